@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.22)
+project(dodiff VERSION 0.1.0 DESCRIPTION "A SameDiff-style autodiff engine" LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DODIFF_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(DODIFF_BUILD_BENCHMARKS "Build dodiff_bench" OFF)
+option(DODIFF_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+set(DODIFF_ARCH native CACHE STRING "The instruction set of the kernels, as given to -march")
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    unset(CMAKE_CXX_COMPILER_LAUNCHER CACHE)
+  endif()
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# In this order: a module sees those before it, and no others.
+foreach(module linalg autodiff ops broadcast io train)
+  add_subdirectory(${module})
+endforeach()
+
+include(cmake/install.cmake)
+
+if(DODIFF_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(DODIFF_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,51 @@
+# The library, and the functions that add a module to it or a program beside it.
+
+add_library(dodiff SHARED)
+add_library(dodiff::dodiff ALIAS dodiff)
+target_compile_features(dodiff PUBLIC cxx_std_20)
+target_include_directories(dodiff PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(dodiff PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# nodelete: the worker threads outlive dlclose, so their code must too.
+target_link_options(dodiff PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete LINKER:--no-undefined)
+
+function(dodiff_warnings target)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${DODIFF_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
+# dodiff_module(<name> [AFTER <previous module>] SOURCES <file>... [LIBRARIES <target>...])
+function(dodiff_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" AFTER "SOURCES;LIBRARIES")
+  set(target dodiff_${name})
+  set(here ${CMAKE_CURRENT_SOURCE_DIR})
+  list(TRANSFORM arg_SOURCES PREPEND src/)
+  add_library(${target} OBJECT ${arg_SOURCES})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(${target} PUBLIC ${here}/include ${here}/internal PRIVATE ${here}/src)
+  target_link_libraries(${target} PUBLIC ${arg_LIBRARIES} $<$<BOOL:${arg_AFTER}>:dodiff_${arg_AFTER}>)
+  dodiff_warnings(${target})
+  target_compile_options(${target} PRIVATE
+    -march=${DODIFF_ARCH}
+    -fno-semantic-interposition
+    -ffp-contract=off # a product is fused with a sum only where a kernel says so
+    -fwrapv # integer ops wrap
+    -fno-math-errno -fno-trapping-math) # these change no value, and let sqrt and ?: vectorise
+
+  target_sources(dodiff PRIVATE $<TARGET_OBJECTS:${target}>)
+  target_link_libraries(dodiff PRIVATE ${arg_LIBRARIES})
+  target_include_directories(dodiff PUBLIC $<BUILD_INTERFACE:${here}/include>)
+  install(DIRECTORY include/ TYPE INCLUDE)
+endfunction()
+
+# dodiff_program(<name> <source>...): a program that sees the public headers alone, as a user's does.
+function(dodiff_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE dodiff::dodiff)
+  dodiff_warnings(${name})
+endfunction()

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dodiff/linalg/data_type.hpp"
+#include "dodiff/linalg/error.hpp"
+#include "dodiff/linalg/shape.hpp"
+
+namespace dodiff {
+
+namespace detail {
+struct ArrayAccess;
+}
+
+/// A handle to a contiguous row-major array: copies share one buffer, dup() does not.
+class NDArray {
+ public:
+  /// A Float32 array of shape [0].
+  NDArray();
+
+  // With no move of its own, an array that was moved from is still whole.
+  NDArray(const NDArray&) = default;
+  NDArray& operator=(const NDArray&) = default;
+  ~NDArray() = default;
+
+  /// A copy of `values`, which must be as many as the shape holds.
+  template <class T>
+  static NDArray of(const Shape& shape, const std::vector<T>& values) {
+    return copyOf<T>(shape, values);
+  }
+  template <class T>
+  static NDArray of(const Shape& shape, std::initializer_list<T> values) {
+    return copyOf<T>(shape, values);
+  }
+  template <class T>
+  static NDArray scalar(T value) {
+    return of<T>({}, {value});
+  }
+
+  /// Wraps memory that the caller keeps alive. It needs no SIMD alignment, and is read-only for a const T.
+  template <class T>
+  static NDArray borrow(const Shape& shape, T* data) {
+    return wrap(shape, dataTypeOf<T>(), data, std::is_const_v<T>);
+  }
+
+  static NDArray zeros(const Shape& shape, DataType type = DataType::Float32);
+  static NDArray ones(const Shape& shape, DataType type = DataType::Float32);
+
+  /// Normal draws with mean 0, in a floating or complex type (whose two parts are drawn alike).
+  /// A seed gives the same draws, rounded, in Float32 as in Float64.
+  static NDArray normal(const Shape& shape, double stddev, std::uint64_t seed,
+                        DataType type = DataType::Float32);
+
+  const Shape& shape() const { return shape_; }
+  DataType dataType() const { return type_; }
+  std::int64_t elementCount() const { return shape_.elementCount(); }
+
+  /// A writable copy.
+  NDArray dup() const;
+
+  /// A copy in another type, converted as by the op `cast`.
+  NDArray castTo(DataType type) const;
+
+  /// The same buffer under another shape, in which one size may be -1, to be inferred.
+  NDArray reshape(const Shape& shape) const;
+
+  /// The entries from `begin` up to `end` along the first axis, in the same buffer.
+  NDArray rows(std::int64_t begin, std::int64_t end) const;
+
+  /// The elements. Throws if T is not the array's type, or if the array is read-only and T is not const.
+  template <class T>
+  std::span<T> values() & {
+    return {static_cast<T*>(checkedData(dataTypeOf<T>(), !std::is_const_v<T>)), length()};
+  }
+  template <class T>
+  std::span<const T> values() const& {
+    return {static_cast<const T*>(checkedData(dataTypeOf<T>(), false)), length()};
+  }
+  template <class T>
+  void values() && = delete;  // would dangle: name the array, or call toVector
+
+  template <class T>
+  std::vector<T> toVector() const {
+    const auto elements = values<T>();
+    return {elements.begin(), elements.end()};
+  }
+
+  /// The value of an array of one element.
+  template <class T>
+  T item() const {
+    requireOneElement();
+    return values<T>()[0];
+  }
+
+ private:
+  friend detail::ArrayAccess;
+
+  NDArray(Shape shape, DataType type, std::shared_ptr<void> data, bool readOnly);
+
+  static NDArray wrap(const Shape& shape, DataType type, const void* data, bool readOnly);
+  static NDArray toHold(const Shape& shape, DataType type, std::size_t count);
+
+  template <class T, class Range>
+  static NDArray copyOf(const Shape& shape, const Range& source) {
+    NDArray array = toHold(shape, dataTypeOf<T>(), source.size());
+    std::copy(source.begin(), source.end(), array.values<T>().begin());
+    return array;
+  }
+
+  std::size_t length() const { return static_cast<std::size_t>(elementCount()); }
+  void* checkedData(DataType type, bool toWrite) const;
+  void requireOneElement() const;
+
+  Shape shape_;
+  std::shared_ptr<void> data_;
+  DataType type_ = DataType::Float32;
+  bool readOnly_ = false;
+};
+
+/// Arrays by name: feeds, or results.
+using Arrays = std::map<std::string, NDArray>;
+
+/// Prints the values in nested brackets and aligned columns, at the stream's precision.
+/// Of more than 1000 values, it shows the first and last three along each axis.
+std::ostream& operator<<(std::ostream& stream, const NDArray& array);
+
+}  // namespace dodiff

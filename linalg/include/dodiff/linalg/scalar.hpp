@@ -1,0 +1,30 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <variant>
+
+#include "dodiff/linalg/ndarray.hpp"
+
+namespace dodiff {
+
+/// A plain number beside a variable, whose type it takes. An Int64 stays exact.
+class Scalar {
+ public:
+  template <class T>
+    requires std::integral<T> || std::floating_point<T>
+  Scalar(T value) : value_(static_cast<double>(value)) {
+    if constexpr (std::integral<T>) {
+      const auto whole = static_cast<std::int64_t>(value);
+      if (std::signed_integral<T> || whole >= 0) value_ = whole;
+    }
+  }
+
+  /// The number as an array of rank 0. Throws if an integer or Bool type cannot hold it exactly.
+  NDArray toArray(DataType type) const;
+
+ private:
+  std::variant<double, std::int64_t> value_;
+};
+
+}  // namespace dodiff

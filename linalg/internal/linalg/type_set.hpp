@@ -1,0 +1,79 @@
+// Sets of data types, and the step from a DataType to its C++ type.
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <string>
+#include <tuple>
+
+#include "dodiff/linalg/data_type.hpp"
+
+namespace dodiff::detail {
+
+struct TypeSet {
+  template <class... Types>
+  static constexpr TypeSet of(Types... types) {
+    return {((1U << static_cast<unsigned>(types)) | ...)};
+  }
+  constexpr bool has(DataType type) const { return (bits & of(type).bits) != 0; }
+  constexpr TypeSet operator|(TypeSet other) const { return {bits | other.bits}; }
+
+  unsigned bits;
+};
+
+/// Such as "Float32 or Float64".
+std::string toText(TypeSet set);
+
+/// The inverse of toString. Throws on any other text.
+DataType dataTypeNamed(std::string_view name);
+
+namespace types {
+inline constexpr TypeSet boolean = TypeSet::of(DataType::Bool);
+inline constexpr TypeSet byte = TypeSet::of(DataType::Int8, DataType::UInt8);
+inline constexpr TypeSet index = TypeSet::of(DataType::Int32, DataType::Int64);
+inline constexpr TypeSet floating = TypeSet::of(DataType::Float32, DataType::Float64);
+inline constexpr TypeSet complex = TypeSet::of(DataType::Complex64, DataType::Complex128);
+inline constexpr TypeSet integer = byte | index;
+inline constexpr TypeSet real = integer | floating;
+inline constexpr TypeSet differentiable = floating | complex;
+inline constexpr TypeSet numeric = real | complex;
+inline constexpr TypeSet all = boolean | numeric;
+}  // namespace types
+
+template <class T>
+inline constexpr bool isComplex = types::complex.has(dataTypeOf<T>());
+
+/// std::conj, but a real number stays real.
+template <class T>
+T conjugate(T value) {
+  if constexpr (isComplex<T>) {
+    return std::conj(value);
+  } else {
+    return value;
+  }
+}
+
+using ElementTypes = std::tuple<bool, std::int8_t, std::uint8_t, std::int32_t, std::int64_t, float, double,
+                                std::complex<float>, std::complex<double>>;
+
+[[noreturn]] void failOnType(DataType type, TypeSet accepted);
+
+/// Returns `visit.operator()<T>()` for the C++ type of `type`, which is instantiated for `Types` only.
+template <TypeSet Types = types::all, unsigned Index = 0, class Visit>
+auto dispatch(DataType type, const Visit& visit) {
+  constexpr auto candidate = static_cast<DataType>(Index);
+  if constexpr (!Types.has(candidate)) {
+    return dispatch<Types, Index + 1>(type, visit);
+  } else {
+    if (type != candidate) {
+      if constexpr ((Types.bits >> (Index + 1)) != 0) {
+        return dispatch<Types, Index + 1>(type, visit);
+      } else {
+        failOnType(type, Types);
+      }
+    }
+    return visit.template operator()<std::tuple_element_t<Index, ElementTypes>>();
+  }
+}
+
+}  // namespace dodiff::detail
