@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "dodiff/autodiff/sd_variable.hpp"
+
+namespace dodiff {
+
+namespace detail {
+struct Kernel;
+struct KernelRequest;
+struct OpTraits;
+}  // namespace detail
+
+/// ND4J's families of ops. An opNum is unique within its family.
+enum class OpType { Custom, Broadcast, BroadcastBool, ReduceSame, ReduceFloat };
+
+/// What an op needs, beside its arguments, to be made again.
+using Attribute = std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>>;
+using Attributes = std::map<std::string, Attribute>;
+
+/// A node of the graph. An op of your own overrides opName, calculateOutputTypes, forward and doDiff, and
+/// is added with SameDiff::addOp. A plan calls its forward on every run: it is never folded or merged.
+class DifferentialFunction {
+ public:
+  explicit DifferentialFunction(SDVariables args);
+  DifferentialFunction(const DifferentialFunction&) = delete;
+  DifferentialFunction& operator=(const DifferentialFunction&) = delete;
+  virtual ~DifferentialFunction();
+
+  /// The text must live as long as the op.
+  virtual std::string_view opName() const = 0;
+
+  /// By default a hash of opName(), the same in every release.
+  virtual int opNum() const;
+
+  /// Custom by default.
+  virtual OpType opType() const;
+
+  /// None by default.
+  virtual Attributes attributes() const;
+
+  /// Called when the node is added, where sizes may be -1, and again when planning, where none is.
+  /// Throws Error on inputs that the op does not take.
+  virtual std::vector<TensorType> calculateOutputTypes(std::span<const TensorType> inputs) const = 0;
+
+  /// Must be reentrant. Inputs are read-only. Outputs arrive allocated but unset, to be filled, not
+  /// replaced. All are valid during the call only.
+  virtual void forward(std::span<const NDArray> inputs, std::span<NDArray> outputs) const = 0;
+
+  /// Takes a gradient for each output (zeros if unused), and returns one for each argument, or an empty
+  /// handle for an argument that has none. Written in ops, so that it can be differentiated in turn.
+  /// The default throws.
+  virtual SDVariables doDiff(const SDVariables& gradients) const;
+
+  SDVariables args() const { return args_; }
+  SDVariable arg(int index = 0) const;
+  SDVariable larg() const { return arg(0); }
+  SDVariable rarg() const { return arg(1); }
+
+  /// Empty until the op is added to a graph.
+  SDVariables outputVariables() const { return outputs_; }
+  SDVariable outputVariable(int index = 0) const;
+
+ private:
+  friend detail::Access;
+
+  // What the built-in ops offer the planner.
+  virtual detail::OpTraits plannerTraits() const;
+  virtual detail::Kernel prepareKernel(const detail::KernelRequest& request) const;
+
+  SDVariables args_;
+  SDVariables outputs_;
+};
+
+}  // namespace dodiff

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "dodiff/autodiff/sd_variable.hpp"
+
+namespace dodiff {
+
+namespace detail {
+class Executable;
+class Graph;
+}  // namespace detail
+
+/// A new value for a var or a state. A run's updates take effect together, after every read, or not at all
+/// if it throws.
+struct Update {
+  SDVariable variable;
+  SDVariable value;
+};
+
+struct PlanSpec {
+  Arrays feeds = {};  // fixes the shapes; run() reads these very buffers
+  SDVariables outputs = {};
+  std::vector<Update> updates = {};
+  bool training = false;  // for ops that act differently in training
+};
+
+/// A graph compiled for fixed shapes. It shares ownership of the graph's storage, so it may outlive the
+/// SameDiff. One thread at a time may use a Plan.
+class Plan {
+ public:
+  Plan(Plan&& other) noexcept;
+  Plan& operator=(Plan&& other) noexcept;
+  ~Plan();
+
+  /// Computes the outputs and applies the updates. With built-in ops it allocates nothing.
+  void run();
+
+  /// Makes later runs read another array, of the same type and shape, for a placeholder.
+  void bind(const std::string& placeHolder, const NDArray& array);
+
+  /// Shares the plan's buffer: the next run() overwrites it, even one that throws.
+  NDArray output(int index) const;
+
+  /// A plan with its own workspace, and the same variables and feeds. Plans without updates may run
+  /// concurrently.
+  Plan clone() const;
+
+ private:
+  friend SameDiff;
+
+  Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable);
+  detail::Executable& executable() const;
+
+  std::shared_ptr<detail::Graph> graph_;
+  std::unique_ptr<detail::Executable> executable_;
+};
+
+/// Computes variables by each node's own forward, one at a time, with no passes and no threads: the slow
+/// and simple evaluator that plans are held against.
+std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays& feeds = {});
+
+}  // namespace dodiff

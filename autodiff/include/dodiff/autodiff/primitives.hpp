@@ -1,0 +1,45 @@
+// The ops that gradient rules are made of. A `like` is used for its shape alone, which may be unknown
+// until the graph is fed.
+#pragma once
+
+#include "dodiff/autodiff/argument.hpp"
+
+namespace dodiff {
+
+/// x's value, as a variable of its own.
+SDVariable identity(const Argument& x);
+
+/// x's value, through which no gradient flows.
+SDVariable stopGradient(const Argument& x);
+
+SDVariable zerosLike(const Argument& like);
+SDVariable onesLike(const Argument& like);
+
+/// x repeated to a shape, by NumPy's rules.
+SDVariable broadcastTo(const Argument& x, const SDVariable& like);
+
+/// x summed over the axes along which `like` would be repeated to fill it: the gradient of broadcastTo.
+SDVariable sumTo(const Argument& x, const SDVariable& like);
+
+/// One size may be -1, to be inferred.
+SDVariable reshape(const Argument& x, const Shape& shape);
+SDVariable reshapeLike(const Argument& x, const SDVariable& like);
+
+/// x with a new axis of size 1, which is `axis` of the result.
+SDVariable expandDims(const Argument& x, int axis);
+
+/// x without `axis`, whose size must be 1.
+SDVariable squeeze(const Argument& x, int axis);
+
+/// Floats become integers by truncation, and saturate, with NaN as 0. Integers wrap. A complex number
+/// gives its real part. Anything but 0 is true.
+SDVariable cast(const Argument& x, DataType type);
+
+/// a * b, but 0 wherever either is 0, even if the other is NaN or infinite. A rule that multiplies its
+/// gradient by a slope with this keeps a zero gradient zero, at every order.
+SDVariable chain(const Operand& a, const Operand& b);
+
+/// The complex conjugate. A real number is its own.
+SDVariable conj(const Argument& x);
+
+}  // namespace dodiff

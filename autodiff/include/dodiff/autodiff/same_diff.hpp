@@ -1,0 +1,100 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "dodiff/autodiff/differential_function.hpp"
+#include "dodiff/autodiff/plan.hpp"
+#include "dodiff/autodiff/sd_variable.hpp"
+
+namespace dodiff {
+
+struct GraphOptions {
+  std::uint64_t seed = 0;  // for ops that draw random numbers
+};
+
+/// While it lives, new names in its graph start with "name/". Scopes nest.
+class [[nodiscard]] NameScope {
+ public:
+  NameScope(SameDiff& graph, const std::string& name);
+  NameScope(const NameScope&) = delete;
+  NameScope& operator=(const NameScope&) = delete;
+  ~NameScope();
+
+ private:
+  std::weak_ptr<detail::Graph> graph_;
+  std::string outer_;
+};
+
+/// A graph of variables and ops. Its variables stay valid when it is moved. Several threads may evaluate
+/// it at once. A call that throws leaves it as it was.
+class SameDiff {
+  using Location = std::source_location;
+
+ public:
+  SameDiff();
+  explicit SameDiff(const GraphOptions& options);
+  SameDiff(SameDiff&& other) noexcept;
+  SameDiff& operator=(SameDiff&& other) noexcept;
+  ~SameDiff();
+
+  const GraphOptions& options() const;
+
+  /// An input. A size of -1 is known only when it is fed.
+  SDVariable placeHolder(const std::string& name, DataType type, const Shape& shape,
+                         Location location = Location::current());
+
+  /// A trained variable. Like the two below, it holds its own copy of the array.
+  SDVariable var(const std::string& name, const NDArray& initial, Location location = Location::current());
+
+  /// A variable that updates write, but that is not trained.
+  SDVariable state(const std::string& name, const NDArray& initial, Location location = Location::current());
+
+  SDVariable constant(const NDArray& value, Location location = Location::current());
+  SDVariable constant(const std::string& name, const NDArray& value, Location location = Location::current());
+
+  /// Constructs an op and adds it, with its output variables.
+  template <std::derived_from<DifferentialFunction> Op, class... Args>
+  const Op& addOp(Args&&... constructorArgs) {
+    return static_cast<const Op&>(addOp(std::make_unique<Op>(std::forward<Args>(constructorArgs)...)));
+  }
+  const DifferentialFunction& addOp(std::unique_ptr<DifferentialFunction> op);
+
+  NameScope withNameScope(const std::string& name) { return {*this, name}; }
+
+  /// These take a whole name, scopes included.
+  bool hasVariable(const std::string& name) const;
+  SDVariable getVariable(const std::string& name) const;
+
+  /// All of them, in the order that they were made.
+  SDVariables variables() const;
+
+  /// What calculateGradients differentiates: the sum of all their elements.
+  void setLossVariables(const SDVariables& losses, Location location = Location::current());
+
+  /// Computes the named variables, into arrays that the caller owns.
+  Arrays output(const Arrays& feeds, const std::vector<std::string>& names);
+
+  /// Computes the gradients of the loss with respect to the named variables, under those names.
+  Arrays calculateGradients(const Arrays& feeds, const std::vector<std::string>& names);
+
+  Plan compile(const PlanSpec& spec);
+
+  /// A table of the variables, with their ops, types and shapes.
+  std::string summary() const;
+
+ private:
+  friend detail::Access;
+
+  detail::Graph& graph() const;
+  void own(std::shared_ptr<detail::Graph> graph) noexcept;
+
+  std::shared_ptr<detail::Graph> graph_;
+};
+
+}  // namespace dodiff

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "dodiff/linalg/ndarray.hpp"
+
+namespace dodiff {
+
+class DifferentialFunction;
+class SameDiff;
+
+namespace detail {
+struct Access;
+struct Variable;
+}  // namespace detail
+
+struct TensorType {
+  DataType dataType;
+  Shape shape;
+
+  bool operator==(const TensorType& other) const = default;
+};
+
+enum class VariableType {
+  PlaceHolder,  // fed on each evaluation
+  Variable,     // stored, and trained
+  State,        // stored, and written by updates, but not trained
+  Constant,
+  Array,  // an op's output
+};
+
+/// A cheap handle to a variable of a graph. Using one that is empty, or whose graph is gone, throws.
+class SDVariable {
+ public:
+  /// Empty: what doDiff returns for an argument that has no gradient.
+  SDVariable() = default;
+
+  explicit operator bool() const;
+
+  /// Whether both are handles to one variable. (== compares elementwise.)
+  bool isSame(const SDVariable& other) const;
+
+  std::string name() const;
+
+  /// Gives the variable a name that no other has, inside the name scopes now open. Returns this handle.
+  SDVariable rename(const std::string& name,
+                    std::source_location location = std::source_location::current()) const;
+
+  Shape shape() const;
+  DataType dataType() const;
+  VariableType variableType() const;
+  SameDiff& sameDiff() const;
+
+  /// The op whose output this is; null for a leaf.
+  const DifferentialFunction* creator() const;
+
+  /// Computes the value, into an array that the caller owns.
+  NDArray eval(const Arrays& feeds = {}) const;
+
+  /// A copy of the value of a var, a state or a constant.
+  NDArray getArr() const;
+
+  /// Copies a value of the same type and shape into a var or a state. Plans that exist see it.
+  void setArray(const NDArray& value) const;
+
+ private:
+  friend detail::Access;
+
+  std::weak_ptr<detail::Variable> variable_;
+};
+
+using SDVariables = std::vector<SDVariable>;
+
+}  // namespace dodiff

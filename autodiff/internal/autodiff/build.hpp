@@ -1,0 +1,51 @@
+// The frame of every public function that adds to a graph.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "dodiff/autodiff/argument.hpp"
+
+#include "autodiff/graph.hpp"
+
+namespace dodiff::detail {
+
+/// Rethrows the Error being handled as "file:line: function: reason", replacing any such prefix that it
+/// has. An error of a user's own class goes on unchanged.
+[[noreturn]] void rethrowAt(const CallSite& site, const Error& error);
+
+template <class Body>
+decltype(auto) located(const CallSite& site, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    rethrowAt(site, error);
+  }
+}
+
+/// Runs `body`, which adds to `graph`. If it throws, the graph is left as it was and the error names the
+/// call. Of nested calls, the outermost is the user's, and is the one that errors and nodes name.
+template <class Body>
+auto build(const CallSite& site, Graph& graph, const Body& body) {
+  return located(site, [&] {
+    Transaction transaction(graph, site);
+    auto result = body();
+    transaction.commit();
+    return result;
+  });
+}
+
+/// The same for a call of `function` with `anchor` among its arguments.
+template <class Body>
+auto build(std::string_view function, const Argument& anchor, const Body& body) {
+  const CallSite site{function, anchor.location()};
+  return build(site, *located(site, [&] { return &graphOf(anchor); }), body);
+}
+
+/// Adds an op to the graph of its first argument, and returns its first output.
+SDVariable addNode(std::unique_ptr<DifferentialFunction> op);
+
+/// A constant of rank 0, with the type and graph of `beside`.
+SDVariable scalarLike(const SDVariable& beside, const Scalar& number);
+
+}  // namespace dodiff::detail

@@ -1,0 +1,33 @@
+// Elementwise ops with NumPy's broadcasting. define_elementwise.hpp shows how one is written.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "dodiff/autodiff/argument.hpp"
+#include "dodiff/autodiff/op_registry.hpp"
+
+#include "linalg/element_map.hpp"
+#include "linalg/type_set.hpp"
+
+namespace dodiff::detail {
+
+/// All that is particular to one elementwise op.
+struct ElementFunction {
+  std::string_view name;
+  std::size_t arity;
+  std::size_t conditions;  // the first so many arguments are Bool
+  TypeSet types;           // the others have one type, among these
+  ElementCode (*code)(DataType type);
+
+  /// A gradient for each argument, in the result's shape. Null if no result is floating or complex.
+  SDVariables (*doDiff)(const SDVariable& gradient, const SDVariables& arguments, const SDVariable& result);
+};
+
+/// Adds a node, for a call of the public function `caller`.
+SDVariable applyElementwise(std::string_view caller, const ElementFunction& function,
+                            std::initializer_list<Operand> operands);
+
+void registerElementwise(OpRegistry& registry, const ElementFunction& function);
+
+}  // namespace dodiff::detail

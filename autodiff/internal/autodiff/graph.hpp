@@ -1,0 +1,142 @@
+// The storage behind a SameDiff.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "dodiff/autodiff/same_diff.hpp"
+
+#include "autodiff/kernel.hpp"
+
+namespace dodiff::detail {
+
+class PlanCache;
+
+/// A call of the public API. An unknown location has line 0.
+struct CallSite {
+  std::string_view function;
+  std::source_location location = {};
+};
+
+struct Node {
+  std::size_t id;  // nodes come after those that they read
+  std::unique_ptr<DifferentialFunction> op;
+  OpTraits traits;
+  CallSite site;  // the user's call that added it
+  std::vector<const Variable*> inputs;
+  std::vector<const Variable*> outputs;
+};
+
+struct Variable : std::enable_shared_from_this<Variable> {
+  Graph* graph = nullptr;
+  VariableType kind = VariableType::Array;
+  TensorType type;
+  std::string name;
+  const Node* creator = nullptr;
+  NDArray value;  // of a var, a state or a constant; its buffer never moves
+
+  // How to take back an automatic name.
+  int* nameCounter = nullptr;
+  int previousCount = 0;
+};
+
+/// Variables and nodes in the order that they were made. Ownership is flat, so nothing recurses.
+/// Callers hold lock(), but for what is immutable: a Node, and all of a Variable but its name and value.
+class Graph : public std::enable_shared_from_this<Graph> {
+ public:
+  explicit Graph(const GraphOptions& graphOptions);
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph();
+
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() const { return std::unique_lock(mutex_); }
+
+  /// A leaf named exactly `name`, which must be free.
+  SDVariable addLeaf(VariableType kind, const std::string& name, const TensorType& type,
+                     const NDArray& value);
+
+  /// A constant with an automatic name. It shares `value`.
+  SDVariable addConstant(const NDArray& value);
+
+  const Node& addNode(std::unique_ptr<DifferentialFunction> op);
+
+  /// `name` inside the open name scopes.
+  std::string scoped(std::string_view name) const;
+  void rename(Variable& variable, const std::string& name);
+
+  const Variable* find(std::string_view name) const;
+
+  /// Throws if there is none.
+  const Variable& named(std::string_view name) const;
+
+  /// Throws if the handle is empty, or of another graph.
+  const Variable& member(const SDVariable& handle) const;
+
+  const std::vector<std::shared_ptr<Variable>>& variables() const { return variables_; }
+  std::size_t nodeCount() const { return nodes_.size(); }
+  PlanCache& plans() { return *plans_; }
+
+  const GraphOptions options;
+  SameDiff* owner = nullptr;  // null once only plans keep the graph alive
+  std::string namePrefix;
+  SDVariables losses;
+  std::unordered_map<const Variable*, SDVariable> lossGradients;
+
+ private:
+  friend class Transaction;
+
+  Variable& addVariable(VariableType kind, const TensorType& type);
+  void requireFree(const std::string& name) const;
+  void nameAutomatically(Variable& variable, std::string_view stem);
+  void truncate(std::size_t variableCount, std::size_t nodeCount) noexcept;
+
+  mutable std::recursive_mutex mutex_;
+  std::vector<std::shared_ptr<Variable>> variables_;
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::unordered_map<std::string_view, const Variable*> byName_;  // keys point into the variables
+  std::unordered_map<std::string, int> nameCounters_;
+  const CallSite* site_ = nullptr;  // of the outermost Transaction
+  std::unique_ptr<PlanCache> plans_;
+};
+
+/// Locks a graph and, unless committed, takes back all that was added to it meanwhile.
+class Transaction {
+ public:
+  Transaction(Graph& graph, const CallSite& site);
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction();
+
+  void commit() { committed_ = true; }
+
+ private:
+  Graph& graph_;
+  std::unique_lock<std::recursive_mutex> lock_;
+  CallSite site_;
+  std::size_t variableCount_;
+  std::size_t nodeCount_;
+  bool committed_ = false;
+};
+
+/// The private side of the public classes.
+struct Access {
+  /// Throws if the handle is empty or its graph is gone.
+  static Variable& variable(const SDVariable& handle);
+  static SDVariable handle(const Variable& variable);
+  static Graph& graph(const SameDiff& sameDiff) { return sameDiff.graph(); }
+
+  static SDVariables& outputs(DifferentialFunction& op) { return op.outputs_; }
+  static OpTraits traits(const DifferentialFunction& op) { return op.plannerTraits(); }
+  static Kernel prepare(const DifferentialFunction& op, const KernelRequest& request) {
+    return op.prepareKernel(request);
+  }
+};
+
+inline Graph& graphOf(const SDVariable& handle) { return *Access::variable(handle).graph; }
+
+}  // namespace dodiff::detail

@@ -1,0 +1,38 @@
+// A region is the unit that the sweep, the planner and the checker work on.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <unordered_set>
+#include <vector>
+
+#include "autodiff/graph.hpp"
+
+namespace dodiff::detail {
+
+using VariableList = std::vector<const Variable*>;
+using VariableSet = std::unordered_set<const Variable*>;
+
+/// The part of a graph that computes `results`, going back as far as `parameters` or else the leaves.
+/// Regions share their graph's nodes, so differentiating one makes another without copying any.
+struct Region {
+  VariableList results;
+  VariableSet parameters = {};
+};
+
+/// Whether to go back from a node through one of its arguments.
+using EdgeFilter = std::function<bool(const Node& node, std::size_t argument)>;
+
+/// The region's nodes, each after those that it reads.
+std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows);
+
+/// Whether a gradient can flow back along an edge.
+bool carriesGradient(const Node& node, std::size_t argument);
+
+/// The leaves that a gradient can flow back to, in the order that the region first reads them.
+VariableList differentiableLeaves(const Region& region);
+
+/// Throws unless all are of `graph`.
+VariableList membersOf(const Graph& graph, const SDVariables& handles);
+
+}  // namespace dodiff::detail

@@ -1,0 +1,23 @@
+// Primitives that only built-in gradient rules use. Those that would change nothing return x itself.
+#pragma once
+
+#include "dodiff/autodiff/primitives.hpp"
+
+#include "linalg/shapes.hpp"
+
+namespace dodiff::detail {
+
+/// broadcastTo and sumTo, with the smaller shape lying in the larger as `alignment` says.
+SDVariable spread(const SDVariable& x, const SDVariable& like, const Alignment& alignment = {});
+SDVariable collect(const SDVariable& x, const SDVariable& like, const Alignment& alignment = {});
+
+/// a + b.
+SDVariable accumulate(const SDVariable& a, const SDVariable& b);
+
+/// conj, but with no node for a real x.
+SDVariable conjIfComplex(const SDVariable& x);
+
+/// x as a matrix, with all its axes but the last made one.
+SDVariable flattenToRows(const SDVariable& x);
+
+}  // namespace dodiff::detail

@@ -1,0 +1,78 @@
+#include "autodiff/checks.hpp"
+
+#include <utility>
+
+#include "autodiff/attributes.hpp"
+
+namespace dodiff::detail {
+
+Input::Input(const DifferentialFunction& op, std::span<const TensorType> inputs, int index,
+             std::string_view role)
+    : variable_(op.arg(index)), role_(role) {
+  if (index >= std::ssize(inputs)) fail("{} has no type among the {} given", *this, inputs.size());
+  dataType = inputs[index].dataType;
+  shape = inputs[index].shape;
+}
+
+Input::Input(const SDVariable& handle, std::string_view role)
+    : dataType(handle.dataType()), shape(handle.shape()), variable_(handle), role_(role) {}
+
+std::string toText(const Input& input) {
+  return fmt::format("{}{}\"{}\"", input.role_, input.role_.empty() ? "" : " ", input.variable_.name());
+}
+
+void Input::requireType(TypeSet accepted) const {
+  if (!accepted.has(dataType)) fail("{} is {}, but must be {}; use cast", *this, dataType, toText(accepted));
+}
+
+void Input::requireSameTypeAs(const Input& other) const {
+  if (dataType != other.dataType) {
+    fail("{} is {}, but {} is {}; cast one to the other's type", *this, dataType, other, other.dataType);
+  }
+}
+
+void Input::requireShape(const Shape& wanted) const {
+  if (!mayEqual(shape, wanted)) fail("{} has shape {}, but must have shape {}", *this, shape, wanted);
+}
+
+void Input::requireRank(int rank) const {
+  if (shape.rank() != rank) fail("{} has shape {}, but must have rank {}", *this, shape, rank);
+}
+
+void Input::requireRankAtLeast(int rank) const {
+  if (shape.rank() < rank) fail("{} has shape {}, but must have rank {} or more", *this, shape, rank);
+}
+
+int Input::axis(int given) const { return axes(given)[0]; }
+
+Axes Input::axes(const Axes& given) const {
+  try {
+    return normalizeAxes(given, shape.rank());
+  } catch (const Error& error) {
+    fail("{} has shape {}: {}", *this, shape, error.what());
+  }
+}
+
+std::vector<std::int64_t> constantIntegers(const SDVariable& variable, std::string_view role) {
+  const Input input(variable, role);
+  input.requireType(types::integer);
+  if (variable.variableType() != VariableType::Constant) {
+    fail("{} must be a constant, since it decides the result's shape", input);
+  }
+  if (input.shape.rank() > 1) fail("{} has shape {}, but must have rank 0 or 1", input, input.shape);
+  return variable.getArr().castTo(DataType::Int64).toVector<std::int64_t>();
+}
+
+int toInt(std::int64_t value) {
+  if (!std::in_range<int>(value)) fail("{} is out of range", value);
+  return static_cast<int>(value);
+}
+
+std::vector<int> toInts(const std::vector<std::int64_t>& values) {
+  std::vector<int> narrow;
+  narrow.reserve(values.size());
+  for (const std::int64_t value : values) narrow.push_back(toInt(value));
+  return narrow;
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,71 @@
+#include "dodiff/autodiff/differential_function.hpp"
+
+#include <utility>
+
+#include "autodiff/built_in_op.hpp"
+#include "linalg/array_access.hpp"
+#include "planner/evaluate.hpp"
+
+namespace dodiff {
+namespace {
+
+SDVariable checkedAt(const SDVariables& variables, int index, std::string_view opName,
+                     std::string_view kind) {
+  if (index < 0 || index >= std::ssize(variables)) {
+    detail::fail("{} has no {} {}: it has {}", opName, kind, index, variables.size());
+  }
+  return variables[index];
+}
+
+std::vector<NDArray> viewsOf(const detail::Types& types, const void* const* data, bool readOnly) {
+  std::vector<NDArray> views;
+  views.reserve(types.size());
+  for (const TensorType& type : types) {
+    views.push_back(detail::ArrayAccess::view(type.shape, type.dataType, *data++, readOnly));
+  }
+  return views;
+}
+
+}  // namespace
+
+int detail::hashOfName(std::string_view opName) {
+  std::uint32_t hash = 2166136261U;  // 32-bit FNV-1a, less its top bit
+  for (const char letter : opName) hash = (hash ^ static_cast<unsigned char>(letter)) * 16777619U;
+  return static_cast<int>(hash & 0x7FFFFFFFU);
+}
+
+DifferentialFunction::DifferentialFunction(SDVariables args) : args_(std::move(args)) {}
+
+DifferentialFunction::~DifferentialFunction() = default;
+
+int DifferentialFunction::opNum() const { return detail::hashOfName(opName()); }
+
+OpType DifferentialFunction::opType() const { return OpType::Custom; }
+
+Attributes DifferentialFunction::attributes() const { return {}; }
+
+SDVariables DifferentialFunction::doDiff(const SDVariables& /*gradients*/) const {
+  detail::fail("it has no gradient; override doDiff, or put stopGradient around its output");
+}
+
+SDVariable DifferentialFunction::arg(int index) const {
+  return checkedAt(args_, index, opName(), "argument");
+}
+
+SDVariable DifferentialFunction::outputVariable(int index) const {
+  return checkedAt(outputs_, index, opName(), "output");
+}
+
+detail::OpTraits DifferentialFunction::plannerTraits() const { return {.pure = false}; }
+
+detail::Kernel DifferentialFunction::prepareKernel(const detail::KernelRequest& request) const {
+  const auto run = [this, inputs = detail::Types(request.inputs.begin(), request.inputs.end()),
+                    outputs = detail::Types(request.outputs.begin(), request.outputs.end())](
+                       const detail::Buffers& buffers) {
+    detail::callForward(*this, viewsOf(inputs, buffers.inputs, true),
+                        viewsOf(outputs, buffers.outputs, false));
+  };
+  return {.run = run, .canFail = true};
+}
+
+}  // namespace dodiff

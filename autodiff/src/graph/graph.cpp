@@ -1,0 +1,140 @@
+#include "autodiff/graph.hpp"
+
+#include <algorithm>
+
+#include "linalg/fail.hpp"
+#include "planner/plan_cache.hpp"
+
+namespace dodiff::detail {
+
+Graph::Graph(const GraphOptions& graphOptions)
+    : options(graphOptions), plans_(std::make_unique<PlanCache>()) {}
+
+Graph::~Graph() = default;
+
+Variable& Graph::addVariable(VariableType kind, const TensorType& type) {
+  toString(type.dataType);  // throws on a number that is no DataType
+  Variable& variable = *variables_.emplace_back(std::make_shared<Variable>());
+  variable.graph = this;
+  variable.kind = kind;
+  variable.type = type;
+  return variable;
+}
+
+SDVariable Graph::addLeaf(VariableType kind, const std::string& name, const TensorType& type,
+                          const NDArray& value) {
+  requireFree(name);
+  Variable& variable = addVariable(kind, type);
+  variable.value = value;
+  rename(variable, name);
+  return Access::handle(variable);
+}
+
+SDVariable Graph::addConstant(const NDArray& value) {
+  Variable& variable = addVariable(VariableType::Constant, {value.dataType(), value.shape()});
+  variable.value = value;
+  nameAutomatically(variable, "constant");
+  return Access::handle(variable);
+}
+
+const Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op) {
+  std::vector<const Variable*> inputs;
+  std::vector<TensorType> inputTypes;
+  for (const SDVariable& argument : op->args()) {
+    inputs.push_back(&member(argument));
+    inputTypes.push_back(inputs.back()->type);
+  }
+  const std::vector<TensorType> outputTypes = op->calculateOutputTypes(inputTypes);
+  if (outputTypes.empty()) fail("calculateOutputTypes returned no type; an op has at least one output");
+
+  const OpTraits traits = Access::traits(*op);
+  const CallSite site = site_ != nullptr && site_->location.line() != 0 ? *site_ : CallSite{op->opName()};
+  Node& node = *nodes_.emplace_back(
+      std::make_unique<Node>(Node{nodes_.size(), std::move(op), traits, site, std::move(inputs), {}}));
+  for (const TensorType& type : outputTypes) {
+    Variable& output = addVariable(VariableType::Array, type);
+    output.creator = &node;
+    nameAutomatically(output, node.op->opName());
+    node.outputs.push_back(&output);
+    Access::outputs(*node.op).push_back(Access::handle(output));
+  }
+  return node;
+}
+
+std::string Graph::scoped(std::string_view name) const {
+  if (name.empty()) fail("a name cannot be empty");
+  return namePrefix + std::string(name);
+}
+
+void Graph::requireFree(const std::string& name) const {
+  if (const Variable* holder = find(name)) {
+    fail("the name \"{}\" is taken, by a variable of type {} {}; choose another, or open a name scope", name,
+         holder->type.dataType, holder->type.shape);
+  }
+}
+
+void Graph::rename(Variable& variable, const std::string& name) {
+  if (name == variable.name) return;
+  requireFree(name);
+  byName_.erase(variable.name);
+  variable.name = name;
+  byName_.emplace(variable.name, &variable);
+}
+
+void Graph::nameAutomatically(Variable& variable, std::string_view stem) {
+  const std::string base = scoped(stem);
+  int& counter = nameCounters_[base];
+  variable.nameCounter = &counter;
+  variable.previousCount = counter;
+  for (bool named = false; !named; ++counter) {
+    variable.name = counter == 0 ? base : base + '_' + std::to_string(counter);
+    named = byName_.emplace(variable.name, &variable).second;
+  }
+}
+
+const Variable* Graph::find(std::string_view name) const {
+  const auto found = byName_.find(name);
+  return found == byName_.end() ? nullptr : found->second;
+}
+
+const Variable& Graph::named(std::string_view name) const {
+  if (const Variable* variable = find(name)) return *variable;
+  const std::string inScope = '/' + std::string(name);
+  const auto alike =
+      std::ranges::find_if(variables_, [&](const auto& v) { return v->name.ends_with(inScope); });
+  if (alike != variables_.end())
+    fail("no variable is named \"{}\", but one is named \"{}\"", name, (*alike)->name);
+  fail("no variable is named \"{}\"; summary() lists the names", name);
+}
+
+const Variable& Graph::member(const SDVariable& handle) const {
+  const Variable& variable = Access::variable(handle);
+  if (variable.graph != this) fail("\"{}\" belongs to another SameDiff", variable.name);
+  return variable;
+}
+
+void Graph::truncate(std::size_t variableCount, std::size_t nodeCount) noexcept {
+  if (variables_.size() > variableCount) plans_->clear();
+  for (; variables_.size() > variableCount; variables_.pop_back()) {
+    const Variable& variable = *variables_.back();
+    if (find(variable.name) == &variable) byName_.erase(variable.name);
+    if (variable.nameCounter != nullptr) *variable.nameCounter = variable.previousCount;
+  }
+  nodes_.resize(nodeCount);
+}
+
+Transaction::Transaction(Graph& graph, const CallSite& site)
+    : graph_(graph),
+      lock_(graph.lock()),
+      site_(site),
+      variableCount_(graph.variables_.size()),
+      nodeCount_(graph.nodes_.size()) {
+  if (graph.site_ == nullptr) graph.site_ = &site_;
+}
+
+Transaction::~Transaction() {
+  if (!committed_) graph_.truncate(variableCount_, nodeCount_);
+  if (graph_.site_ == &site_) graph_.site_ = nullptr;
+}
+
+}  // namespace dodiff::detail

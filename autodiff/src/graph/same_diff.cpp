@@ -1,0 +1,166 @@
+#include "dodiff/autodiff/same_diff.hpp"
+
+#include <algorithm>
+
+#include "autodiff/build.hpp"
+#include "autodiff/checks.hpp"
+#include "planner/plan_cache.hpp"
+#include "sweep/sweep.hpp"
+
+namespace dodiff {
+
+using detail::Access;
+using detail::fail;
+using detail::Graph;
+using detail::VariableList;
+
+namespace {
+
+SDVariable addStored(Graph& graph, const detail::CallSite& site, VariableType kind, const std::string& name,
+                     const NDArray& value) {
+  return detail::build(site, graph, [&] {
+    return graph.addLeaf(kind, graph.scoped(name), {value.dataType(), value.shape()}, value.dup());
+  });
+}
+
+VariableList variablesNamed(const Graph& graph, const std::vector<std::string>& names) {
+  const auto lock = graph.lock();
+  VariableList variables;
+  for (const std::string& name : names) variables.push_back(&graph.named(name));
+  return variables;
+}
+
+Arrays byName(const std::vector<std::string>& names, const std::vector<NDArray>& arrays) {
+  Arrays named;
+  for (std::size_t i = 0; i < names.size(); ++i) named.emplace(names[i], arrays[i]);
+  return named;
+}
+
+}  // namespace
+
+NameScope::NameScope(SameDiff& graph, const std::string& name)
+    : graph_(Access::graph(graph).weak_from_this()) {
+  Graph& scoped = Access::graph(graph);
+  const auto lock = scoped.lock();
+  outer_ = std::exchange(scoped.namePrefix, scoped.scoped(name) + '/');
+}
+
+NameScope::~NameScope() {
+  if (const auto graph = graph_.lock()) {
+    const auto lock = graph->lock();
+    graph->namePrefix = std::move(outer_);
+  }
+}
+
+SameDiff::SameDiff() : SameDiff(GraphOptions{}) {}
+
+SameDiff::SameDiff(const GraphOptions& options) { own(std::make_shared<Graph>(options)); }
+
+SameDiff::SameDiff(SameDiff&& other) noexcept { own(std::move(other.graph_)); }
+
+SameDiff& SameDiff::operator=(SameDiff&& other) noexcept {
+  own(std::move(other.graph_));
+  return *this;
+}
+
+SameDiff::~SameDiff() { own(nullptr); }
+
+void SameDiff::own(std::shared_ptr<Graph> graph) noexcept {
+  if (graph_) graph_->owner = nullptr;
+  graph_ = std::move(graph);
+  if (graph_) graph_->owner = this;
+}
+
+Graph& SameDiff::graph() const {
+  if (!graph_) fail("this SameDiff has been moved from");
+  return *graph_;
+}
+
+const GraphOptions& SameDiff::options() const { return graph().options; }
+
+SDVariable SameDiff::placeHolder(const std::string& name, DataType type, const Shape& shape,
+                                 Location location) {
+  return detail::build({"placeHolder", location}, graph(), [&] {
+    return graph_->addLeaf(VariableType::PlaceHolder, graph_->scoped(name), {type, shape}, {});
+  });
+}
+
+SDVariable SameDiff::var(const std::string& name, const NDArray& initial, Location location) {
+  return addStored(graph(), {"var", location}, VariableType::Variable, name, initial);
+}
+
+SDVariable SameDiff::state(const std::string& name, const NDArray& initial, Location location) {
+  return addStored(graph(), {"state", location}, VariableType::State, name, initial);
+}
+
+SDVariable SameDiff::constant(const std::string& name, const NDArray& value, Location location) {
+  return addStored(graph(), {"constant", location}, VariableType::Constant, name, value);
+}
+
+SDVariable SameDiff::constant(const NDArray& value, Location location) {
+  return detail::build({"constant", location}, graph(), [&] { return graph_->addConstant(value.dup()); });
+}
+
+const DifferentialFunction& SameDiff::addOp(std::unique_ptr<DifferentialFunction> op) {
+  if (!op) fail("addOp: the op is null");
+  const std::string name(op->opName());  // the op is gone by the time that an error names it
+  return *detail::build({name}, graph(), [&] { return graph_->addNode(std::move(op)).op.get(); });
+}
+
+bool SameDiff::hasVariable(const std::string& name) const {
+  const auto lock = graph().lock();
+  return graph_->find(name) != nullptr;
+}
+
+SDVariable SameDiff::getVariable(const std::string& name) const {
+  return Access::handle(*variablesNamed(graph(), {name}).front());
+}
+
+SDVariables SameDiff::variables() const {
+  const auto lock = graph().lock();
+  SDVariables handles;
+  for (const auto& variable : graph_->variables()) handles.push_back(Access::handle(*variable));
+  return handles;
+}
+
+void SameDiff::setLossVariables(const SDVariables& losses, Location location) {
+  const auto lock = graph().lock();
+  detail::located({"setLossVariables", location}, [&] {
+    for (const SDVariable& loss : losses) {
+      graph_->member(loss);
+      detail::Input(loss, "loss").requireType(detail::types::differentiable);
+    }
+  });
+  graph_->losses = losses;
+  graph_->lossGradients.clear();
+}
+
+Arrays SameDiff::output(const Arrays& feeds, const std::vector<std::string>& names) {
+  return byName(names, detail::evaluate(graph(), variablesNamed(graph(), names), feeds));
+}
+
+Arrays SameDiff::calculateGradients(const Arrays& feeds, const std::vector<std::string>& names) {
+  const detail::CallSite site{"calculateGradients"};
+  const VariableList xs = variablesNamed(graph(), names);
+  auto& known = graph_->lossGradients;
+  auto lock = graph_->lock();
+  if (graph_->losses.empty()) fail("calculateGradients: there is no loss; call setLossVariables first");
+
+  if (std::ranges::all_of(xs, [&](const detail::Variable* x) { return known.contains(x); })) {
+    VariableList gradients;
+    for (const detail::Variable* x : xs) gradients.push_back(&Access::variable(known.at(x)));
+    lock.unlock();
+    return byName(names, detail::evaluate(*graph_, gradients, feeds));
+  }
+
+  // The new nodes stay only if they can be evaluated.
+  detail::Transaction transaction(*graph_, site);
+  const SDVariables gradients = detail::located(
+      site, [&] { return detail::backpropagate({membersOf(*graph_, graph_->losses)}, {}, xs); });
+  Arrays arrays = byName(names, detail::evaluate(*graph_, membersOf(*graph_, gradients), feeds));
+  transaction.commit();
+  for (std::size_t i = 0; i < xs.size(); ++i) known[xs[i]] = gradients[i];
+  return arrays;
+}
+
+}  // namespace dodiff

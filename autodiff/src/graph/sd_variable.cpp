@@ -1,0 +1,86 @@
+#include "dodiff/autodiff/sd_variable.hpp"
+
+#include "autodiff/build.hpp"
+#include "linalg/array_access.hpp"
+#include "linalg/fail.hpp"
+#include "planner/plan_cache.hpp"
+
+namespace dodiff {
+
+using detail::Access;
+using detail::fail;
+
+detail::Variable& Access::variable(const SDVariable& handle) {
+  if (const auto variable = handle.variable_.lock()) return *variable;  // the graph keeps it alive
+  if (!handle) fail("a variable is empty: it was never given a value");
+  fail("a variable has outlived its SameDiff");
+}
+
+SDVariable Access::handle(const Variable& variable) {
+  SDVariable handle;
+  handle.variable_ = const_cast<Variable&>(variable).weak_from_this();
+  return handle;
+}
+
+SDVariable::operator bool() const { return !isSame({}); }
+
+bool SDVariable::isSame(const SDVariable& other) const {
+  return !variable_.owner_before(other.variable_) && !other.variable_.owner_before(variable_);
+}
+
+std::string SDVariable::name() const {
+  const detail::Variable& variable = Access::variable(*this);
+  const auto lock = variable.graph->lock();
+  return variable.name;
+}
+
+SDVariable SDVariable::rename(const std::string& name, std::source_location location) const {
+  return detail::build("rename", {*this, location}, [&] {
+    detail::Variable& variable = Access::variable(*this);
+    variable.graph->rename(variable, variable.graph->scoped(name));
+    return *this;
+  });
+}
+
+Shape SDVariable::shape() const { return Access::variable(*this).type.shape; }
+
+DataType SDVariable::dataType() const { return Access::variable(*this).type.dataType; }
+
+VariableType SDVariable::variableType() const { return Access::variable(*this).kind; }
+
+SameDiff& SDVariable::sameDiff() const {
+  SameDiff* owner = detail::graphOf(*this).owner;
+  if (owner == nullptr) fail("\"{}\" has outlived its SameDiff; only a Plan keeps it", name());
+  return *owner;
+}
+
+const DifferentialFunction* SDVariable::creator() const {
+  const detail::Node* node = Access::variable(*this).creator;
+  return node == nullptr ? nullptr : node->op.get();
+}
+
+NDArray SDVariable::eval(const Arrays& feeds) const {
+  return detail::evaluate(detail::graphOf(*this), {&Access::variable(*this)}, feeds).front();
+}
+
+NDArray SDVariable::getArr() const {
+  const detail::Variable& variable = Access::variable(*this);
+  if (variable.kind == VariableType::PlaceHolder || variable.kind == VariableType::Array) {
+    fail("getArr: \"{}\" stores no value, as a var, a state or a constant does; use eval", name());
+  }
+  return variable.value.dup();
+}
+
+void SDVariable::setArray(const NDArray& value) const {
+  const detail::Variable& variable = Access::variable(*this);
+  if (variable.kind != VariableType::Variable && variable.kind != VariableType::State) {
+    fail("setArray: \"{}\" is not a var or a state", name());
+  }
+  if (variable.type != TensorType{value.dataType(), value.shape()}) {
+    fail("setArray: \"{}\" is {} {}, but the array is {} {}", name(), variable.type.dataType,
+         variable.type.shape, value.dataType(), value.shape());
+  }
+  detail::copyValues(value, variable.value);
+}
+
+}  // namespace dodiff

@@ -1,0 +1,41 @@
+// From a Program to steps over one arena. The passes are listed in the order that they run.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "planner/program.hpp"
+
+namespace dodiff::detail {
+
+/// Gives each instruction its kernel, and drops those that turn out to be views.
+void prepareKernels(Program& program);
+
+/// Turns the updates into instructions that write the variables, after every read of them and after every
+/// step that can fail. Gives outputs and updates their own copies of leaves.
+void scheduleUpdates(Program& program);
+
+/// Where the Computed values lie, and the kernels' scratch memory.
+struct Storage {
+  std::vector<std::size_t> offsets;         // by ValueId, for roots
+  std::vector<std::size_t> scratchOffsets;  // by instruction
+  std::size_t arenaBytes = 0;
+};
+
+/// Lets values share memory whose lives do not overlap, and kernels run in place where they can.
+Storage assignStorage(const Program& program);
+
+/// Immutable, and shared by a plan's clones.
+struct CompiledProgram {
+  Program program;
+  Storage storage;
+};
+
+/// Runs every pass. The graph must be locked.
+std::shared_ptr<const CompiledProgram> compile(Program program);
+
+/// Whether the kernel may write its first output over `root`: it does read it, and only where it allows that.
+bool mayOverwrite(const Program& program, const Instruction& instruction, ValueId root);
+
+}  // namespace dodiff::detail

@@ -1,0 +1,169 @@
+#include "planner/lower.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "autodiff/build.hpp"
+#include "linalg/fail.hpp"
+#include "linalg/shapes.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+using Source = Value::Source;
+
+bool fits(const TensorType& actual, const TensorType& declared) {
+  return actual.dataType == declared.dataType && isKnown(actual.shape) &&
+         mayEqual(actual.shape, declared.shape);
+}
+
+/// Whether the argument must be lowered, for its value or because only that will tell its shape.
+bool needsArgument(const Node& node, std::size_t argument) {
+  return !node.traits.shapeOnly.has(argument) || !isKnown(node.inputs[argument]->type.shape);
+}
+
+[[noreturn]] void failUnfed(const Variable& placeHolder) {
+  fail("placeholder \"{}\" is not fed; it takes {} {}", placeHolder.name, placeHolder.type.dataType,
+       placeHolder.type.shape);
+}
+
+class Lowering {
+ public:
+  Lowering(Program& program, const Bindings& bindings) : program_(program), bindings_(bindings) {}
+
+  ValueId valueOf(const Variable* variable) {
+    const auto found = ids_.find(variable);
+    if (found != ids_.end()) return found->second;
+    return ids_[variable] = addLeaf(*variable);
+  }
+
+  void addInstruction(const Node& node) {
+    Instruction instruction{&node, {}, {}};
+    std::vector<TensorType> inputTypes;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Variable* input = node.inputs[i];
+      inputTypes.push_back(needsArgument(node, i) ? typeOf(input) : input->type);
+      instruction.inputs.push_back(
+          node.traits.shapeOnly.has(i) ? program_.add({inputTypes[i], Source::ShapeOnly}) : valueOf(input));
+    }
+    const std::vector<TensorType> types = located(node.site, [&] { return outputTypes(node, inputTypes); });
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      instruction.outputs.push_back(program_.add({types[i], Source::Computed}));
+      if (!bindings_.contains(node.outputs[i])) ids_[node.outputs[i]] = instruction.outputs[i];
+    }
+    program_.instructions.push_back(std::move(instruction));
+  }
+
+  void addUpdate(const Variable* target, const Variable* value) {
+    const TensorType type = typeOf(value);
+    if (type != target->type) {
+      fail("an update gives \"{}\", which is {} {}, the value \"{}\", which is {} {}", target->name,
+           target->type.dataType, target->type.shape, value->name, type.dataType, type.shape);
+    }
+    program_.updates.push_back({valueOf(target), valueOf(value)});
+  }
+
+ private:
+  TensorType typeOf(const Variable* variable) {
+    const ValueId id = valueOf(variable);
+    return program_.values[id].type;
+  }
+
+  ValueId addLeaf(const Variable& variable) {
+    if (const auto bound = bindings_.find(&variable); bound != bindings_.end()) {
+      const TensorType type{bound->second.dataType(), bound->second.shape()};
+      if (!fits(type, variable.type)) {
+        fail("placeholder \"{}\" takes {} {}, but is fed {} {}", variable.name, variable.type.dataType,
+             variable.type.shape, type.dataType, type.shape);
+      }
+      return program_.feeds.emplace_back(program_.add({type, Source::Fed, &variable, bound->second}));
+    }
+    if (variable.kind == VariableType::PlaceHolder) {
+      if (!isKnown(variable.type.shape)) failUnfed(variable);
+      return program_.add({variable.type, Source::Fed, &variable});  // an error only if something reads it
+    }
+    const Source source = variable.kind == VariableType::Constant ? Source::Constant : Source::Stored;
+    return program_.add({variable.type, source, &variable, variable.value});
+  }
+
+  static std::vector<TensorType> outputTypes(const Node& node, const std::vector<TensorType>& inputs) {
+    std::vector<TensorType> types = node.op->calculateOutputTypes(inputs);
+    if (!std::ranges::equal(types, node.outputs, fits, {}, &Variable::type)) {
+      fail(
+          "given known shapes, calculateOutputTypes must return known shapes that agree with those it "
+          "returned when \"{}\" was made",
+          node.outputs.front()->name);
+    }
+    return types;
+  }
+
+  Program& program_;
+  const Bindings& bindings_;
+  std::unordered_map<const Variable*, ValueId> ids_;
+};
+
+/// Drops the instructions that were lowered for their shapes alone, and finds the feeds that are missing.
+void prune(Program& program) {
+  std::vector<bool> needed(program.values.size());
+  for (const ValueId id : program.results()) needed[id] = true;
+  const auto isDead = [&](const Instruction& instruction) {
+    return std::ranges::none_of(instruction.outputs, [&](ValueId id) -> bool { return needed[id]; });
+  };
+  for (const Instruction& instruction : std::views::reverse(program.instructions)) {
+    if (isDead(instruction)) continue;
+    for (const ValueId id : instruction.inputs) needed[id] = true;
+  }
+  std::erase_if(program.instructions, isDead);
+
+  for (ValueId id = 0; id < program.values.size(); ++id) {
+    const Value& value = program.values[id];
+    if (needed[id] && value.source == Source::Fed && !value.array) failUnfed(*value.variable);
+  }
+}
+
+VariableList targetsOf(const Graph& graph, const std::vector<Update>& updates) {
+  VariableList targets;
+  VariableSet seen;
+  for (const Update& update : updates) {
+    const Variable& target = graph.member(update.variable);
+    if (target.kind != VariableType::Variable && target.kind != VariableType::State) {
+      fail("an update writes \"{}\", which is not a var or a state", target.name);
+    }
+    if (!seen.insert(&target).second) fail("two updates write \"{}\"; combine them into one", target.name);
+    targets.push_back(&target);
+  }
+  return targets;
+}
+
+}  // namespace
+
+const Variable& placeHolderNamed(const Graph& graph, const std::string& name) {
+  const Variable& variable = graph.named(name);
+  if (variable.kind != VariableType::PlaceHolder) fail("\"{}\" is fed, but is not a placeholder", name);
+  return variable;
+}
+
+Bindings bindFeeds(const Graph& graph, const Arrays& feeds) {
+  Bindings bindings;
+  for (const auto& [name, array] : feeds) bindings.emplace(&placeHolderNamed(graph, name), array);
+  return bindings;
+}
+
+Program lower(const Graph& graph, const VariableList& outputs, const Bindings& bindings,
+              const std::vector<Update>& updates) {
+  const VariableList targets = targetsOf(graph, updates);
+  Region region{outputs};
+  for (const Update& update : updates) region.results.push_back(&graph.member(update.value));
+  for (const auto& [variable, array] : bindings) region.parameters.insert(variable);
+
+  Program program;
+  Lowering lowering(program, bindings);
+  for (const Node* node : nodesOf(region, needsArgument)) lowering.addInstruction(*node);
+  for (const Variable* output : outputs) program.outputs.push_back(lowering.valueOf(output));
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    lowering.addUpdate(targets[i], region.results[outputs.size() + i]);
+  prune(program);
+  return program;
+}
+
+}  // namespace dodiff::detail

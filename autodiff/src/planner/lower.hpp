@@ -1,0 +1,17 @@
+// From a graph to a Program. The graph must be locked.
+#pragma once
+
+#include "planner/program.hpp"
+
+namespace dodiff::detail {
+
+/// Throws if there is no placeholder of that name.
+const Variable& placeHolderNamed(const Graph& graph, const std::string& name);
+
+Bindings bindFeeds(const Graph& graph, const Arrays& feeds);
+
+/// Infers every shape from the bindings, and keeps the nodes whose values are needed.
+Program lower(const Graph& graph, const VariableList& outputs, const Bindings& bindings,
+              const std::vector<Update>& updates = {});
+
+}  // namespace dodiff::detail

@@ -1,0 +1,56 @@
+#include "dodiff/autodiff/plan.hpp"
+
+#include "linalg/fail.hpp"
+#include "planner/evaluate.hpp"
+#include "planner/executable.hpp"
+#include "planner/lower.hpp"
+
+namespace dodiff {
+
+Plan SameDiff::compile(const PlanSpec& spec) {
+  const auto lock = graph().lock();
+  const detail::Bindings bindings = bindFeeds(*graph_, spec.feeds);
+  auto executable = std::make_unique<detail::Executable>(
+      detail::compile(lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates)));
+  executable->bind(bindings);
+  return {graph_, std::move(executable)};
+}
+
+Plan::Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable)
+    : graph_(std::move(graph)), executable_(std::move(executable)) {}
+
+Plan::Plan(Plan&& other) noexcept = default;
+Plan& Plan::operator=(Plan&& other) noexcept = default;
+Plan::~Plan() = default;
+
+detail::Executable& Plan::executable() const {
+  if (!executable_) detail::fail("this Plan has been moved from");
+  return *executable_;
+}
+
+void Plan::run() { executable().run(); }
+
+void Plan::bind(const std::string& placeHolder, const NDArray& array) {
+  detail::Executable& bound = executable();
+  const auto lock = graph_->lock();
+  bound.bind(placeHolderNamed(*graph_, placeHolder), array);
+}
+
+NDArray Plan::output(int index) const {
+  const std::vector<NDArray>& outputs = executable().outputs();
+  if (index < 0 || index >= std::ssize(outputs)) {
+    detail::fail("the plan has no output {}: its PlanSpec listed {}", index, outputs.size());
+  }
+  return outputs[index];
+}
+
+Plan Plan::clone() const { return {graph_, executable().clone()}; }
+
+std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays& feeds) {
+  if (outputs.empty()) return {};
+  const detail::Graph& graph = detail::graphOf(outputs.front());
+  const auto lock = graph.lock();
+  return detail::evaluateReference(graph, membersOf(graph, outputs), bindFeeds(graph, feeds));
+}
+
+}  // namespace dodiff

@@ -1,0 +1,47 @@
+#include "planner/plan_cache.hpp"
+
+#include <algorithm>
+
+#include "dodiff/linalg/threads.hpp"
+
+#include "planner/lower.hpp"
+
+namespace dodiff::detail {
+
+PlanCache::Entry PlanCache::take(const Graph& graph, const VariableList& outputs, const Bindings& bindings) {
+  Entry entry{outputs, threadCount(), nullptr};
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& each) {
+    return each.outputs == outputs && each.threads == entry.threads && each.executable->accepts(bindings);
+  });
+  if (found == entries_.end()) {
+    entry.executable = std::make_unique<Executable>(compile(lower(graph, outputs, bindings)));
+  } else {
+    entry.executable = std::move(found->executable);
+    entries_.erase(found);
+  }
+  entry.executable->bind(bindings);
+  return entry;
+}
+
+void PlanCache::putBack(Entry entry) {
+  constexpr std::size_t capacity = 8;
+  entry.executable->unbind();
+  entries_.push_front(std::move(entry));
+  if (entries_.size() > capacity) entries_.pop_back();
+}
+
+std::vector<NDArray> evaluate(Graph& graph, const VariableList& outputs, const Arrays& feeds) {
+  auto lock = graph.lock();
+  PlanCache::Entry entry = graph.plans().take(graph, outputs, bindFeeds(graph, feeds));
+  lock.unlock();
+
+  entry.executable->run();
+  std::vector<NDArray> arrays;
+  for (const NDArray& output : entry.executable->outputs()) arrays.push_back(output.dup());
+
+  lock.lock();
+  graph.plans().putBack(std::move(entry));
+  return arrays;
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,33 @@
+// The plans behind eval, output and calculateGradients.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "planner/executable.hpp"
+
+namespace dodiff::detail {
+
+/// The plans last used. One is taken out while it runs, so that threads never share an arena.
+class PlanCache {
+ public:
+  struct Entry {
+    VariableList outputs;
+    int threads;
+    std::unique_ptr<Executable> executable;
+  };
+
+  /// A plan for the outputs with these feeds bound, compiled now if there is none.
+  Entry take(const Graph& graph, const VariableList& outputs, const Bindings& bindings);
+  void putBack(Entry entry);
+  void clear() { entries_.clear(); }
+
+ private:
+  std::list<Entry> entries_;  // the most recent first
+};
+
+/// Computes variables into arrays that the caller owns. Holds the graph's lock, but not while computing.
+std::vector<NDArray> evaluate(Graph& graph, const VariableList& outputs, const Arrays& feeds);
+
+}  // namespace dodiff::detail

@@ -1,0 +1,69 @@
+// A region with every shape fixed: what the planner's passes rewrite.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "autodiff/kernel.hpp"
+#include "autodiff/region.hpp"
+
+namespace dodiff::detail {
+
+/// Arrays for placeholders, or for any variables that are to be a region's parameters.
+using Bindings = std::unordered_map<const Variable*, NDArray>;
+
+using ValueId = std::size_t;
+
+struct Value {
+  enum class Source {
+    Fed,
+    Stored,  // a var or a state
+    Constant,
+    ShapeOnly,
+    Computed,
+  };
+
+  TensorType type;
+  Source source;
+  const Variable* variable = nullptr;  // if Fed or Stored
+  std::optional<NDArray> array = {};   // if Fed, Stored or Constant, and while something reads it
+  ValueId root = 0;                    // whose bytes it has: its own, unless it is a view
+};
+
+struct Instruction {
+  const Node* node;  // null for a plain copy
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Kernel kernel = {};
+};
+
+struct Program {
+  struct Assignment {
+    ValueId target;  // Stored
+    ValueId value;
+  };
+
+  ValueId add(Value value) {
+    value.root = values.size();
+    return values.emplace_back(std::move(value)).root;
+  }
+
+  ValueId rootOf(ValueId id) const { return values[id].root; }
+
+  /// What must outlast the instructions: the outputs, and the updates' values.
+  std::vector<ValueId> results() const {
+    std::vector<ValueId> ids = outputs;
+    for (const Assignment& update : updates) ids.push_back(update.value);
+    return ids;
+  }
+
+  std::vector<Value> values;
+  std::vector<Instruction> instructions;  // each after those that it reads
+  std::vector<ValueId> feeds;             // the bound variables that matter, if only for their shapes
+  std::vector<ValueId> outputs;
+  std::vector<Assignment> updates;
+};
+
+}  // namespace dodiff::detail

@@ -1,0 +1,107 @@
+#include "autodiff/elementwise.hpp"
+
+#include <algorithm>
+
+#include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "autodiff/shared_kernels.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+class ElementwiseOp final : public DifferentialFunction {
+ public:
+  ElementwiseOp(const ElementFunction& function, const SDVariables& arguments)
+      : DifferentialFunction(arguments), function_(function) {}
+
+  std::string_view opName() const override { return function_.name; }
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input first(*this, inputs, static_cast<int>(function_.conditions));
+    Shape shape;
+    for (int i = 0; std::cmp_less(i, function_.arity); ++i) {
+      const Input input(*this, inputs, i, std::cmp_less(i, function_.conditions) ? "condition" : "");
+      if (std::cmp_less(i, function_.conditions)) {
+        input.requireType(types::boolean);
+      } else {
+        first.requireSameTypeAs(input);
+      }
+      const auto joint = broadcastShapes(shape, input.shape);
+      if (!joint) failToBroadcast(inputs);
+      shape = *joint;
+    }
+    first.requireType(function_.types);
+    return {{function_.code(first.dataType).result, shape}};
+  }
+
+  void forward(InputArrays inputs, OutputArrays outputs) const override {
+    std::vector<Strides> strides;
+    for (const NDArray& input : inputs) strides.push_back(stridesOver(input.shape(), outputs[0].shape()));
+    mapRuns(function_.code(inputs.back().dataType()), inputs, strides, outputs[0]);
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    const SDVariables arguments = args();
+    if (function_.doDiff == nullptr) return SDVariables(arguments.size());
+    SDVariables results = function_.doDiff(gradients.at(0), arguments, outputVariable());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const auto mayStretchIt = [&](const SDVariable& other) {
+        return !other.isSame(arguments[i]) && other.shape().rank() != 0;
+      };
+      if (results[i] && std::ranges::any_of(arguments, mayStretchIt))
+        results[i] = collect(results[i], arguments[i]);
+    }
+    return results;
+  }
+
+ private:
+  OpTraits plannerTraits() const override { return {}; }
+
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    std::vector<Strides> strides;
+    for (const TensorType& input : request.inputs)
+      strides.push_back(stridesOver(input.shape, request.outputs[0].shape));
+    return elementwiseKernel(function_.code(request.inputs.back().dataType), request, strides);
+  }
+
+  [[noreturn]] void failToBroadcast(InputTypes inputs) const {
+    std::string shapes;
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      shapes += fmt::format("{}{} {}", i == 0 ? "" : " and ", Input(*this, inputs, i), inputs[i].shape);
+    }
+    fail("{} do not broadcast: from the last axis back, sizes must be equal or 1", shapes);
+  }
+
+  const ElementFunction& function_;
+};
+
+bool isVariable(const Operand& operand) { return !operand.number(); }
+
+}  // namespace
+
+SDVariable applyElementwise(std::string_view caller, const ElementFunction& function,
+                            std::initializer_list<Operand> operands) {
+  // Numbers take their type from the first variable that is not a condition.
+  const auto* typed = std::find_if(operands.begin() + function.conditions, operands.end(), isVariable);
+  if (typed == operands.end()) {
+    located({caller, operands.begin()->variable().location()},
+            [] { fail("plain numbers have no type of their own; make one of them a constant"); });
+  }
+  return build(caller, typed->variable(), [&] {
+    SDVariables arguments;
+    for (const Operand& operand : operands) {
+      const auto& number = operand.number();
+      arguments.push_back(number ? scalarLike(typed->variable(), *number) : SDVariable(operand.variable()));
+    }
+    return addNode(std::make_unique<ElementwiseOp>(function, arguments));
+  });
+}
+
+void registerElementwise(OpRegistry& registry, const ElementFunction& function) {
+  const auto make = [&function](const SDVariables& arguments, const Attributes& /*attributes*/) {
+    return std::make_unique<ElementwiseOp>(function, arguments);
+  };
+  registerOp(registry, customOp(function.name, make), function.arity);
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,169 @@
+// Ops that keep their argument's bytes, and so take no step in a plan.
+
+#include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "linalg/array_access.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// An op that at most changes the shape.
+template <class Op>
+class View : public BuiltInOp<Op> {
+ public:
+  static constexpr int arity = 1;
+  using BuiltInOp<Op>::BuiltInOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const final {
+    const Input x(*this, inputs, 0);
+    return {{x.dataType, shapeOf(x, inputs)}};
+  }
+
+  void forward(InputArrays inputs, OutputArrays outputs) const final { copyValues(inputs[0], outputs[0]); }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    SDVariables results(Op::arity);
+    if (!Access::traits(*this).stopsGradient) results[0] = reshapeLike(gradients.at(0), this->arg());
+    return results;
+  }
+
+ private:
+  virtual Shape shapeOf(const Input& x, InputTypes /*inputs*/) const { return x.shape; }
+  Kernel prepareKernel(const KernelRequest& /*request*/) const final { return Kernel::view(); }
+};
+
+class Identity final : public View<Identity> {
+ public:
+  static constexpr std::string_view name = "identity";
+  using View::View;
+};
+
+class StopGradient final : public View<StopGradient> {
+ public:
+  static constexpr std::string_view name = "stop_gradient";
+  using View::View;
+
+ private:
+  OpTraits plannerTraits() const override { return {.stopsGradient = true}; }
+};
+
+class Reshape final : public View<Reshape> {
+ public:
+  static constexpr std::string_view name = "reshape";
+  using View::View;
+
+ private:
+  Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
+    const auto shape = reshaped(x.shape, shape_);
+    if (!shape)
+      fail("{} has shape {}, whose {} elements do not fill {}", x, x.shape, x.shape.elementCount(), shape_);
+    return *shape;
+  }
+
+  Shape shape_ = attribute<Shape>("shape");
+};
+
+class ReshapeLike final : public View<ReshapeLike> {
+ public:
+  static constexpr std::string_view name = "reshape_like";
+  static constexpr int arity = 2;
+  using View::View;
+
+ private:
+  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
+
+  Shape shapeOf(const Input& x, InputTypes inputs) const override {
+    const Input like(*this, inputs, 1);
+    if (!mayEqual(x.shape.elementCount(), like.shape.elementCount())) {
+      fail("{} {} and {} {} differ in their number of elements", x, x.shape, like, like.shape);
+    }
+    return like.shape;
+  }
+};
+
+class ExpandDims final : public View<ExpandDims> {
+ public:
+  static constexpr std::string_view name = "expand_dims";
+  using View::View;
+
+ private:
+  Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
+    std::vector<std::int64_t> sizes = x.shape.toVector();
+    sizes.insert(sizes.begin() + normalizeAxis(axis_, x.shape.rank() + 1), 1);
+    return sizes;
+  }
+
+  int axis_ = attribute<int>("axis");
+};
+
+class Squeeze final : public View<Squeeze> {
+ public:
+  static constexpr std::string_view name = "squeeze";
+  using View::View;
+
+ private:
+  Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
+    const int axis = x.axis(axis_);
+    if (!mayEqual(x.shape[axis], 1))
+      fail("{} has shape {}, whose axis {} is not of size 1", x, x.shape, axis_);
+    std::vector<std::int64_t> sizes = x.shape.toVector();
+    sizes.erase(sizes.begin() + axis);
+    return sizes;
+  }
+
+  int axis_ = attribute<int>("axis");
+};
+
+class FlattenToRows final : public View<FlattenToRows> {
+ public:
+  static constexpr std::string_view name = "flatten_to_rows";
+  using View::View;
+
+ private:
+  Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
+    x.requireRankAtLeast(1);
+    return {subShape(x.shape, 0, x.shape.rank() - 1).elementCount(), x.shape[-1]};
+  }
+};
+
+}  // namespace
+
+SDVariable flattenToRows(const SDVariable& x) {
+  return x.shape().rank() == 2 ? x : addNode<FlattenToRows>({x});
+}
+
+void registerViews(OpRegistry& registry) {
+  registerOps<Identity, StopGradient, Reshape, ReshapeLike, ExpandDims, Squeeze, FlattenToRows>(registry);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable identity(const Argument& x) {
+  return build("identity", x, [&] { return addNode<Identity>({x}); });
+}
+
+SDVariable stopGradient(const Argument& x) {
+  return build("stopGradient", x, [&] { return addNode<StopGradient>({x}); });
+}
+
+SDVariable reshape(const Argument& x, const Shape& shape) {
+  return build("reshape", x, [&] { return addNode<Reshape>({x}, {{"shape", listAttribute(shape)}}); });
+}
+
+SDVariable reshapeLike(const Argument& x, const SDVariable& like) {
+  return build("reshapeLike", x, [&] { return addNode<ReshapeLike>({x, like}); });
+}
+
+SDVariable expandDims(const Argument& x, int axis) {
+  return build("expandDims", x, [&] { return addNode<ExpandDims>({x}, {{"axis", axis}}); });
+}
+
+SDVariable squeeze(const Argument& x, int axis) {
+  return build("squeeze", x, [&] { return addNode<Squeeze>({x}, {{"axis", axis}}); });
+}
+
+}  // namespace dodiff

@@ -1,0 +1,130 @@
+#include "sweep/sweep.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <utility>
+
+#include "autodiff/checks.hpp"
+#include "autodiff/rule_ops.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+class Sweep {
+ public:
+  Sweep(Graph& graph, VariableSet dependents)
+      : graph_(graph),
+        dependents_(std::move(dependents)),
+        outerPrefix_(std::exchange(graph.namePrefix, graph.scoped("grad/"))) {}
+  Sweep(const Sweep&) = delete;
+  Sweep& operator=(const Sweep&) = delete;
+  ~Sweep() { graph_.namePrefix = std::move(outerPrefix_); }
+
+  void add(const Variable* variable, const SDVariable& gradient) {
+    const auto [entry, first] = gradients_.emplace(variable, gradient);
+    if (!first) entry->second = accumulate(entry->second, gradient);
+  }
+
+  void passThrough(const Node& node) {
+    const auto hasGradient = [&](const Variable* output) { return gradients_.contains(output); };
+    if (!dependsOn(node, dependents_) || std::ranges::none_of(node.outputs, hasGradient)) return;
+    const SDVariables gradients = applyRule(node);
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i] && carriesGradient(node, i) && dependents_.contains(node.inputs[i])) {
+        add(node.inputs[i], gradients[i]);
+      }
+    }
+  }
+
+  /// x's gradient as a variable of its own, named after x. Rules often pass one variable on to several.
+  SDVariable finish(const Variable* x) {
+    SDVariable gradient = identity(gradientOf(x));
+    const std::string name = graph_.scoped(x->name);
+    if (graph_.find(name) == nullptr) graph_.rename(Access::variable(gradient), name);
+    return gradient;
+  }
+
+ private:
+  SDVariable gradientOf(const Variable* variable) const {
+    const auto found = gradients_.find(variable);
+    return found != gradients_.end() ? found->second : zerosLike(Access::handle(*variable));
+  }
+
+  SDVariables applyRule(const Node& node) const {
+    SDVariables upstream;
+    for (const Variable* output : node.outputs) upstream.push_back(gradientOf(output));
+    try {
+      SDVariables gradients = node.op->doDiff(upstream);
+      checkRule(node, gradients);
+      return gradients;
+    } catch (const Error& error) {
+      fail("op {}, which made \"{}\": {}", node.op->opName(), node.outputs.front()->name, error.what());
+    }
+  }
+
+  void checkRule(const Node& node, const SDVariables& gradients) const {
+    if (gradients.size() != node.inputs.size()) {
+      fail("doDiff returned {} gradients for {} arguments; return an empty SDVariable for one that has none",
+           gradients.size(), node.inputs.size());
+    }
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (!gradients[i] || !carriesGradient(node, i)) continue;
+      const TensorType& given = graph_.member(gradients[i]).type;
+      const TensorType& wanted = node.inputs[i]->type;
+      if (given.dataType != wanted.dataType || !mayEqual(given.shape, wanted.shape)) {
+        fail(
+            "doDiff returned a gradient of type {} {} for \"{}\", which is {} {}; use sumTo, reshapeLike or "
+            "cast",
+            given.dataType, given.shape, node.inputs[i]->name, wanted.dataType, wanted.shape);
+      }
+    }
+  }
+
+  Graph& graph_;
+  VariableSet dependents_;
+  std::string outerPrefix_;
+  std::unordered_map<const Variable*, SDVariable> gradients_;
+};
+
+void requireDifferentiable(const Variable* variable) {
+  if (!types::differentiable.has(variable->type.dataType)) {
+    fail("\"{}\" is {}, and only floating and complex variables have derivatives; use cast", variable->name,
+         variable->type.dataType);
+  }
+}
+
+}  // namespace
+
+VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>& nodes) {
+  VariableSet dependents(xs.begin(), xs.end());
+  for (const Node* node : nodes) {
+    if (dependsOn(*node, dependents)) dependents.insert(node->outputs.begin(), node->outputs.end());
+  }
+  return dependents;
+}
+
+bool dependsOn(const Node& node, const VariableSet& dependents) {
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (carriesGradient(node, i) && dependents.contains(node.inputs[i])) return true;
+  }
+  return false;
+}
+
+SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs) {
+  std::ranges::for_each(region.results, requireDifferentiable);
+  std::ranges::for_each(xs, requireDifferentiable);
+  const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
+  Sweep sweep(*region.results.front()->graph, dependentsOf(xs, nodes));
+  for (std::size_t i = 0; i < region.results.size(); ++i) {
+    const Variable* result = region.results[i];
+    sweep.add(result, cotangents.empty() ? onesLike(Access::handle(*result)) : cotangents[i]);
+  }
+  for (const Node* node : std::views::reverse(nodes)) sweep.passThrough(*node);
+
+  SDVariables gradients;
+  for (const Variable* x : xs) gradients.push_back(sweep.finish(x));
+  return gradients;
+}
+
+}  // namespace dodiff::detail
