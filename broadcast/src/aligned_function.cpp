@@ -1,0 +1,40 @@
+#include "aligned_function.hpp"
+
+#include "autodiff/rule_ops.hpp"
+#include "autodiff/shared_kernels.hpp"
+
+namespace dodiff::detail {
+
+void AlignedFunction::forward(const NDArray& x, const NDArray& y, const Axes& dimension,
+                              const NDArray& z) const {
+  mapRuns(function_.code(x.dataType()), ordered(x, y),
+          ordered(contiguousStrides(x.shape()), stridesOver(y.shape(), x.shape(), dimension)), z);
+}
+
+Kernel AlignedFunction::prepare(const KernelRequest& request, const Axes& dimension) const {
+  const auto& [type, shape] = request.inputs[0];
+  Kernel kernel = elementwiseKernel(
+      function_.code(type), request,
+      ordered(contiguousStrides(shape), stridesOver(request.inputs[1].shape, shape, dimension)));
+  if (!reversed_) return kernel;
+  kernel.run = [run = std::move(kernel.run)](const Buffers& buffers) {
+    const std::array inputs = {buffers.inputs[1], buffers.inputs[0]};
+    run({inputs.data(), buffers.outputs, buffers.scratch});
+  };
+  const ArgSet inPlace = std::exchange(kernel.inPlace, {});
+  for (const std::size_t i : {0, 1}) {
+    if (inPlace.has(i)) kernel.inPlace.add(1 - i);
+  }
+  return kernel;
+}
+
+SDVariables AlignedFunction::doDiff(const DifferentialFunction& op, const SDVariable& gradient,
+                                    const Axes& dimension) const {
+  if (function_.doDiff == nullptr) return SDVariables(2);
+  const auto [first, second] = ordered(op.larg(), spread(op.rarg(), op.larg(), dimension));
+  const SDVariables slopes = function_.doDiff(gradient, {first, second}, op.outputVariable());
+  const auto [ofX, ofY] = ordered(slopes[0], slopes[1]);
+  return {ofX, collect(ofY, op.rarg(), dimension)};
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,3 @@
+dodiff_module(io AFTER broadcast
+  SOURCES built_in_ops.cpp idx.cpp
+  LIBRARIES ZLIB::ZLIB)

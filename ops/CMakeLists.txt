@@ -1,0 +1,20 @@
+dodiff_module(ops AFTER autodiff
+  SOURCES
+    loss/cross_entropy.cpp
+    math/arithmetic.cpp
+    math/comparison.cpp
+    math/complex.cpp
+    math/exponential.cpp
+    math/ordering.cpp
+    matrix/matmul.cpp
+    nn/activations.cpp
+    nn/softmax.cpp
+    quantized/pool_codes.cpp
+    quantized/quantized_max_pool.cpp
+    reduce/argmax.cpp
+    reduce/sum.cpp
+    registry.cpp
+    shape/permute.cpp
+    sparse/sampled_product.cpp
+    sparse/sparse_kernels.cpp
+    sparse/sparse_matmul.cpp)

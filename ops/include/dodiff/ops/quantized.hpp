@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "dodiff/autodiff/argument.hpp"
+#include "dodiff/autodiff/differential_function.hpp"
+#include "dodiff/ops/padding.hpp"
+
+namespace dodiff {
+
+/// Codes, and the range of real numbers that they stand for.
+struct Quantized {
+  SDVariable output, minOutput, maxOutput;
+};
+
+/// TensorFlow's QuantizedMaxPool, on NHWC codes in UInt8 or Int8. The scalar Float32 range passes through
+/// as the second and third outputs. `ksize` and `strides` have four positive entries, 1 on the batch axis.
+/// It pools over space, or else over channels, with a window that equals its stride and divides their count.
+/// Padding never wins. Codes have no gradient.
+class QuantizedMaxPool : public DifferentialFunction {
+ public:
+  QuantizedMaxPool(const SDVariable& input, const SDVariable& minInput, const SDVariable& maxInput,
+                   std::vector<int> ksize, std::vector<int> strides, Padding padding);
+
+  const std::vector<int>& getKsize() const { return ksize_; }
+  const std::vector<int>& getStrides() const { return strides_; }
+  Padding getPadding() const { return padding_; }
+
+  std::string_view opName() const override { return "quantized_max_pool"; }
+  Attributes attributes() const override;
+  std::vector<TensorType> calculateOutputTypes(std::span<const TensorType> inputs) const final;
+  void forward(std::span<const NDArray> inputs, std::span<NDArray> outputs) const final;
+  SDVariables doDiff(const SDVariables& gradients) const override;
+
+ private:
+  detail::OpTraits plannerTraits() const final;
+  detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
+
+  std::vector<int> ksize_;
+  std::vector<int> strides_;
+  Padding padding_;
+};
+
+Quantized quantizedMaxPool(const Argument& input, const SDVariable& minInput, const SDVariable& maxInput,
+                           const std::vector<int>& ksize, const std::vector<int>& strides, Padding padding);
+
+}  // namespace dodiff

@@ -1,0 +1,18 @@
+// The loops and slopes that broadcast/ shares with the NumPy-style ops.
+#pragma once
+
+#include "autodiff/elementwise.hpp"
+
+namespace dodiff::detail {
+
+namespace functions {
+extern const ElementFunction &add, &subtract, &multiply, &divide;
+extern const ElementFunction &minimum, &maximum;
+extern const ElementFunction &equal, &notEqual, &less, &lessEqual, &greater, &greaterEqual;
+}  // namespace functions
+
+/// The rule of an op whose result is one of its two arguments. Where they are equal they share it.
+SDVariables selectionRule(const SDVariable& gradient, const SDVariable& a, const SDVariable& b,
+                          const SDVariable& result);
+
+}  // namespace dodiff::detail

@@ -1,0 +1,56 @@
+#include <complex>
+
+#include "dodiff/ops/math.hpp"
+
+#include "autodiff/define_elementwise.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+struct Complex {
+  static constexpr std::string_view name = "complex";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static std::complex<T> kernel(T realPart, T imaginaryPart) {
+    return {realPart, imaginaryPart};
+  }
+  static SDVariables doDiff(In g, In, In, In) { return {real(g), imag(g)}; }
+};
+
+struct Real {
+  static constexpr std::string_view name = "real";
+  static constexpr TypeSet types = types::complex;
+  template <class T>
+  static typename T::value_type kernel(T z) {
+    return z.real();
+  }
+  static SDVariables doDiff(In g, In, In) { return {complex(g, 0)}; }
+};
+
+struct Imag {
+  static constexpr std::string_view name = "imag";
+  static constexpr TypeSet types = types::complex;
+  template <class T>
+  static typename T::value_type kernel(T z) {
+    return z.imag();
+  }
+  static SDVariables doDiff(In g, In, In) { return {complex(0, g)}; }
+};
+
+}  // namespace
+
+void registerComplex(OpRegistry& registry) { registerElementwise<Complex, Real, Imag>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable complex(const Operand& realPart, const Operand& imaginaryPart) {
+  return applyElementwise<Complex>("complex", realPart, imaginaryPart);
+}
+SDVariable real(const Argument& z) { return applyElementwise<Real>("real", z); }
+SDVariable imag(const Argument& z) { return applyElementwise<Imag>("imag", z); }
+
+}  // namespace dodiff

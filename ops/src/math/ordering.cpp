@@ -1,0 +1,78 @@
+// Ops with a kink where an order changes.
+
+#include <cmath>
+
+#include "dodiff/ops/math.hpp"
+
+#include "autodiff/define_elementwise.hpp"
+#include "ops/element_functions.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+struct Maximum {
+  static constexpr std::string_view name = "maximum";
+  static constexpr TypeSet types = types::real;
+  template <class T>
+  static T kernel(T a, T b) {
+    return (a > b) | std::isnan(a) ? a : b;
+  }
+  static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
+};
+
+struct Minimum {
+  static constexpr std::string_view name = "minimum";
+  static constexpr TypeSet types = types::real;
+  template <class T>
+  static T kernel(T a, T b) {
+    return (a < b) | std::isnan(a) ? a : b;
+  }
+  static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
+};
+
+struct Abs {
+  static constexpr std::string_view name = "abs";
+  static constexpr TypeSet types = types::real;
+  template <class T>
+  static T kernel(T x) {
+    if constexpr (std::floating_point<T>) return std::abs(x);
+    return x > 0 ? x : -x;
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, sign(x))}; }
+};
+
+struct Sign {
+  static constexpr std::string_view name = "sign";
+  static constexpr TypeSet types = types::real;
+  template <class T>
+  static T kernel(T x) {
+    return std::isnan(x) ? x : static_cast<T>((T{0} < x) - (x < T{0}));
+  }
+};
+
+}  // namespace
+
+const ElementFunction& functions::maximum = elementFunction<Maximum>;
+const ElementFunction& functions::minimum = elementFunction<Minimum>;
+
+SDVariables selectionRule(In gradient, In a, In b, In result) {
+  const SDVariable tie = a == b;
+  const SDVariable half = gradient * 0.5;
+  return {where(tie, half, where(result == b, 0, gradient)),
+          where(tie, half, where(result == a, 0, gradient))};
+}
+
+void registerOrdering(OpRegistry& registry) { registerElementwise<Maximum, Minimum, Abs, Sign>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable maximum(const Operand& a, const Operand& b) { return applyElementwise<Maximum>("maximum", a, b); }
+SDVariable minimum(const Operand& a, const Operand& b) { return applyElementwise<Minimum>("minimum", a, b); }
+SDVariable abs(const Argument& x) { return applyElementwise<Abs>("abs", x); }
+SDVariable sign(const Argument& x) { return applyElementwise<Sign>("sign", x); }
+
+}  // namespace dodiff

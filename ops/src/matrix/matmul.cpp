@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "dodiff/ops/matrix.hpp"
+
+#include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "linalg/array_access.hpp"
+#include "linalg/matrix_product.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// Checks two factors, which are summed along the given axes, and returns their batch's shape.
+Shape checkFactors(const Input& a, int aAxis, const Input& b, int bAxis) {
+  a.requireSameTypeAs(b);
+  a.requireType(types::numeric);
+  if (!mayEqual(a.shape[aAxis], b.shape[bAxis])) {
+    fail("{} {} has {} columns, but {} {} has {} rows", a, a.shape, a.shape[aAxis], b, b.shape,
+         b.shape[bAxis]);
+  }
+  const auto batchOf = [](const Shape& shape) { return subShape(shape, 0, std::max(0, shape.rank() - 2)); };
+  const auto batch = broadcastShapes(batchOf(a.shape), batchOf(b.shape));
+  if (!batch)
+    fail("the axes before the last two of {} {} and {} {} do not broadcast", a, a.shape, b, b.shape);
+  return *batch;
+}
+
+SDVariable product(const SDVariable& a, bool adjointA, const SDVariable& b, bool adjointB);
+
+/// Of rank 2 or more. The adjoints let its gradients do without transposes.
+class MatMul final : public BuiltInOp<MatMul> {
+ public:
+  static constexpr std::string_view name = "matmul";
+  static constexpr int arity = 2;
+  using BuiltInOp::BuiltInOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input a(*this, inputs, 0);
+    const Input b(*this, inputs, 1);
+    a.requireRankAtLeast(2);
+    b.requireRankAtLeast(2);
+    std::vector<std::int64_t> sizes = checkFactors(a, adjointA_ ? -2 : -1, b, adjointB_ ? -1 : -2).toVector();
+    sizes.push_back(a.shape[adjointA_ ? -1 : -2]);
+    sizes.push_back(b.shape[adjointB_ ? -2 : -1]);
+    return {{a.dataType, sizes}};
+  }
+
+  void forward(InputArrays inputs, OutputArrays outputs) const override {
+    const MatrixProduct multiply(inputs[0].dataType(), inputs[0].shape(), inputs[1].shape(),
+                                 outputs[0].shape(), adjointA_, adjointB_, MatrixProduct::Method::Plain);
+    multiply(writableData(outputs[0]), rawData(inputs[0]), rawData(inputs[1]));
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    const SDVariable& g = gradients.at(0);
+    const SDVariable a = larg();
+    const SDVariable b = rarg();
+    const auto forB = [&](const SDVariable& left, const SDVariable& upstream) {
+      return adjointB_ ? product(upstream, true, left, adjointA_)
+                       : product(left, !adjointA_, upstream, false);
+    };
+    const SDVariable ofA = adjointA_ ? product(b, adjointB_, g, true) : product(g, false, b, !adjointB_);
+    // With one b for the whole batch, one tall product does the sum over the batch too.
+    if (b.shape().rank() == 2 && !adjointA_) return {ofA, forB(flattenToRows(a), flattenToRows(g))};
+    return {collect(ofA, a), collect(forB(a, g), b)};
+  }
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    const MatrixProduct multiply(request.inputs[0].dataType, request.inputs[0].shape, request.inputs[1].shape,
+                                 request.outputs[0].shape, adjointA_, adjointB_,
+                                 MatrixProduct::Method::Prepared);
+    return {[multiply](const Buffers& buffers) {
+      multiply(buffers.outputs[0], buffers.inputs[0], buffers.inputs[1]);
+    }};
+  }
+
+  bool adjointA_ = attribute<bool>("adjointA");
+  bool adjointB_ = attribute<bool>("adjointB");
+};
+
+SDVariable product(const SDVariable& a, bool adjointA, const SDVariable& b, bool adjointB) {
+  return addNode<MatMul>({a, b}, {{"adjointA", adjointA}, {"adjointB", adjointB}});
+}
+
+}  // namespace
+
+void registerMatMul(OpRegistry& registry) { registerOps<MatMul>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable matmul(const Argument& a, const SDVariable& b) {
+  return build("matmul", a, [&] {
+    const Input left(a);
+    const Input right(b);
+    left.requireRankAtLeast(1);
+    right.requireRankAtLeast(1);
+    const bool isRow = left.shape.rank() == 1;
+    const bool isColumn = right.shape.rank() == 1;
+    checkFactors(left, -1, right, isColumn ? -1 : -2);  // while errors can name the user's own variables
+
+    SDVariable result =
+        product(isRow ? expandDims(a, 0) : SDVariable(a), false, isColumn ? expandDims(b, 1) : b, false);
+    if (isRow) result = squeeze(result, -2);
+    return isColumn ? squeeze(result, -1) : result;
+  });
+}
+
+}  // namespace dodiff

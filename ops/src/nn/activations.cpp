@@ -1,0 +1,123 @@
+#include <cmath>
+#include <numbers>
+
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/nn.hpp"
+
+#include "autodiff/build.hpp"
+#include "autodiff/checks.hpp"
+#include "autodiff/define_elementwise.hpp"
+#include "linalg/simd_math.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+struct Relu {
+  static constexpr std::string_view name = "relu";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return x <= 0 ? 0 : x;
+  }
+  // Asking y, not x, lets the forward step run in place.
+  static SDVariables doDiff(In g, In, In y) { return {where(y <= 0, 0, g)}; }
+};
+
+struct Tanh {
+  static constexpr std::string_view name = "tanh";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static Batch<T> kernel(Batch<T> x) {
+    return simd::tanh(x);
+  }
+  static SDVariables doDiff(In g, In, In y) { return {chain(g, 1 - square(y))}; }
+};
+
+struct Sigmoid {
+  static constexpr std::string_view name = "sigmoid";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static Batch<T> kernel(Batch<T> x) {
+    return simd::sigmoid(x);
+  }
+  // 1 - y would cancel to 0 in the upper tail.
+  static SDVariables doDiff(In g, In x, In y) { return {chain(g, y * sigmoid(-x))}; }
+};
+
+struct Softplus {
+  static constexpr std::string_view name = "softplus";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static Batch<T> kernel(Batch<T> x) {
+    return simd::softplus(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, sigmoid(x))}; }
+};
+
+/// 1 / sqrt(2 pi).
+constexpr double normalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+
+struct NormalCdf {
+  static constexpr std::string_view name = "normal_cdf";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return static_cast<T>(std::erfc(-x / std::numbers::sqrt2) / 2);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, normalPeak * exp(-0.5 * square(x)))}; }
+};
+
+/// An activation that is made of other ops.
+template <class Body>
+SDVariable compose(std::string_view function, const Argument& x, const Body& body) {
+  return build(function, x, [&] {
+    Input(x).requireType(types::floating);
+    return body();
+  });
+}
+
+}  // namespace
+
+void registerActivations(OpRegistry& registry) {
+  registerElementwise<Relu, Tanh, Sigmoid, Softplus, NormalCdf>(registry);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable relu(const Argument& x) { return applyElementwise<Relu>("relu", x); }
+SDVariable tanh(const Argument& x) { return applyElementwise<Tanh>("tanh", x); }
+SDVariable sigmoid(const Argument& x) { return applyElementwise<Sigmoid>("sigmoid", x); }
+SDVariable softplus(const Argument& x) { return applyElementwise<Softplus>("softplus", x); }
+
+SDVariable logSigmoid(const Argument& x) {
+  return compose("logSigmoid", x, [&] { return -softplus(-x); });
+}
+
+SDVariable leakyRelu(const Argument& x, double alpha) {
+  return compose("leakyRelu", x, [&] { return where(x <= 0, chain(alpha, x), x); });
+}
+
+SDVariable elu(const Argument& x, double alpha) {
+  return compose("elu", x, [&] { return where(x > 0, x, alpha * expm1(x)); });
+}
+
+// In these two, chain gives the limit at -inf, which is 0.
+
+SDVariable swish(const Argument& x) {
+  return compose("swish", x, [&] { return chain(x, sigmoid(x)); });
+}
+
+SDVariable gelu(const Argument& x, const GeluAttrs& attrs) {
+  return compose("gelu", x, [&] {
+    if (!attrs.approximate) return chain(x, applyElementwise<NormalCdf>("gelu", x));
+    // (1 + tanh(u)) / 2 is sigmoid(2 u), which does not cancel in the lower tail.
+    constexpr double cubic = 0.044715;
+    return chain(x, sigmoid(x * (4 * normalPeak + 4 * normalPeak * cubic * square(x))));
+  });
+}
+
+}  // namespace dodiff

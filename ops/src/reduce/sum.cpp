@@ -1,0 +1,152 @@
+// Sum, and the mean, which shares its loops.
+
+#include <utility>
+
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/reduce.hpp"
+
+#include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "autodiff/shared_kernels.hpp"
+#include "linalg/array_access.hpp"
+#include "reduce/reduction.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+SumSpec sumSpec(const Reduction& reduction, DataType type, const Shape& input, const Shape& output,
+                bool mean) {
+  return {type, input, output, reduction.alignment(input.rank()), mean};
+}
+
+/// How many elements a reduction over the axes takes together, in its argument's type.
+class TermCount final : public BuiltInOp<TermCount> {
+ public:
+  static constexpr std::string_view name = "term_count";
+  static constexpr int arity = 1;
+  using BuiltInOp::BuiltInOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input x(*this, inputs, 0);
+    x.requireType(types::differentiable);
+    x.axes(axes_);
+    return {{x.dataType, {}}};
+  }
+
+  /// It has no prepared kernel, since it always folds.
+  void forward(InputArrays inputs, OutputArrays outputs) const override {
+    std::int64_t count = 1;
+    for (const int axis : axes_) count *= inputs[0].shape()[axis];
+    copyValues(Scalar(count).toArray(outputs[0].dataType()), outputs[0]);
+  }
+
+ private:
+  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(0)}; }
+
+  Axes axes_ = attribute<Axes>("axes");
+};
+
+class Mean final : public BuiltInOp<Mean> {
+ public:
+  static constexpr std::string_view name = "reduce_mean";
+  using BuiltInOp::BuiltInOp;
+
+  int opNum() const override { return 0; }
+  OpType opType() const override { return OpType::ReduceFloat; }
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input x(*this, inputs, 0);
+    x.requireType(types::differentiable);
+    return {{x.dataType, reduction_.shapeOf(x)}};
+  }
+
+  void forward(InputArrays inputs, OutputArrays outputs) const override {
+    sumRuns(sumSpec(reduction_, inputs[0].dataType(), inputs[0].shape(), outputs[0].shape(), true), inputs[0],
+            outputs[0]);
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    const SDVariable count = addNode<TermCount>({arg()}, {{"axes", listAttribute(reduction_.axes)}});
+    return {spread(gradients.at(0) / count, arg(), reduction_.alignment(arg().shape().rank()))};
+  }
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    const auto& [type, shape] = request.inputs[0];
+    return sumKernel(sumSpec(reduction_, type, shape, request.outputs[0].shape, true));
+  }
+
+  Reduction reduction_ = Reduction::from(attributes());
+};
+
+Axes allAxes(const SDVariable& x) { return otherAxes({}, x.shape().rank()); }
+
+}  // namespace
+
+Axes constantAxes(const Argument& axes) {
+  return located({"sum", axes.location()}, [&] { return toInts(constantIntegers(axes, "axes")); });
+}
+
+void registerSum(OpRegistry& registry) {
+  const auto makeSum = [](const SDVariables& arguments, const Attributes& attributes) {
+    const auto [axes, keepDims] = Reduction::from(attributes);
+    return std::make_unique<Sum>(arguments[0], axes, ReduceAttrs{keepDims});
+  };
+  registerOp(registry, {"reduce_sum", OpType::ReduceSame, 0, makeSum}, 1);
+  registerOp(registry, {std::string(Mean::name), OpType::ReduceFloat, 0, makeOp<Mean>}, 1);
+  registerOps<TermCount>(registry);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Sum::Sum(const SDVariable& x) : Sum(x, allAxes(x)) {}
+
+Sum::Sum(const SDVariable& x, Axes axes, const ReduceAttrs& attrs)
+    : DifferentialFunction({x}), axes_(std::move(axes)), attrs_(attrs) {}
+
+Attributes Sum::attributes() const { return Reduction{axes_, attrs_.keepDims}.attributes(); }
+
+Types Sum::calculateOutputTypes(InputTypes inputs) const {
+  const Input x(*this, inputs, 0);
+  x.requireType(types::numeric);
+  return {{x.dataType, Reduction{axes_, attrs_.keepDims}.shapeOf(x)}};
+}
+
+void Sum::forward(InputArrays inputs, OutputArrays outputs) const {
+  const NDArray& x = inputs[0];
+  sumRuns(sumSpec({axes_, attrs_.keepDims}, x.dataType(), x.shape(), outputs[0].shape(), false), x,
+          outputs[0]);
+}
+
+SDVariables Sum::doDiff(const SDVariables& gradients) const {
+  return {spread(gradients.at(0), arg(), Reduction{axes_, attrs_.keepDims}.alignment(arg().shape().rank()))};
+}
+
+OpTraits Sum::plannerTraits() const { return {}; }
+
+Kernel Sum::prepareKernel(const KernelRequest& request) const {
+  const auto& [type, shape] = request.inputs[0];
+  return sumKernel(sumSpec({axes_, attrs_.keepDims}, type, shape, request.outputs[0].shape, false));
+}
+
+SDVariable sum(const Argument& x) {
+  return build("sum", x, [&] { return sum(x, allAxes(x)); });
+}
+
+SDVariable sum(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
+  return build("sum", x, [&] { return addNode(std::make_unique<Sum>(x, axes, attrs)); });
+}
+
+SDVariable mean(const Argument& x) {
+  return build("mean", x, [&] { return mean(x, allAxes(x)); });
+}
+
+SDVariable mean(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
+  return build("mean", x, [&] { return addNode<Mean>({x}, Reduction{axes, attrs.keepDims}.attributes()); });
+}
+
+}  // namespace dodiff

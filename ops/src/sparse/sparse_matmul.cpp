@@ -1,0 +1,87 @@
+#include <utility>
+
+#include "dodiff/ops/shape.hpp"
+#include "dodiff/ops/sparse.hpp"
+
+#include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "registry.hpp"
+#include "sparse/sampled_product.hpp"
+#include "sparse/sparse_kernels.hpp"
+
+namespace dodiff {
+
+using namespace detail;
+
+SparseTensorDenseMatMul::SparseTensorDenseMatMul(const SDVariable& aIndices, const SDVariable& aValues,
+                                                 Shape aShape, const SDVariable& b,
+                                                 const SparseMatMulAttrs& attrs)
+    : DifferentialFunction({aIndices, aValues, b}), shape_(std::move(aShape)), attrs_(attrs) {}
+
+Attributes SparseTensorDenseMatMul::attributes() const {
+  return {{"shape", listAttribute(shape_)}, {"adjointA", attrs_.adjointA}, {"adjointB", attrs_.adjointB}};
+}
+
+Types SparseTensorDenseMatMul::calculateOutputTypes(InputTypes inputs) const {
+  const Input indices(*this, inputs, 0, "indices");
+  const Input values(*this, inputs, 1, "values");
+  const Input b(*this, inputs, 2, "b");
+  checkSparseMatrix(indices, shape_);
+  values.requireType(types::differentiable);
+  values.requireSameTypeAs(b);
+  if (!mayEqual(values.shape, {indices.shape[0]})) {
+    fail("{} has shape {}, but {} {} takes one value for each entry", values, values.shape, indices,
+         indices.shape);
+  }
+  b.requireRank(2);
+  const auto [adjointA, adjointB] = attrs_;
+  const std::int64_t columns = shape_[adjointA ? 0 : 1];
+  const std::int64_t rows = b.shape[adjointB ? 1 : 0];
+  if (!mayEqual(columns, rows)) {
+    fail("{}the sparse matrix {} has {} columns, but {}{} {} has {} rows", adjointA ? "the adjoint of " : "",
+         shape_, columns, adjointB ? "the adjoint of " : "", b, b.shape, rows);
+  }
+  return {{b.dataType, {shape_[adjointA ? 1 : 0], b.shape[adjointB ? 0 : 1]}}};
+}
+
+void SparseTensorDenseMatMul::forward(InputArrays inputs, OutputArrays outputs) const {
+  multiplyByEntries(*this, inputs, outputs[0]);
+}
+
+SDVariables SparseTensorDenseMatMul::doDiff(const SDVariables& gradients) const {
+  const SDVariable& g = gradients.at(0);
+  const auto asUsed = [&](const SDVariable& x) { return attrs_.adjointB ? conjIfComplex(transpose(x)) : x; };
+  const SDVariable b = asUsed(arg(2));
+  return {{},
+          attrs_.adjointA ? sampledProduct(arg(0), shape_, b, g) : sampledProduct(arg(0), shape_, g, b),
+          asUsed(sparseTensorDenseMatMul(arg(0), arg(1), shape_, g, {.adjointA = !attrs_.adjointA}))};
+}
+
+OpTraits SparseTensorDenseMatMul::plannerTraits() const { return {}; }
+
+Kernel SparseTensorDenseMatMul::prepareKernel(const KernelRequest& request) const {
+  return compressedRowsKernel(*this, request);
+}
+
+SDVariable sparseTensorDenseMatMul(const Argument& aIndices, const SDVariable& aValues, const Shape& aShape,
+                                   const SDVariable& b, const SparseMatMulAttrs& attrs) {
+  return build("sparseTensorDenseMatMul", aIndices, [&] {
+    return addNode(std::make_unique<SparseTensorDenseMatMul>(aIndices, aValues, aShape, b, attrs));
+  });
+}
+
+Shape detail::constantMatrixShape(const Argument& shape) {
+  return located({"sparseTensorDenseMatMul", shape.location()},
+                 [&] { return Shape(constantIntegers(shape, "shape")); });
+}
+
+void detail::registerSparseMatMul(OpRegistry& registry) {
+  const auto make = [](const SDVariables& arguments, const Attributes& attributes) {
+    return std::make_unique<SparseTensorDenseMatMul>(
+        arguments[0], arguments[1], attribute<Shape>(attributes, "shape"), arguments[2],
+        SparseMatMulAttrs{attribute<bool>(attributes, "adjointA"), attribute<bool>(attributes, "adjointB")});
+  };
+  registerOp(registry, customOp("sparse_tensor_dense_matmul", make), 3);
+}
+
+}  // namespace dodiff

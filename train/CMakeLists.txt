@@ -1,0 +1,1 @@
+dodiff_module(train AFTER io SOURCES minimize.cpp)
