@@ -102,10 +102,12 @@ template <class T>
   return xsimd::copysign(result, x);  // for -0
 }
 
-/// Only for x from 0 up.
+/// xsimd 8 is wrong on subnormal doubles, so those are first scaled into the normal range.
 template <class T>
-[[gnu::always_inline]] inline Batch<T> log1p(const Batch<T>& x) {
-  return xsimd::log1p(x);
+[[gnu::always_inline]] inline Batch<T> log(const Batch<T>& x) {
+  const auto subnormal = x < Batch<T>(std::numeric_limits<T>::min());
+  const Batch<T> scaled = xsimd::log(xsimd::select(subnormal, x * T{0x1p64}, x));
+  return xsimd::select(subnormal, scaled - 64 * std::numbers::ln2_v<T>, scaled);
 }
 
 template <class T>
@@ -123,7 +125,7 @@ template <class T>
 template <class T>
 [[gnu::always_inline]] inline Batch<T> softplus(const Batch<T>& x) {
   const Batch<T> zero(T{0});
-  return xsimd::select(x < zero, zero, x) + simd::log1p(simd::exp(-xsimd::abs(x)));
+  return xsimd::select(x < zero, zero, x) + xsimd::log1p(simd::exp(-xsimd::abs(x)));
 }
 
 }  // namespace dodiff::detail::simd

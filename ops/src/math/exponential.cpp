@@ -37,7 +37,7 @@ struct Log {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static Batch<T> kernel(Batch<T> x) {
-    return xsimd::log(x);
+    return simd::log(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, reciprocal(x))}; }
 };

@@ -40,7 +40,7 @@ void normalizeGroup(const T* in, std::int64_t rows, std::int64_t length, T* out)
   for (std::int64_t row = 0; row < rows; ++row)
     sums[row] = static_cast<T>(sumRun(out + row * length, length));
   if (Logarithm)
-    transformBatches(sums.data(), rows, sums.data(), [](const Batch<T>& x) { return simd::log1p(x); });
+    transformBatches(sums.data(), rows, sums.data(), [](const Batch<T>& x) { return xsimd::log1p(x); });
   for (std::int64_t row = 0; row < rows; ++row, in += length, out += length) {
     const T shift = shifts[row];
     const T sum = Logarithm || sums[row] != 0 ? sums[row] : 1;

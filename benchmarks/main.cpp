@@ -1,0 +1,69 @@
+// dodiff_bench [--inputs=DIR] [Google Benchmark's options]
+//
+// DIR/WORKLOAD/ holds a peer's inputs and results, as written by peers/compare.py. With it, each workload
+// runs on those inputs, and is timed only if it gives those results.
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <optional>
+#include <string_view>
+
+#include <benchmark/benchmark.h>
+
+#include "workload.hpp"
+
+namespace {
+
+using namespace dodiff;
+
+bool agree(const NDArray& ours, const NDArray& theirs) {
+  if (ours.elementCount() != theirs.elementCount()) return false;
+  const auto actual = ours.castTo(DataType::Float64).toVector<double>();
+  const auto expected = theirs.castTo(DataType::Float64).toVector<double>();
+  double largest = 0;
+  for (const double value : expected) largest = std::max(largest, std::abs(value));
+  return std::ranges::equal(actual, expected,
+                            [&](double a, double b) { return std::abs(a - b) <= 1e-4 * largest; });
+}
+
+/// The peer's result k is that of its run k, counted from 0: a training step's loss falls from run to run.
+void requirePeersResults(Plan& plan, const std::filesystem::path& folder) {
+  for (int run = 0; run == 0 || exists(folder / ("result" + std::to_string(run))); ++run) {
+    const auto file = folder / ("result" + std::to_string(run));
+    plan.run();
+    if (!agree(plan.output(0), loadIdx(file))) throw Error("our result differs from " + file.string());
+  }
+}
+
+void add(const bench::Workload& workload, const std::filesystem::path& inputs) {
+  const auto folder = inputs.empty() ? inputs : inputs / workload.name;
+  const auto run = [workload, folder,
+                    plan = std::make_shared<std::optional<Plan>>()](benchmark::State& state) {
+    if (!*plan) {
+      bench::Model model(folder);
+      *plan = workload.build(model);
+      if (!folder.empty()) requirePeersResults(**plan, folder);
+    }
+    while (state.KeepRunning()) (*plan)->run();
+  };
+  benchmark::RegisterBenchmark(workload.name.c_str(), run)->UseRealTime()->Unit(benchmark::kMicrosecond);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  constexpr std::string_view option = "--inputs=";
+  const bool hasInputs = argc == 2 && std::string_view(argv[1]).starts_with(option);
+  if (!hasInputs && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  for (const auto& workloads : {bench::coreOps(), bench::models()}) {
+    for (const bench::Workload& workload : workloads) add(workload, hasInputs ? argv[1] + option.size() : "");
+  }
+  try {
+    benchmark::RunSpecifiedBenchmarks();
+  } catch (const Error& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}

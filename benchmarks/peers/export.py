@@ -1,0 +1,68 @@
+"""Writes each workload's inputs, and PyTorch's results from them, as IDX files for dodiff_bench.
+
+usage: export.py DIR WORKLOAD ...
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import seed_ops
+from workloads import WORKLOADS, TorchOps
+
+TRAINING_STEPS = 4
+
+
+def write_idx(path: Path, array: np.ndarray) -> None:
+    code, dtype = {"u": (0x08, "u1"), "i": (0x0C, ">i4"), "f": (0x0E, ">f8")}[array.dtype.kind]
+    header = bytes([0, 0, code, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+    path.write_bytes(header + array.astype(dtype).tobytes())
+
+
+def core_op(name: str) -> tuple[list[np.ndarray], list[Any]]:
+    sparse = [seed_ops.sparse.indices, seed_ops.sparse.values, seed_ops.dense]
+    inputs = {
+        "broadcast_add_dim0": [seed_ops.matrix, seed_ops.column],
+        "broadcast_add_dim1": [seed_ops.matrix, seed_ops.row],
+        "bias_add_nhwc": [seed_ops.nhwc, seed_ops.bias],
+        "bias_add_nchw": [seed_ops.nchw, seed_ops.bias],
+        "sum_axis0": [seed_ops.matrix],
+        "sum_axis1": [seed_ops.matrix],
+        "sum_axes023": [seed_ops.nchw],
+        "spmm": sparse,
+        "spmm_adjoint_a": sparse,
+        "quantized_max_pool": [seed_ops.codes],
+    }
+    result = seed_ops.torch_cases()[name]()
+    return inputs[name], [result.int_repr().permute(0, 2, 3, 1) if name == "quantized_max_pool" else result]
+
+
+def model(name: str) -> tuple[list[np.ndarray], list[Any]]:
+    """The results are the losses of the first steps, which so depend on the gradients and the updater."""
+    workload, ops = WORKLOADS[name](), TorchOps("torch", "cpu")
+    params = [ops.load(p).requires_grad_() for p in workload.params]
+    adam = ops.torch.optim.Adam(params, 1e-3)
+    losses = []
+    for _ in range(TRAINING_STEPS):
+        adam.zero_grad()
+        loss = workload.loss(ops, params, *map(ops.load, workload.data))
+        loss.backward()
+        adam.step()
+        losses.append(loss.detach())
+    return workload.params + workload.data, losses
+
+
+def main(directory: str, *names: str) -> None:
+    for name in names:
+        folder = Path(directory, name)
+        folder.mkdir()
+        inputs, results = model(name) if name in WORKLOADS else core_op(name)
+        for i, array in enumerate(inputs):
+            write_idx(folder / f"input{i}", array)
+        for i, result in enumerate(results):
+            write_idx(folder / f"result{i}", np.asarray(result))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,49 @@
+// What a benchmark is made of. Each has a twin of the same name in peers/.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <dodiff/dodiff.hpp>
+
+namespace bench {
+
+/// A graph, and its inputs in the order that the peers list them. They are the peers' very arrays if a
+/// folder of those is given, and otherwise random ones like them.
+class Model {
+ public:
+  explicit Model(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  dodiff::NDArray normal(const dodiff::Shape& shape, double stddev = 1);
+  dodiff::NDArray integers(const dodiff::Shape& shape, std::int64_t limit, dodiff::DataType type);
+
+  dodiff::SDVariable feed(const dodiff::NDArray& array);
+  dodiff::SDVariable var(const dodiff::NDArray& initial);
+  dodiff::SDVariable constant(const dodiff::NDArray& value) { return graph_.constant(value); }
+
+  dodiff::Plan forward(const dodiff::SDVariable& result);
+
+  /// The loss, and a step of Adam.
+  dodiff::Plan trainingStep(const dodiff::SDVariable& loss);
+
+ private:
+  dodiff::NDArray next(const dodiff::NDArray& random);
+
+  std::filesystem::path folder_;
+  int inputs_ = 0;
+  int names_ = 0;
+  dodiff::SameDiff graph_;
+  dodiff::Arrays feeds_;
+};
+
+struct Workload {
+  std::string name;
+  std::function<dodiff::Plan(Model&)> build;
+};
+
+std::vector<Workload> coreOps();
+std::vector<Workload> models();
+
+}  // namespace bench

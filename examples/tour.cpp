@@ -1,0 +1,35 @@
+// The manual's snippets, in the order that it shows them.
+
+#include <iostream>
+
+#include <dodiff/dodiff.hpp>
+
+int main() {
+  using namespace dodiff;
+
+  SameDiff sd;
+  auto x = sd.placeHolder("x", DataType::Float32, {-1, 4});
+  auto labels = sd.placeHolder("labels", DataType::Int32, {-1});
+  auto w = sd.var("w", NDArray::normal({4, 3}, 0.5, 1));
+  auto b = sd.var("b", NDArray::zeros({3}));
+  auto logits = biasAdd(matmul(x, w), b).rename("logits");
+  auto loss = sparseSoftmaxCrossEntropy(logits, labels);
+
+  const Arrays feeds = {{"x", NDArray::normal({2, 4}, 1, 2)}, {"labels", NDArray::of<int>({2}, {0, 2})}};
+  std::cout << logits.eval(feeds) << '\n' << sd.summary();
+
+  sd.setLossVariables({loss});
+  std::cout << sd.calculateGradients(feeds, {"w", "b"}).at("b") << '\n';
+  auto penalty = sum(square(grad(loss, x)));  // a gradient is a variable like any other
+  std::cout << grad(penalty, w).eval(feeds) << '\n';
+
+  Plan step = sd.compile({.feeds = feeds, .outputs = {loss}, .updates = minimize(loss, Adam{0.1})});
+  for (int i = 0; i < 100; ++i) step.run();
+  std::cout << "loss " << step.output(0).item<float>() << '\n';
+
+  NDArray matrix = NDArray::of<float>({2, 3}, {1, 2, 3, 4, 5, 6});
+  BroadcastAddOp::exec(matrix, NDArray::of<float>({2}, {10, 20}), matrix, {0});
+  std::cout << matrix << '\n';  // rows 11, 12, 13 and 24, 25, 26
+
+  return step.output(0).item<float>() < 0.01F ? 0 : 1;
+}

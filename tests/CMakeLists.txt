@@ -1,0 +1,56 @@
+find_package(Catch2 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+include(Catch)
+
+# The tests only call the library, so optimising them would cost more time than it saves.
+add_compile_options(-O0)
+
+add_library(test_support STATIC
+  op_table/elementwise_rows.cpp op_table/structured_rows.cpp op_table/table.cpp support/support.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC dodiff::dodiff Catch2::Catch2WithMain Threads::Threads)
+dodiff_warnings(test_support)
+
+dodiff_program(dodiff_tests
+  autodiff/test_custom_op.cpp
+  autodiff/test_gradient_check.cpp
+  autodiff/test_gradients.cpp
+  autodiff/test_graph.cpp
+  autodiff/test_plan.cpp
+  autodiff/test_random_graphs.cpp
+  autodiff/test_threads.cpp
+  broadcast/test_broadcast.cpp
+  fixtures/test_fixtures.cpp
+  io/test_idx.cpp
+  linalg/test_ndarray.cpp
+  linalg/test_xtensor.cpp
+  op_table/test_op_table.cpp
+  ops/test_accuracy.cpp
+  ops/test_math.cpp
+  ops/test_matmul.cpp
+  ops/test_quantized.cpp
+  ops/test_reduce.cpp
+  ops/test_softmax.cpp
+  ops/test_sparse.cpp
+  train/test_minimize.cpp)
+target_link_libraries(dodiff_tests PRIVATE test_support nlohmann_json::nlohmann_json xtensor ZLIB::ZLIB)
+catch_discover_tests(dodiff_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+
+# A program of its own, since it replaces malloc.
+dodiff_program(dodiff_allocation_tests autodiff/test_allocation.cpp)
+target_link_libraries(dodiff_allocation_tests PRIVATE test_support)
+catch_discover_tests(dodiff_allocation_tests)
+
+add_test(NAME "an outside project uses the installed package"
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBINARY_DIR=${PROJECT_BINARY_DIR}
+    -DCOMPILER=${CMAKE_CXX_COMPILER} "-DGENERATOR=${CMAKE_GENERATOR}" -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
+add_test(NAME "the manual's programs are those in examples"
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
+
+if(DODIFF_BUILD_EXAMPLES)
+  add_test(NAME "example custom_op" COMMAND custom_op)
+  add_test(NAME "example tour" COMMAND tour)
+  add_test(NAME "example fashion_mnist reaches 87%" COMMAND fashion_mnist)
+  set_tests_properties("example fashion_mnist reaches 87%" PROPERTIES
+    PASS_REGULAR_EXPRESSION "test accuracy: (8[7-9]|9[0-9])\\.[0-9]%" PROCESSORS 2)
+endif()

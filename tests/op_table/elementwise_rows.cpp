@@ -1,0 +1,140 @@
+#include "op_table/table.hpp"
+
+namespace dodiff::test {
+namespace {
+
+using Domain = Sample::Domain;
+using In = const SDVariable&;
+constexpr Domain positive = Domain::Positive;
+
+/// Rank 0, size 0, size 1, no multiple of a SIMD width, and enough for threads.
+std::vector<Samples> unaryCases(Domain domain) {
+  std::vector<Samples> cases;
+  for (const Shape& shape : {Shape{}, Shape{0, 3}, Shape{1}, Shape{3, 13}, Shape{33001}})
+    cases.push_back({{shape, domain}});
+  return cases;
+}
+
+/// Also each side stretched, in short rows and in long ones.
+std::vector<Samples> binaryCases(Domain left, Domain right) {
+  const std::vector<std::pair<Shape, Shape>> shapes = {{{}, {}},
+                                                       {{0, 3}, {3}},
+                                                       {{1}, {1}},
+                                                       {{3, 13}, {3, 13}},
+                                                       {{}, {37}},
+                                                       {{5, 1}, {1, 3}},
+                                                       {{2, 3, 4}, {2, 1, 4}},
+                                                       {{1201, 7}, {1201, 1}},
+                                                       {{7}, {1201, 7}},
+                                                       {{5, 300}, {5, 1}}};
+  std::vector<Samples> cases;
+  cases.reserve(shapes.size());
+  for (const auto& [a, b] : shapes) cases.push_back({{a, left}, {b, right}});
+  return cases;
+}
+
+Row unary(const std::string& name, const DataTypes& types, const std::function<SDVariable(In)>& function,
+          Domain domain = Domain::Any) {
+  return {name, types, [=](const SDVariables& x) { return function(x[0]); }, unaryCases(domain)};
+}
+
+Row binary(const std::string& name, const DataTypes& types, const std::function<SDVariable(In, In)>& function,
+           Domain left = Domain::Any, Domain right = Domain::Any) {
+  return {name, types, [=](const SDVariables& x) { return function(x[0], x[1]); }, binaryCases(left, right)};
+}
+
+using Broadcast = SDVariable (*)(const Argument&, const SDVariable&, const Axes&);
+
+void addBroadcastRows(std::vector<Row>& rows, const std::string& name, const DataTypes& types,
+                      Broadcast function, Domain left = Domain::Any, Domain right = Domain::Any) {
+  const auto add = [&](const Axes& dimension, const std::vector<std::pair<Shape, Shape>>& shapes) {
+    Row row{name, types, [=](const SDVariables& x) { return function(x[0], x[1], dimension); }, {}};
+    for (const auto& [x, y] : shapes) row.cases.push_back({{x, left}, {y, right}});
+    rows.push_back(row);
+  };
+  add({}, {{{}, {}}, {{5}, {}}, {{5}, {5}}});
+  add({0}, {{{0, 3}, {0}}, {{3, 0}, {3}}, {{3, 5}, {1, 3}}, {{3, 5}, {3, 1}}, {{9, 301}, {9}}});
+  add({-1, 0}, {{{2, 3, 4}, {4, 2}}, {{2, 3, 4}, {2, 1, 4}}, {{3, 2, 1100}, {1100, 3}}});
+}
+
+Row whereRow() {
+  const auto condition = [](const Shape& shape) { return Sample::indices(shape, 2, DataType::Bool); };
+  return {"where",
+          anyType,
+          [](const SDVariables& x) { return where(x[0], x[1], x[2]); },
+          {{condition({}), {{}}, {{}}},
+           {condition({0}), {{0}}, {{}}},
+           {condition({3, 1}), {{13}}, {{3, 13}}},
+           {condition({900, 5}), {{5}}, {{900, 1}}}}};
+}
+
+}  // namespace
+
+std::vector<Row> elementwiseRows() {
+  std::vector<Row> rows = {
+      unary("abs", reals, dodiff::abs),
+      unary("conj", differentiable, dodiff::conj),
+      unary("exp", floating, dodiff::exp),
+      unary("expm1", floating, dodiff::expm1),
+      unary("identity", anyType, identity),
+      unary("imag", complexes, dodiff::imag),
+      unary("log", floating, dodiff::log, positive),
+      unary("negative", numeric, std::negate()),
+      unary("real", complexes, dodiff::real),
+      unary("reciprocal", differentiable, reciprocal, positive),
+      unary("relu", floating, relu),
+      unary("sigmoid", floating, sigmoid),
+      unary("sign", reals, sign),
+      unary("softplus", floating, softplus),
+      unary("sqrt", floating, dodiff::sqrt, positive),
+      unary("square", numeric, square),
+      unary("tanh", floating, dodiff::tanh),
+      unary("normal_cdf", floating, [](In x) { return gelu(x); }),
+      unary("stop_gradient", differentiable, [](In x) { return x * stopGradient(x); }),
+      unary("cast", anyType, [](In x) { return cast(x, DataType::Float64); }),
+      unary("cast", anyType, [](In x) { return cast(x, DataType::Complex128); }),
+      unary("cast", anyType, [](In x) { return cast(x, DataType::Int8); }),
+      unary("elu()", floating, [](In x) { return elu(x, 0.7); }),
+      unary("gelu() by tanh", floating, [](In x) { return gelu(x, {.approximate = true}); }),
+      unary("leakyRelu()", floating, [](In x) { return leakyRelu(x, 0.2); }),
+      unary("logSigmoid()", floating, logSigmoid),
+      unary("swish()", floating, swish),
+      binary("add", numeric, std::plus()),
+      binary("chain", differentiable, chain),
+      binary("complex", floating, dodiff::complex),
+      binary("divide", numeric, std::divides(), Domain::Any, positive),
+      binary("equal", anyType, std::equal_to()),
+      binary("greater", ordered, std::greater()),
+      binary("greater_equal", ordered, std::greater_equal()),
+      binary("less", ordered, std::less()),
+      binary("less_equal", ordered, std::less_equal()),
+      binary("maximum", reals, maximum),
+      binary("minimum", reals, minimum),
+      binary("multiply", numeric, std::multiplies()),
+      binary("not_equal", anyType, std::not_equal_to()),
+      binary("pow", floating, dodiff::pow, positive),
+      binary("subtract", numeric, std::minus()),
+      {"accumulate", differentiable, registered("accumulate"), binaryCases(Domain::Any, Domain::Any)},
+      whereRow(),
+  };
+  addBroadcastRows(rows, "broadcastadd", numeric, broadcastAdd);
+  addBroadcastRows(rows, "broadcastsub", numeric, broadcastSub);
+  addBroadcastRows(rows, "broadcastmul", numeric, broadcastMul);
+  addBroadcastRows(rows, "broadcastdiv", numeric, broadcastDiv, Domain::Any, positive);
+  addBroadcastRows(rows, "broadcastrdiv", numeric, broadcastRDiv, positive);
+  addBroadcastRows(rows, "broadcastrsub", numeric, broadcastRSub);
+  addBroadcastRows(rows, "broadcastcopy", anyType, broadcastCopy);
+  addBroadcastRows(rows, "broadcast_min", reals, broadcastMin);
+  addBroadcastRows(rows, "broadcast_max", reals, broadcastMax);
+  addBroadcastRows(rows, "broadcast_amin", reals, broadcastAMin);
+  addBroadcastRows(rows, "broadcast_amax", reals, broadcastAMax);
+  addBroadcastRows(rows, "broadcast_equalto", anyType, broadcastEqualTo);
+  addBroadcastRows(rows, "broadcast_notequal", anyType, broadcastNotEqual);
+  addBroadcastRows(rows, "broadcast_greaterthan", ordered, broadcastGreaterThan);
+  addBroadcastRows(rows, "broadcast_greaterthanorequal", ordered, broadcastGreaterThanOrEqual);
+  addBroadcastRows(rows, "broadcast_lessthan", ordered, broadcastLessThan);
+  addBroadcastRows(rows, "broadcast_lessthanorequal", ordered, broadcastLessThanOrEqual);
+  return rows;
+}
+
+}  // namespace dodiff::test

@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <set>
+
+#include "op_table/table.hpp"
+
+namespace {
+
+void forEachCase(const std::function<void(const Row&, DataType, const Samples&)>& test) {
+  for (const Row& row : allRows()) {
+    for (const DataType type : row.types) {
+      for (const Samples& samples : row.cases) {
+        CAPTURE(row.name, type, samples.front().shape, samples.back().shape);
+        test(row, type, samples);
+      }
+    }
+  }
+}
+
+std::int64_t elementCount(const Samples& samples) {
+  std::int64_t count = 0;
+  for (const Sample& sample : samples) count += sample.shape.elementCount();
+  return count;
+}
+
+constexpr std::int64_t small = 200;
+
+}  // namespace
+
+TEST_CASE("every registered op has a row, whose graph holds it") {
+  std::set<std::string> covered;
+  for (const Row& row : allRows()) {
+    const Instance instance(row, row.types.at(0), row.cases.at(0), Leaves::KnownSizes);
+    for (const SDVariable& variable : instance.sd.variables()) {
+      if (variable.creator() != nullptr && variable.creator()->opName() == row.name) covered.insert(row.name);
+    }
+  }
+  CHECK(std::vector(covered.begin(), covered.end()) == builtInOps().opNames());
+}
+
+TEST_CASE("each op's plan agrees with the reference evaluator, in values and gradients") {
+  const Leaves leaves = GENERATE(Leaves::KnownSizes, Leaves::UnknownSizes, Leaves::Constants);
+  forEachCase([&](const Row& row, DataType type, const Samples& samples) {
+    if (leaves != Leaves::KnownSizes && elementCount(samples) > small) return;
+    Instance known(row, type, samples, Leaves::KnownSizes);
+    const std::vector<NDArray> expected = evaluateReference(known.resultAndGradients(), known.feeds);
+    CHECK(expected[0].shape() == known.result.shape());
+
+    Instance instance(row, type, samples, leaves);
+    Plan plan = instance.sd.compile({.feeds = instance.feeds, .outputs = instance.resultAndGradients()});
+    plan.run();
+    plan.run();  // a kernel must not count on fresh memory, or spoil its inputs
+    for (int i = 0; i < std::ssize(expected); ++i) CHECK(roughly(plan.output(i), expected[i]));
+  });
+}
+
+TEST_CASE("each op passes the gradient check at orders 1 and 2") {
+  const Leaves leaves = GENERATE(Leaves::KnownSizes, Leaves::UnknownSizes);
+  std::set<std::string> checked;
+  forEachCase([&](const Row& row, DataType type, const Samples& samples) {
+    if ((type != DataType::Float64 && type != DataType::Complex128) || elementCount(samples) > small) return;
+    const Instance instance(row, type, samples, leaves);
+    if (!isDifferentiable(instance.result)) return;
+    const GradCheckReport report = checkGradients(instance.result, instance.feeds, {.order = 2});
+    INFO(report);
+    CHECK(report.mismatches().empty());
+    if (report.passed()) checked.insert(row.name);
+  });
+
+  // So that no op slips through with nothing compared: these alone have no derivative to check.
+  for (const Row& row : allRows()) {
+    const Instance instance(row, row.types.back(), row.cases.at(0), leaves);
+    const bool hasNone = instance.result.dataType() < DataType::Float32 || row.name == "term_count";
+    CAPTURE(row.name);
+    CHECK((hasNone || checked.contains(row.name)));
+  }
+}
+
+TEST_CASE("the registry makes each op again from its arguments and attributes") {
+  forEachCase([](const Row& row, DataType type, const Samples& samples) {
+    if (type != row.types.back() || elementCount(samples) > small) return;
+    Instance instance(row, type, samples, Leaves::KnownSizes);
+    instance.resultAndGradients();
+    for (const SDVariable& variable : instance.sd.variables()) {
+      const DifferentialFunction* op = variable.creator();
+      if (op == nullptr) continue;
+      const OpDefinition* definition = builtInOps().find(op->opName());
+      REQUIRE(definition != nullptr);
+      REQUIRE(definition == builtInOps().find(op->opType(), op->opNum()));
+      const DifferentialFunction& twin = instance.sd.addOp(definition->factory(op->args(), op->attributes()));
+      const auto values = evaluateReference({twin.outputVariable(), op->outputVariable()}, instance.feeds);
+      CHECK(equal(values[0], values[1]));
+    }
+  });
+}
+
+TEST_CASE("the registry refuses what does not suit an op") {
+  SameDiff sd;
+  const SDVariable x = sd.placeHolder("x", DataType::Float32, {2});
+  const OpFactory& makeSum = builtInOps().find("reduce_sum")->factory;
+  CHECK(refuses([&] { makeSum({x, x}, {}); }, "reduce_sum: it takes 1 arguments, not 2"));
+  CHECK(refuses([&] { makeSum({x}, {}); }, R"(attribute "axes" is missing)"));
+  CHECK(refuses([&] { makeSum({x}, {{"axes", 1.5}}); }, R"(attribute "axes" has the wrong type)"));
+
+  OpRegistry mine = builtInOps();
+  CHECK(mine.find("mine") == nullptr);
+  mine.add("mine", makeSum);
+  CHECK(mine.find(OpType::Custom, mine.find("mine")->opNum)->opName == "mine");
+  CHECK(refuses([&] { mine.add("biasadd", makeSum); }, "already named"));
+  CHECK(refuses([&] { mine.add({"other", OpType::Broadcast, 0, makeSum}); }, R"(as "broadcastadd")"));
+}
