@@ -4,12 +4,16 @@
 #include <array>
 #include <numeric>
 
+#include "linalg/array_access.hpp"
 #include "linalg/fail.hpp"
 #include "linalg/simd.hpp"
 #include "linalg/type_set.hpp"
 
 namespace dodiff::detail {
 namespace {
+
+/// In entries.
+constexpr std::int64_t prefetchDistance = 4;
 
 /// One row of a sparse matrix, and the dense matrix that it multiplies.
 template <class T>
@@ -24,6 +28,11 @@ struct RowProduct {
       for (std::int64_t i = 0; i < count; ++i) {
         const Batch<T> value(values[i]);
         const T* row = dense + columns[i] * width + column;
+        if constexpr (Registers >= 4) {  // the processor cannot guess the next rows of the dense matrix
+          const T* ahead = dense + columns[std::min(i + prefetchDistance, lastEntry)] * width + column;
+          for (int j = 0; j < Registers * lanes<T>; j += bufferAlignment / sizeof(T))
+            __builtin_prefetch(ahead + j);
+        }
         for (int j = 0; j < Registers; ++j) sums[j] = xsimd::fma(value, load(row + j * lanes<T>), sums[j]);
       }
       for (int j = 0; j < Registers; ++j) sums[j].store_unaligned(out + column + j * lanes<T>);
@@ -49,6 +58,7 @@ struct RowProduct {
   const T* values;
   const std::int64_t* columns;
   std::int64_t count;
+  std::int64_t lastEntry;  // how far `columns` may be read, into the rows that follow
   const T* dense;
   std::int64_t width;
 };
@@ -59,7 +69,8 @@ void multiplyRows(const SparseRows& matrix, const void* values, const void* dens
   for (std::int64_t row = begin; row < end; ++row) {
     const std::int64_t first = matrix.starts[row];
     const RowProduct<T> product{static_cast<const T*>(values) + first, matrix.columns + first,
-                                matrix.starts[row + 1] - first, static_cast<const T*>(dense), width};
+                                matrix.starts[row + 1] - first,        matrix.starts[end] - first - 1,
+                                static_cast<const T*>(dense),          width};
     product(static_cast<T*>(out) + row * width);
   }
 }

@@ -8,10 +8,12 @@ namespace dodiff::detail {
 
 std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows) {
   std::vector<const Node*> nodes;
-  std::unordered_set<const Node*> seen;
+  std::vector<bool> seen(region.results.empty() ? 0 : region.results.front()->graph->nodeCount());
   const auto visit = [&](const Variable* variable) {
-    if (variable->creator == nullptr || region.parameters.contains(variable)) return;
-    if (seen.insert(variable->creator).second) nodes.push_back(variable->creator);
+    const Node* node = variable->creator;
+    if (node == nullptr || seen[node->id] || region.parameters.contains(variable)) return;
+    seen[node->id] = true;
+    nodes.push_back(node);
   };
   std::ranges::for_each(region.results, visit);
   for (std::size_t next = 0; next < nodes.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
