@@ -33,7 +33,9 @@ SDVariable Model::feed(const NDArray& array) {
   return graph_.placeHolder(name, array.dataType(), array.shape());
 }
 
-SDVariable Model::var(const NDArray& initial) { return graph_.var("weights" + std::to_string(names_++), initial); }
+SDVariable Model::var(const NDArray& initial) {
+  return graph_.var("weights" + std::to_string(names_++), initial);
+}
 
 Plan Model::forward(const SDVariable& result) {
   return graph_.compile({.feeds = feeds_, .outputs = {result}});
