@@ -3,6 +3,10 @@ find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(xsimd REQUIRED)
 find_package(xtensor REQUIRED)
+# Asked of find_package, a version would rule out xsimd's later major versions too.
+if(xsimd_VERSION VERSION_LESS 8)
+  message(FATAL_ERROR "dodiff needs xsimd 8 or later, as in Debian 12 or Ubuntu 24.04, but found ${xsimd_VERSION}")
+endif()
 
 # xtensor-blas's own package file would link whichever BLAS it finds first; the kernels need OpenBLAS.
 find_path(DODIFF_XTENSOR_BLAS_INCLUDE_DIR xtensor-blas/xblas.hpp REQUIRED)

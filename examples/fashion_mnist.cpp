@@ -24,7 +24,9 @@ constexpr std::int64_t batchSize = 128;
 /// Reads "train" or "t10k", gzipped or not, as feeds.
 Arrays loadSplit(const std::filesystem::path& folder, const std::string& split) {
   const auto load = [&](const std::string& name) {
-    return loadIdx(folder / (exists(folder / name) ? name : name + ".gz")).castTo(DataType::UInt8);
+    NDArray array = loadIdx(folder / (exists(folder / name) ? name : name + ".gz"));
+    if (array.dataType() != DataType::UInt8) throw Error(name + " must hold unsigned bytes");
+    return array;
   };
   const NDArray images = load(split + "-images-idx3-ubyte");
   const NDArray labels = load(split + "-labels-idx1-ubyte").reshape({-1});

@@ -1,6 +1,7 @@
 dodiff_module(linalg
   SOURCES
     blas.cpp
+    call_site.cpp
     conversion.cpp
     data_type.cpp
     element_map.cpp

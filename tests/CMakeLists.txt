@@ -52,5 +52,6 @@ if(DODIFF_BUILD_EXAMPLES)
   add_test(NAME "example tour" COMMAND tour)
   add_test(NAME "example fashion_mnist reaches 87%" COMMAND fashion_mnist)
   set_tests_properties("example fashion_mnist reaches 87%" PROPERTIES
-    PASS_REGULAR_EXPRESSION "test accuracy: (8[7-9]|9[0-9])\\.[0-9]%" PROCESSORS 2)
+    PASS_REGULAR_EXPRESSION "test accuracy: (8[7-9]|9[0-9])\\.[0-9]%" PROCESSORS 2
+    SKIP_REGULAR_EXPRESSION "cannot be opened: No such file") # where the data set is not installed
 endif()

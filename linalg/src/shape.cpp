@@ -5,6 +5,7 @@
 
 #include <fmt/ranges.h>
 
+#include "linalg/call_site.hpp"
 #include "linalg/fail.hpp"
 #include "linalg/shapes.hpp"
 
@@ -20,21 +21,27 @@ std::vector<std::int64_t> valuesOf(std::initializer_list<Shape::Size> sizes) {
   return values;
 }
 
-}  // namespace
-
-Shape::Shape(std::initializer_list<Size> sizes) : Shape(valuesOf(sizes)) {}
-
-Shape::Shape(const std::vector<std::int64_t>& sizes) {
-  if (sizes.empty()) return;
-  if (sizes.size() > maxRank) detail::fail("a shape has at most {} axes, not {}", maxRank, sizes.size());
-  sizes_ = std::make_shared<const std::vector<std::int64_t>>(sizes);
+void check(const Shape& shape) {
+  if (shape.rank() > Shape::maxRank)
+    detail::fail("a shape has at most {} axes, not {}", Shape::maxRank, shape.rank());
   std::int64_t count = 1;
-  for (const std::int64_t size : sizes) {
-    if (size < detail::unknownSize) detail::fail("shape {} has a negative size other than -1", *this);
+  for (const std::int64_t size : shape) {
+    if (size < detail::unknownSize) detail::fail("{} has a negative size other than -1", shape);
     // A size of 0 does not excuse the others: strides are products of them.
-    if (size > maxElementCount / count) detail::fail("shape {} has more than 2^56 elements", *this);
+    if (size > maxElementCount / count) detail::fail("{} has more than 2^56 elements", shape);
     count *= std::max<std::int64_t>(size, 1);
   }
+}
+
+}  // namespace
+
+Shape::Shape(std::initializer_list<Size> sizes, std::source_location location)
+    : Shape(valuesOf(sizes), location) {}
+
+Shape::Shape(const std::vector<std::int64_t>& sizes, std::source_location location) {
+  if (sizes.empty()) return;
+  sizes_ = std::make_shared<const std::vector<std::int64_t>>(sizes);
+  detail::located({"Shape", location}, [&] { check(*this); });
 }
 
 std::int64_t Shape::operator[](int axis) const { return begin()[detail::normalizeAxis(axis, rank())]; }

@@ -83,3 +83,12 @@ TEST_CASE("a rule is asked for only where a gradient flows, and is checked") {
               R"(type Float64 [] for "x", which is Float64 [2])");
   refusesRule([](In g, In) { return SDVariables{sum(g, 3)}; }, "sum: ");
 }
+
+TEST_CASE("a gradient whose shape is wrong only once fed is caught then") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1}));
+  const SDVariable fed = sd.placeHolder("fed", DataType::Float64, {-1});
+  const SDVariable slope = grad(userOp(x, cube, [&](In g, In) { return SDVariables{g * fed}; }), x);
+  CHECK(gives(slope, doubles({3}), 0, {{"fed", doubles({3})}}));
+  CHECK(refuses([&] { slope.eval({{"fed", doubles({3, 3})}}); }, R"(has shape [2], but "x" has shape [1])"));
+}

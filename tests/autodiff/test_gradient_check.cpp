@@ -87,3 +87,27 @@ TEST_CASE("with nothing to check, the checker does not pass") {
   CHECK(refuses([&] { checkGradients(y, {}, {.order = 0}); }, "at least 1"));
   CHECK(refuses([&] { checkGradients(y > 0); }, "is Bool"));
 }
+
+TEST_CASE("differences that are lost in rounding do not pass") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::normal({100}, 1, 1, DataType::Float64));
+  const SDVariable wrong = userOp(x, std::identity(), [](In g, In) { return SDVariables{-g}; });
+  const GradCheckReport report = checkGradients(mean(square(cast(wrong, DataType::Float32) + 1000)));
+  INFO(report);
+  CHECK_FALSE(report.passed());
+  CHECK(report.inconclusiveCount() > 0);
+}
+
+TEST_CASE("the checker blames no right rule near a domain's edge, or where terms cancel") {
+  SameDiff sd;
+  const SDVariable tiny = sd.var("tiny", doubles({1e-6, 5e-6}));
+  const SDVariable confident = sd.var("confident", doubles({26, 0}));
+  for (const SDVariable& y : {log(tiny), sqrt(cast(tiny, DataType::Float32))}) {
+    const GradCheckReport report = checkGradients(y, {}, {.order = 2});
+    INFO(report);
+    CHECK(report.passed());
+  }
+  CHECK(checkGradients(sparseSoftmaxCrossEntropy(confident, sd.constant(NDArray::scalar(0)))).passed());
+  const SDVariable flat = softmax(sd.constant(doubles({1, 2, 4})) + sd.var("shift", NDArray::scalar(0.3)));
+  CHECK(checkGradients(flat, {}, {.order = 2}).mismatches().empty());
+}

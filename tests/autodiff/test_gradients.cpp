@@ -40,7 +40,7 @@ TEST_CASE("with no path, the gradient is zeros") {
   }
   const SDVariable whole = cast(x, DataType::Int32);
   CHECK(refuses([&] { grad(unrelated, whole); }, "only floating and complex variables have derivatives"));
-  CHECK(refuses([&] { grad(whole, x); }, "only floating and complex variables have derivatives"));
+  CHECK(gives(grad(whole, x), doubles({0}), 0, {{"x", doubles({1.5})}}));
 }
 
 TEST_CASE("a size that is fed as 1 is summed over") {
@@ -59,7 +59,8 @@ TEST_CASE("vjp weights the result, and checks the weights") {
   const SDVariable weights = sd.placeHolder("weights", DataType::Float64, {-1});
   const SDVariable product = vjp(y, x, weights);
   CHECK(gives(product, doubles({20, -4}), 0, {{"weights", doubles({10, -1})}}));
-  CHECK(refuses([&] { product.eval({{"weights", doubles({1})}}); }, "differ in their number of elements"));
+  CHECK(refuses([&] { product.eval({{"weights", doubles({1})}}); },
+                R"(cotangent "weights" has shape [1], but)"));
   CHECK(refuses([&] { vjp(y, x, sum(x)); }, "has shape []"));
   CHECK(refuses([&] { vjp(y, x, cast(x, DataType::Float32)); }, "is Float32"));
 }

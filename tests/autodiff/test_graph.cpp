@@ -21,6 +21,9 @@ TEST_CASE("a mistake names the user's line, the function, the variables and thei
   CHECK(errorOf([&] { gelu(b > 0); }).starts_with(at(__LINE__) + "gelu: "));
   CHECK(errorOf([&] { tanh(SDVariable()); }).starts_with(at(__LINE__) + "tanh: a variable is empty"));
   CHECK(errorOf([&] { sd.var("b", NDArray()); }).starts_with(at(__LINE__) + "var: the name"));
+  CHECK(errorOf([&] { reshape(x, {-2}); }).starts_with(at(__LINE__) + "Shape: "));
+  CHECK(errorOf([&] { sd.getVariable("b"); }).starts_with(at(__LINE__) + "getVariable: "));
+  CHECK(errorOf([&] { sd.compile({.outputs = {x}}); }).starts_with(at(__LINE__) + "compile: "));
   CHECK(errorOf([&] { x.rename("b"); }).starts_with(at(__LINE__) + "rename: "));
   CHECK(errorOf([&] { sd.addOp<BiasAdd>(product, b); }).starts_with("biasadd: bias"));
 }
@@ -135,7 +138,7 @@ TEST_CASE("a graph of a million nodes is built, differentiated, run and destroye
   const SDVariable x = sd.var("x", NDArray::scalar(0.5));
   const SDVariable minusOne = sd.var("minusOne", NDArray::scalar(-1.0));
   SDVariable y = x;
-  for (int i = 0; i < rounds; ++i) y = identity(-(y * minusOne) + x);  // four nodes that add x
+  for (int i = 0; i < rounds; ++i) y = identityOf(-(y * minusOne) + x);  // four nodes that add x
   Plan plan = sd.compile({.outputs = {y, grad(y, x)}});
   plan.run();
   CHECK(plan.output(0).item<double>() == 0.5 * (rounds + 1));

@@ -106,6 +106,8 @@ TEST_CASE("a plan outlives its SameDiff, and an output its plan") {
   Plan clone = plan->clone();
   clone.run();
   CHECK(clone.output(0).item<int>() == 1);
+  CHECK(count.getArr().item<int>() == 2);
+  CHECK(refuses([&] { count + 1; }, "outlived its SameDiff"));
   CHECK(refuses([&] { count.sameDiff(); }, "outlived its SameDiff"));
 
   const NDArray output = plan->output(0);

@@ -50,7 +50,7 @@ class RandomGraph {
         [&] { return a - b; },
         [&] { return tanh(a) * b; },
         [&] { return sigmoid(a); },
-        [&] { return identity(a); },
+        [&] { return identityOf(a); },
         [&] { return where(stored_[1] > 0, a, b); },
         [&] { return mean(a); },
         [&] { return mean(matrix(), static_cast<int>(pick(2)), {.keepDims = true}); },

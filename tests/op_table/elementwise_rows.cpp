@@ -72,11 +72,11 @@ Row whereRow() {
 
 std::vector<Row> elementwiseRows() {
   std::vector<Row> rows = {
-      unary("abs", reals, dodiff::abs),
+      unary("abs", numeric, dodiff::abs),
       unary("conj", differentiable, dodiff::conj),
       unary("exp", floating, dodiff::exp),
       unary("expm1", floating, dodiff::expm1),
-      unary("identity", anyType, identity),
+      unary("identity", anyType, identityOf),
       unary("imag", complexes, dodiff::imag),
       unary("log", floating, dodiff::log, positive),
       unary("negative", numeric, std::negate()),
@@ -101,7 +101,7 @@ std::vector<Row> elementwiseRows() {
       unary("swish()", floating, swish),
       binary("add", numeric, std::plus()),
       binary("chain", differentiable, chain),
-      binary("complex", floating, dodiff::complex),
+      binary("complex", floating, makeComplex),
       binary("divide", numeric, std::divides(), Domain::Any, positive),
       binary("equal", anyType, std::equal_to()),
       binary("greater", ordered, std::greater()),
@@ -115,6 +115,7 @@ std::vector<Row> elementwiseRows() {
       binary("pow", floating, dodiff::pow, positive),
       binary("subtract", numeric, std::minus()),
       {"accumulate", differentiable, registered("accumulate"), binaryCases(Domain::Any, Domain::Any)},
+      {"chain_over", differentiable, registered("chain_over"), binaryCases(Domain::Any, positive)},
       whereRow(),
   };
   addBroadcastRows(rows, "broadcastadd", numeric, broadcastAdd);

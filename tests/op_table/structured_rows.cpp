@@ -36,6 +36,8 @@ void addShapeRows(std::vector<Row>& rows) {
           {"reshape", anyType, [](In x) { return reshape(x[0], {-1, 1}); }, each({{}, {0, 2}, {2, 3}})},
           {"reshape_like", anyType, [](In x) { return reshapeLike(x[0], x[1]); },
            shaped({{{}, {1}}, {{6}, {2, 3}}})},
+          {"require_shape", anyType, registered("require_shape", {{"role", "x"}}),
+           shaped({{{}, {}}, {{2, 3}, {2, 3}}})},
           {"expand_dims", anyType, [](In x) { return expandDims(x[0], -1); }, each({{}, {0}, {2, 3}})},
           {"squeeze", anyType, [](In x) { return squeeze(x[0], 0); }, each({{1}, {1, 0}, {1, 3}})},
           {"flatten_to_rows", anyType, registered("flatten_to_rows"), each({{3}, {2, 0, 3}, {2, 3, 4}})},
@@ -111,7 +113,7 @@ void addMatrixRows(std::vector<Row>& rows) {
 }
 
 void addNetworkRows(std::vector<Row>& rows) {
-  const auto logits = each({{1}, {0, 3}, {3, 0}, {3, 11}, {2, 3, 2}, {701, 10}, {3, 2501}});
+  const auto logits = each({{}, {1}, {0, 3}, {3, 0}, {3, 11}, {2, 3, 2}, {701, 10}, {3, 2501}});
   for (const int axis : {-1, 0}) {
     rows.push_back({"softmax", floating, [=](In x) { return softmax(x[0], axis); }, logits});
     rows.push_back({"log_softmax", floating, [=](In x) { return logSoftmax(x[0], axis); }, logits});

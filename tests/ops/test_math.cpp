@@ -99,7 +99,7 @@ TEST_CASE("pow has its true derivatives at 0") {
   const SDVariable x = sd.var("x", doubles({0, 0, 0, 0}));
   const SDVariable p = sd.var("p", doubles({0, 1, 2, 3}));
   SDVariable derivative = pow(x, p);
-  CHECK(equal(grad(derivative, p).eval().rows(1, 4), doubles({0, 0, 0})));
+  CHECK(gives(grad(derivative, p), doubles({0, 0, 0, 0})));
   for (const NDArray& expected :
        {doubles({0, 1, 0, 0}), doubles({0, 0, 2, 0}), doubles({0, 0, 0, 6}), doubles({0, 0, 0, 0})}) {
     derivative = grad(derivative, x);
@@ -132,4 +132,22 @@ TEST_CASE("reshape infers one size, and permute moves elements") {
   CHECK(refuses([&] { permute(x, {0}); }, "must name each of its axes"));
   CHECK(refuses([&] { squeeze(x, 0); }, "not of size 1"));
   CHECK(refuses([&] { sumTo(x, transpose(x)); }, "does not broadcast"));
+}
+
+TEST_CASE("a gradient that Float32 can hold does not overflow on the way") {
+  SameDiff sd;
+  const SDVariable one = sd.var("one", NDArray::scalar(1.0F));
+  const SDVariable subnormal = sd.var("subnormal", NDArray::scalar(0x1p-130F));
+  CHECK(gives(grad(one / subnormal * 0x1p-30, one), NDArray::scalar(0x1p100F)));
+  CHECK(gives(grad(log(subnormal) * 0x1p-30, subnormal), NDArray::scalar(0x1p100F)));
+  CHECK(gives(grad(square(subnormal) * 0x1p127, subnormal), NDArray::scalar(0.25F)));
+}
+
+TEST_CASE("abs of a complex number is its modulus") {
+  using namespace std;  // with which no name of ours may clash
+  SameDiff sd;
+  const SDVariable z = sd.var("z", NDArray::of<complex<double>>({2}, {{3, 4}, {0, 0}}));
+  CHECK(gives(abs(z), doubles({5, 0})));
+  CHECK(gives(grad(abs(z), z), NDArray::of<complex<double>>({2}, {{0.6, 0.8}, {0, 0}})));
+  CHECK(refuses([&] { relu(z); }, "use real, imag or abs"));
 }

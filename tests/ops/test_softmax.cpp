@@ -55,3 +55,18 @@ TEST_CASE("a label out of range names its row, and trains nothing") {
   for (std::size_t i = 0; i < before.size(); ++i) CHECK(equal(model.weights[i].getArr(), before[i]));
   CHECK(model.sd.getVariable("fc0/w/adam/step").getArr().item<std::int64_t>() == 0);
 }
+
+TEST_CASE("a confident prediction's gradient keeps its relative accuracy") {
+  SameDiff sd;
+  const SDVariable logits = sd.var("logits", doubles({50, 0}));
+  const SDVariable loss = sparseSoftmaxCrossEntropy(logits, sd.constant(NDArray::scalar(0)));
+  CHECK(gives(grad(loss, logits), doubles({-std::exp(-50), std::exp(-50)}), 1e-15));
+}
+
+TEST_CASE("labels of another shape are refused once fed, even if they are as many") {
+  SameDiff sd;
+  const SDVariable loss = softmaxCrossEntropy(sd.var("logits", NDArray::zeros({2, 3})),
+                                              sd.placeHolder("y", DataType::Float32, {-1, -1}));
+  CHECK(refuses([&] { loss.eval({{"y", NDArray::zeros({3, 2})}}); },
+                R"(labels "y" has shape [3, 2], but "logits" has shape [2, 3])"));
+}

@@ -74,7 +74,7 @@ SDVariable stateOf(const SDVariable& variable, std::string_view suffix, const Te
 template <class Function, class... Variables>
 SDVariable byParts(const Function& function, const SDVariable& first, const Variables&... others) {
   if (!types::complex.has(first.dataType())) return function(first, others...);
-  return complex(function(real(first), real(others)...), function(imag(first), imag(others)...));
+  return makeComplex(function(real(first), real(others)...), function(imag(first), imag(others)...));
 }
 
 void stepByAdam(const Adam& adam, const SDVariable& w, const SDVariable& g, std::vector<Update>& updates) {

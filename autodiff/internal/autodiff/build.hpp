@@ -10,19 +10,6 @@
 
 namespace dodiff::detail {
 
-/// Rethrows the Error being handled as "file:line: function: reason", replacing any such prefix that it
-/// has. An error of a user's own class goes on unchanged.
-[[noreturn]] void rethrowAt(const CallSite& site, const Error& error);
-
-template <class Body>
-decltype(auto) located(const CallSite& site, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    rethrowAt(site, error);
-  }
-}
-
 /// Runs `body`, which adds to `graph`. If it throws, the graph is left as it was and the error names the
 /// call. Of nested calls, the outermost is the user's, and is the one that errors and nodes name.
 template <class Body>

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <mutex>
-#include <source_location>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -12,16 +11,11 @@
 #include "dodiff/autodiff/same_diff.hpp"
 
 #include "autodiff/kernel.hpp"
+#include "linalg/call_site.hpp"
 
 namespace dodiff::detail {
 
 class PlanCache;
-
-/// A call of the public API. An unknown location has line 0.
-struct CallSite {
-  std::string_view function;
-  std::source_location location = {};
-};
 
 struct Node {
   std::size_t id;  // nodes come after those that they read
@@ -128,7 +122,6 @@ struct Access {
   /// Throws if the handle is empty or its graph is gone.
   static Variable& variable(const SDVariable& handle);
   static SDVariable handle(const Variable& variable);
-  static Graph& graph(const SameDiff& sameDiff) { return sameDiff.graph(); }
 
   static SDVariables& outputs(DifferentialFunction& op) { return op.outputs_; }
   static OpTraits traits(const DifferentialFunction& op) { return op.plannerTraits(); }

@@ -14,6 +14,15 @@ SDVariable collect(const SDVariable& x, const SDVariable& like, const Alignment&
 /// a + b.
 SDVariable accumulate(const SDVariable& a, const SDVariable& b);
 
+/// chain(a, 1 / b), but with no reciprocal to overflow.
+SDVariable chainOver(const SDVariable& a, const SDVariable& b);
+
+/// The gradients of a dividend and its divisor.
+SDVariables quotientRule(const SDVariable& gradient, const SDVariable& divisor, const SDVariable& quotient);
+
+/// x, which must turn out to have exactly the shape of `like` once both are fed. `role` is for the error.
+SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std::string& role);
+
 /// conj, but with no node for a real x.
 SDVariable conjIfComplex(const SDVariable& x);
 

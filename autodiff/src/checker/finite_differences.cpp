@@ -54,6 +54,14 @@ std::vector<double> partsOf(const std::vector<NDArray>& arrays) {
   return all;
 }
 
+double largestFinite(const std::vector<NDArray>& arrays) {
+  double largest = 0;
+  for (const double value : partsOf(arrays)) {
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  return largest;
+}
+
 std::vector<std::int64_t> indexOf(std::int64_t element, const Shape& shape) {
   std::vector<std::int64_t> index(shape.rank());
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -81,13 +89,23 @@ struct Estimate {
 
 /// The results' sum, weighted by the upstream gradients, as a function of the bound arrays.
 struct WeightedSum {
-  /// Differences at two steps, combined by Richardson's rule. How far they disagree estimates the error.
+  /// Starts from the step that suits a function of scale 1, and shrinks it while that helps: the point may
+  /// lie near a pole, a kink or the edge of a domain.
   Estimate slope(const NDArray& input, std::int64_t part) const {
     const double x = visitParts(input, [&](auto parts) -> double { return parts[part]; });
-    const double step = std::cbrt(precision.epsilon) * std::max(1.0, std::abs(x)) / 2;
-    const Estimate fine = centralDifference(input, part, x, step);
-    const Estimate coarse = centralDifference(input, part, x, 2 * step);
-    return {(4 * fine.value - coarse.value) / 3, std::abs(fine.value - coarse.value) + fine.error};
+    double step = std::cbrt(precision.epsilon) * std::max(1.0, std::abs(x)) / 2;
+    Estimate best{std::nan(""), std::numeric_limits<double>::infinity()};
+    for (int tries = 0; tries < 8 && step > 16 * precision.epsilon * std::abs(x); ++tries, step /= 16) {
+      // Differences at two steps, combined by Richardson's rule. Their disagreement estimates the error.
+      const Estimate fine = centralDifference(input, part, x, step);
+      const Estimate coarse = centralDifference(input, part, x, 2 * step);
+      const double truncation = std::abs(fine.value - coarse.value);
+      if (truncation + fine.error < best.error)
+        best = {(4 * fine.value - coarse.value) / 3, truncation + fine.error};
+      if (truncation <= fine.error + precision.tolerance * std::abs(fine.value) && std::isfinite(best.error))
+        break;
+    }
+    return best;
   }
 
   Estimate centralDifference(const NDArray& input, std::int64_t part, double x, double step) const {
@@ -103,11 +121,14 @@ struct WeightedSum {
 
     double change = 0;
     double size = 0;
+    bool moved = false;
     for (std::size_t i = 0; i < weights.size(); ++i) {
       if (above[i] == below[i]) continue;  // also an infinity that the step did not move
       change += weights[i] * (above[i] - below[i]);
       size = std::hypot(size, weights[i] * above[i]);
+      moved = true;
     }
+    if (moved) size = std::max(size, leastSize);
     constexpr double roundingsPerResult = 8;
     return {change / distance, roundingsPerResult * precision.epsilon * size / distance};
   }
@@ -117,29 +138,26 @@ struct WeightedSum {
   const Bindings& bindings;
   std::vector<double> weights;
   Precision precision;
+  double leastSize;  // results that are themselves sums that cancel carry the rounding of their terms
 };
 
 void compareInputs(const WeightedSum& function, const VariableList& inputs,
                    const std::vector<NDArray>& gradients, int order, std::mt19937_64& random,
                    Comparison& comparison) {
   // A derivative that cancels to nothing is still off by the rounding of the larger ones beside it.
-  double largest = 0;
-  for (const double value : partsOf(gradients)) {
-    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
-  }
+  const double largest = largestFinite(gradients);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const NDArray& input = function.bindings.at(inputs[i]);
-    if (gradients[i].shape() != input.shape()) {
-      fail("the gradient of \"{}\" has shape {}, not {}: a doDiff lacks a sumTo", inputs[i]->name,
-           gradients[i].shape(), input.shape());
-    }
     const std::vector<double> symbolic = partsOf({gradients[i]});
     for (const std::int64_t part : chooseParts(input, random)) {
       const Estimate numerical = function.slope(input, part);
-      const double allowed =
-          function.precision.tolerance * (std::abs(numerical.value) + largest / 100) + numerical.error;
-      ++comparison.checkedCount;
-      if (std::isfinite(allowed) && std::abs(symbolic[part] - numerical.value) <= allowed) continue;
+      const double scale = std::abs(numerical.value) + largest / 100;
+      const double allowed = function.precision.tolerance * scale + numerical.error;
+      const bool agrees = !std::isfinite(allowed) || std::abs(symbolic[part] - numerical.value) <= allowed;
+      // Agreement within a wide error says nothing.
+      const bool sharp = std::isfinite(allowed) && numerical.error <= scale / 10;
+      ++(agrees && !sharp ? comparison.inconclusiveCount : comparison.checkedCount);
+      if (agrees) continue;
       const int parts = partsPerElement(input);
       comparison.mismatches.push_back({order, inputs[i]->name, indexOf(part / parts, input.shape()),
                                        part % parts == 1, symbolic[part], numerical.value});
@@ -159,10 +177,12 @@ Comparison compareWithDifferences(Graph& graph, const VariableList& results, Var
 
   Comparison comparison;
   std::mt19937_64 random(options.seed);
+  double leastSize = 0;
   for (int order = 1; order <= options.order && comparison.mismatches.empty(); ++order) {
     std::vector<NDArray> weights;
     SDVariables upstream;
-    for (const NDArray& result : evaluateReference(graph, region.results, bindings)) {
+    const std::vector<NDArray> values = evaluateReference(graph, region.results, bindings);
+    for (const NDArray& result : values) {
       weights.push_back(NDArray::normal(result.shape(), 1, random(), result.dataType()));
       upstream.push_back(graph.addConstant(weights.back()));
       Variable& variable = Access::variable(upstream.back());
@@ -171,11 +191,12 @@ Comparison compareWithDifferences(Graph& graph, const VariableList& results, Var
       bindings[&variable] = weights.back();
     }
     const VariableList gradients = membersOf(graph, backpropagate(region, upstream, inputs));
-    compareInputs({graph, region.results, bindings, partsOf(weights), precision}, inputs,
+    compareInputs({graph, region.results, bindings, partsOf(weights), precision, leastSize}, inputs,
                   evaluateReference(graph, gradients, bindings), order, random, comparison);
 
     // The next order differentiates the gradients, also with respect to what they were weighted by.
     region.results = gradients;
+    leastSize = std::max(leastSize, largestFinite(values));
     for (const Variable* weight : membersOf(graph, upstream)) inputs.push_back(weight);
   }
   return comparison;

@@ -9,6 +9,7 @@ namespace dodiff::detail {
 
 struct Comparison {
   std::int64_t checkedCount = 0;
+  std::int64_t inconclusiveCount = 0;
   std::vector<GradMismatch> mismatches;
 };
 

@@ -77,19 +77,23 @@ GradCheckReport checkGradients(const Argument& y, const Arrays& feeds, const Gra
   if (inputs.empty()) return report;
   Comparison comparison = compareWithDifferences(graph, region.results, inputs, bindings, options);
   report.checkedCount_ = comparison.checkedCount;
+  report.inconclusiveCount_ = comparison.inconclusiveCount;
   report.mismatches_ = std::move(comparison.mismatches);
-  if (!report.passed()) report.culprit_ = findCulprit(graph, nodes, inputs, bindings, options);
+  if (!report.mismatches_.empty()) report.culprit_ = findCulprit(graph, nodes, inputs, bindings, options);
   return report;
 }
 
 std::ostream& operator<<(std::ostream& stream, const GradCheckReport& report) {
-  if (report.passed())
-    return stream << fmt::format("gradient check passed: {} derivatives agree", report.checkedCount());
-  if (report.checkedCount() == 0) {
-    return stream
-           << "gradient check failed: the result depends on no element of a floating var or placeholder";
-  }
   const std::vector<GradMismatch>& mismatches = report.mismatches();
+  if (mismatches.empty()) {
+    stream << fmt::format("gradient check {}: {} derivatives agree",
+                          report.passed() ? "passed" : "inconclusive", report.checkedCount());
+    if (report.inconclusiveCount() != 0) {
+      return stream << fmt::format(", and {} are lost in rounding (try Float64) or at a jump",
+                                   report.inconclusiveCount());
+    }
+    return stream << (report.passed() ? "" : "; the result depends on no floating var or placeholder");
+  }
   stream << fmt::format("gradient check failed at order {}: {} of {} derivatives disagree",
                         mismatches.front().order, mismatches.size(), report.checkedCount());
   if (!report.culprit().empty()) stream << "; the first wrong rule is that of op " << report.culprit();

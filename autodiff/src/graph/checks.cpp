@@ -22,7 +22,11 @@ std::string toText(const Input& input) {
 }
 
 void Input::requireType(TypeSet accepted) const {
-  if (!accepted.has(dataType)) fail("{} is {}, but must be {}; use cast", *this, dataType, toText(accepted));
+  if (accepted.has(dataType)) return;
+  // A cast would silently drop the imaginary part.
+  const bool hasParts = types::complex.has(dataType);
+  fail("{} is {}, but must be {}; use {}", *this, dataType, toText(accepted),
+       hasParts ? "real, imag or abs" : "cast");
 }
 
 void Input::requireSameTypeAs(const Input& other) const {

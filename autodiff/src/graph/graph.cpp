@@ -129,6 +129,7 @@ Transaction::Transaction(Graph& graph, const CallSite& site)
       site_(site),
       variableCount_(graph.variables_.size()),
       nodeCount_(graph.nodes_.size()) {
+  if (graph.owner == nullptr) fail("a variable has outlived its SameDiff; a Plan keeps only its value");
   if (graph.site_ == nullptr) graph.site_ = &site_;
 }
 

@@ -38,11 +38,9 @@ Arrays byName(const std::vector<std::string>& names, const std::vector<NDArray>&
 
 }  // namespace
 
-NameScope::NameScope(SameDiff& graph, const std::string& name)
-    : graph_(Access::graph(graph).weak_from_this()) {
-  Graph& scoped = Access::graph(graph);
-  const auto lock = scoped.lock();
-  outer_ = std::exchange(scoped.namePrefix, scoped.scoped(name) + '/');
+NameScope::NameScope(Graph& graph, const std::string& name) : graph_(graph.weak_from_this()) {
+  const auto lock = graph.lock();
+  outer_ = std::exchange(graph.namePrefix, graph.scoped(name) + '/');
 }
 
 NameScope::~NameScope() {
@@ -107,13 +105,18 @@ const DifferentialFunction& SameDiff::addOp(std::unique_ptr<DifferentialFunction
   return *detail::build({name}, graph(), [&] { return graph_->addNode(std::move(op)).op.get(); });
 }
 
+NameScope SameDiff::withNameScope(const std::string& name, Location location) {
+  return detail::located({"withNameScope", location}, [&] { return NameScope(graph(), name); });
+}
+
 bool SameDiff::hasVariable(const std::string& name) const {
   const auto lock = graph().lock();
   return graph_->find(name) != nullptr;
 }
 
-SDVariable SameDiff::getVariable(const std::string& name) const {
-  return Access::handle(*variablesNamed(graph(), {name}).front());
+SDVariable SameDiff::getVariable(const std::string& name, Location location) const {
+  return detail::located({"getVariable", location},
+                         [&] { return Access::handle(*variablesNamed(graph(), {name}).front()); });
 }
 
 SDVariables SameDiff::variables() const {

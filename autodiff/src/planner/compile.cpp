@@ -21,8 +21,8 @@ void prepareKernels(Program& program) {
     for (const ValueId id : instruction.outputs) outputs.push_back(program.values[id].type);
 
     const Node& node = *instruction.node;
-    instruction.kernel =
-        located(node.site, [&] { return Access::prepare(*node.op, {inputs, outputs, constants}); });
+    instruction.kernel = located(
+        node.site, [&] { return Access::prepare(*node.op, {inputs, outputs, constants}); }, Inner::Keep);
     if (instruction.kernel.isView())
       program.values[instruction.outputs[0]].root = program.rootOf(instruction.inputs[0]);
   }

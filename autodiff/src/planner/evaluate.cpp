@@ -43,7 +43,7 @@ void runChosen(Program& program, const Choose& choose) {
       kept.push_back(std::move(instruction));
       continue;
     }
-    located(instruction.node->site, [&] { runForward(program, instruction); });
+    located(instruction.node->site, [&] { runForward(program, instruction); }, Inner::Keep);
     for (const ValueId id : instruction.inputs) {
       if (--readers[id] == 0) program.values[id].array.reset();
     }

@@ -106,7 +106,7 @@ void Executable::run() {
     try {
       step.instruction->kernel.run(step.buffers);
     } catch (const Error& error) {
-      rethrowAt(step.instruction->node->site, error);
+      rethrowAt(step.instruction->node->site, error, Inner::Keep);
     }
   }
 }

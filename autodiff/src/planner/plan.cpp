@@ -7,13 +7,16 @@
 
 namespace dodiff {
 
-Plan SameDiff::compile(const PlanSpec& spec) {
+Plan SameDiff::compile(const PlanSpec& spec, Location location) {
   const auto lock = graph().lock();
-  const detail::Bindings bindings = bindFeeds(*graph_, spec.feeds);
-  auto executable = std::make_unique<detail::Executable>(
-      detail::compile(lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates)));
-  executable->bind(bindings);
-  return {graph_, std::move(executable)};
+  const auto make = [&] {
+    const detail::Bindings bindings = bindFeeds(*graph_, spec.feeds);
+    auto executable = std::make_unique<detail::Executable>(
+        detail::compile(lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates)));
+    executable->bind(bindings);
+    return executable;
+  };
+  return {graph_, detail::located({"compile", location}, make, detail::Inner::Keep)};
 }
 
 Plan::Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable)

@@ -1,4 +1,4 @@
-// The arithmetic of the chain rule: its product, its sum, and the conjugate of a complex slope.
+// The arithmetic of the chain rule: its product, quotient and sum, and the conjugate of a complex slope.
 
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
@@ -18,6 +18,17 @@ struct Chain {
   static SDVariables doDiff(In g, In a, In b, In) {
     return {chain(g, conjIfComplex(b)), chain(g, conjIfComplex(a))};
   }
+};
+
+struct ChainOver {
+  static constexpr std::string_view name = "chain_over";
+  static constexpr TypeSet types = types::differentiable;
+  template <class T>
+  static T kernel(T a, T b) {
+    const bool infiniteDivisor = std::isinf(std::real(b)) | std::isinf(std::imag(b));
+    return (a == T{0}) | infiniteDivisor ? T{0} : a / b;
+  }
+  static SDVariables doDiff(In g, In, In b, In y) { return quotientRule(g, b, y); }
 };
 
 struct Accumulate {
@@ -46,9 +57,20 @@ SDVariable accumulate(const SDVariable& a, const SDVariable& b) {
   return applyElementwise<Accumulate>("accumulate", Operand(a), Operand(b));
 }
 
+SDVariable chainOver(const SDVariable& a, const SDVariable& b) {
+  return applyElementwise<ChainOver>("chainOver", Operand(a), Operand(b));
+}
+
+SDVariables quotientRule(In gradient, In divisor, In quotient) {
+  const SDVariable ofDividend = chainOver(gradient, conjIfComplex(divisor));
+  return {ofDividend, chain(ofDividend, chain(-1, conjIfComplex(quotient)))};
+}
+
 SDVariable conjIfComplex(const SDVariable& x) { return types::complex.has(x.dataType()) ? conj(x) : x; }
 
-void registerChain(OpRegistry& registry) { registerElementwise<Chain, Accumulate, Conj>(registry); }
+void registerChain(OpRegistry& registry) {
+  registerElementwise<Chain, ChainOver, Accumulate, Conj>(registry);
+}
 
 }  // namespace detail
 

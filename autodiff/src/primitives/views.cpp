@@ -83,6 +83,26 @@ class ReshapeLike final : public View<ReshapeLike> {
   }
 };
 
+class RequireShape final : public View<RequireShape> {
+ public:
+  static constexpr std::string_view name = "require_shape";
+  static constexpr int arity = 2;
+  using View::View;
+
+ private:
+  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
+
+  Shape shapeOf(const Input& /*x*/, InputTypes inputs) const override {
+    const Input x(*this, inputs, 0, role_);
+    const Input like(*this, inputs, 1);
+    if (!mayEqual(x.shape, like.shape))
+      fail("{} has shape {}, but {} has shape {}", x, x.shape, like, like.shape);
+    return like.shape;
+  }
+
+  std::string role_ = attribute<std::string>("role");
+};
+
 class ExpandDims final : public View<ExpandDims> {
  public:
   static constexpr std::string_view name = "expand_dims";
@@ -134,16 +154,22 @@ SDVariable flattenToRows(const SDVariable& x) {
   return x.shape().rank() == 2 ? x : addNode<FlattenToRows>({x});
 }
 
+SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std::string& role) {
+  return isKnown(x.shape()) && x.shape() == like.shape() ? x
+                                                         : addNode<RequireShape>({x, like}, {{"role", role}});
+}
+
 void registerViews(OpRegistry& registry) {
-  registerOps<Identity, StopGradient, Reshape, ReshapeLike, ExpandDims, Squeeze, FlattenToRows>(registry);
+  registerOps<Identity, StopGradient, Reshape, ReshapeLike, RequireShape, ExpandDims, Squeeze, FlattenToRows>(
+      registry);
 }
 
 }  // namespace detail
 
 using namespace detail;
 
-SDVariable identity(const Argument& x) {
-  return build("identity", x, [&] { return addNode<Identity>({x}); });
+SDVariable identityOf(const Argument& x) {
+  return build("identityOf", x, [&] { return addNode<Identity>({x}); });
 }
 
 SDVariable stopGradient(const Argument& x) {

@@ -1,9 +1,8 @@
 #include "dodiff/autodiff/gradients.hpp"
 
-#include "dodiff/autodiff/primitives.hpp"
-
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "sweep/sweep.hpp"
 
 namespace dodiff {
@@ -26,14 +25,8 @@ SDVariables gradients(const Argument& y, const SDVariables& xs) {
 
 SDVariable vjp(const Argument& y, const SDVariable& x, const SDVariable& cotangent) {
   return detail::build("vjp", y, [&] {
-    const detail::Input weights(cotangent, "cotangent");
-    const detail::Input result(y);
-    weights.requireSameTypeAs(result);
-    if (!detail::mayEqual(weights.shape, result.shape)) {
-      detail::fail("{} has shape {}, but {} has shape {}", weights, weights.shape, result, result.shape);
-    }
-    // reshapeLike holds the two to one size also where that is known only when the graph is fed.
-    return differentiate(y, {reshapeLike(cotangent, y)}, {x}).front();
+    detail::Input(cotangent, "cotangent").requireSameTypeAs(detail::Input(y));
+    return differentiate(y, {detail::requireShapeOf(cotangent, y, "cotangent")}, {x}).front();
   });
 }
 

@@ -32,14 +32,14 @@ class Sweep {
     const SDVariables gradients = applyRule(node);
     for (std::size_t i = 0; i < gradients.size(); ++i) {
       if (gradients[i] && carriesGradient(node, i) && dependents_.contains(node.inputs[i])) {
-        add(node.inputs[i], gradients[i]);
+        add(node.inputs[i], node.traits.pure ? gradients[i] : checkedOnceFed(node, i, gradients[i]));
       }
     }
   }
 
   /// x's gradient as a variable of its own, named after x. Rules often pass one variable on to several.
   SDVariable finish(const Variable* x) {
-    SDVariable gradient = identity(gradientOf(x));
+    SDVariable gradient = identityOf(gradientOf(x));
     const std::string name = graph_.scoped(x->name);
     if (graph_.find(name) == nullptr) graph_.rename(Access::variable(gradient), name);
     return gradient;
@@ -49,6 +49,12 @@ class Sweep {
   SDVariable gradientOf(const Variable* variable) const {
     const auto found = gradients_.find(variable);
     return found != gradients_.end() ? found->second : zerosLike(Access::handle(*variable));
+  }
+
+  /// A user's rule may forget a sumTo that only the feeds will show to be needed.
+  static SDVariable checkedOnceFed(const Node& node, std::size_t argument, const SDVariable& gradient) {
+    return requireShapeOf(gradient, Access::handle(*node.inputs[argument]),
+                          fmt::format("op {}'s gradient", node.op->opName()));
   }
 
   SDVariables applyRule(const Node& node) const {
@@ -112,12 +118,12 @@ bool dependsOn(const Node& node, const VariableSet& dependents) {
 }
 
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs) {
-  std::ranges::for_each(region.results, requireDifferentiable);
   std::ranges::for_each(xs, requireDifferentiable);
   const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
   Sweep sweep(*region.results.front()->graph, dependentsOf(xs, nodes));
   for (std::size_t i = 0; i < region.results.size(); ++i) {
     const Variable* result = region.results[i];
+    if (!types::differentiable.has(result->type.dataType)) continue;
     sweep.add(result, cotangents.empty() ? onesLike(Access::handle(*result)) : cotangents[i]);
   }
   for (const Node* node : std::views::reverse(nodes)) sweep.passThrough(*node);

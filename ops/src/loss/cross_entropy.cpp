@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/loss.hpp"
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/nn.hpp"
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "linalg/array_access.hpp"
 #include "registry.hpp"
 
@@ -144,8 +144,7 @@ SDVariable softmaxCrossEntropy(const Argument& logits, const SDVariable& labels)
           targets, targets.dataType, targets.shape, scores, scores.shape);
     }
     targets.requireSameTypeAs(scores);
-    // reshapeLike refuses labels that turn out, once fed, to be of another size: they would broadcast.
-    return -mean(sum(chain(reshapeLike(labels, logits), logSoftmax(logits)), -1));
+    return -mean(sum(chain(requireShapeOf(labels, logits, "labels"), logSoftmax(logits)), -1));
   });
 }
 

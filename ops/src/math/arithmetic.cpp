@@ -54,10 +54,7 @@ struct Divide {
     }
     return a / b;
   }
-  static SDVariables doDiff(In g, In, In b, In y) {
-    const SDVariable ofA = chain(g, conjIfComplex(reciprocal(b)));
-    return {ofA, -chain(ofA, conjIfComplex(y))};
-  }
+  static SDVariables doDiff(In g, In, In b, In y) { return quotientRule(g, b, y); }
 };
 
 struct Negative {
@@ -77,7 +74,7 @@ struct Square {
   static T kernel(T x) {
     return x * x;
   }
-  static SDVariables doDiff(In g, In x, In) { return {chain(g + g, conjIfComplex(x))}; }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, conjIfComplex(x + x))}; }
 };
 
 struct Reciprocal {
@@ -87,11 +84,7 @@ struct Reciprocal {
   static T kernel(T x) {
     return T{1} / x;
   }
-  static SDVariables doDiff(In g, In, In y) {
-    const SDVariable factor =
-        conjIfComplex(y);  // applied twice, since y * y may overflow where g * y * y does not
-    return {-chain(chain(g, factor), factor)};
-  }
+  static SDVariables doDiff(In g, In x, In y) { return {quotientRule(g, x, y)[1]}; }
 };
 
 /// `a = a op b`, with errors that name the line of b: a reference cannot note its own.

@@ -26,7 +26,7 @@ struct Real {
   static typename T::value_type kernel(T z) {
     return z.real();
   }
-  static SDVariables doDiff(In g, In, In) { return {complex(g, 0)}; }
+  static SDVariables doDiff(In g, In, In) { return {makeComplex(g, 0)}; }
 };
 
 struct Imag {
@@ -36,7 +36,7 @@ struct Imag {
   static typename T::value_type kernel(T z) {
     return z.imag();
   }
-  static SDVariables doDiff(In g, In, In) { return {complex(0, g)}; }
+  static SDVariables doDiff(In g, In, In) { return {makeComplex(0, g)}; }
 };
 
 }  // namespace
@@ -47,8 +47,8 @@ void registerComplex(OpRegistry& registry) { registerElementwise<Complex, Real, 
 
 using namespace detail;
 
-SDVariable complex(const Operand& realPart, const Operand& imaginaryPart) {
-  return applyElementwise<Complex>("complex", realPart, imaginaryPart);
+SDVariable makeComplex(const Operand& realPart, const Operand& imaginaryPart) {
+  return applyElementwise<Complex>("makeComplex", realPart, imaginaryPart);
 }
 SDVariable real(const Argument& z) { return applyElementwise<Real>("real", z); }
 SDVariable imag(const Argument& z) { return applyElementwise<Imag>("imag", z); }

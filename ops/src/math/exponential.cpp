@@ -5,6 +5,7 @@
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/define_elementwise.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "linalg/simd_math.hpp"
 #include "registry.hpp"
 
@@ -39,7 +40,7 @@ struct Log {
   static Batch<T> kernel(Batch<T> x) {
     return simd::log(x);
   }
-  static SDVariables doDiff(In g, In x, In) { return {chain(g, reciprocal(x))}; }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(g, x)}; }
 };
 
 struct Sqrt {
@@ -49,7 +50,7 @@ struct Sqrt {
   static T kernel(T x) {
     return std::sqrt(x);
   }
-  static SDVariables doDiff(In g, In, In y) { return {chain(g, 0.5 / y)}; }
+  static SDVariables doDiff(In g, In, In y) { return {chainOver(g, y + y)}; }
 };
 
 struct Pow {
@@ -60,7 +61,7 @@ struct Pow {
     return std::pow(x, p);
   }
   static SDVariables doDiff(In g, In x, In p, In y) {
-    return {chain(g, chain(p, pow(x, p - 1))), chain(g, chain(y, log(x)))};
+    return {chain(g, chain(p, pow(x, p - 1))), chain(g, chain(y, log(where(x == 0, 1, x))))};
   }
 };
 

@@ -5,6 +5,7 @@
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/define_elementwise.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "ops/element_functions.hpp"
 #include "registry.hpp"
 
@@ -34,13 +35,19 @@ struct Minimum {
 
 struct Abs {
   static constexpr std::string_view name = "abs";
-  static constexpr TypeSet types = types::real;
+  static constexpr TypeSet types = types::numeric;
   template <class T>
-  static T kernel(T x) {
-    if constexpr (std::floating_point<T>) return std::abs(x);
-    return x > 0 ? x : -x;
+  static auto kernel(T x) {
+    if constexpr (std::integral<T>) {
+      return static_cast<T>(x > 0 ? x : -x);
+    } else {
+      return std::abs(x);
+    }
   }
-  static SDVariables doDiff(In g, In x, In) { return {chain(g, sign(x))}; }
+  static SDVariables doDiff(In g, In x, In y) {
+    if (!types::complex.has(x.dataType())) return {chain(g, sign(x))};
+    return {makeComplex(chain(g, chainOver(real(x), y)), chain(g, chainOver(imag(x), y)))};
+  }
 };
 
 struct Sign {

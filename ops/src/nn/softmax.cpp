@@ -117,7 +117,9 @@ class LogSoftmax final : public RowNormalizer<LogSoftmax, true> {
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable& g = gradients.at(0);
     const SDVariable probabilities = exp(outputVariable());
-    return {where(sumRows(probabilities) == 0, 0, g - chain(probabilities, sumRows(g)))};
+    // This is g - p sum(g), without its cancellation where a probability is near 1.
+    const SDVariable slope = chain(probabilities, g - sumRows(g)) - chain(g, expm1(outputVariable()));
+    return {where(sumRows(probabilities) == 0, 0, slope)};
   }
 };
 
@@ -125,6 +127,7 @@ template <class Op>
 SDVariable alongAxis(const SDVariable& x, int givenAxis) {
   const Input input(x);
   input.requireType(types::floating);
+  if (input.shape.rank() == 0) return squeeze(alongAxis<Op>(expandDims(x, 0), givenAxis), 0);
   const int axis = input.axis(givenAxis);
   if (axis == input.shape.rank() - 1) return addNode<Op>({x});
   std::vector<int> swapped(input.shape.rank());

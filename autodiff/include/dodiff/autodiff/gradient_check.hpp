@@ -26,14 +26,17 @@ struct GradMismatch {
 
 class GradCheckReport {
  public:
-  /// Whether something was checked, and all of it agreed.
-  bool passed() const { return checkedCount_ > 0 && mismatches_.empty(); }
+  /// Whether nothing disagreed, and most comparisons were conclusive.
+  bool passed() const { return checkedCount_ > inconclusiveCount_ && mismatches_.empty(); }
 
   /// The opName of the first op whose rule is wrong; empty if none.
   std::string culprit() const { return culprit_; }
 
   /// How many derivatives were compared.
   std::int64_t checkedCount() const { return checkedCount_; }
+
+  /// How many more could not be, because rounding or a jump swamped their finite differences.
+  std::int64_t inconclusiveCount() const { return inconclusiveCount_; }
 
   /// Those of the lowest order that has any.
   const std::vector<GradMismatch>& mismatches() const { return mismatches_; }
@@ -42,6 +45,7 @@ class GradCheckReport {
   friend GradCheckReport checkGradients(const Argument&, const Arrays&, const GradCheckOptions&);
 
   std::int64_t checkedCount_ = 0;
+  std::int64_t inconclusiveCount_ = 0;
   std::vector<GradMismatch> mismatches_;
   std::string culprit_;
 };

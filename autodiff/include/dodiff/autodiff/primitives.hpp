@@ -6,8 +6,8 @@
 
 namespace dodiff {
 
-/// x's value, as a variable of its own.
-SDVariable identity(const Argument& x);
+/// x's value, as a variable of its own. (Named so as not to clash with std::identity.)
+SDVariable identityOf(const Argument& x);
 
 /// x's value, through which no gradient flows.
 SDVariable stopGradient(const Argument& x);

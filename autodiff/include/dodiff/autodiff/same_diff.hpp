@@ -21,12 +21,15 @@ struct GraphOptions {
 /// While it lives, new names in its graph start with "name/". Scopes nest.
 class [[nodiscard]] NameScope {
  public:
-  NameScope(SameDiff& graph, const std::string& name);
   NameScope(const NameScope&) = delete;
   NameScope& operator=(const NameScope&) = delete;
   ~NameScope();
 
  private:
+  friend SameDiff;
+
+  NameScope(detail::Graph& graph, const std::string& name);
+
   std::weak_ptr<detail::Graph> graph_;
   std::string outer_;
 };
@@ -65,11 +68,11 @@ class SameDiff {
   }
   const DifferentialFunction& addOp(std::unique_ptr<DifferentialFunction> op);
 
-  NameScope withNameScope(const std::string& name) { return {*this, name}; }
+  NameScope withNameScope(const std::string& name, Location location = Location::current());
 
   /// These take a whole name, scopes included.
   bool hasVariable(const std::string& name) const;
-  SDVariable getVariable(const std::string& name) const;
+  SDVariable getVariable(const std::string& name, Location location = Location::current()) const;
 
   /// All of them, in the order that they were made.
   SDVariables variables() const;
@@ -83,14 +86,12 @@ class SameDiff {
   /// Computes the gradients of the loss with respect to the named variables, under those names.
   Arrays calculateGradients(const Arrays& feeds, const std::vector<std::string>& names);
 
-  Plan compile(const PlanSpec& spec);
+  Plan compile(const PlanSpec& spec, Location location = Location::current());
 
   /// A table of the variables, with their ops, types and shapes.
   std::string summary() const;
 
  private:
-  friend detail::Access;
-
   detail::Graph& graph() const;
   void own(std::shared_ptr<detail::Graph> graph) noexcept;
 

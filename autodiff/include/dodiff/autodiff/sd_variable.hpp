@@ -32,7 +32,8 @@ enum class VariableType {
   Array,  // an op's output
 };
 
-/// A cheap handle to a variable of a graph. Using one that is empty, or whose graph is gone, throws.
+/// A cheap handle to a variable of a graph. Using one that is empty, or whose SameDiff is gone, throws;
+/// but while a Plan of that graph lives, its value can still be read and set.
 class SDVariable {
  public:
   /// Empty: what doDiff returns for an argument that has no gradient.

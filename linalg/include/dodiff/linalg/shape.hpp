@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
+#include <source_location>
+#include <type_traits>
 #include <vector>
 
 namespace dodiff {
@@ -17,7 +19,8 @@ class Shape {
 
   /// Any integer, so that `Shape{rows, 3}` takes a std::size_t.
   struct Size {
-    template <std::integral T>
+    template <class T>
+      requires std::integral<T> || (std::is_enum_v<T> && std::convertible_to<T, std::int64_t>)
     Size(T size)
         : value(std::unsigned_integral<T> && static_cast<std::int64_t>(size) < 0
                     ? INT64_MAX
@@ -29,10 +32,12 @@ class Shape {
   Shape() = default;
 
   /// These throw on a size below -1, a rank above maxRank, or more than 2^56 elements.
-  Shape(const std::vector<std::int64_t>& sizes);
-  Shape(std::initializer_list<Size> sizes);
+  Shape(const std::vector<std::int64_t>& sizes,
+        std::source_location location = std::source_location::current());
+  Shape(std::initializer_list<Size> sizes, std::source_location location = std::source_location::current());
   template <std::same_as<std::int64_t> T>
-  Shape(std::initializer_list<T> sizes) : Shape(std::vector<std::int64_t>(sizes)) {}
+  Shape(std::initializer_list<T> sizes, std::source_location location = std::source_location::current())
+      : Shape(std::vector<std::int64_t>(sizes), location) {}
 
   int rank() const { return static_cast<int>(end() - begin()); }
 

@@ -34,7 +34,7 @@ SDVariable where(const Argument& condition, const Operand& ifTrue, const Operand
 SDVariable maximum(const Operand& a, const Operand& b);
 SDVariable minimum(const Operand& a, const Operand& b);
 
-/// Its slope at 0 is 0.
+/// Of a complex number, the real modulus. Its slope at 0 is 0.
 SDVariable abs(const Argument& x);
 
 /// -1, 0, 1 or NaN.
@@ -52,7 +52,8 @@ SDVariable expm1(const Argument& x);
 /// At x = 0 it has its true derivatives for a whole exponent, and slope 0 in a positive exponent.
 SDVariable pow(const Operand& x, const Operand& exponent);
 
-SDVariable complex(const Operand& realPart, const Operand& imaginaryPart);
+/// (Named so as not to clash with std::complex.)
+SDVariable makeComplex(const Operand& realPart, const Operand& imaginaryPart);
 SDVariable real(const Argument& z);
 SDVariable imag(const Argument& z);
 

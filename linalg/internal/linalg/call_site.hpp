@@ -1,0 +1,35 @@
+// Putting "file:line: function: " before an error's message.
+#pragma once
+
+#include <source_location>
+#include <string_view>
+
+#include "dodiff/linalg/error.hpp"
+
+namespace dodiff::detail {
+
+/// A call of the public API. An unknown location has line 0.
+struct CallSite {
+  std::string_view function;
+  std::source_location location = {};
+};
+
+/// What to do with an error that already names a call.
+enum class Inner {
+  Replace,  // that call was the library's own
+  Keep,     // that call was the user's, and is nearer to the mistake
+};
+
+/// Rethrows the Error being handled, naming `site`. An error of a user's own class goes on unchanged.
+[[noreturn]] void rethrowAt(const CallSite& site, const Error& error, Inner inner);
+
+template <class Body>
+decltype(auto) located(const CallSite& site, const Body& body, Inner inner = Inner::Replace) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    rethrowAt(site, error, inner);
+  }
+}
+
+}  // namespace dodiff::detail
