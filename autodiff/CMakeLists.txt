@@ -12,12 +12,13 @@ dodiff_module(autodiff AFTER linalg
     graph/sd_variable.cpp
     graph/summary.cpp
     planner/arena_layout.cpp
-    planner/compile.cpp
     planner/evaluate.cpp
     planner/executable.cpp
     planner/lower.cpp
     planner/plan.cpp
     planner/plan_cache.cpp
+    planner/prepare.cpp
+    planner/routine.cpp
     planner/storage.cpp
     planner/updates.cpp
     primitives/broadcasting.cpp
@@ -26,6 +27,16 @@ dodiff_module(autodiff AFTER linalg
     primitives/elementwise.cpp
     primitives/shared_kernels.cpp
     primitives/views.cpp
+    regions/body.cpp
+    regions/branch.cpp
+    regions/custom_gradient.cpp
+    regions/region_op.cpp
+    regions/scan_gradient.cpp
+    regions/scan_kernel.cpp
+    regions/scan_op.cpp
+    regions/while_loop.cpp
     registry.cpp
     sweep/gradients.cpp
+    sweep/jacobian.cpp
+    sweep/jvp.cpp
     sweep/sweep.cpp)

@@ -1,3 +1,3 @@
-foreach(example custom_op fashion_mnist fit_line tour)
+foreach(example custom_op fashion_mnist fit_line oscillator tour)
   dodiff_program(${example} ${example}.cpp)
 endforeach()

@@ -23,6 +23,13 @@ int main() {
   auto penalty = sum(square(grad(loss, x)));  // a gradient is a variable like any other
   std::cout << grad(penalty, w).eval(feeds) << '\n';
 
+  std::cout << jacobian(logits, b).eval(feeds) << '\n';  // shape [2, 3, 3]
+  std::cout << hessian(loss, b).eval(feeds) << '\n';     // shape [3, 3]
+
+  auto clipped = customGradient("clipGradient", w, {w},
+                                [](const SDVariable& g) { return SDVariables{maximum(-1, minimum(g, 1))}; });
+  std::cout << grad(100 * clipped, w).eval() << '\n';  // ones
+
   Plan step = sd.compile({.feeds = feeds, .outputs = {loss}, .updates = minimize(loss, Adam{0.1})});
   for (int i = 0; i < 100; ++i) step.run();
   std::cout << "loss " << step.output(0).item<float>() << '\n';

@@ -6,13 +6,19 @@ include(Catch)
 add_compile_options(-O0)
 
 add_library(test_support STATIC
-  op_table/elementwise_rows.cpp op_table/structured_rows.cpp op_table/table.cpp support/support.cpp)
+  op_table/elementwise_rows.cpp
+  op_table/region_rows.cpp
+  op_table/structured_rows.cpp
+  op_table/table.cpp
+  support/support.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC dodiff::dodiff Catch2::Catch2WithMain Threads::Threads)
 dodiff_warnings(test_support)
 
 dodiff_program(dodiff_tests
+  autodiff/test_control_flow.cpp
   autodiff/test_custom_op.cpp
+  autodiff/test_derivatives.cpp
   autodiff/test_gradient_check.cpp
   autodiff/test_gradients.cpp
   autodiff/test_graph.cpp
@@ -48,8 +54,9 @@ add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 
 if(DODIFF_BUILD_EXAMPLES)
-  add_test(NAME "example custom_op" COMMAND custom_op)
-  add_test(NAME "example tour" COMMAND tour)
+  foreach(example custom_op oscillator tour) # each checks its own result
+    add_test(NAME "example ${example}" COMMAND ${example})
+  endforeach()
   add_test(NAME "example fashion_mnist reaches 87%" COMMAND fashion_mnist)
   set_tests_properties("example fashion_mnist reaches 87%" PROPERTIES
     PASS_REGULAR_EXPRESSION "test accuracy: (8[7-9]|9[0-9])\\.[0-9]%" PROCESSORS 2

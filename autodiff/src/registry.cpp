@@ -5,10 +5,15 @@
 namespace dodiff::detail {
 
 void registerPrimitives(OpRegistry& registry) {
+  registerBranch(registry);
   registerBroadcasting(registry);
   registerCast(registry);
   registerChain(registry);
+  registerCustomGradient(registry);
+  registerJacobian(registry);
+  registerScan(registry);
   registerViews(registry);
+  registerWhileLoop(registry);
 }
 
 }  // namespace dodiff::detail

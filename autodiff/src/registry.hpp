@@ -1,13 +1,18 @@
-// Each file of primitives registers its own.
+// Each file of ops registers its own.
 #pragma once
 
 #include "dodiff/autodiff/op_registry.hpp"
 
 namespace dodiff::detail {
 
+void registerBranch(OpRegistry& registry);
 void registerBroadcasting(OpRegistry& registry);
 void registerCast(OpRegistry& registry);
 void registerChain(OpRegistry& registry);
+void registerCustomGradient(OpRegistry& registry);
+void registerJacobian(OpRegistry& registry);
+void registerScan(OpRegistry& registry);
 void registerViews(OpRegistry& registry);
+void registerWhileLoop(OpRegistry& registry);
 
 }  // namespace dodiff::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dodiff/autodiff/argument.hpp"
+#include "dodiff/autodiff/control_flow.hpp"
 #include "dodiff/autodiff/differential_function.hpp"
 #include "dodiff/autodiff/gradient_check.hpp"
 #include "dodiff/autodiff/gradients.hpp"

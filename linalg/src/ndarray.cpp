@@ -58,7 +58,7 @@ NDArray detail::ArrayAccess::view(const Shape& shape, DataType type, const void*
 }
 
 void detail::copyValues(const NDArray& from, const NDArray& to) {
-  if (from.elementCount() != 0) std::memmove(writableData(to), rawData(from), byteCount(from));
+  copyBytes(rawData(from), byteCount(from), writableData(to));
 }
 
 bool detail::overlaps(const void* a, std::size_t aBytes, const void* b, std::size_t bBytes) {

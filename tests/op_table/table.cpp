@@ -40,8 +40,9 @@ Build registered(const std::string& opName, const Attributes& attributes) {
 }
 
 std::vector<Row> allRows() {
-  std::vector<Row> rows = elementwiseRows();
-  for (Row& row : structuredRows()) rows.push_back(std::move(row));
+  std::vector<Row> rows;
+  for (const auto& some : {elementwiseRows(), structuredRows(), regionRows()})
+    rows.insert(rows.end(), some.begin(), some.end());
   return rows;
 }
 

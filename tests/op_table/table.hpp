@@ -56,6 +56,7 @@ Build registered(const std::string& opName, const Attributes& attributes = {});
 
 std::vector<Row> elementwiseRows();
 std::vector<Row> structuredRows();
+std::vector<Row> regionRows();
 std::vector<Row> allRows();
 
 enum class Leaves { KnownSizes, UnknownSizes, Constants };

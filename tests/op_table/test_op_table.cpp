@@ -87,6 +87,9 @@ TEST_CASE("the registry makes each op again from its arguments and attributes") 
       REQUIRE(definition != nullptr);
       REQUIRE(definition == builtInOps().find(op->opType(), op->opNum()));
       const DifferentialFunction& twin = instance.sd.addOp(definition->factory(op->args(), op->attributes()));
+      CHECK(twin.attributes() == op->attributes());
+      CHECK(twin.outputVariable().shape() == op->outputVariable().shape());
+      if (refuses([&] { evaluateReference({variable}, instance.feeds); }, "only inside its loop")) continue;
       const auto values = evaluateReference({twin.outputVariable(), op->outputVariable()}, instance.feeds);
       CHECK(equal(values[0], values[1]));
     }

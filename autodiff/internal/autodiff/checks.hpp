@@ -13,6 +13,10 @@
 
 namespace dodiff::detail {
 
+inline bool mayEqual(const TensorType& a, const TensorType& b) {
+  return a.dataType == b.dataType && mayEqual(a.shape, b.shape);
+}
+
 /// An op's argument in calculateOutputTypes, where its shape may be better known than the graph's.
 /// It formats as its role and name, such as `bias "fc1/b"`.
 struct Input {

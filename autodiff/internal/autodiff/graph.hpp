@@ -21,13 +21,15 @@ struct Node {
   std::size_t id;  // nodes come after those that they read
   std::unique_ptr<DifferentialFunction> op;
   OpTraits traits;
-  CallSite site;  // the user's call that added it
+  CallSite site;       // the user's call that added it
+  const Node* origin;  // the node whose gradient rule added it, if any
   std::vector<const Variable*> inputs;
   std::vector<const Variable*> outputs;
 };
 
 struct Variable : std::enable_shared_from_this<Variable> {
   Graph* graph = nullptr;
+  std::size_t id = 0;  // its place in the graph
   VariableType kind = VariableType::Array;
   TensorType type;
   std::string name;
@@ -38,6 +40,10 @@ struct Variable : std::enable_shared_from_this<Variable> {
   int* nameCounter = nullptr;
   int previousCount = 0;
 };
+
+inline bool isWritable(const Variable& variable) {
+  return variable.kind == VariableType::Variable || variable.kind == VariableType::State;
+}
 
 /// Variables and nodes in the order that they were made. Ownership is flat, so nothing recurses.
 /// Callers hold lock(), but for what is immutable: a Node, and all of a Variable but its name and value.
@@ -56,6 +62,9 @@ class Graph : public std::enable_shared_from_this<Graph> {
 
   /// A constant with an automatic name. It shares `value`.
   SDVariable addConstant(const NDArray& value);
+
+  /// A stand-in, inside a region, for what the node that holds the region passes to it.
+  const Variable* addParameter(const TensorType& type);
 
   const Node& addNode(std::unique_ptr<DifferentialFunction> op);
 
@@ -78,6 +87,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   const GraphOptions options;
   SameDiff* owner = nullptr;  // null once only plans keep the graph alive
   std::string namePrefix;
+  const Node* origin = nullptr;  // for the nodes being added
   SDVariables losses;
   std::unordered_map<const Variable*, SDVariable> lossGradients;
 
@@ -101,6 +111,9 @@ class Graph : public std::enable_shared_from_this<Graph> {
 /// Locks a graph and, unless committed, takes back all that was added to it meanwhile.
 class Transaction {
  public:
+  explicit Transaction(Graph& graph);
+
+  /// Also makes `site` that of new nodes, unless an outer transaction has one.
   Transaction(Graph& graph, const CallSite& site);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
@@ -111,7 +124,7 @@ class Transaction {
  private:
   Graph& graph_;
   std::unique_lock<std::recursive_mutex> lock_;
-  CallSite site_;
+  CallSite site_ = {};
   std::size_t variableCount_;
   std::size_t nodeCount_;
   bool committed_ = false;
@@ -125,6 +138,10 @@ struct Access {
 
   static SDVariables& outputs(DifferentialFunction& op) { return op.outputs_; }
   static OpTraits traits(const DifferentialFunction& op) { return op.plannerTraits(); }
+  static SDVariables differentiate(const DifferentialFunction& op, const SDVariables& gradients,
+                                   const ArgSet& wanted) {
+    return op.differentiate(gradients, wanted);
+  }
   static Kernel prepare(const DifferentialFunction& op, const KernelRequest& request) {
     return op.prepareKernel(request);
   }

@@ -4,30 +4,47 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include <string>
 
 #include "dodiff/autodiff/sd_variable.hpp"
 
 namespace dodiff::detail {
 
-/// A set of an op's arguments, among the first 32.
-struct ArgSet {
-  static constexpr ArgSet only(std::size_t index) { return {1U << index}; }
-  constexpr bool has(std::size_t index) const { return index < 32 && (bits >> index & 1U) != 0; }
-  constexpr void add(std::size_t index) { bits |= 1U << index; }
+/// A set of places among an op's arguments or outputs.
+class ArgSet {
+ public:
+  static ArgSet only(std::size_t index) {
+    ArgSet set;
+    set.add(index);
+    return set;
+  }
 
-  unsigned bits = 0;
+  bool has(std::size_t index) const { return index < flags_.size() && flags_[index] != 0; }
+  bool empty() const { return flags_.empty(); }
+
+  void add(std::size_t index) {
+    if (index >= flags_.size()) flags_.resize(index + 1);
+    flags_[index] = 1;
+  }
+
+ private:
+  std::string flags_;  // unlike a vector, a short one does not allocate
 };
 
 struct OpTraits {
   bool pure = true;  // the outputs depend on the inputs alone, so the op may be folded
   bool stopsGradient = false;
+  bool holdsRegion = false;
   ArgSet shapeOnly = {};  // arguments whose values are not read, and arrive as arrays with no data
+  ArgSet bypassed = {};   // arguments computed from the others, which the rule goes straight back to
+  ArgSet flat = {};  // arguments that pass through something with no slope, such as a sign or a comparison
 };
 
 struct KernelRequest {
   std::span<const TensorType> inputs;
   std::span<const TensorType> outputs;
   std::span<const NDArray* const> constants;  // an input's value if it is known now, else null
+  ArgSet unusedOutputs = {};
 };
 
 /// The memory of one step. None of it need be aligned beyond its element type.
@@ -54,8 +71,9 @@ struct Kernel {
   /// Reentrant, since a plan's clones share it, and free of allocation.
   std::function<void(const Buffers&)> run = {};
   std::size_t scratchBytes = 0;
-  ArgSet inPlace = {};   // the inputs whose buffer the first output may take
-  bool canFail = false;  // run may throw, so it goes before any write to a variable
+  ArgSet inPlace = {};              // the inputs whose buffer the first output may take
+  bool canFail = false;             // run may throw, so it goes before any write to a variable
+  bool skipsUnusedOutputs = false;  // so they are given no memory
 };
 
 }  // namespace dodiff::detail

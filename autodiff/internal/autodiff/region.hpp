@@ -26,11 +26,23 @@ using EdgeFilter = std::function<bool(const Node& node, std::size_t argument)>;
 /// The region's nodes, each after those that it reads.
 std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows);
 
+/// Whether the node reads the argument's value, and not just its shape.
+bool readsValue(const Node& node, std::size_t argument);
+
+/// Whether planning needs the argument: for its value, or because only that will tell its shape.
+bool needsArgument(const Node& node, std::size_t argument);
+
 /// Whether a gradient can flow back along an edge.
 bool carriesGradient(const Node& node, std::size_t argument);
 
+/// Whether the argument's value matters to the node in a way that its gradient does not show.
+bool isFlatIn(const Node& node, std::size_t argument);
+
 /// The leaves that a gradient can flow back to, in the order that the region first reads them.
 VariableList differentiableLeaves(const Region& region);
+
+/// The variables whose places are in the set.
+VariableList chosen(const VariableList& variables, const ArgSet& places);
 
 /// Throws unless all are of `graph`.
 VariableList membersOf(const Graph& graph, const SDVariables& handles);

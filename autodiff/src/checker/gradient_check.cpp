@@ -26,17 +26,19 @@ void hold(const Graph& graph, const VariableList& variables, Bindings& bindings)
 
 /// Checks each node's rule alone, at the values that the node saw.
 std::string findCulprit(Graph& graph, const std::vector<const Node*>& nodes, const VariableList& inputs,
-                        Bindings values, const GradCheckOptions& options) {
+                        const Bindings& feeds, const GradCheckOptions& options) {
+  Bindings values = feeds;
   const VariableSet dependents = dependentsOf(inputs, nodes);
   for (const Node* node : nodes) {
-    if (!dependsOn(*node, dependents)) continue;
+    const ArgSet varying = argumentsThatDependOn(*node, dependents);
+    if (varying.empty()) continue;
     hold(graph, node->inputs, values);
-    Bindings bindings;
+    Bindings bindings = feeds;
     VariableList arguments;
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       const Variable* input = node->inputs[i];
-      const bool first = bindings.emplace(input, values.at(input)).second;
-      if (first && carriesGradient(*node, i) && dependents.contains(input)) arguments.push_back(input);
+      if (!node->traits.bypassed.has(i)) bindings[input] = values.at(input);
+      if (varying.has(i) && std::ranges::count(arguments, input) == 0) arguments.push_back(input);
     }
     VariableList results = node->outputs;
     std::erase_if(results,

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "dodiff/autodiff/primitives.hpp"
+
 #include "autodiff/built_in_op.hpp"
 #include "linalg/array_access.hpp"
 #include "planner/evaluate.hpp"
@@ -9,10 +11,10 @@
 namespace dodiff {
 namespace {
 
-SDVariable checkedAt(const SDVariables& variables, int index, std::string_view opName,
+SDVariable checkedAt(const SDVariables& variables, int index, const DifferentialFunction& op,
                      std::string_view kind) {
   if (index < 0 || index >= std::ssize(variables)) {
-    detail::fail("{} has no {} {}: it has {}", opName, kind, index, variables.size());
+    detail::fail("{} has no {} {}: it has {}", op.opName(), kind, index, variables.size());
   }
   return variables[index];
 }
@@ -48,12 +50,19 @@ SDVariables DifferentialFunction::doDiff(const SDVariables& /*gradients*/) const
   detail::fail("it has no gradient; override doDiff, or put stopGradient around its output");
 }
 
-SDVariable DifferentialFunction::arg(int index) const {
-  return checkedAt(args_, index, opName(), "argument");
+SDVariables DifferentialFunction::differentiate(const SDVariables& gradients,
+                                                const detail::ArgSet& /*wanted*/) const {
+  SDVariables filled = gradients;
+  for (std::size_t i = 0; i < filled.size(); ++i) {
+    if (!filled[i]) filled[i] = zerosLike(outputs_[i]);
+  }
+  return doDiff(filled);
 }
 
+SDVariable DifferentialFunction::arg(int index) const { return checkedAt(args_, index, *this, "argument"); }
+
 SDVariable DifferentialFunction::outputVariable(int index) const {
-  return checkedAt(outputs_, index, opName(), "output");
+  return checkedAt(outputs_, index, *this, "output");
 }
 
 detail::OpTraits DifferentialFunction::plannerTraits() const { return {.pure = false}; }

@@ -16,6 +16,7 @@ Variable& Graph::addVariable(VariableType kind, const TensorType& type) {
   toString(type.dataType);  // throws on a number that is no DataType
   Variable& variable = *variables_.emplace_back(std::make_shared<Variable>());
   variable.graph = this;
+  variable.id = variables_.size() - 1;
   variable.kind = kind;
   variable.type = type;
   return variable;
@@ -37,6 +38,12 @@ SDVariable Graph::addConstant(const NDArray& value) {
   return Access::handle(variable);
 }
 
+const Variable* Graph::addParameter(const TensorType& type) {
+  Variable& variable = addVariable(VariableType::Parameter, type);
+  nameAutomatically(variable, "parameter");
+  return &variable;
+}
+
 const Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op) {
   std::vector<const Variable*> inputs;
   std::vector<TensorType> inputTypes;
@@ -49,8 +56,8 @@ const Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op) {
 
   const OpTraits traits = Access::traits(*op);
   const CallSite site = site_ != nullptr && site_->location.line() != 0 ? *site_ : CallSite{op->opName()};
-  Node& node = *nodes_.emplace_back(
-      std::make_unique<Node>(Node{nodes_.size(), std::move(op), traits, site, std::move(inputs), {}}));
+  Node& node = *nodes_.emplace_back(std::make_unique<Node>(
+      Node{nodes_.size(), std::move(op), traits, site, origin, std::move(inputs), {}}));
   for (const TensorType& type : outputTypes) {
     Variable& output = addVariable(VariableType::Array, type);
     output.creator = &node;
@@ -123,13 +130,16 @@ void Graph::truncate(std::size_t variableCount, std::size_t nodeCount) noexcept 
   nodes_.resize(nodeCount);
 }
 
-Transaction::Transaction(Graph& graph, const CallSite& site)
+Transaction::Transaction(Graph& graph)
     : graph_(graph),
       lock_(graph.lock()),
-      site_(site),
       variableCount_(graph.variables_.size()),
       nodeCount_(graph.nodes_.size()) {
   if (graph.owner == nullptr) fail("a variable has outlived its SameDiff; a Plan keeps only its value");
+}
+
+Transaction::Transaction(Graph& graph, const CallSite& site) : Transaction(graph) {
+  site_ = site;
   if (graph.site_ == nullptr) graph.site_ = &site_;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "linalg/shapes.hpp"
 #include "linalg/type_set.hpp"
 
 namespace dodiff::detail {
@@ -26,9 +27,22 @@ std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows
   return nodes;
 }
 
+bool readsValue(const Node& node, std::size_t argument) { return !node.traits.shapeOnly.has(argument); }
+
+bool needsArgument(const Node& node, std::size_t argument) {
+  return readsValue(node, argument) || !isKnown(node.inputs[argument]->type.shape);
+}
+
 bool carriesGradient(const Node& node, std::size_t argument) {
-  return !node.traits.stopsGradient && !node.traits.shapeOnly.has(argument) &&
+  return !node.traits.stopsGradient && !node.traits.bypassed.has(argument) && readsValue(node, argument) &&
          types::differentiable.has(node.inputs[argument]->type.dataType);
+}
+
+bool isFlatIn(const Node& node, std::size_t argument) {
+  const bool givesWholeNumbers =
+      !node.traits.holdsRegion && !types::differentiable.has(node.outputs.front()->type.dataType);
+  return readsValue(node, argument) &&
+         (node.traits.stopsGradient || node.traits.flat.has(argument) || givesWholeNumbers);
 }
 
 VariableList differentiableLeaves(const Region& region) {
@@ -44,6 +58,14 @@ VariableList differentiableLeaves(const Region& region) {
   }
   std::ranges::for_each(region.results, visit);
   return leaves;
+}
+
+VariableList chosen(const VariableList& variables, const ArgSet& places) {
+  VariableList some;
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    if (places.has(i)) some.push_back(variables[i]);
+  }
+  return some;
 }
 
 VariableList membersOf(const Graph& graph, const SDVariables& handles) {

@@ -65,7 +65,7 @@ NDArray SDVariable::eval(const Arrays& feeds) const {
 
 NDArray SDVariable::getArr() const {
   const detail::Variable& variable = Access::variable(*this);
-  if (variable.kind == VariableType::PlaceHolder || variable.kind == VariableType::Array) {
+  if (!detail::isWritable(variable) && variable.kind != VariableType::Constant) {
     fail("getArr: \"{}\" stores no value, as a var, a state or a constant does; use eval", name());
   }
   return variable.value.dup();
@@ -73,7 +73,7 @@ NDArray SDVariable::getArr() const {
 
 void SDVariable::setArray(const NDArray& value) const {
   const detail::Variable& variable = Access::variable(*this);
-  if (variable.kind != VariableType::Variable && variable.kind != VariableType::State) {
+  if (!detail::isWritable(variable)) {
     fail("setArray: \"{}\" is not a var or a state", name());
   }
   if (variable.type != TensorType{value.dataType(), value.shape()}) {

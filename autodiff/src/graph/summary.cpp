@@ -12,7 +12,7 @@ namespace {
 using Row = std::array<std::string, 4>;
 
 std::string originOf(const detail::Variable& variable) {
-  constexpr std::array leafKinds = {"placeHolder", "var", "state", "constant"};
+  constexpr std::array leafKinds = {"placeHolder", "var", "state", "constant", "", "parameter"};
   if (variable.creator == nullptr) return leafKinds.at(static_cast<std::size_t>(variable.kind));
   std::string inputs;
   for (const detail::Variable* input : variable.creator->inputs)

@@ -22,33 +22,44 @@ void runForward(Program& program, const Instruction& instruction) {
   std::vector<NDArray> outputs;
   for (const ValueId id : instruction.inputs) inputs.push_back(readOnlyView(program.values[id]));
   for (const ValueId id : instruction.outputs) {
-    Value& value = program.values[id];
-    value.source = Source::Constant;
-    value.array = outputs.emplace_back(allocateArray(value.type.shape, value.type.dataType));
+    outputs.push_back(allocateArray(program.values[id].type.shape, program.values[id].type.dataType));
   }
-  callForward(*instruction.node->op, inputs, outputs);
+  located(instruction.node->site, [&] { callForward(*instruction.node->op, inputs, outputs); }, Inner::Keep);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    Value& value = program.values[instruction.outputs[i]];
+    value.source = Source::Constant;
+    value.array = outputs[i];
+  }
 }
 
-/// Replaces the chosen instructions with their results, as constants. Frees each array after its last use.
-template <class Choose>
-void runChosen(Program& program, const Choose& choose) {
-  std::vector<std::size_t> readers(program.values.size());
-  for (const ValueId id : program.results()) ++readers[id];
-  for (const Instruction& instruction : program.instructions) {
-    for (const ValueId id : instruction.inputs) ++readers[id];
-  }
+/// Drops the instructions that `run` turns into constants. Frees each array after its last use.
+template <class Run>
+void runSome(Program& program, const Run& run) {
+  std::vector<std::size_t> readers = program.readerCounts();
   std::vector<Instruction> kept;
   for (Instruction& instruction : program.instructions) {
-    if (!choose(instruction)) {
+    if (!run(instruction)) {
       kept.push_back(std::move(instruction));
       continue;
     }
-    located(instruction.node->site, [&] { runForward(program, instruction); }, Inner::Keep);
     for (const ValueId id : instruction.inputs) {
       if (--readers[id] == 0) program.values[id].array.reset();
     }
   }
   program.instructions = std::move(kept);
+}
+
+bool isFoldable(const Program& program, const Instruction& instruction) {
+  constexpr std::int64_t smallConstant = 4096;
+  std::int64_t allowed = smallConstant;
+  for (const ValueId id : instruction.inputs) {
+    const Value& input = program.values[id];
+    if (input.source == Source::ShapeOnly) continue;
+    if (input.source != Source::Constant) return false;
+    allowed += input.type.shape.elementCount();
+  }
+  const auto isSmall = [&](ValueId id) { return program.values[id].type.shape.elementCount() <= allowed; };
+  return instruction.node->traits.pure && std::ranges::all_of(instruction.outputs, isSmall);
 }
 
 }  // namespace
@@ -65,25 +76,24 @@ void callForward(const DifferentialFunction& op, const std::vector<NDArray>& inp
 }
 
 void foldConstants(Program& program) {
-  constexpr std::int64_t smallConstant = 4096;
-  runChosen(program, [&](const Instruction& instruction) {
-    std::int64_t allowed = smallConstant;
-    for (const ValueId id : instruction.inputs) {
-      const Value& input = program.values[id];
-      if (input.source == Source::ShapeOnly) continue;
-      if (input.source != Source::Constant) return false;
-      allowed += input.type.shape.elementCount();
+  runSome(program, [&](const Instruction& instruction) {
+    if (!isFoldable(program, instruction)) return false;
+    try {
+      runForward(program, instruction);
+      return true;
+    } catch (const Error&) {
+      return false;  // it fails if it is run, which in a branch it may never be
     }
-    return instruction.node->traits.pure && std::ranges::all_of(instruction.outputs, [&](ValueId id) {
-             return program.values[id].type.shape.elementCount() <= allowed;
-           });
   });
 }
 
 std::vector<NDArray> evaluateReference(const Graph& graph, const VariableList& outputs,
                                        const Bindings& bindings) {
   Program program = lower(graph, outputs, bindings);
-  runChosen(program, [](const Instruction& /*instruction*/) { return true; });
+  runSome(program, [&](const Instruction& instruction) {
+    runForward(program, instruction);
+    return true;
+  });
   std::vector<NDArray> arrays;
   for (const ValueId id : program.outputs) arrays.push_back(readOnlyView(program.values[id]).dup());
   return arrays;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "autodiff/build.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/fail.hpp"
 
@@ -16,99 +15,66 @@ bool hasType(const NDArray& array, const TensorType& type) {
 
 }  // namespace
 
-Executable::Executable(std::shared_ptr<const CompiledProgram> compiled)
-    : compiled_(std::move(compiled)), arena_(allocateBytes(compiled_->storage.arenaBytes)) {
-  const auto& [program, storage] = *compiled_;
-  std::unordered_map<ValueId, std::size_t> feedIndex;
-  for (const ValueId id : program.feeds) {
-    feedIndex.emplace(id, feeds_.size());
-    feeds_.push_back({&program.values[id]});
+Executable::Executable(std::shared_ptr<const Routine> routine)
+    : routine_(std::move(routine)),
+      frame_(allocateBytes(routine_->frameBytes())),
+      bound_(routine_->feeds().size()) {
+  routine_->open(frame_.get());
+  for (const auto& [type, offset] : routine_->outputs()) {
+    void* data = static_cast<std::byte*>(frame_.get()) + offset;
+    outputs_.push_back(ArrayAccess::make(type.shape, type.dataType, {frame_, data}, false));
+    std::memset(data, 0, byteCount(outputs_.back()));  // for whoever looks before the first run
   }
-
-  for (const Instruction& instruction : program.instructions) {
-    for (const ValueId id : instruction.inputs) {
-      const auto feed = feedIndex.find(program.rootOf(id));
-      if (feed != feedIndex.end()) feeds_[feed->second].slots.push_back(pointers_.size());
-      pointers_.push_back(addressOf(id));
-    }
-    for (const ValueId id : instruction.outputs) pointers_.push_back(addressOf(id));
-  }
-  void* const* next = pointers_.data();
-  for (const Instruction& instruction : program.instructions) {
-    void* scratch = static_cast<std::byte*>(arena_.get()) + storage.scratchOffsets[steps_.size()];
-    steps_.push_back({&instruction, {next, next + instruction.inputs.size(), scratch}});
-    next += instruction.inputs.size() + instruction.outputs.size();
-  }
-
-  for (const ValueId id : program.outputs) {
-    const auto& [dataType, shape] = program.values[id].type;
-    outputs_.push_back(ArrayAccess::make(shape, dataType, {arena_, addressOf(id)}, false));
-    std::memset(addressOf(id), 0, byteCount(shape, dataType));  // for whoever looks before the first run
-  }
-}
-
-void* Executable::addressOf(ValueId id) const {
-  const auto& [program, storage] = *compiled_;
-  const ValueId root = program.rootOf(id);
-  const Value& value = program.values[root];
-  if (value.source == Value::Source::Computed)
-    return static_cast<std::byte*>(arena_.get()) + storage.offsets[root];
-  return value.array ? writableData(*value.array) : nullptr;
 }
 
 std::unique_ptr<Executable> Executable::clone() const {
-  auto copy = std::make_unique<Executable>(compiled_);
-  for (std::size_t i = 0; i < feeds_.size(); ++i) copy->bind(copy->feeds_[i], feeds_[i].array);
+  auto copy = std::make_unique<Executable>(routine_);
+  for (std::size_t feed = 0; feed < bound_.size(); ++feed) copy->bind(feed, bound_[feed].array);
   return copy;
 }
 
 bool Executable::accepts(const Bindings& bindings) const {
-  return std::ranges::all_of(feeds_, [&](const Feed& feed) {
-    const auto bound = bindings.find(feed.value->variable);
-    return bound != bindings.end() && hasType(bound->second, feed.value->type);
+  return std::ranges::all_of(routine_->feeds(), [&](const Routine::Feed& feed) {
+    const auto found = bindings.find(feed.variable);
+    return found != bindings.end() && hasType(found->second, feed.type);
   });
 }
 
 void Executable::bind(const Variable& placeHolder, const NDArray& array) {
-  const auto feed =
-      std::ranges::find(feeds_, &placeHolder, [](const Feed& each) { return each.value->variable; });
-  if (feed != feeds_.end()) bind(*feed, array);
+  const auto& feeds = routine_->feeds();
+  const auto found = std::ranges::find(feeds, &placeHolder, &Routine::Feed::variable);
+  if (found != feeds.end()) bind(found - feeds.begin(), array);
 }
 
 void Executable::bind(const Bindings& bindings) {
-  for (Feed& feed : feeds_) bind(feed, bindings.at(feed.value->variable));
+  for (std::size_t feed = 0; feed < bound_.size(); ++feed)
+    bind(feed, bindings.at(routine_->feeds()[feed].variable));
 }
 
-void Executable::bind(Feed& feed, const NDArray& array) {
-  const TensorType& type = feed.value->type;
+void Executable::bind(std::size_t feed, const NDArray& array) {
+  const auto& [variable, type, slots] = routine_->feeds()[feed];
   if (!hasType(array, type)) {
-    fail("bind: the plan was compiled for \"{}\" as {} {}, not {} {}; compile another",
-         feed.value->variable->name, type.dataType, type.shape, array.dataType(), array.shape());
+    fail("bind: the plan was compiled for \"{}\" as {} {}, not {} {}; compile another", variable->name,
+         type.dataType, type.shape, array.dataType(), array.shape());
   }
   // An output that is fed back in would be overwritten while it is being read.
-  const bool staged = overlaps(rawData(array), byteCount(array), arena_.get(), compiled_->storage.arenaBytes);
-  if (staged && feed.staging.elementCount() == 0) feed.staging = allocateArray(type.shape, type.dataType);
-  feed.staged = staged;
-  feed.array = array;
-  for (const std::size_t slot : feed.slots)
-    pointers_[slot] = const_cast<void*>(rawData(staged ? feed.staging : array));
+  const bool staged = overlaps(rawData(array), byteCount(array), frame_.get(), routine_->frameBytes());
+  Bound& bound = bound_[feed];
+  if (staged && bound.staging.elementCount() == 0) bound.staging = allocateArray(type.shape, type.dataType);
+  bound.staged = staged;
+  bound.array = array;
+  routine_->bind(frame_.get(), feed, rawData(staged ? bound.staging : array));
 }
 
 void Executable::unbind() {
-  for (Feed& feed : feeds_) feed.array = {};
+  for (Bound& bound : bound_) bound.array = {};
 }
 
 void Executable::run() {
-  for (const Feed& feed : feeds_) {
-    if (feed.staged) copyValues(feed.array, feed.staging);
+  for (const Bound& bound : bound_) {
+    if (bound.staged) copyValues(bound.array, bound.staging);
   }
-  for (const Step& step : steps_) {
-    try {
-      step.instruction->kernel.run(step.buffers);
-    } catch (const Error& error) {
-      rethrowAt(step.instruction->node->site, error, Inner::Keep);
-    }
-  }
+  routine_->run(frame_.get());
 }
 
 }  // namespace dodiff::detail

@@ -3,14 +3,15 @@
 #include <memory>
 #include <vector>
 
-#include "planner/compile.hpp"
+#include "planner/routine.hpp"
 
 namespace dodiff::detail {
 
-/// A compiled program with an arena of its own, and every pointer resolved. Its graph must outlive it.
+/// A routine with a frame of its own, and arrays for its feeds and outputs.
 class Executable {
  public:
-  explicit Executable(std::shared_ptr<const CompiledProgram> compiled);
+  explicit Executable(std::shared_ptr<const Routine> routine);
+  explicit Executable(Program program) : Executable(std::make_shared<const Routine>(std::move(program))) {}
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable() = default;
@@ -30,31 +31,21 @@ class Executable {
 
   void run();
 
-  /// These share the arena.
+  /// These share the frame.
   const std::vector<NDArray>& outputs() const { return outputs_; }
 
  private:
-  struct Feed {
-    const Value* value;
-    std::vector<std::size_t> slots = {};  // where it is in pointers_
-    NDArray array = {};
-    NDArray staging = {};  // what the steps read instead, if the array lies in the arena
+  struct Bound {
+    NDArray array;
+    NDArray staging;  // what the steps read instead, if the array lies in the frame
     bool staged = false;
   };
 
-  struct Step {
-    const Instruction* instruction;
-    Buffers buffers;
-  };
+  void bind(std::size_t feed, const NDArray& array);
 
-  void* addressOf(ValueId id) const;
-  void bind(Feed& feed, const NDArray& array);
-
-  std::shared_ptr<const CompiledProgram> compiled_;
-  std::shared_ptr<void> arena_;
-  std::vector<void*> pointers_;  // each step's inputs, then its outputs
-  std::vector<Step> steps_;
-  std::vector<Feed> feeds_;
+  std::shared_ptr<const Routine> routine_;
+  std::shared_ptr<void> frame_;
+  std::vector<Bound> bound_;  // by feed
   std::vector<NDArray> outputs_;
 };
 

@@ -4,8 +4,7 @@
 #include <ranges>
 
 #include "autodiff/build.hpp"
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
+#include "autodiff/checks.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -13,16 +12,14 @@ namespace {
 using Source = Value::Source;
 
 bool fits(const TensorType& actual, const TensorType& declared) {
-  return actual.dataType == declared.dataType && isKnown(actual.shape) &&
-         mayEqual(actual.shape, declared.shape);
-}
-
-/// Whether the argument must be lowered, for its value or because only that will tell its shape.
-bool needsArgument(const Node& node, std::size_t argument) {
-  return !node.traits.shapeOnly.has(argument) || !isKnown(node.inputs[argument]->type.shape);
+  return isKnown(actual.shape) && mayEqual(actual, declared);
 }
 
 [[noreturn]] void failUnfed(const Variable& placeHolder) {
+  if (placeHolder.kind == VariableType::Parameter) {
+    fail("\"{}\" has a value only inside its loop or rule; return from there what you need outside",
+         placeHolder.name);
+  }
   fail("placeholder \"{}\" is not fed; it takes {} {}", placeHolder.name, placeHolder.type.dataType,
        placeHolder.type.shape);
 }
@@ -46,7 +43,9 @@ class Lowering {
       instruction.inputs.push_back(
           node.traits.shapeOnly.has(i) ? program_.add({inputTypes[i], Source::ShapeOnly}) : valueOf(input));
     }
-    const std::vector<TensorType> types = located(node.site, [&] { return outputTypes(node, inputTypes); });
+    const std::vector<TensorType> types = located(
+        node.site, [&] { return outputTypes(node, inputTypes); },
+        node.traits.holdsRegion ? Inner::Keep : Inner::Replace);
     for (std::size_t i = 0; i < types.size(); ++i) {
       instruction.outputs.push_back(program_.add({types[i], Source::Computed}));
       if (!bindings_.contains(node.outputs[i])) ids_[node.outputs[i]] = instruction.outputs[i];
@@ -78,7 +77,7 @@ class Lowering {
       }
       return program_.feeds.emplace_back(program_.add({type, Source::Fed, &variable, bound->second}));
     }
-    if (variable.kind == VariableType::PlaceHolder) {
+    if (variable.kind == VariableType::PlaceHolder || variable.kind == VariableType::Parameter) {
       if (!isKnown(variable.type.shape)) failUnfed(variable);
       return program_.add({variable.type, Source::Fed, &variable});  // an error only if something reads it
     }
@@ -126,7 +125,7 @@ VariableList targetsOf(const Graph& graph, const std::vector<Update>& updates) {
   VariableSet seen;
   for (const Update& update : updates) {
     const Variable& target = graph.member(update.variable);
-    if (target.kind != VariableType::Variable && target.kind != VariableType::State) {
+    if (!isWritable(target)) {
       fail("an update writes \"{}\", which is not a var or a state", target.name);
     }
     if (!seen.insert(&target).second) fail("two updates write \"{}\"; combine them into one", target.name);

@@ -1,5 +1,6 @@
 #include "dodiff/autodiff/plan.hpp"
 
+#include "linalg/call_site.hpp"
 #include "linalg/fail.hpp"
 #include "planner/evaluate.hpp"
 #include "planner/executable.hpp"
@@ -12,7 +13,7 @@ Plan SameDiff::compile(const PlanSpec& spec, Location location) {
   const auto make = [&] {
     const detail::Bindings bindings = bindFeeds(*graph_, spec.feeds);
     auto executable = std::make_unique<detail::Executable>(
-        detail::compile(lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates)));
+        lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates));
     executable->bind(bindings);
     return executable;
   };

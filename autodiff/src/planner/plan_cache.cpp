@@ -14,7 +14,7 @@ PlanCache::Entry PlanCache::take(const Graph& graph, const VariableList& outputs
     return each.outputs == outputs && each.threads == entry.threads && each.executable->accepts(bindings);
   });
   if (found == entries_.end()) {
-    entry.executable = std::make_unique<Executable>(compile(lower(graph, outputs, bindings)));
+    entry.executable = std::make_unique<Executable>(lower(graph, outputs, bindings));
   } else {
     entry.executable = std::move(found->executable);
     entries_.erase(found);

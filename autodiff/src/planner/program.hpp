@@ -59,6 +59,16 @@ struct Program {
     return ids;
   }
 
+  /// How often each value is an input or a result.
+  std::vector<std::size_t> readerCounts() const {
+    std::vector<std::size_t> readers(values.size());
+    for (const ValueId id : results()) ++readers[id];
+    for (const Instruction& instruction : instructions) {
+      for (const ValueId id : instruction.inputs) ++readers[id];
+    }
+    return readers;
+  }
+
   std::vector<Value> values;
   std::vector<Instruction> instructions;  // each after those that it reads
   std::vector<ValueId> feeds;             // the bound variables that matter, if only for their shapes

@@ -2,7 +2,7 @@
 
 #include "linalg/array_access.hpp"
 #include "planner/arena_layout.hpp"
-#include "planner/compile.hpp"
+#include "planner/passes.hpp"
 
 namespace dodiff::detail {
 namespace {

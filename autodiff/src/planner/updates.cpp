@@ -1,10 +1,9 @@
 #include <algorithm>
-#include <cstring>
 #include <iterator>
 #include <ranges>
 
 #include "linalg/array_access.hpp"
-#include "planner/compile.hpp"
+#include "planner/passes.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -14,7 +13,7 @@ using Source = Value::Source;
 Instruction copy(const Program& program, ValueId from, ValueId to) {
   const auto& [dataType, shape] = program.values[from].type;
   const auto run = [bytes = byteCount(shape, dataType)](const Buffers& buffers) {
-    if (bytes != 0) std::memcpy(buffers.outputs[0], buffers.inputs[0], bytes);
+    copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
   };
   return {nullptr, {from}, {to}, {.run = run}};
 }

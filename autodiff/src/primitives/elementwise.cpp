@@ -55,7 +55,11 @@ class ElementwiseOp final : public DifferentialFunction {
   }
 
  private:
-  OpTraits plannerTraits() const override { return {}; }
+  OpTraits plannerTraits() const override {
+    OpTraits traits;
+    for (std::size_t i = 0; i < function_.arity && function_.doDiff == nullptr; ++i) traits.flat.add(i);
+    return traits;
+  }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
     std::vector<Strides> strides;

@@ -16,10 +16,14 @@ class Sweep {
   Sweep(Graph& graph, VariableSet dependents)
       : graph_(graph),
         dependents_(std::move(dependents)),
-        outerPrefix_(std::exchange(graph.namePrefix, graph.scoped("grad/"))) {}
+        outerPrefix_(std::exchange(graph.namePrefix, graph.scoped("grad/"))),
+        outerOrigin_(graph.origin) {}
   Sweep(const Sweep&) = delete;
   Sweep& operator=(const Sweep&) = delete;
-  ~Sweep() { graph_.namePrefix = std::move(outerPrefix_); }
+  ~Sweep() {
+    graph_.namePrefix = std::move(outerPrefix_);
+    graph_.origin = outerOrigin_;
+  }
 
   void add(const Variable* variable, const SDVariable& gradient) {
     const auto [entry, first] = gradients_.emplace(variable, gradient);
@@ -27,19 +31,23 @@ class Sweep {
   }
 
   void passThrough(const Node& node) {
-    const auto hasGradient = [&](const Variable* output) { return gradients_.contains(output); };
-    if (!dependsOn(node, dependents_) || std::ranges::none_of(node.outputs, hasGradient)) return;
-    const SDVariables gradients = applyRule(node);
+    const ArgSet wanted = argumentsThatDependOn(node, dependents_);
+    SDVariables upstream;
+    for (const Variable* output : node.outputs) upstream.push_back(gradientOf(output));
+    if (wanted.empty() || std::ranges::none_of(upstream, &SDVariable::operator bool)) return;
+
+    graph_.origin = &node;
+    const SDVariables gradients = applyRule(node, upstream, wanted);
     for (std::size_t i = 0; i < gradients.size(); ++i) {
-      if (gradients[i] && carriesGradient(node, i) && dependents_.contains(node.inputs[i])) {
+      if (gradients[i] && wanted.has(i))
         add(node.inputs[i], node.traits.pure ? gradients[i] : checkedOnceFed(node, i, gradients[i]));
-      }
     }
   }
 
   /// x's gradient as a variable of its own, named after x. Rules often pass one variable on to several.
   SDVariable finish(const Variable* x) {
-    SDVariable gradient = identityOf(gradientOf(x));
+    const SDVariable total = gradientOf(x);
+    SDVariable gradient = total ? identityOf(total) : zerosLike(Access::handle(*x));
     const std::string name = graph_.scoped(x->name);
     if (graph_.find(name) == nullptr) graph_.rename(Access::variable(gradient), name);
     return gradient;
@@ -48,7 +56,7 @@ class Sweep {
  private:
   SDVariable gradientOf(const Variable* variable) const {
     const auto found = gradients_.find(variable);
-    return found != gradients_.end() ? found->second : zerosLike(Access::handle(*variable));
+    return found != gradients_.end() ? found->second : SDVariable();
   }
 
   /// A user's rule may forget a sumTo that only the feeds will show to be needed.
@@ -57,11 +65,9 @@ class Sweep {
                           fmt::format("op {}'s gradient", node.op->opName()));
   }
 
-  SDVariables applyRule(const Node& node) const {
-    SDVariables upstream;
-    for (const Variable* output : node.outputs) upstream.push_back(gradientOf(output));
+  SDVariables applyRule(const Node& node, const SDVariables& upstream, const ArgSet& wanted) const {
     try {
-      SDVariables gradients = node.op->doDiff(upstream);
+      SDVariables gradients = Access::differentiate(*node.op, upstream, wanted);
       checkRule(node, gradients);
       return gradients;
     } catch (const Error& error) {
@@ -78,7 +84,7 @@ class Sweep {
       if (!gradients[i] || !carriesGradient(node, i)) continue;
       const TensorType& given = graph_.member(gradients[i]).type;
       const TensorType& wanted = node.inputs[i]->type;
-      if (given.dataType != wanted.dataType || !mayEqual(given.shape, wanted.shape)) {
+      if (!mayEqual(given, wanted)) {
         fail(
             "doDiff returned a gradient of type {} {} for \"{}\", which is {} {}; use sumTo, reshapeLike or "
             "cast",
@@ -90,6 +96,7 @@ class Sweep {
   Graph& graph_;
   VariableSet dependents_;
   std::string outerPrefix_;
+  const Node* outerOrigin_;
   std::unordered_map<const Variable*, SDVariable> gradients_;
 };
 
@@ -105,16 +112,18 @@ void requireDifferentiable(const Variable* variable) {
 VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>& nodes) {
   VariableSet dependents(xs.begin(), xs.end());
   for (const Node* node : nodes) {
-    if (dependsOn(*node, dependents)) dependents.insert(node->outputs.begin(), node->outputs.end());
+    if (!argumentsThatDependOn(*node, dependents).empty())
+      dependents.insert(node->outputs.begin(), node->outputs.end());
   }
   return dependents;
 }
 
-bool dependsOn(const Node& node, const VariableSet& dependents) {
+ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents) {
+  ArgSet arguments;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (carriesGradient(node, i) && dependents.contains(node.inputs[i])) return true;
+    if (carriesGradient(node, i) && dependents.contains(node.inputs[i])) arguments.add(i);
   }
-  return false;
+  return arguments;
 }
 
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <utility>
 
@@ -38,6 +39,11 @@ inline const void* rawData(const NDArray& array) { return ArrayAccess::data(arra
 
 /// Throws if the array is read-only.
 inline void* writableData(const NDArray& array) { return ArrayAccess::writableData(array); }
+
+/// memmove, but the null pointer of an empty array does not upset it.
+inline void copyBytes(const void* from, std::size_t bytes, void* to) {
+  if (bytes != 0) std::memmove(to, from, bytes);
+}
 
 /// Copies between arrays of the same size in bytes, which may overlap.
 void copyValues(const NDArray& from, const NDArray& to);

@@ -13,6 +13,7 @@
 namespace dodiff {
 
 namespace detail {
+class ArgSet;
 struct Kernel;
 struct KernelRequest;
 struct OpTraits;
@@ -74,6 +75,9 @@ class DifferentialFunction {
   // What the built-in ops offer the planner.
   virtual detail::OpTraits plannerTraits() const;
   virtual detail::Kernel prepareKernel(const detail::KernelRequest& request) const;
+
+  // doDiff as the sweep calls it: with empty handles for unused outputs, and the arguments that matter.
+  virtual SDVariables differentiate(const SDVariables& gradients, const detail::ArgSet& wanted) const;
 
   SDVariables args_;
   SDVariables outputs_;

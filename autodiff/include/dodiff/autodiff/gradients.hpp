@@ -4,6 +4,10 @@
 // result is zeros. A complex gradient is that of a real loss: dL/dre + i dL/dim.
 #pragma once
 
+#include <concepts>
+#include <functional>
+#include <string>
+
 #include "dodiff/autodiff/argument.hpp"
 
 namespace dodiff {
@@ -16,5 +20,38 @@ SDVariables gradients(const Argument& y, const SDVariables& xs);
 
 /// The gradient of sum(y * cotangent), with the cotangent held fixed. It has y's type and shape.
 SDVariable vjp(const Argument& y, const SDVariable& x, const SDVariable& cotangent);
+
+/// The derivative of y along `tangent`, which has x's type and shape. Throws, naming the op, on a rule that
+/// is not linear in its gradient.
+SDVariable jvp(const Argument& y, const SDVariable& x, const SDVariable& tangent);
+
+/// The derivatives of a floating y with respect to a floating x, in y's shape and then x's, and in x's type.
+/// It loops over the smaller of the two, inside the graph.
+SDVariable jacobian(const Argument& y, const SDVariable& x);
+
+/// The Jacobian of grad(y, x).
+SDVariable hessian(const Argument& y, const SDVariable& x);
+
+/// The Hessian times a vector of x's shape, at the cost of a few gradients.
+SDVariable hvp(const Argument& y, const SDVariable& x, const SDVariable& vector);
+
+/// `value`, with a gradient rule of your own, in place of those of the ops that computed it from `inputs`.
+/// The rule is called once, now, on a symbolic gradient, and kept as graph, so it can be differentiated. It
+/// returns a gradient, or an empty handle, for each input.
+SDVariable customGradient(const std::string& opName, const Argument& value, const SDVariables& inputs,
+                          const std::function<SDVariables(SDVariable gradient)>& rule);
+
+namespace detail {
+SDVariable customGradientWithResult(const std::string& opName, const Argument& value,
+                                    const SDVariables& inputs,
+                                    const std::function<SDVariables(SDVariable, SDVariable)>& rule);
+}
+
+/// The same for a `rule(gradient, result)`. Higher derivatives go through that result by this rule again.
+template <std::invocable<SDVariable, SDVariable> Rule>
+SDVariable customGradient(const std::string& opName, const Argument& value, const SDVariables& inputs,
+                          const Rule& rule) {
+  return detail::customGradientWithResult(opName, value, inputs, rule);
+}
 
 }  // namespace dodiff

@@ -29,7 +29,8 @@ enum class VariableType {
   Variable,     // stored, and trained
   State,        // stored, and written by updates, but not trained
   Constant,
-  Array,  // an op's output
+  Array,      // an op's output
+  Parameter,  // what a loop's body or a custom gradient's rule is given
 };
 
 /// A cheap handle to a variable of a graph. Using one that is empty, or whose SameDiff is gone, throws;

@@ -1,8 +1,7 @@
-// From a Program to steps over one arena. The passes are listed in the order that they run.
+// The passes that follow folding, in the order that they run.
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <vector>
 
 #include "planner/program.hpp"
@@ -25,15 +24,6 @@ struct Storage {
 
 /// Lets values share memory whose lives do not overlap, and kernels run in place where they can.
 Storage assignStorage(const Program& program);
-
-/// Immutable, and shared by a plan's clones.
-struct CompiledProgram {
-  Program program;
-  Storage storage;
-};
-
-/// Runs every pass. The graph must be locked.
-std::shared_ptr<const CompiledProgram> compile(Program program);
 
 /// Whether the kernel may write its first output over `root`: it does read it, and only where it allows that.
 bool mayOverwrite(const Program& program, const Instruction& instruction, ValueId root);

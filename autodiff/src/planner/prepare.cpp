@@ -1,7 +1,5 @@
-#include "planner/compile.hpp"
-
 #include "autodiff/build.hpp"
-#include "planner/evaluate.hpp"
+#include "planner/passes.hpp"
 
 namespace dodiff::detail {
 
@@ -9,6 +7,7 @@ void prepareKernels(Program& program) {
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
   std::vector<const NDArray*> constants;
+  const std::vector<std::size_t> readers = program.readerCounts();
   for (Instruction& instruction : program.instructions) {
     inputs.clear();
     outputs.clear();
@@ -18,11 +17,19 @@ void prepareKernels(Program& program) {
       inputs.push_back(input.type);
       constants.push_back(input.source == Value::Source::Constant && input.array ? &*input.array : nullptr);
     }
-    for (const ValueId id : instruction.outputs) outputs.push_back(program.values[id].type);
+    ArgSet unused;
+    for (const ValueId id : instruction.outputs) {
+      if (readers[id] == 0) unused.add(outputs.size());
+      outputs.push_back(program.values[id].type);
+    }
 
     const Node& node = *instruction.node;
     instruction.kernel = located(
-        node.site, [&] { return Access::prepare(*node.op, {inputs, outputs, constants}); }, Inner::Keep);
+        node.site, [&] { return Access::prepare(*node.op, {inputs, outputs, constants, unused}); },
+        Inner::Keep);
+    for (const ValueId id : instruction.outputs) {
+      if (instruction.kernel.skipsUnusedOutputs && readers[id] == 0) program.values[id].type.shape = {0};
+    }
     if (instruction.kernel.isView())
       program.values[instruction.outputs[0]].root = program.rootOf(instruction.inputs[0]);
   }
@@ -38,15 +45,6 @@ bool mayOverwrite(const Program& program, const Instruction& instruction, ValueI
     reads = true;
   }
   return reads;
-}
-
-std::shared_ptr<const CompiledProgram> compile(Program program) {
-  for (const ValueId id : program.feeds) program.values[id].array.reset();  // each Executable binds its own
-  foldConstants(program);
-  prepareKernels(program);
-  scheduleUpdates(program);
-  Storage storage = assignStorage(program);
-  return std::make_shared<const CompiledProgram>(CompiledProgram{std::move(program), std::move(storage)});
 }
 
 }  // namespace dodiff::detail

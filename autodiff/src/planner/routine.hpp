@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "planner/program.hpp"
+
+namespace dodiff::detail {
+
+/// A program compiled into steps. It is immutable: all that a run changes lies in a frame, a block of memory
+/// that holds the steps' pointers and then the arena. So clones share a routine, and a loop runs its body
+/// in the scratch memory of its own step.
+class Routine {
+ public:
+  /// Runs every pass. The graph must be locked now, and must outlive the routine.
+  explicit Routine(Program program);
+
+  std::size_t frameBytes() const { return tableBytes_ + arenaBytes_; }
+  bool canFail() const;
+
+  /// The fed variables that matter, if only for their shapes, in the order that bind counts them.
+  struct Feed {
+    const Variable* variable;
+    TensorType type;
+    std::vector<std::size_t> slots = {};  // where the steps' pointers to it are
+  };
+  const std::vector<Feed>& feeds() const { return feeds_; }
+
+  struct Output {
+    TensorType type;
+    std::size_t offset;  // in the frame
+  };
+  const std::vector<Output>& outputs() const { return outputs_; }
+
+  /// Makes aligned memory a frame. Its feeds must then be bound.
+  void open(void* frame) const;
+  void bind(void* frame, std::size_t feed, const void* data) const;
+  void run(void* frame) const;
+
+ private:
+  struct Step {
+    std::function<void(const Buffers&)> run;
+    std::size_t firstInput, firstOutput;  // slots
+    std::size_t scratchOffset;
+    const Node* node;
+    bool canFail;
+  };
+
+  /// A pointer into the frame, or else to `fixed`.
+  struct Address {
+    bool inFrame;
+    std::size_t offset;
+    void* fixed;
+  };
+
+  std::vector<Step> steps_;
+  std::vector<Address> slots_;
+  std::vector<Feed> feeds_;
+  std::vector<Output> outputs_;
+  std::vector<NDArray> arrays_;  // behind the fixed addresses
+  std::size_t tableBytes_ = 0;
+  std::size_t arenaBytes_ = 0;
+};
+
+}  // namespace dodiff::detail

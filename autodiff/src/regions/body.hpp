@@ -1,0 +1,79 @@
+// The regions that nodes hold: finding what they take from outside, and building them from users' functions.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "autodiff/built_in_op.hpp"
+#include "autodiff/region.hpp"
+
+namespace dodiff::detail {
+
+/// A node's argument, and the variable that stands for it in the node's body. For a variable that the body
+/// takes from outside, the two start out the same.
+struct Passed {
+  const Variable* parameter;
+  SDVariable argument;
+};
+using PassedList = std::vector<Passed>;
+
+VariableList parametersOf(const PassedList& passed);
+SDVariables argumentsOf(const PassedList& passed);
+SDVariables handlesOf(const VariableList& variables);
+
+/// Joins lists.
+template <class List, class... More>
+List joined(List first, const More&... more) {
+  (first.insert(first.end(), more.begin(), more.end()), ...);
+  return first;
+}
+
+/// The parameters whose values, and not just shapes, the results need.
+VariableSet parametersRead(const Region& region);
+
+/// What the results need beside the region's parameters and its own constants: the other leaves, and the
+/// variables that were made before the graph had `firstInside` of them.
+PassedList capturedBy(const Region& region, std::size_t firstInside = 0);
+
+/// A list of variables as an attribute, and back. `anchor` is any variable of their graph.
+Attribute variablesAttribute(const VariableList& variables);
+VariableList variablesAttribute(const Attributes& attributes, const std::string& name,
+                                const SDVariable& anchor);
+
+/// Throws unless the predicate is a Bool scalar.
+void checkPredicate(const Input& predicate);
+
+/// Throws unless a loop's body returns a state like the one that it takes.
+void checkCarried(const VariableList& returned, std::span<const TensorType> returnedTypes,
+                  std::span<const TensorType> taken);
+
+/// The building of one node whose body a user's function gives. Unless finish succeeds, the graph is left as
+/// it was. That function runs outside any library call, so its errors and nodes name its own lines.
+class Tracer {
+ public:
+  /// `anchors` are the call's variables, of which there must be at least one.
+  Tracer(const CallSite& site, const SDVariables& anchors);
+
+  /// A new parameter for each argument: for all of it, or for one element along its first axis.
+  PassedList pass(const SDVariables& arguments, bool byElement = false);
+
+  /// Returns `addNode()`, which runs as part of the user's call.
+  template <class AddNode>
+  auto finish(const AddNode& addNode) {
+    auto result = build(site_, graph_, addNode);
+    transaction_.commit();
+    return result;
+  }
+
+  VariableList members(const SDVariables& handles) const { return membersOf(graph_, handles); }
+  PassedList captured(const VariableList& results, const VariableList& parameters) const;
+
+ private:
+  CallSite site_;
+  Graph& graph_;
+  Transaction transaction_;
+  std::size_t firstInside_;
+};
+
+}  // namespace dodiff::detail

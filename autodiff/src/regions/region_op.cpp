@@ -1,0 +1,122 @@
+#include "regions/region_op.hpp"
+
+#include <algorithm>
+
+#include "linalg/array_access.hpp"
+#include "planner/evaluate.hpp"
+#include "planner/lower.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+/// Arrays with types but no data.
+Bindings bindTypes(const VariableList& parameters, InputTypes types) {
+  Bindings bindings;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    bindings.emplace(parameters[i], ArrayAccess::view(types[i].shape, types[i].dataType, nullptr, true));
+  }
+  return bindings;
+}
+
+}  // namespace
+
+Subroutine::Subroutine(const VariableList& parameters, InputTypes types,
+                       std::span<const NDArray* const> constants, const VariableList& results)
+    : feeds_(parameters.size()) {
+  std::unordered_map<const Variable*, std::size_t> places;
+  for (std::size_t i = 0; i < parameters.size(); ++i) places.emplace(parameters[i], i);
+
+  Program program =
+      results.empty() ? Program() : lower(*results.front()->graph, results, bindTypes(parameters, types));
+  std::erase_if(program.feeds, [&](ValueId id) {
+    Value& value = program.values[id];
+    const NDArray* constant = constants[places.at(value.variable)];
+    if (constant == nullptr) return false;
+    value.source = Value::Source::Constant;
+    value.array = *constant;
+    return true;
+  });
+  routine_ = std::make_shared<const Routine>(std::move(program));
+  for (std::size_t feed = 0; feed < routine_->feeds().size(); ++feed) {
+    feeds_[places.at(routine_->feeds()[feed].variable)] = feed;
+  }
+  for (const auto& [type, offset] : routine_->outputs())
+    resultBytes_.push_back(byteCount(type.shape, type.dataType));
+}
+
+void Subroutine::bind(void* frame, std::size_t parameter, const void* data) const {
+  if (const auto& feed = feeds_[parameter]) routine_->bind(frame, *feed, data);
+}
+
+const void* Subroutine::result(const void* frame, std::size_t index) const {
+  return static_cast<const std::byte*>(frame) + routine_->outputs()[index].offset;
+}
+
+void Subroutine::copyResult(const void* frame, std::size_t index, void* to) const {
+  copyBytes(result(frame, index), resultBytes_[index], to);
+}
+
+RegionOp::RegionOp(const SDVariables& arguments, Attributes given)
+    : DifferentialFunction(arguments), attributes_(std::move(given)) {
+  if (arguments.empty()) fail("it takes at least one argument");
+  parameters_ = variables("parameters");
+  if (parameters_.size() > arguments.size()) fail("it has more parameters than arguments");
+}
+
+SDVariables RegionOp::doDiff(const SDVariables& gradients) const {
+  const Node& node = *Access::variable(outputVariable()).creator;
+  ArgSet wanted;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (carriesGradient(node, i)) wanted.add(i);
+  }
+  return build(node.site, graphOf(arg()), [&] { return differentiate(gradients, wanted); });
+}
+
+PassedList RegionOp::passed(std::size_t begin, std::size_t end) const {
+  PassedList list;
+  for (std::size_t i = begin; i < end; ++i) list.push_back({parameters_[i], arg(static_cast<int>(i))});
+  return list;
+}
+
+Types RegionOp::typesOf(const VariableList& results, InputTypes parameterTypes) const {
+  Types types;
+  if (!std::ranges::all_of(parameterTypes, isKnown, &TensorType::shape)) {
+    for (const Variable* result : results) types.push_back(result->type);
+    return types;
+  }
+  const Graph& graph = graphOf(arg());
+  const auto lock = graph.lock();
+  const Program program = lower(graph, results, bindTypes(parameters_, parameterTypes));
+  for (const ValueId id : program.outputs) types.push_back(program.values[id].type);
+  return types;
+}
+
+std::vector<NDArray> RegionOp::evaluate(const VariableList& results, InputArrays parameterValues) const {
+  Bindings bindings;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) bindings.emplace(parameters_[i], parameterValues[i]);
+  const Graph& graph = graphOf(arg());
+  const auto lock = graph.lock();
+  return evaluateReference(graph, results, bindings);
+}
+
+OpTraits RegionOp::traitsFor(const VariableList& results, std::size_t first) const {
+  OpTraits traits{.pure = false, .holdsRegion = true};
+  const VariableSet read = parametersRead(regionOf(results));
+  for (std::size_t i = first; i < parameters_.size(); ++i) {
+    if (!read.contains(parameters_[i])) traits.shapeOnly.add(i);
+  }
+
+  VariableList flattened;
+  for (const Node* node : nodesOf(regionOf(results), readsValue)) {
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      if (isFlatIn(*node, i)) flattened.push_back(node->inputs[i]);
+    }
+  }
+  const VariableSet flat = parametersRead(regionOf(flattened));
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    if (flat.contains(parameters_[i])) traits.flat.add(i);
+  }
+  return traits;
+}
+
+}  // namespace dodiff::detail

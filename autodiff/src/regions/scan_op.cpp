@@ -1,0 +1,118 @@
+#include "regions/scan_op.hpp"
+
+#include <algorithm>
+
+#include "dodiff/autodiff/control_flow.hpp"
+
+#include "linalg/array_access.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+
+SDVariables addScan(const ScanSpec& spec) {
+  const PassedList passed = joined(spec.carries, spec.sequences, spec.captures);
+  const VariableList parameters = parametersOf(passed);
+  const VariableList results = joined(spec.nextCarries, spec.outputs, parametersOf(spec.carries));
+  return addRegionOp<ScanOp>(joined(passed, capturedBy({results, {parameters.begin(), parameters.end()}})),
+                             spec.trips ? SDVariables{spec.trips} : SDVariables{},
+                             {{"carries", std::ssize(spec.carries)},
+                              {"sequences", std::ssize(spec.sequences)},
+                              {"length", spec.length},
+                              {"reverse", spec.reverse},
+                              {"results", variablesAttribute(results)}});
+}
+
+ScanOp::ScanOp(const SDVariables& arguments, const Attributes& given) : RegionOp(arguments, given) {
+  if (carries_ > firstCapture_ || firstCapture_ > parameters().size() || results_.size() < 2 * carries_ ||
+      arguments.size() > parameters().size() + 1) {
+    fail("its arguments do not suit its attributes");
+  }
+  if (length_ < unknownSize) fail("the length cannot be {}", length_);
+  if (length_ == unknownSize && carries_ == firstCapture_) fail("with no sequence, it needs a length");
+}
+
+std::int64_t ScanOp::lengthOf(InputTypes inputs) const {
+  std::int64_t length = length_;
+  for (std::size_t i = carries_; i < firstCapture_; ++i) {
+    const Input sequence(*this, inputs, static_cast<int>(i), "sequence");
+    sequence.requireRankAtLeast(1);
+    if (!mayEqual(sequence.shape[0], length))
+      fail("{} has shape {}, but the scan has {} steps", sequence, sequence.shape, length);
+    length = std::max(length, sequence.shape[0]);
+  }
+  return length;
+}
+
+Types ScanOp::parameterTypes(InputTypes inputs) const {
+  Types types(inputs.begin(), inputs.begin() + std::ssize(parameters()));
+  for (std::size_t i = carries_; i < firstCapture_; ++i)
+    types[i].shape = subShape(types[i].shape, 1, types[i].shape.rank());
+  return types;
+}
+
+Types ScanOp::calculateOutputTypes(InputTypes inputs) const {
+  const std::int64_t length = lengthOf(inputs);
+  if (hasTrips() && inputs.back() != TensorType{DataType::Int64, {}})
+    fail("its number of trips must be an Int64 scalar");
+  Types types = typesOf(results_, parameterTypes(inputs));
+  checkCarried(results_, types, inputs.first(carries_));
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    types[i].shape = i < carries_ ? inputs[i].shape : joined(std::vector{length}, types[i].shape);
+  }
+  return types;
+}
+
+void ScanOp::forward(InputArrays inputs, OutputArrays outputs) const {
+  Types types;
+  for (const NDArray& input : inputs) types.push_back({input.dataType(), input.shape()});
+  const std::int64_t length = lengthOf(types);
+  const std::int64_t trips =
+      hasTrips() ? std::clamp<std::int64_t>(inputs.back().item<std::int64_t>(), 0, length) : length;
+  types = parameterTypes(types);
+  for (const NDArray& output : outputs) copyValues(NDArray::zeros(output.shape(), output.dataType()), output);
+
+  std::vector<NDArray> values(inputs.begin(), inputs.end());
+  for (std::int64_t trip = 0; trip < trips; ++trip) {
+    const std::int64_t step = reverse_ ? trips - 1 - trip : trip;
+    for (std::size_t i = carries_; i < firstCapture_; ++i) {
+      const NDArray row = rawData(inputs[i]) == nullptr ? inputs[i] : inputs[i].rows(step, step + 1);
+      values[i] = ArrayAccess::view(types[i].shape, types[i].dataType, rawData(row), true);
+    }
+    const std::vector<NDArray> results = evaluate(results_, values);
+    std::copy_n(results.begin(), carries_, values.begin());
+    for (std::size_t i = carries_; i < results.size(); ++i)
+      copyValues(results[i], outputs[i].rows(step, step + 1));
+  }
+  for (std::size_t i = 0; i < carries_; ++i) copyValues(values[i], outputs[i]);
+}
+
+void registerScan(OpRegistry& registry) { registry.add(customOp(ScanOp::name, makeOp<ScanOp>)); }
+
+}  // namespace detail
+
+using namespace detail;
+
+Scanned scan(const SDVariables& initial, const SDVariables& sequences,
+             const std::function<Scanned(const SDVariables&, const SDVariables&)>& step,
+             const ScanAttrs& attrs, std::source_location location) {
+  Tracer tracer({"scan", location}, joined(initial, sequences));
+  ScanSpec spec{tracer.pass(initial), tracer.pass(sequences, true), {}, {}, {}, attrs.length, attrs.reverse};
+  const Scanned body = step(handlesOf(parametersOf(spec.carries)), handlesOf(parametersOf(spec.sequences)));
+  return tracer.finish([&] {
+    if (body.carry.size() != initial.size()) {
+      fail("the step takes a carry of {} variables, but returns one of {}", initial.size(),
+           body.carry.size());
+    }
+    if (body.carry.empty() && body.outputs.empty()) fail("the step must return at least one variable");
+    spec.nextCarries = tracer.members(body.carry);
+    spec.outputs = tracer.members(body.outputs);
+    spec.captures = tracer.captured(joined(spec.nextCarries, spec.outputs),
+                                    parametersOf(joined(spec.carries, spec.sequences)));
+    const SDVariables all = addScan(spec);
+    const auto stacked = all.begin() + std::ssize(initial);
+    return Scanned{{all.begin(), stacked}, {stacked, stacked + std::ssize(body.outputs)}};
+  });
+}
+
+}  // namespace dodiff

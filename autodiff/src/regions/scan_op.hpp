@@ -1,0 +1,54 @@
+// The loop of a known length. Its gradient is another, and so is that of a while loop.
+#pragma once
+
+#include "regions/region_op.hpp"
+
+namespace dodiff::detail {
+
+struct ScanSpec {
+  PassedList carries;
+  PassedList sequences;
+  PassedList captures;
+  VariableList nextCarries;
+  VariableList outputs;
+  std::int64_t length = unknownSize;
+  bool reverse = false;
+  SDVariable trips = {};  // if given, an Int64 scalar: only so many steps run, and later outputs are zeros
+};
+
+/// Returns the last carries; then the outputs, stacked; then the carries that each step took, stacked.
+/// A plan stores the last only if a gradient reads them.
+SDVariables addScan(const ScanSpec& spec);
+
+/// Its arguments are the carries, the sequences, the captures and perhaps the trips.
+class ScanOp final : public RegionOp {
+ public:
+  static constexpr std::string_view name = "scan";
+
+  ScanOp(const SDVariables& arguments, const Attributes& given);
+
+  std::string_view opName() const override { return name; }
+  Types calculateOutputTypes(InputTypes inputs) const override;
+  void forward(InputArrays inputs, OutputArrays outputs) const override;
+
+ private:
+  friend class ScanKernel;
+
+  OpTraits plannerTraits() const override { return traitsFor(results_, carries_); }
+  Kernel prepareKernel(const KernelRequest& request) const override;
+  SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override;
+
+  bool isSequence(std::size_t argument) const { return argument >= carries_ && argument < firstCapture_; }
+  bool hasTrips() const { return args().size() > parameters().size(); }
+  std::int64_t lengthOf(InputTypes inputs) const;
+  Types parameterTypes(InputTypes inputs) const;
+  ArgSet withCarriesThatDependOn(ArgSet wanted) const;
+
+  std::size_t carries_ = attribute<int>("carries");
+  std::size_t firstCapture_ = carries_ + attribute<int>("sequences");
+  std::int64_t length_ = attribute<std::int64_t>("length");
+  bool reverse_ = attribute<bool>("reverse");
+  VariableList results_ = variables("results");  // one for each of the op's outputs
+};
+
+}  // namespace dodiff::detail
