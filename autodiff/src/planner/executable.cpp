@@ -13,11 +13,19 @@ bool hasType(const NDArray& array, const TensorType& type) {
   return array.dataType() == type.dataType && array.shape() == type.shape;
 }
 
+/// Large arrays start on a page, so a frame starts half-way through one. A loop that loads and stores at the
+/// same place in two pages is 8% slower: the processor first compares only the addresses' low bits.
+std::shared_ptr<void> allocateFrame(std::size_t bytes) {
+  constexpr std::size_t halfPage = 2048;
+  const std::shared_ptr<void> memory = allocateBytes(bytes + halfPage);
+  return {memory, static_cast<std::byte*>(memory.get()) + halfPage};
+}
+
 }  // namespace
 
 Executable::Executable(std::shared_ptr<const Routine> routine)
     : routine_(std::move(routine)),
-      frame_(allocateBytes(routine_->frameBytes())),
+      frame_(allocateFrame(routine_->frameBytes())),
       bound_(routine_->feeds().size()) {
   routine_->open(frame_.get());
   for (const auto& [type, offset] : routine_->outputs()) {

@@ -14,9 +14,6 @@ Routine::Routine(Program program) {
   scheduleUpdates(program);
   const Storage storage = assignStorage(program);
 
-  std::size_t slotCount = 0;
-  for (const Instruction& each : program.instructions) slotCount += each.inputs.size() + each.outputs.size();
-  tableBytes_ = alignedSize(slotCount * sizeof(void*));
   arenaBytes_ = storage.arenaBytes;
 
   std::unordered_map<ValueId, std::size_t> feedIndex;
@@ -27,7 +24,7 @@ Routine::Routine(Program program) {
   const auto addSlot = [&](ValueId id) {
     const ValueId root = program.rootOf(id);
     const Value& value = program.values[root];
-    Address address{value.source == Value::Source::Computed, tableBytes_ + storage.offsets[root], nullptr};
+    Address address{value.source == Value::Source::Computed, storage.offsets[root], nullptr};
     if (value.source == Value::Source::Fed) {
       feeds_[feedIndex.at(root)].slots.push_back(slots_.size());
     } else if (value.array) {
@@ -36,32 +33,37 @@ Routine::Routine(Program program) {
     slots_.push_back(address);
   };
   for (Instruction& instruction : program.instructions) {
-    steps_.push_back(
-        {std::move(instruction.kernel.run), slots_.size(), slots_.size() + instruction.inputs.size(),
-         tableBytes_ + storage.scratchOffsets[steps_.size()], instruction.node, instruction.kernel.canFail});
+    steps_.push_back({std::move(instruction.kernel.run), slots_.size(),
+                      slots_.size() + instruction.inputs.size(), storage.scratchOffsets[steps_.size()],
+                      instruction.node, instruction.kernel.canFail});
     std::ranges::for_each(instruction.inputs, addSlot);
     std::ranges::for_each(instruction.outputs, addSlot);
   }
   for (const ValueId id : program.outputs) {
-    outputs_.push_back({program.values[id].type, tableBytes_ + storage.offsets[program.rootOf(id)]});
+    outputs_.push_back({program.values[id].type, storage.offsets[program.rootOf(id)]});
   }
+}
+
+std::size_t Routine::frameBytes() const { return arenaBytes_ + alignedSize(slots_.size() * sizeof(void*)); }
+
+void** Routine::tableOf(void* frame) const {
+  return static_cast<void**>(frame) + arenaBytes_ / sizeof(void*);
 }
 
 bool Routine::canFail() const { return std::ranges::any_of(steps_, &Step::canFail); }
 
 void Routine::open(void* frame) const {
-  std::ranges::transform(slots_, static_cast<void**>(frame), [&](const Address& address) {
+  std::ranges::transform(slots_, tableOf(frame), [&](const Address& address) {
     return address.inFrame ? static_cast<std::byte*>(frame) + address.offset : address.fixed;
   });
 }
 
 void Routine::bind(void* frame, std::size_t feed, const void* data) const {
-  for (const std::size_t slot : feeds_[feed].slots)
-    static_cast<void**>(frame)[slot] = const_cast<void*>(data);
+  for (const std::size_t slot : feeds_[feed].slots) tableOf(frame)[slot] = const_cast<void*>(data);
 }
 
 void Routine::run(void* frame) const {
-  auto* const* table = static_cast<void* const*>(frame);
+  void* const* table = tableOf(frame);
   for (const Step& step : steps_) {
     try {
       step.run({table + step.firstInput, table + step.firstOutput,

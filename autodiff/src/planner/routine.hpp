@@ -8,14 +8,14 @@
 namespace dodiff::detail {
 
 /// A program compiled into steps. It is immutable: all that a run changes lies in a frame, a block of memory
-/// that holds the steps' pointers and then the arena. So clones share a routine, and a loop runs its body
+/// that holds the arena and then the steps' pointers. So clones share a routine, and a loop runs its body
 /// in the scratch memory of its own step.
 class Routine {
  public:
   /// Runs every pass. The graph must be locked now, and must outlive the routine.
   explicit Routine(Program program);
 
-  std::size_t frameBytes() const { return tableBytes_ + arenaBytes_; }
+  std::size_t frameBytes() const;
   bool canFail() const;
 
   /// The fed variables that matter, if only for their shapes, in the order that bind counts them.
@@ -53,12 +53,13 @@ class Routine {
     void* fixed;
   };
 
+  void** tableOf(void* frame) const;
+
   std::vector<Step> steps_;
   std::vector<Address> slots_;
   std::vector<Feed> feeds_;
   std::vector<Output> outputs_;
   std::vector<NDArray> arrays_;  // behind the fixed addresses
-  std::size_t tableBytes_ = 0;
   std::size_t arenaBytes_ = 0;
 };
 

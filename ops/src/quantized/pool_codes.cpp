@@ -57,11 +57,19 @@ void reduceInRegisters(const Patch<T>& patch, T* out) {
     }
     return;
   }
-  for (std::int64_t next = 0; next < patch.channels; next += lanes<T>) {
-    const std::int64_t channel = std::min(next, patch.channels - lanes<T>);  // the last register may overlap
-    Batch<T> largest(std::numeric_limits<T>::min());
-    patch.forEachPixel([&](const T* pixel) { largest = xsimd::max(largest, load(pixel + channel)); });
-    largest.store_unaligned(out + channel);
+  // Two registers at a time, which halves the cost of walking the window. The last ones may overlap.
+  const std::int64_t last = patch.channels - lanes<T>;
+  for (std::int64_t next = 0; next < patch.channels; next += 2 * lanes<T>) {
+    const std::int64_t first = std::min(next, last);
+    const std::int64_t second = std::min(next + lanes<T>, last);
+    Batch<T> ofFirst(std::numeric_limits<T>::min());
+    Batch<T> ofSecond = ofFirst;
+    patch.forEachPixel([&](const T* pixel) {
+      ofFirst = xsimd::max(ofFirst, load(pixel + first));
+      ofSecond = xsimd::max(ofSecond, load(pixel + second));
+    });
+    ofFirst.store_unaligned(out + first);
+    ofSecond.store_unaligned(out + second);
   }
 }
 

@@ -13,20 +13,22 @@ namespace dodiff::detail {
 
 /// The windows along one axis. Each is cut to the part that lies inside the input, which is never empty.
 struct Windows {
-  static std::int64_t countOf(std::int64_t length, std::int64_t size, std::int64_t stride, Padding padding) {
-    if (length == unknownSize) return length;
-    return padding == Padding::Same ? ceilDivide(length, stride) : (length - size) / stride + 1;
+  Windows(std::int64_t inputLength, std::int64_t windowSize, std::int64_t windowStride, Padding padding)
+      : length(inputLength),
+        size(windowSize),
+        stride(windowStride),
+        count(padding == Padding::Same ? ceilDivide(length, stride) : (length - size) / stride + 1),
+        before(std::max<std::int64_t>(0, (count - 1) * stride + size - length) / 2) {
+    if (length == unknownSize) count = unknownSize;
   }
 
   std::int64_t begin(std::int64_t window) const {
-    return std::max<std::int64_t>(0, window * stride - before());
+    return std::max<std::int64_t>(0, window * stride - before);
   }
-  std::int64_t end(std::int64_t window) const { return std::min(length, window * stride - before() + size); }
-
-  /// The cells of padding before the input.
-  std::int64_t before() const { return std::max<std::int64_t>(0, (count - 1) * stride + size - length) / 2; }
+  std::int64_t end(std::int64_t window) const { return std::min(length, window * stride - before + size); }
 
   std::int64_t length, size, stride, count;
+  std::int64_t before;  // the cells of padding before the input
 };
 
 struct Pooling {

@@ -50,9 +50,7 @@ void checkWindows(const Input& input, const std::vector<int>& ksize, const std::
 
 Pooling poolingOf(const QuantizedMaxPool& op, const Shape& input) {
   const auto along = [&](int axis, Padding padding) {
-    const std::int64_t size = op.getKsize()[axis];
-    const std::int64_t stride = op.getStrides()[axis];
-    return Windows{input[axis], size, stride, Windows::countOf(input[axis], size, stride, padding)};
+    return Windows(input[axis], op.getKsize()[axis], op.getStrides()[axis], padding);
   };
   return {input[0], along(1, op.getPadding()), along(2, op.getPadding()), along(channelAxis, Padding::Same)};
 }
