@@ -7,6 +7,7 @@ dodiff_module(autodiff AFTER linalg
     graph/differential_function.cpp
     graph/graph.cpp
     graph/op_registry.cpp
+    graph/prepared_op.cpp
     graph/region.cpp
     graph/same_diff.cpp
     graph/sd_variable.cpp

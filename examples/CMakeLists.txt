@@ -1,3 +1,3 @@
-foreach(example custom_op fashion_mnist fit_line oscillator tour)
+foreach(example custom_op fashion_mnist fit_line oscillator poisson tour)
   dodiff_program(${example} ${example}.cpp)
 endforeach()

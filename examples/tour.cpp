@@ -26,8 +26,8 @@ int main() {
   std::cout << jacobian(logits, b).eval(feeds) << '\n';  // shape [2, 3, 3]
   std::cout << hessian(loss, b).eval(feeds) << '\n';     // shape [3, 3]
 
-  auto clipped = customGradient("clipGradient", w, {w},
-                                [](const SDVariable& g) { return SDVariables{maximum(-1, minimum(g, 1))}; });
+  auto clipped =
+      customGradient("clipGradient", w, {w}, [](const SDVariable& g) { return SDVariables{clip(g, -1, 1)}; });
   std::cout << grad(100 * clipped, w).eval() << '\n';  // ones
 
   Plan step = sd.compile({.feeds = feeds, .outputs = {loss}, .updates = minimize(loss, Adam{0.1})});

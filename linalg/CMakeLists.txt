@@ -13,6 +13,7 @@ dodiff_module(linalg
     shapes.cpp
     small_gemm.cpp
     sparse_rows.cpp
+    strided_copy.cpp
     strides.cpp
     sum_runs.cpp
     summation.cpp

@@ -5,16 +5,30 @@ dodiff_module(ops AFTER autodiff
     math/comparison.cpp
     math/complex.cpp
     math/exponential.cpp
+    math/logic.cpp
     math/ordering.cpp
+    math/rounding.cpp
+    math/special.cpp
+    math/trigonometric.cpp
     matrix/matmul.cpp
+    matrix/triangles.cpp
     nn/activations.cpp
     nn/softmax.cpp
     quantized/pool_codes.cpp
     quantized/quantized_max_pool.cpp
     reduce/argmax.cpp
+    reduce/cumulative.cpp
+    reduce/fold.cpp
+    reduce/sort.cpp
+    reduce/statistics.cpp
     reduce/sum.cpp
     registry.cpp
+    shape/concat.cpp
+    shape/gather.cpp
     shape/permute.cpp
+    shape/scatter.cpp
+    shape/shape_ops.cpp
+    shape/slice.cpp
     sparse/sampled_product.cpp
     sparse/sparse_kernels.cpp
     sparse/sparse_matmul.cpp)

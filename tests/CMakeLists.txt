@@ -7,7 +7,9 @@ add_compile_options(-O0)
 
 add_library(test_support STATIC
   op_table/elementwise_rows.cpp
+  op_table/reduction_rows.cpp
   op_table/region_rows.cpp
+  op_table/shape_rows.cpp
   op_table/structured_rows.cpp
   op_table/table.cpp
   support/support.cpp)
@@ -32,6 +34,7 @@ dodiff_program(dodiff_tests
   linalg/test_xtensor.cpp
   op_table/test_op_table.cpp
   ops/test_accuracy.cpp
+  ops/test_indexing.cpp
   ops/test_math.cpp
   ops/test_matmul.cpp
   ops/test_quantized.cpp
@@ -54,7 +57,7 @@ add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 
 if(DODIFF_BUILD_EXAMPLES)
-  foreach(example custom_op oscillator tour) # each checks its own result
+  foreach(example custom_op oscillator poisson tour) # each checks its own result
     add_test(NAME "example ${example}" COMMAND ${example})
   endforeach()
   add_test(NAME "example fashion_mnist reaches 87%" COMMAND fashion_mnist)

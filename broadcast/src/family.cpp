@@ -38,7 +38,7 @@ struct Nearer {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T a, T b) {
-    return (magnitude(a) < magnitude(b)) | std::isnan(a) ? a : b;
+    return magnitude(a) < magnitude(b) || std::isnan(a) ? a : b;
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
 };
@@ -48,7 +48,7 @@ struct Farther {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T a, T b) {
-    return (magnitude(a) > magnitude(b)) | std::isnan(a) ? a : b;
+    return magnitude(a) > magnitude(b) || std::isnan(a) ? a : b;
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
 };

@@ -23,6 +23,7 @@
 #include "dodiff/linalg/shape.hpp"
 #include "dodiff/linalg/threads.hpp"
 #include "dodiff/ops/data_format.hpp"
+#include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/loss.hpp"
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/matrix.hpp"

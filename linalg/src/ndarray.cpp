@@ -101,6 +101,22 @@ NDArray NDArray::ones(const Shape& shape, DataType type) {
   return array;
 }
 
+NDArray NDArray::eye(std::int64_t rows, std::int64_t columns, DataType type) {
+  NDArray array = zeros({rows, columns}, DataType::Bool);
+  for (std::int64_t i = 0; i < std::min(rows, columns); ++i) array.values<bool>()[i * (columns + 1)] = true;
+  return array.castTo(type);
+}
+
+NDArray NDArray::range(double begin, double end, double step, DataType type) {
+  const double count = std::ceil((end - begin) / step);
+  if (!std::isfinite(count) || count > 0x1p56)
+    fail("range: steps of {} do not lead from {} to {}", step, begin, end);
+  NDArray array = detail::allocateArray({static_cast<std::int64_t>(std::max(count, 0.0))}, DataType::Float64);
+  double steps = 0;
+  for (double& value : array.values<double>()) value = begin + step * steps++;
+  return array.castTo(type);
+}
+
 NDArray NDArray::normal(const Shape& shape, double stddev, std::uint64_t seed, DataType type) {
   if (!std::isfinite(stddev) || stddev < 0)
     fail("normal: stddev must be finite and at least 0, not {}", stddev);

@@ -55,6 +55,12 @@ Shape subShape(const Shape& shape, int begin, int end) {
   return std::vector<std::int64_t>(shape.begin() + begin, shape.begin() + end);
 }
 
+Shape withSize(const Shape& shape, int axis, std::int64_t size) {
+  std::vector<std::int64_t> sizes = shape.toVector();
+  sizes[axis] = size;
+  return sizes;
+}
+
 int normalizeAxis(int axis, int rank) {
   if (rank == 0) fail("axis {} is out of range: a scalar has no axes", axis);
   if (axis < -rank || axis >= rank) {

@@ -10,15 +10,27 @@ void registerArgmax(OpRegistry& registry);
 void registerArithmetic(OpRegistry& registry);
 void registerComparison(OpRegistry& registry);
 void registerComplex(OpRegistry& registry);
+void registerConcat(OpRegistry& registry);
 void registerCrossEntropy(OpRegistry& registry);
+void registerCumulative(OpRegistry& registry);
 void registerExponential(OpRegistry& registry);
+void registerFold(OpRegistry& registry);
+void registerGather(OpRegistry& registry);
+void registerLogic(OpRegistry& registry);
 void registerMatMul(OpRegistry& registry);
 void registerOrdering(OpRegistry& registry);
 void registerPermute(OpRegistry& registry);
 void registerQuantizedMaxPool(OpRegistry& registry);
+void registerRounding(OpRegistry& registry);
 void registerSampledProduct(OpRegistry& registry);
+void registerScatter(OpRegistry& registry);
+void registerShapeOps(OpRegistry& registry);
+void registerSlice(OpRegistry& registry);
 void registerSoftmax(OpRegistry& registry);
+void registerSort(OpRegistry& registry);
 void registerSparseMatMul(OpRegistry& registry);
+void registerSpecial(OpRegistry& registry);
 void registerSum(OpRegistry& registry);
+void registerTrigonometric(OpRegistry& registry);
 
 }  // namespace dodiff::detail

@@ -102,3 +102,11 @@ TEST_CASE("arrays print in aligned columns, and large ones in part") {
   CHECK(printed(NDArray::zeros({0, 3})) == "[] of shape [0, 3]");
   CHECK(printed(NDArray::zeros({2, 501})) == "[[0, 0, 0, ..., 0, 0, 0],\n [0, 0, 0, ..., 0, 0, 0]]");
 }
+
+TEST_CASE("range stops short of its end, and eye need not be square") {
+  CHECK(equal(NDArray::range(5, 0, -2, DataType::Int32), NDArray::of<int>({3}, {5, 3, 1})));
+  CHECK(equal(NDArray::range(0, 1, 0.25), NDArray::of<float>({4}, {0, 0.25, 0.5, 0.75})));
+  CHECK(equal(NDArray::range(1, 0), NDArray()));
+  CHECK(equal(NDArray::eye(3, 2), NDArray::of<float>({3, 2}, {1, 0, 0, 1, 0, 0})));
+  CHECK(refuses([] { NDArray::range(0, 1, 0); }, "steps of 0"));
+}

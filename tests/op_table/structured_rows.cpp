@@ -6,67 +6,6 @@ namespace {
 using In = const SDVariables&;
 using List = std::vector<std::int64_t>;
 
-/// Cases whose inputs all have the row's type.
-std::vector<Samples> shaped(const std::vector<std::vector<Shape>>& cases) {
-  std::vector<Samples> samples;
-  samples.reserve(cases.size());
-  for (const std::vector<Shape>& shapes : cases) samples.emplace_back(shapes.begin(), shapes.end());
-  return samples;
-}
-
-/// Cases of one input.
-std::vector<Samples> each(const std::vector<Shape>& shapes) {
-  std::vector<Samples> samples;
-  samples.reserve(shapes.size());
-  for (const Shape& shape : shapes) samples.push_back({shape});
-  return samples;
-}
-
-void addShapeRows(std::vector<Row>& rows) {
-  const std::vector<std::vector<Shape>> smallInLarge = {
-      {{}, {}}, {{}, {3}}, {{1}, {0}}, {{3, 1}, {2, 3, 5}}, {{7}, {6001, 7}}};
-  std::vector<std::vector<Shape>> largeOverSmall;
-  largeOverSmall.reserve(smallInLarge.size());
-  for (const auto& pair : smallInLarge) largeOverSmall.push_back({pair[1], pair[0]});
-  rows.insert(
-      rows.end(),
-      {
-          {"broadcast_to", anyType, [](In x) { return broadcastTo(x[0], x[1]); }, shaped(smallInLarge)},
-          {"sum_to", numeric, [](In x) { return sumTo(x[0], x[1]); }, shaped(largeOverSmall)},
-          {"reshape", anyType, [](In x) { return reshape(x[0], {-1, 1}); }, each({{}, {0, 2}, {2, 3}})},
-          {"reshape_like", anyType, [](In x) { return reshapeLike(x[0], x[1]); },
-           shaped({{{}, {1}}, {{6}, {2, 3}}})},
-          {"require_shape", anyType, registered("require_shape", {{"role", "x"}}),
-           shaped({{{}, {}}, {{2, 3}, {2, 3}}})},
-          {"expand_dims", anyType, [](In x) { return expandDims(x[0], -1); }, each({{}, {0}, {2, 3}})},
-          {"squeeze", anyType, [](In x) { return squeeze(x[0], 0); }, each({{1}, {1, 0}, {1, 3}})},
-          {"flatten_to_rows", anyType, registered("flatten_to_rows"), each({{3}, {2, 0, 3}, {2, 3, 4}})},
-          {"permute", anyType, [](In x) { return permute(x[0], {-1, 0, 1}); },
-           each({{2, 0, 3}, {1, 1, 4}, {2, 3, 4}, {3, 401, 33}})},
-          {"permute", anyType, [](In x) { return transpose(x[0]); }, each({{}, {3}, {1100, 5}})},
-      });
-}
-
-void addReductionRows(std::vector<Row>& rows) {
-  const auto any = each({{}, {0}, {1}, {3, 13}, {150001}});
-  const auto rank3 = each({{2, 0, 3}, {0, 2, 3}, {1, 1, 1}, {2, 3, 5}, {601, 3, 41}, {3, 9, 2100}});
-  rows.push_back({"reduce_sum", numeric, [](In x) { return sum(x[0]); }, any});
-  rows.push_back({"reduce_mean", differentiable, [](In x) { return mean(x[0]); }, any});
-  for (const Axes& axes : {Axes{}, Axes{0}, Axes{1}, Axes{-1}, Axes{2, 0}, Axes{0, 1}}) {
-    const ReduceAttrs attrs{.keepDims = axes.size() == 2};
-    rows.push_back({"reduce_sum", numeric, [=](In x) { return sum(x[0], axes, attrs); }, rank3});
-    rows.push_back(
-        {"reduce_mean", floating, [=](In x) { return mean(x[0], axes, {!attrs.keepDims}); }, rank3});
-  }
-  rows.insert(rows.end(),
-              {
-                  {"term_count", differentiable, registered("term_count", {{"axes", List{0, -1}}}), rank3},
-                  {"argmax", ordered, [](In x) { return argmax(x[0], 1); },
-                   each({{0, 2}, {1, 1}, {3, 5, 2}, {4001, 10}})},
-                  {"argmax", ordered, [](In x) { return argmax(x[0]); }, each({{}, {3, 5}})},
-              });
-}
-
 void addMatrixRows(std::vector<Row>& rows) {
   rows.push_back({"matmul", numeric, [](In x) { return matmul(x[0], x[1]); },
                   shaped({{{3}, {3}},
@@ -162,8 +101,6 @@ void addPoolingRows(std::vector<Row>& rows) {
 
 std::vector<Row> structuredRows() {
   std::vector<Row> rows;
-  addShapeRows(rows);
-  addReductionRows(rows);
   addMatrixRows(rows);
   addNetworkRows(rows);
   addPoolingRows(rows);

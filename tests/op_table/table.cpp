@@ -20,6 +20,7 @@ NDArray Sample::draw(DataType rowType, std::uint64_t seed) const {
   const bool whole = drawn < DataType::Float32;
   NDArray array = NDArray::normal(shape, whole ? 25 : 1, seed, DataType::Float64);
   for (double& value : array.values<double>()) {
+    if (domain == Domain::Unit) value = 0.9 * std::tanh(value);
     if (domain == Domain::Positive) value = std::abs(value) + (whole ? 1 : 0.5);
   }
   return array.castTo(drawn);
@@ -28,6 +29,20 @@ NDArray Sample::draw(DataType rowType, std::uint64_t seed) const {
 DataTypes operator+(DataTypes a, const DataTypes& b) {
   a.insert(a.end(), b.begin(), b.end());
   return a;
+}
+
+std::vector<Samples> shaped(const std::vector<std::vector<Shape>>& cases) {
+  std::vector<Samples> samples;
+  samples.reserve(cases.size());
+  for (const std::vector<Shape>& shapes : cases) samples.emplace_back(shapes.begin(), shapes.end());
+  return samples;
+}
+
+std::vector<Samples> each(const std::vector<Shape>& shapes) {
+  std::vector<Samples> samples;
+  samples.reserve(shapes.size());
+  for (const Shape& shape : shapes) samples.push_back({shape});
+  return samples;
 }
 
 Build registered(const std::string& opName, const Attributes& attributes) {
@@ -41,7 +56,7 @@ Build registered(const std::string& opName, const Attributes& attributes) {
 
 std::vector<Row> allRows() {
   std::vector<Row> rows;
-  for (const auto& some : {elementwiseRows(), structuredRows(), regionRows()})
+  for (const auto& some : {elementwiseRows(), structuredRows(), shapeRows(), reductionRows(), regionRows()})
     rows.insert(rows.end(), some.begin(), some.end());
   return rows;
 }

@@ -12,6 +12,7 @@ struct Sample {
   enum class Domain {
     Any,
     Positive,  // from 0.5 up
+    Unit,      // between -1 and 1
     Index,     // whole, from 0 up to `limit`
   };
 
@@ -51,11 +52,17 @@ inline const DataTypes numeric = reals + complexes;
 inline const DataTypes ordered = reals + DataTypes{DataType::Bool};
 inline const DataTypes anyType = ordered + complexes;
 
+/// Cases whose inputs all have the row's type, and cases of one such input.
+std::vector<Samples> shaped(const std::vector<std::vector<Shape>>& cases);
+std::vector<Samples> each(const std::vector<Shape>& shapes);
+
 /// Builds an op through the registry: the way to one that has no public function.
 Build registered(const std::string& opName, const Attributes& attributes = {});
 
 std::vector<Row> elementwiseRows();
 std::vector<Row> structuredRows();
+std::vector<Row> shapeRows();
+std::vector<Row> reductionRows();
 std::vector<Row> regionRows();
 std::vector<Row> allRows();
 

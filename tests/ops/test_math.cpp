@@ -151,3 +151,51 @@ TEST_CASE("abs of a complex number is its modulus") {
   CHECK(gives(grad(abs(z), z), NDArray::of<complex<double>>({2}, {{0.6, 0.8}, {0, 0}})));
   CHECK(refuses([&] { relu(z); }, "use real, imag or abs"));
 }
+
+TEST_CASE("mod has its divisor's sign, and round takes a half to the even number") {
+  SameDiff sd;
+  const SDVariable a = sd.var("a", NDArray::of<int>({5}, {7, -7, 7, -7, std::numeric_limits<int>::min()}));
+  const SDVariable b = sd.var("b", NDArray::of<int>({5}, {3, 3, -3, -3, -1}));
+  CHECK(gives(mod(a, b), NDArray::of<int>({5}, {1, 2, -2, -1, 0})));
+  CHECK(gives(mod(cast(a, DataType::Float64), cast(b, DataType::Float64)), doubles({1, 2, -2, -1, 0})));
+  CHECK(refuses([&] { mod(a, 0).eval(); }, "divided by the integer 0"));
+  CHECK(gives(round(sd.var("halves", doubles({-1.5, 0.5, 1.5, 2.5}))), doubles({-2, 0, 2, 2})));
+}
+
+TEST_CASE("clip lets NaN through from any operand, and gives x the gradient on a bound") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({-2, -1, 1, 2}));
+  const SDVariable spoiled = x * notANumber;
+  CHECK(gives(grad(clip(x, -1, 1), x), doubles({0, 1, 1, 0})));
+  for (const SDVariable& y : {clip(spoiled, 0, 1), clip(x, spoiled, 1), clip(x, 0, spoiled)})
+    CHECK(gives(y, spoiled.eval()));
+}
+
+TEST_CASE("special numbers are recognised, and cause no needless NaN") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({-infinity, 0, 1000, infinity, notANumber}));
+  CHECK(gives(isNaN(x), bools({false, false, false, false, true})));
+  CHECK(gives(isInf(x), bools({true, false, false, true, false})));
+  CHECK(gives(isFinite(makeComplex(0, x)), bools({false, true, true, false, false})));
+  CHECK(gives(logAddExp(x, x), doubles({-infinity, std::log(2), 1000 + std::log(2), infinity, notANumber}),
+              1e-15));
+  CHECK(gives(grad(logAddExp(x, x), x), doubles({1, 1, 1, 1, notANumber})));
+  CHECK(gives(softsign(x), doubles({-1, 0, 1000.0 / 1001, 1, notANumber})));
+
+  const SDVariable extreme = sd.var("extreme", doubles({0, 0x1p600}));
+  CHECK(gives(grad(atan2(extreme, stopGradient(extreme)), extreme), doubles({0, 0x1p-601}), 1e-15));
+  CHECK(gives(grad(asinh(extreme), extreme), doubles({1, 0x1p-600})));
+}
+
+TEST_CASE("polygamma has its known values and poles") {
+  using std::numbers::egamma;
+  using std::numbers::pi;
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, -0.5, 0, -3, infinity, 1e-300, -1e-100}));
+  CHECK(gives(digamma(x),
+              doubles({-egamma, 2 - egamma - std::log(4), -infinity, notANumber, infinity, -1e300, 1e100}),
+              1e-14));
+  CHECK(gives(polygamma(1, x),
+              doubles({pi * pi / 6, pi * pi / 2 + 4, infinity, infinity, 0, infinity, 1e200}), 1e-15));
+  CHECK(refuses([&] { polygamma(-1, x); }, "the order must be from 0"));
+}

@@ -60,3 +60,61 @@ TEST_CASE("argmax gives the first largest, or the first NaN") {
   CHECK(gives(argmax(x), NDArray::scalar<std::int64_t>(4)));
   CHECK(refuses([&] { argmax(sd.constant(NDArray()), 0); }, "empty axis"));
 }
+
+TEST_CASE("a reduction over nothing gives its identity, and NaN goes through from any lane") {
+  SameDiff sd;
+  const SDVariable none = sd.var("none", doubles({}));
+  CHECK(gives(max(none), NDArray::scalar(-infinity)));
+  CHECK(gives(min(cast(none, DataType::UInt8)), NDArray::scalar<std::uint8_t>(255)));
+  CHECK(gives(prod(none), NDArray::scalar(1.0)));
+  CHECK(gives(logSumExp(none), NDArray::scalar(-infinity)));
+  CHECK(gives(reduceAll(none > 0), NDArray::scalar(true)));
+  CHECK(gives(reduceAny(none > 0), NDArray::scalar(false)));
+
+  const SDVariable spoiled = where(sd.var("eye", NDArray::eye(37, 37, DataType::Bool)), notANumber,
+                                   sd.constant(NDArray::scalar(1.0)));
+  for (const SDVariable& y : {max(spoiled, 0), max(spoiled, 1), min(spoiled, 0), min(spoiled, 1)}) {
+    CHECK(gives(y, doubles(std::vector(37, notANumber))));
+  }
+}
+
+TEST_CASE("reductions have their stated slopes at ties and at zeros") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0, 3, 0, 3}));
+  CHECK(gives(grad(max(x), x), doubles({0, 0.5, 0, 0.5})));
+  CHECK(gives(grad(norm2(0 * x), x), doubles({0, 0, 0, 0})));
+  CHECK(gives(grad(standardDeviation(minimum(x, 0)), x), doubles({0, 0, 0, 0})));
+  CHECK(gives(hessian(prod(x), x), doubles({4, 4}, {0, 0, 9, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0, 0, 0, 0})));
+  CHECK(gives(grad(cumprod(x, 0), x), doubles({4, 0, 0, 0})));  // of a + a b + a b c + a b c d
+  CHECK(
+      gives(hessian(cumprod(x, 0), x), doubles({4, 4}, {0, 1, 12, 0, 1, 0, 0, 0, 12, 0, 0, 0, 0, 0, 0, 0})));
+}
+
+TEST_CASE("logSumExp accepts -inf, and variance centres first") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({3, 2}, {-infinity, -infinity, -infinity, 1000, infinity, 0}));
+  CHECK(gives(logSumExp(x, 1), doubles({-infinity, 1000, infinity})));
+  CHECK(equal(grad(logSumExp(x, 1), x).eval().rows(0, 2), doubles({2, 2}, {0, 0, 0, 1})));
+
+  const SDVariable large = sd.var("large", NDArray::of<float>({2}, {1e7F + 1, 1e7F + 3}));
+  CHECK(gives(variance(large), NDArray::scalar(1.0F)));
+  CHECK(gives(variance(large, 0, {.correction = 1}), NDArray::scalar(2.0F)));
+  CHECK(
+      gives(norm2(sd.var("huge", NDArray::of<float>({2}, {0x3p100F, 0x4p100F}))), NDArray::scalar(0x5p100F)));
+}
+
+TEST_CASE("running sums can leave out their own element and run backwards") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({2, 3, 4}));
+  CHECK(gives(cumsum(x, 0, {.exclusive = true}), doubles({0, 2, 5})));
+  CHECK(gives(cumprod(x, 0, {.exclusive = true, .reverse = true}), doubles({12, 4, 1})));
+}
+
+TEST_CASE("sorting keeps equal elements in order, with NaN as the largest") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({2, notANumber, 1, 2}));
+  CHECK(gives(argsort(x), NDArray::of<std::int64_t>({4}, {2, 0, 3, 1})));
+  CHECK(gives(sort(x, 0, {.descending = true}), doubles({notANumber, 2, 2, 1})));
+  CHECK(gives(topK(x, 3).indices, NDArray::of<std::int64_t>({3}, {1, 0, 3})));
+  CHECK(refuses([&] { topK(x, 5); }, "k cannot be 5"));
+}

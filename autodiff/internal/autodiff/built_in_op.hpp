@@ -48,14 +48,16 @@ class BuiltInOp : public DifferentialFunction {
 };
 
 template <class Op>
-SDVariable addNode(const SDVariables& arguments, Attributes attributes = {}) {
-  return addNode(std::make_unique<Op>(arguments, std::move(attributes)));
+SDVariable addNode(const SDVariables& arguments, const Attributes& attributes = {}) {
+  return addNode(std::make_unique<Op>(arguments, attributes));
 }
 
 /// A definition with the default opType and opNum.
 inline OpDefinition customOp(std::string_view opName, OpFactory factory) {
   return {std::string(opName), OpType::Custom, hashOfName(opName), std::move(factory)};
 }
+
+inline constexpr std::size_t anyArity = SIZE_MAX;
 
 /// Adds a definition whose factory first checks the number of arguments.
 void registerOp(OpRegistry& registry, OpDefinition definition, std::size_t arity);

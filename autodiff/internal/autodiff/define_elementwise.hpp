@@ -50,7 +50,7 @@ inline constexpr ElementFunction elementFunction = [] {
 
 /// An Argument as an Operand that keeps its location.
 inline Operand asOperand(const Argument& argument) { return {argument, argument.location()}; }
-inline const Operand& asOperand(const Operand& operand) { return operand; }
+inline Operand asOperand(const Operand& operand) { return operand; }
 
 template <class Op, class... Operands>
 SDVariable applyElementwise(std::string_view caller, const Operands&... operands) {

@@ -26,7 +26,7 @@ SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std
 /// conj, but with no node for a real x.
 SDVariable conjIfComplex(const SDVariable& x);
 
-/// x as a matrix, with all its axes but the last made one.
-SDVariable flattenToRows(const SDVariable& x);
+/// x with its axes from `begin` up to `end` made one.
+SDVariable mergeAxes(const SDVariable& x, int begin, int end);
 
 }  // namespace dodiff::detail

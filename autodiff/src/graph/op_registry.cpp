@@ -44,7 +44,8 @@ void detail::registerOp(OpRegistry& registry, OpDefinition definition, std::size
   definition.factory = [name = definition.opName, arity, make = std::move(definition.factory)](
                            const SDVariables& arguments, const Attributes& attributes) {
     return located({name}, [&] {
-      if (arguments.size() != arity) fail("it takes {} arguments, not {}", arity, arguments.size());
+      if (arity != anyArity && arguments.size() != arity)
+        fail("it takes {} arguments, not {}", arity, arguments.size());
       return make(arguments, attributes);
     });
   };

@@ -136,22 +136,29 @@ class Squeeze final : public View<Squeeze> {
   int axis_ = attribute<int>("axis");
 };
 
-class FlattenToRows final : public View<FlattenToRows> {
+class MergeAxes final : public View<MergeAxes> {
  public:
-  static constexpr std::string_view name = "flatten_to_rows";
+  static constexpr std::string_view name = "merge_axes";
   using View::View;
 
  private:
   Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
-    x.requireRankAtLeast(1);
-    return {subShape(x.shape, 0, x.shape.rank() - 1).elementCount(), x.shape[-1]};
+    if (begin_ < 0 || begin_ > end_ || end_ > x.shape.rank())
+      fail("{} {} has no axes from {} up to {}", x, x.shape, begin_, end_);
+    std::vector<std::int64_t> sizes = x.shape.toVector();
+    sizes.insert(sizes.erase(sizes.begin() + begin_, sizes.begin() + end_),
+                 subShape(x.shape, begin_, end_).elementCount());
+    return sizes;
   }
+
+  int begin_ = attribute<int>("begin");
+  int end_ = attribute<int>("end");
 };
 
 }  // namespace
 
-SDVariable flattenToRows(const SDVariable& x) {
-  return x.shape().rank() == 2 ? x : addNode<FlattenToRows>({x});
+SDVariable mergeAxes(const SDVariable& x, int begin, int end) {
+  return end == begin + 1 ? x : addNode<MergeAxes>({x}, {{"begin", begin}, {"end", end}});
 }
 
 SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std::string& role) {
@@ -160,7 +167,7 @@ SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std
 }
 
 void registerViews(OpRegistry& registry) {
-  registerOps<Identity, StopGradient, Reshape, ReshapeLike, RequireShape, ExpandDims, Squeeze, FlattenToRows>(
+  registerOps<Identity, StopGradient, Reshape, ReshapeLike, RequireShape, ExpandDims, Squeeze, MergeAxes>(
       registry);
 }
 

@@ -75,7 +75,7 @@ class RegionOp : public DifferentialFunction {
 template <class Op>
 SDVariables addRegionOp(const PassedList& passed, const SDVariables& others, Attributes attributes) {
   attributes["parameters"] = variablesAttribute(parametersOf(passed));
-  return addNode<Op>(joined(argumentsOf(passed), others), std::move(attributes)).creator()->outputVariables();
+  return addNode<Op>(joined(argumentsOf(passed), others), attributes).creator()->outputVariables();
 }
 
 }  // namespace dodiff::detail

@@ -22,6 +22,9 @@ bool mayEqual(const Shape& a, const Shape& b);
 /// The axes from `begin` up to `end`.
 Shape subShape(const Shape& shape, int begin, int end);
 
+/// The shape with another size on one axis, which is counted from 0.
+Shape withSize(const Shape& shape, int axis, std::int64_t size);
+
 /// The axis as a number from 0. Throws if it lies outside [-rank, rank).
 int normalizeAxis(int axis, int rank);
 

@@ -3,6 +3,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <tuple>
 
@@ -51,6 +52,18 @@ T conjugate(T value) {
   } else {
     return value;
   }
+}
+
+/// What no T is below, or above: an infinity where there is one.
+template <class T>
+constexpr T lowestOf() {
+  return std::numeric_limits<T>::has_infinity ? static_cast<T>(-std::numeric_limits<T>::infinity())
+                                              : std::numeric_limits<T>::lowest();
+}
+template <class T>
+constexpr T highestOf() {
+  return std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity()
+                                              : std::numeric_limits<T>::max();
 }
 
 using ElementTypes = std::tuple<bool, std::int8_t, std::uint8_t, std::int32_t, std::int64_t, float, double,

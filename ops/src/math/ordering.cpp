@@ -18,7 +18,7 @@ struct Maximum {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T a, T b) {
-    return (a > b) | std::isnan(a) ? a : b;
+    return a > b || std::isnan(a) ? a : b;
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
 };
@@ -28,9 +28,24 @@ struct Minimum {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T a, T b) {
-    return (a < b) | std::isnan(a) ? a : b;
+    return a < b || std::isnan(a) ? a : b;
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
+};
+
+struct Clip {
+  static constexpr std::string_view name = "clip";
+  static constexpr TypeSet types = types::real;
+  template <class T>
+  static T kernel(T x, T low, T high) {
+    return Minimum::kernel(Maximum::kernel(x, low), high);
+  }
+  static SDVariables doDiff(In g, In x, In low, In high, In) {
+    const SDVariable above = logicalOr(x > high, low > high);
+    const SDVariable notAbove = where(above, 0, g);
+    const SDVariable below = x < low;
+    return {where(below, 0, notAbove), where(below, notAbove, 0), where(above, g, 0)};
+  }
 };
 
 struct Abs {
@@ -71,7 +86,11 @@ SDVariables selectionRule(In gradient, In a, In b, In result) {
           where(tie, half, where(result == a, 0, gradient))};
 }
 
-void registerOrdering(OpRegistry& registry) { registerElementwise<Maximum, Minimum, Abs, Sign>(registry); }
+SDVariable attains(In x, In result) { return cast(logicalOr(x == result, isNaN(x)), x.dataType()); }
+
+void registerOrdering(OpRegistry& registry) {
+  registerElementwise<Maximum, Minimum, Clip, Abs, Sign>(registry);
+}
 
 }  // namespace detail
 
@@ -79,6 +98,9 @@ using namespace detail;
 
 SDVariable maximum(const Operand& a, const Operand& b) { return applyElementwise<Maximum>("maximum", a, b); }
 SDVariable minimum(const Operand& a, const Operand& b) { return applyElementwise<Minimum>("minimum", a, b); }
+SDVariable clip(const Argument& x, const Operand& low, const Operand& high) {
+  return applyElementwise<Clip>("clip", x, low, high);
+}
 SDVariable abs(const Argument& x) { return applyElementwise<Abs>("abs", x); }
 SDVariable sign(const Argument& x) { return applyElementwise<Sign>("sign", x); }
 

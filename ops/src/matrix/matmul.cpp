@@ -63,7 +63,9 @@ class MatMul final : public BuiltInOp<MatMul> {
     };
     const SDVariable ofA = adjointA_ ? product(b, adjointB_, g, true) : product(g, false, b, !adjointB_);
     // With one b for the whole batch, one tall product does the sum over the batch too.
-    if (b.shape().rank() == 2 && !adjointA_) return {ofA, forB(flattenToRows(a), flattenToRows(g))};
+    const int rowAxes = a.shape().rank() - 1;
+    if (b.shape().rank() == 2 && !adjointA_)
+      return {ofA, forB(mergeAxes(a, 0, rowAxes), mergeAxes(g, 0, rowAxes))};
     return {collect(ofA, a), collect(forB(a, g), b)};
   }
 

@@ -7,6 +7,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/define_elementwise.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "linalg/simd_math.hpp"
 #include "registry.hpp"
 
@@ -56,6 +57,16 @@ struct Softplus {
   static SDVariables doDiff(In g, In x, In) { return {chain(g, sigmoid(x))}; }
 };
 
+struct Softsign {
+  static constexpr std::string_view name = "softsign";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::isinf(x) ? std::copysign(T{1}, x) : x / (1 + std::abs(x));
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(g, square(1 + abs(x)))}; }
+};
+
 /// 1 / sqrt(2 pi).
 constexpr double normalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 
@@ -81,7 +92,7 @@ SDVariable compose(std::string_view function, const Argument& x, const Body& bod
 }  // namespace
 
 void registerActivations(OpRegistry& registry) {
-  registerElementwise<Relu, Tanh, Sigmoid, Softplus, NormalCdf>(registry);
+  registerElementwise<Relu, Tanh, Sigmoid, Softplus, Softsign, NormalCdf>(registry);
 }
 
 }  // namespace detail
@@ -91,6 +102,7 @@ using namespace detail;
 SDVariable relu(const Argument& x) { return applyElementwise<Relu>("relu", x); }
 SDVariable tanh(const Argument& x) { return applyElementwise<Tanh>("tanh", x); }
 SDVariable sigmoid(const Argument& x) { return applyElementwise<Sigmoid>("sigmoid", x); }
+SDVariable softsign(const Argument& x) { return applyElementwise<Softsign>("softsign", x); }
 SDVariable softplus(const Argument& x) { return applyElementwise<Softplus>("softplus", x); }
 
 SDVariable logSigmoid(const Argument& x) {
@@ -98,11 +110,24 @@ SDVariable logSigmoid(const Argument& x) {
 }
 
 SDVariable leakyRelu(const Argument& x, double alpha) {
-  return compose("leakyRelu", x, [&] { return where(x <= 0, chain(alpha, x), x); });
+  return compose("leakyRelu", x, [&] { return prelu(x, scalarLike(x, alpha)); });
 }
 
 SDVariable elu(const Argument& x, double alpha) {
   return compose("elu", x, [&] { return where(x > 0, x, alpha * expm1(x)); });
+}
+
+SDVariable prelu(const Argument& x, const SDVariable& alpha) {
+  return compose("prelu", x, [&] { return where(x <= 0, chain(alpha, x), x); });
+}
+
+SDVariable selu(const Argument& x) {
+  // Klambauer and others' constants, which keep a mean of 0 and a variance of 1.
+  return compose("selu", x, [&] { return 1.0507009873554805 * elu(x, 1.6732632423543772); });
+}
+
+SDVariable hardSigmoid(const Argument& x) {
+  return compose("hardSigmoid", x, [&] { return where(x <= -3, 0, where(x >= 3, 1, (x + 3) / 6)); });
 }
 
 // In these two, chain gives the limit at -inf, which is 0.

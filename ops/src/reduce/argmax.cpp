@@ -1,10 +1,10 @@
 #include <cmath>
+#include <optional>
 
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/reduce.hpp"
 
-#include "autodiff/built_in_op.hpp"
-#include "linalg/array_access.hpp"
+#include "autodiff/prepared_op.hpp"
 #include "linalg/tasks.hpp"
 #include "reduce/reduction.hpp"
 #include "registry.hpp"
@@ -13,74 +13,80 @@ namespace dodiff {
 namespace detail {
 namespace {
 
-/// Finds the results from `begin` up to `end`.
-template <class T>
-void findLargest(const void* in, const AxisSplit& split, std::int64_t begin, std::int64_t end, void* out) {
-  for (std::int64_t line = begin; line < end; ++line) {
-    const T* x =
-        static_cast<const T*>(in) + line / split.inner * split.length * split.inner + line % split.inner;
-    std::int64_t best = 0;
-    for (std::int64_t i = 1; i < split.length && !std::isnan(x[best * split.inner]); ++i) {
-      if (!(x[i * split.inner] <= x[best * split.inner])) best = i;
-    }
-    static_cast<std::int64_t*>(out)[line] = best;
-  }
-}
-
 constexpr TypeSet orderedTypes = types::real | types::boolean;
 
-auto loopFor(DataType type) {
-  return dispatch<orderedTypes>(type, []<class T>() { return &findLargest<T>; });
+template <bool Largest, class T>
+std::int64_t findExtreme(const T* line, const AxisSplit& x) {
+  std::int64_t best = 0;
+  for (std::int64_t i = 1; i < x.length && !std::isnan(line[best * x.inner]); ++i) {
+    const T candidate = line[i * x.inner];
+    if (std::isnan(candidate) ||
+        (Largest ? candidate > line[best * x.inner] : candidate < line[best * x.inner]))
+      best = i;
+  }
+  return best;
 }
 
-class Argmax final : public BuiltInOp<Argmax> {
+template <bool Largest>
+class ArgExtreme final : public PreparedOp<ArgExtreme<Largest>> {
  public:
-  static constexpr std::string_view name = "argmax";
+  static constexpr std::string_view name = Largest ? "argmax" : "argmin";
   static constexpr int arity = 1;
-  using BuiltInOp::BuiltInOp;
+  using PreparedOp<ArgExtreme>::PreparedOp;
+
+  /// Without an axis, in the flattened array.
+  static SDVariable of(const Argument& x, std::optional<int> axis, const ReduceAttrs& attrs = {}) {
+    return build(name, x, [&] {
+      return addNode<ArgExtreme>({axis ? SDVariable(x) : reshape(x, {-1})},
+                                 {{"axis", axis.value_or(0)}, {"keepDims", attrs.keepDims}});
+    });
+  }
 
   Types calculateOutputTypes(InputTypes inputs) const override {
     const Input x(*this, inputs, 0);
     x.requireType(orderedTypes);
     if (x.shape[x.axis(axis_)] == 0)
-      fail("{} has shape {}, and an empty axis has no largest element", x, x.shape);
-    return {{DataType::Int64, Reduction{axis_, attribute<bool>("keepDims")}.shapeOf(x)}};
-  }
-
-  void forward(InputArrays inputs, OutputArrays outputs) const override {
-    loopFor(inputs[0].dataType())(rawData(inputs[0]), {inputs[0].shape(), axis_}, 0,
-                                  outputs[0].elementCount(), writableData(outputs[0]));
+      fail("{} has shape {}, and an empty axis has no element to choose", x, x.shape);
+    return {{DataType::Int64, Reduction{axis_, this->template attribute<bool>("keepDims")}.shapeOf(x)}};
   }
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const AxisSplit split(request.inputs[0].shape, axis_);
-    const Tasks tasks(split.outer * split.inner, grainFor(split.length));
-    return {[split, tasks, loop = loopFor(request.inputs[0].dataType)](const Buffers& buffers) {
-      tasks.run([&](std::int64_t begin, std::int64_t end) {
-        loop(buffers.inputs[0], split, begin, end, buffers.outputs[0]);
-      });
-    }};
+    const AxisSplit x(request.inputs[0].shape, axis_);
+    const Tasks tasks(x.outer * x.inner, grainFor(x.length));
+    return dispatch<orderedTypes>(request.inputs[0].dataType, [&]<class T>() {
+      return Kernel{[x, tasks](const Buffers& buffers) {
+        tasks.run([&](std::int64_t begin, std::int64_t end) {
+          for (std::int64_t line = begin; line < end; ++line) {
+            const T* first = buffers.input<T>(0) + line / x.inner * x.length * x.inner + line % x.inner;
+            buffers.output<std::int64_t>()[line] = findExtreme<Largest>(first, x);
+          }
+        });
+      }};
+    });
   }
 
-  int axis_ = attribute<int>("axis");
+  int axis_ = this->template attribute<int>("axis");
 };
+
+using Argmax = ArgExtreme<true>;
+using Argmin = ArgExtreme<false>;
 
 }  // namespace
 
-void registerArgmax(OpRegistry& registry) { registerOps<Argmax>(registry); }
+void registerArgmax(OpRegistry& registry) { registerOps<Argmax, Argmin>(registry); }
 
 }  // namespace detail
 
 using namespace detail;
 
-SDVariable argmax(const Argument& x) {
-  return build("argmax", x, [&] { return argmax(reshape(x, {-1}), 0); });
-}
-
+SDVariable argmax(const Argument& x) { return Argmax::of(x, std::nullopt); }
 SDVariable argmax(const Argument& x, int axis, const ReduceAttrs& attrs) {
-  return build("argmax", x,
-               [&] { return addNode<Argmax>({x}, {{"axis", axis}, {"keepDims", attrs.keepDims}}); });
+  return Argmax::of(x, axis, attrs);
+}
+SDVariable argmin(const Argument& x) { return Argmin::of(x, std::nullopt); }
+SDVariable argmin(const Argument& x, int axis, const ReduceAttrs& attrs) {
+  return Argmin::of(x, axis, attrs);
 }
 
 }  // namespace dodiff

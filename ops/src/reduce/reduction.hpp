@@ -36,4 +36,9 @@ struct Reduction {
   bool keepDims;
 };
 
+inline Axes allAxes(const SDVariable& x) { return otherAxes({}, x.shape().rank()); }
+
+/// How many elements a reduction over the axes takes together, in x's type.
+SDVariable termCount(const SDVariable& x, const Axes& axes);
+
 }  // namespace dodiff::detail

@@ -21,7 +21,6 @@ SumSpec sumSpec(const Reduction& reduction, DataType type, const Shape& input, c
   return {type, input, output, reduction.alignment(input.rank()), mean};
 }
 
-/// How many elements a reduction over the axes takes together, in its argument's type.
 class TermCount final : public BuiltInOp<TermCount> {
  public:
   static constexpr std::string_view name = "term_count";
@@ -68,7 +67,7 @@ class Mean final : public BuiltInOp<Mean> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable count = addNode<TermCount>({arg()}, {{"axes", listAttribute(reduction_.axes)}});
+    const SDVariable count = termCount(arg(), reduction_.axes);
     return {spread(gradients.at(0) / count, arg(), reduction_.alignment(arg().shape().rank()))};
   }
 
@@ -81,9 +80,11 @@ class Mean final : public BuiltInOp<Mean> {
   Reduction reduction_ = Reduction::from(attributes());
 };
 
-Axes allAxes(const SDVariable& x) { return otherAxes({}, x.shape().rank()); }
-
 }  // namespace
+
+SDVariable termCount(const SDVariable& x, const Axes& axes) {
+  return addNode<TermCount>({x}, {{"axes", listAttribute(axes)}});
+}
 
 Axes constantAxes(const Argument& axes) {
   return located({"sum", axes.location()}, [&] { return toInts(constantIntegers(axes, "axes")); });

@@ -58,7 +58,7 @@ class Plan {
   std::unique_ptr<detail::Executable> executable_;
 };
 
-/// Computes variables by each node's own forward, one at a time, with no passes and no threads: the slow
+/// Computes variables by each node's own forward, one at a time, with no passes: the slow
 /// and simple evaluator that plans are held against.
 std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays& feeds = {});
 

@@ -54,6 +54,12 @@ class NDArray {
   static NDArray zeros(const Shape& shape, DataType type = DataType::Float32);
   static NDArray ones(const Shape& shape, DataType type = DataType::Float32);
 
+  /// Ones on the main diagonal, and zeros elsewhere.
+  static NDArray eye(std::int64_t rows, std::int64_t columns, DataType type = DataType::Float32);
+
+  /// begin, begin + step and so on, short of `end`. Computed in double precision, and then cast.
+  static NDArray range(double begin, double end, double step = 1, DataType type = DataType::Float32);
+
   /// Normal draws with mean 0, in a floating or complex type (whose two parts are drawn alike).
   /// A seed gives the same draws, rounded, in Float32 as in Float64.
   static NDArray normal(const Shape& shape, double stddev, std::uint64_t seed,

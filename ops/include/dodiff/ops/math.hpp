@@ -27,12 +27,34 @@ SDVariable operator<=(const Operand& a, const Operand& b);
 SDVariable operator>(const Operand& a, const Operand& b);
 SDVariable operator>=(const Operand& a, const Operand& b);
 
+/// Of Bool variables.
+SDVariable logicalAnd(const Operand& a, const Operand& b);
+SDVariable logicalOr(const Operand& a, const Operand& b);
+SDVariable logicalXor(const Operand& a, const Operand& b);
+SDVariable logicalNot(const Argument& x);
+
+/// Of floating and complex variables. A complex number is NaN or infinite if either part is.
+SDVariable isNaN(const Argument& x);
+SDVariable isInf(const Argument& x);
+SDVariable isFinite(const Argument& x);
+
 /// The side that is not chosen cannot spoil a gradient, even where it is NaN or infinite.
 SDVariable where(const Argument& condition, const Operand& ifTrue, const Operand& ifFalse);
 
 /// NaN goes through from either side. A tie shares the gradient equally.
 SDVariable maximum(const Operand& a, const Operand& b);
 SDVariable minimum(const Operand& a, const Operand& b);
+
+/// minimum(maximum(x, low), high). On a bound, x has the whole gradient.
+SDVariable clip(const Argument& x, const Operand& low, const Operand& high);
+
+/// Of floating variables. A half rounds to the even number.
+SDVariable floor(const Argument& x);
+SDVariable ceil(const Argument& x);
+SDVariable round(const Argument& x);
+
+/// The remainder that has b's sign. An integer b of 0 is an error.
+SDVariable mod(const Operand& a, const Operand& b);
 
 /// Of a complex number, the real modulus. Its slope at 0 is 0.
 SDVariable abs(const Argument& x);
@@ -43,14 +65,43 @@ SDVariable sign(const Argument& x);
 SDVariable square(const Argument& x);
 SDVariable reciprocal(const Argument& x);
 SDVariable sqrt(const Argument& x);
+SDVariable rsqrt(const Argument& x);
 SDVariable exp(const Argument& x);
 SDVariable log(const Argument& x);
 
-/// exp(x) - 1, accurate near 0.
+/// exp(x) - 1 and log(1 + x), accurate near 0.
 SDVariable expm1(const Argument& x);
+SDVariable log1p(const Argument& x);
+
+/// log(exp(a) + exp(b)), without overflow.
+SDVariable logAddExp(const Operand& a, const Operand& b);
 
 /// At x = 0 it has its true derivatives for a whole exponent, and slope 0 in a positive exponent.
 SDVariable pow(const Operand& x, const Operand& exponent);
+
+SDVariable sin(const Argument& x);
+SDVariable cos(const Argument& x);
+SDVariable tan(const Argument& x);
+SDVariable asin(const Argument& x);
+SDVariable acos(const Argument& x);
+SDVariable atan(const Argument& x);
+SDVariable sinh(const Argument& x);
+SDVariable cosh(const Argument& x);
+SDVariable asinh(const Argument& x);
+SDVariable acosh(const Argument& x);
+SDVariable atanh(const Argument& x);
+
+/// The length of (a, b), and the angle of (x, y). At the origin their slopes are 0.
+SDVariable hypot(const Operand& a, const Operand& b);
+SDVariable atan2(const Operand& y, const Operand& x);
+
+SDVariable erf(const Argument& x);
+SDVariable erfc(const Argument& x);
+
+/// log |gamma(x)|, its derivative, and that one's derivative of an order from 0 to 1000.
+SDVariable lgamma(const Argument& x);
+SDVariable digamma(const Argument& x);
+SDVariable polygamma(int order, const Argument& x);
 
 /// (Named so as not to clash with std::complex.)
 SDVariable makeComplex(const Operand& realPart, const Operand& imaginaryPart);

@@ -11,10 +11,22 @@ SDVariable relu(const Argument& x);
 /// x where it is positive, else alpha * x.
 SDVariable leakyRelu(const Argument& x, double alpha = 0.01);
 
+/// The same with alpha a variable, which broadcasts as in NumPy.
+SDVariable prelu(const Argument& x, const SDVariable& alpha);
+
 /// x where it is positive, else alpha * (exp(x) - 1).
 SDVariable elu(const Argument& x, double alpha = 1);
 
+/// elu with the self-normalising alpha and scale.
+SDVariable selu(const Argument& x);
+
 SDVariable tanh(const Argument& x);
+
+/// x / (1 + |x|).
+SDVariable softsign(const Argument& x);
+
+/// x / 6 + 1 / 2, held between 0 and 1.
+SDVariable hardSigmoid(const Argument& x);
 
 /// These three, and their first two derivatives, keep their relative accuracy in both tails.
 SDVariable sigmoid(const Argument& x);

@@ -70,9 +70,73 @@ SDVariable reduceSum(const Argument& x, const Constant& axes, const ReduceAttrs&
 SDVariable mean(const Argument& x);
 SDVariable mean(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
 
-/// The Int64 index of the first largest element, or of the first NaN; without an axis, in the flattened
-/// array. An empty axis is an error.
+/// NaN goes through, and ties share the gradient equally. Of nothing, max is the lowest value (-inf if there
+/// is one) and min the highest.
+SDVariable max(const Argument& x);
+SDVariable max(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
+SDVariable min(const Argument& x);
+SDVariable min(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
+
+/// Its gradients are exact at zeros.
+SDVariable prod(const Argument& x);
+SDVariable prod(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
+
+/// Of Bool variables. (Named so as not to clash with std::any.)
+SDVariable reduceAny(const Argument& x);
+SDVariable reduceAny(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
+SDVariable reduceAll(const Argument& x);
+SDVariable reduceAll(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
+
+/// The sum of absolute values, and the root of the sum of squares, whose slope at 0 is 0.
+SDVariable norm1(const Argument& x);
+SDVariable norm1(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
+SDVariable norm2(const Argument& x);
+SDVariable norm2(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
+
+/// Without overflow. Of nothing but -inf it is -inf, with zero gradient.
+SDVariable logSumExp(const Argument& x);
+SDVariable logSumExp(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
+
+struct VarianceAttrs {
+  bool keepDims = false;
+  double correction = 0;  // the divisor is the count less this: 1 for the unbiased estimate
+};
+
+/// These centre first. The standard deviation has slope 0 at 0.
+SDVariable variance(const Argument& x);
+SDVariable variance(const Argument& x, const Axes& axes, const VarianceAttrs& attrs = {});
+SDVariable standardDeviation(const Argument& x);
+SDVariable standardDeviation(const Argument& x, const Axes& axes, const VarianceAttrs& attrs = {});
+
+/// The Int64 index of the first largest or smallest element, or of the first NaN; without an axis, in the
+/// flattened array. An empty axis is an error.
 SDVariable argmax(const Argument& x);
 SDVariable argmax(const Argument& x, int axis, const ReduceAttrs& attrs = {});
+SDVariable argmin(const Argument& x);
+SDVariable argmin(const Argument& x, int axis, const ReduceAttrs& attrs = {});
+
+struct CumulativeAttrs {
+  bool exclusive = false;  // each result leaves out the element at its own place
+  bool reverse = false;    // from the last element to the first
+};
+
+/// Running sums and products. The products' gradients are exact at zeros.
+SDVariable cumsum(const Argument& x, int axis, const CumulativeAttrs& attrs = {});
+SDVariable cumprod(const Argument& x, int axis, const CumulativeAttrs& attrs = {});
+
+struct SortAttrs {
+  bool descending = false;
+};
+
+/// The elements in order, and their Int64 places. Equal ones keep their order, and NaN counts as the largest.
+SDVariable sort(const Argument& x, int axis = -1, const SortAttrs& attrs = {});
+SDVariable argsort(const Argument& x, int axis = -1, const SortAttrs& attrs = {});
+
+struct TopK {
+  SDVariable values, indices;
+};
+
+/// The first k of a descending sort.
+TopK topK(const Argument& x, std::int64_t k, int axis = -1);
 
 }  // namespace dodiff

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "autodiff/built_in_op.hpp"
+
+namespace dodiff::detail {
+
+/// Prepares the op's kernel for these arrays, and runs it once.
+void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs);
+
+/// An op that moves or compares elements, and so has no formula to give to xtensor. Its one kernel is its
+/// prepared one.
+template <class Op>
+class PreparedOp : public BuiltInOp<Op> {
+ public:
+  using BuiltInOp<Op>::BuiltInOp;
+
+  void forward(InputArrays inputs, OutputArrays outputs) const final { runPrepared(*this, inputs, outputs); }
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const override = 0;
+};
+
+}  // namespace dodiff::detail

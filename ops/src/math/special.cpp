@@ -1,0 +1,120 @@
+// The error function and the gamma function's relatives.
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "dodiff/ops/math.hpp"
+
+#include "autodiff/build.hpp"
+#include "autodiff/define_elementwise.hpp"
+#include "linalg/fail.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+SDVariable erfSlope(In x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(x)); }
+
+constexpr int maxPolygammaOrder = 1000;
+
+/// For x > 0: steps up by the recurrence until the asymptotic series in the Bernoulli numbers holds.
+long double positivePolygamma(int n, long double x) {
+  constexpr std::array bernoulli = {1.0L / 6,  -1.0L / 30,     1.0L / 42, -1.0L / 30,
+                                    5.0L / 66, -691.0L / 2730, 7.0L / 6,  -3617.0L / 510};
+  // The result is (-1)^(n + 1) n! times this sum, which for n > 0 is Hurwitz's zeta(n + 1, x).
+  long double sum = 0;
+  while (x < 16 + 2 * n) sum += std::pow(x++, -n - 1);
+  sum += (n == 0 ? -std::log(x) : std::pow(x, -n) / n) + std::pow(x, -n - 1) / 2;
+  long double factor = (n + 1) * std::pow(x, -n - 2) / 2;
+  int k = 2;
+  for (const long double number : bernoulli) {
+    sum += number * factor;
+    factor *= static_cast<long double>((n + k) * (n + k + 1)) / ((k + 1) * (k + 2) * x * x);
+    k += 2;
+  }
+  return (n % 2 == 0 ? -sum : sum) * std::tgamma(n + 1.0L);
+}
+
+long double polygammaOf(long double order, long double x) {
+  using Limits = std::numeric_limits<long double>;
+  if (std::isnan(order) || order < 0 || order > maxPolygammaOrder) return Limits::quiet_NaN();
+  const int n = static_cast<int>(order);
+  const int parity = n % 2 == 0 ? 1 : -1;
+  if (x > 0) return positivePolygamma(n, x);
+  if (x == 0) return (std::signbit(x) && parity == 1 ? 1 : -parity) * Limits::infinity();
+  const long double above = std::ceil(x) - x;
+  if (above == 0) return parity == 1 ? Limits::quiet_NaN() : Limits::infinity();  // a pole, from both sides
+  if (std::isnan(above)) return above;
+  // The reflection formula's other term has period 1, so it is taken where both arguments lie in (0, 1).
+  return parity * (positivePolygamma(n, 1 - x) - positivePolygamma(n, above)) +
+         positivePolygamma(n, x - std::floor(x));
+}
+
+struct Erf {
+  static constexpr std::string_view name = "erf";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::erf(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, erfSlope(x))}; }
+};
+
+struct Erfc {
+  static constexpr std::string_view name = "erfc";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::erfc(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {-chain(g, erfSlope(x))}; }
+};
+
+struct Lgamma {
+  static constexpr std::string_view name = "lgamma";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    int sign = 0;  // std::lgamma would write it to a global
+    return static_cast<T>(lgammal_r(x, &sign));
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, digamma(x))}; }
+};
+
+struct Polygamma {
+  static constexpr std::string_view name = "polygamma";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T order, T x) {
+    return static_cast<T>(polygammaOf(order, x));
+  }
+  static SDVariables doDiff(In g, In order, In x, In) {
+    return {{}, chain(g, applyElementwise<Polygamma>("polygamma", Operand(order + 1), Operand(x)))};
+  }
+};
+
+}  // namespace
+
+void registerSpecial(OpRegistry& registry) { registerElementwise<Erf, Erfc, Lgamma, Polygamma>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable erf(const Argument& x) { return applyElementwise<Erf>("erf", x); }
+SDVariable erfc(const Argument& x) { return applyElementwise<Erfc>("erfc", x); }
+SDVariable lgamma(const Argument& x) { return applyElementwise<Lgamma>("lgamma", x); }
+SDVariable digamma(const Argument& x) { return applyElementwise<Polygamma>("digamma", Operand(0), x); }
+
+SDVariable polygamma(int order, const Argument& x) {
+  return build("polygamma", x, [&] {
+    if (order < 0 || order > maxPolygammaOrder)
+      fail("the order must be from 0 to {}, not {}", maxPolygammaOrder, order);
+    return applyElementwise<Polygamma>("polygamma", Operand(order), x);
+  });
+}
+
+}  // namespace dodiff

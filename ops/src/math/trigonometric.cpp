@@ -1,0 +1,179 @@
+// The trigonometric and hyperbolic functions and their inverses, but for tanh, which is an activation.
+
+#include <cmath>
+
+#include "dodiff/ops/math.hpp"
+
+#include "autodiff/define_elementwise.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// 1 - x^2, without cancellation near 1.
+SDVariable oneLessSquare(In x) { return (1 - x) * (1 + x); }
+
+struct Sin {
+  static constexpr std::string_view name = "sin";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::sin(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, cos(x))}; }
+};
+
+struct Cos {
+  static constexpr std::string_view name = "cos";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::cos(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {-chain(g, sin(x))}; }
+};
+
+struct Tan {
+  static constexpr std::string_view name = "tan";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::tan(x);
+  }
+  static SDVariables doDiff(In g, In, In y) { return {chain(g, 1 + square(y))}; }
+};
+
+struct Asin {
+  static constexpr std::string_view name = "asin";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::asin(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(g, sqrt(oneLessSquare(x)))}; }
+};
+
+struct Acos {
+  static constexpr std::string_view name = "acos";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::acos(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {-chainOver(g, sqrt(oneLessSquare(x)))}; }
+};
+
+struct Atan {
+  static constexpr std::string_view name = "atan";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::atan(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(g, 1 + square(x))}; }
+};
+
+struct Sinh {
+  static constexpr std::string_view name = "sinh";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::sinh(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, cosh(x))}; }
+};
+
+struct Cosh {
+  static constexpr std::string_view name = "cosh";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::cosh(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, sinh(x))}; }
+};
+
+struct Asinh {
+  static constexpr std::string_view name = "asinh";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::asinh(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(g, hypot(x, 1))}; }
+};
+
+struct Acosh {
+  static constexpr std::string_view name = "acosh";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::acosh(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(g, sqrt(x - 1) * sqrt(x + 1))}; }
+};
+
+struct Atanh {
+  static constexpr std::string_view name = "atanh";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return std::atanh(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(g, oneLessSquare(x))}; }
+};
+
+struct Hypot {
+  static constexpr std::string_view name = "hypot";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T a, T b) {
+    return std::hypot(a, b);
+  }
+  static SDVariables doDiff(In g, In a, In b, In y) {
+    return {chain(g, chainOver(a, y)), chain(g, chainOver(b, y))};
+  }
+};
+
+struct Atan2 {
+  static constexpr std::string_view name = "atan2";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T y, T x) {
+    return std::atan2(y, x);
+  }
+  static SDVariables doDiff(In g, In y, In x, In) {
+    const SDVariable radius = hypot(y, x);  // divided by twice, since its square may overflow
+    const SDVariable scaled = chainOver(g, radius);
+    return {chain(scaled, chainOver(x, radius)), -chain(scaled, chainOver(y, radius))};
+  }
+};
+
+}  // namespace
+
+void registerTrigonometric(OpRegistry& registry) {
+  registerElementwise<Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Hypot, Atan2>(
+      registry);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable sin(const Argument& x) { return applyElementwise<Sin>("sin", x); }
+SDVariable cos(const Argument& x) { return applyElementwise<Cos>("cos", x); }
+SDVariable tan(const Argument& x) { return applyElementwise<Tan>("tan", x); }
+SDVariable asin(const Argument& x) { return applyElementwise<Asin>("asin", x); }
+SDVariable acos(const Argument& x) { return applyElementwise<Acos>("acos", x); }
+SDVariable atan(const Argument& x) { return applyElementwise<Atan>("atan", x); }
+SDVariable sinh(const Argument& x) { return applyElementwise<Sinh>("sinh", x); }
+SDVariable cosh(const Argument& x) { return applyElementwise<Cosh>("cosh", x); }
+SDVariable asinh(const Argument& x) { return applyElementwise<Asinh>("asinh", x); }
+SDVariable acosh(const Argument& x) { return applyElementwise<Acosh>("acosh", x); }
+SDVariable atanh(const Argument& x) { return applyElementwise<Atanh>("atanh", x); }
+SDVariable hypot(const Operand& a, const Operand& b) { return applyElementwise<Hypot>("hypot", a, b); }
+SDVariable atan2(const Operand& y, const Operand& x) { return applyElementwise<Atan2>("atan2", y, x); }
+
+}  // namespace dodiff

@@ -1,0 +1,153 @@
+// Running sums and products, and the linear recurrence that the products' gradients are made of.
+
+#include <algorithm>
+
+#include "dodiff/ops/reduce.hpp"
+
+#include "autodiff/prepared_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "linalg/summation.hpp"
+#include "ops/shape_ops.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// `Op::next` takes the running value, which starts at `Op::start`, and an element of each argument.
+template <class Op>
+class Running : public PreparedOp<Op> {
+ public:
+  using PreparedOp<Op>::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const final {
+    const Input x(*this, inputs, 0);
+    const Input last(*this, inputs, Op::arity - 1);
+    x.requireType(Op::types);
+    x.axis(axis_);
+    last.requireSameTypeAs(x);
+    last.requireShape(x.shape);
+    return {x.type()};
+  }
+
+ protected:
+  template <class Other>
+  SDVariable backward(const SDVariables& arguments) const {
+    return addNode<Other>(arguments, {{"axis", axis_}, {"reverse", !reverse_}});
+  }
+
+  /// The gradient of y[i] = a[i] y[i - 1] + b[i] with respect to b, where a is the first argument.
+  template <class Recurrence>
+  SDVariable accumulated(const SDVariable& gradient) const {
+    return backward<Recurrence>({conjIfComplex(shifted(this->arg(), axis_, !reverse_, 0)), gradient});
+  }
+
+  /// The conjugate of the running value that each step took.
+  SDVariable previous() const {
+    return conjIfComplex(shifted(this->outputVariable(), axis_, reverse_, Op::start));
+  }
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const final {
+    const AxisSplit x(request.inputs[0].shape, axis_);
+    return dispatch<Op::types>(request.inputs[0].dataType, [&]<class T>() {
+      const auto run = [x, reverse = reverse_](const Buffers& buffers) {
+        auto* running = static_cast<Total<T>*>(buffers.scratch);
+        for (std::int64_t block = 0; block < x.outer; ++block) {
+          std::fill_n(running, x.inner, Op::start);
+          for (std::int64_t i = 0; i < x.length; ++i) {
+            const std::int64_t row = (block * x.length + (reverse ? x.length - 1 - i : i)) * x.inner;
+            for (std::int64_t j = 0; j < x.inner; ++j) {
+              running[j] = Op::template next<Total<T>>(running[j], buffers.input<T>(0)[row + j],
+                                                       buffers.input<T>(Op::arity - 1)[row + j]);
+              buffers.output<T>()[row + j] = static_cast<T>(running[j]);
+            }
+          }
+        }
+      };
+      return Kernel{.run = run, .scratchBytes = x.inner * sizeof(Total<T>)};
+    });
+  }
+
+  int axis_ = this->template attribute<int>("axis");
+  bool reverse_ = this->template attribute<bool>("reverse");
+};
+
+class Cumsum final : public Running<Cumsum> {
+ public:
+  static constexpr std::string_view name = "cumsum";
+  static constexpr int arity = 1;
+  static constexpr TypeSet types = types::numeric;
+  static constexpr int start = 0;
+  using Running::Running;
+
+  template <class T>
+  static T next(T running, T x, T /*same*/) {
+    return running + x;
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override { return {backward<Cumsum>(gradients)}; }
+};
+
+/// y[i] = a[i] y[i - 1] + b[i], where the product is chain's.
+class Recurrence final : public Running<Recurrence> {
+ public:
+  static constexpr std::string_view name = "linear_recurrence";
+  static constexpr int arity = 2;
+  static constexpr TypeSet types = types::differentiable;
+  static constexpr int start = 0;
+  using Running::Running;
+
+  template <class T>
+  static T next(T running, T a, T b) {
+    return running == T{0} || a == T{0} ? b : a * running + b;
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    const SDVariable ofB = accumulated<Recurrence>(gradients.at(0));
+    return {chain(ofB, previous()), ofB};
+  }
+};
+
+class Cumprod final : public Running<Cumprod> {
+ public:
+  static constexpr std::string_view name = "cumprod";
+  static constexpr int arity = 1;
+  static constexpr TypeSet types = types::numeric;
+  static constexpr int start = 1;
+  using Running::Running;
+
+  template <class T>
+  static T next(T running, T x, T /*same*/) {
+    return running * x;
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return {chain(accumulated<Recurrence>(gradients.at(0)), previous())};
+  }
+};
+
+template <class Op>
+SDVariable cumulate(std::string_view function, const Argument& x, int axis, const CumulativeAttrs& attrs) {
+  return build(function, x, [&] {
+    const SDVariable inclusive = addNode<Op>({x}, {{"axis", axis}, {"reverse", attrs.reverse}});
+    return attrs.exclusive ? shifted(inclusive, axis, attrs.reverse, Op::start) : inclusive;
+  });
+}
+
+}  // namespace
+
+void registerCumulative(OpRegistry& registry) { registerOps<Cumsum, Cumprod, Recurrence>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable cumsum(const Argument& x, int axis, const CumulativeAttrs& attrs) {
+  return cumulate<Cumsum>("cumsum", x, axis, attrs);
+}
+SDVariable cumprod(const Argument& x, int axis, const CumulativeAttrs& attrs) {
+  return cumulate<Cumprod>("cumprod", x, axis, attrs);
+}
+
+}  // namespace dodiff

@@ -1,0 +1,181 @@
+// Joining parts along an axis, and taking them apart: each is the other's gradient.
+
+#include <algorithm>
+
+#include "dodiff/autodiff/primitives.hpp"
+#include "dodiff/ops/shape.hpp"
+
+#include "autodiff/prepared_op.hpp"
+#include "linalg/strided_copy.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// The type of the op's arguments from `first` on, joined.
+TensorType joinedType(const DifferentialFunction& op, InputTypes inputs, int first, int givenAxis) {
+  const Input head(op, inputs, first);
+  const int axis = head.axis(givenAxis);
+  std::vector<std::int64_t> sizes = withSize(head.shape, axis, 0).toVector();
+  for (int i = first; i < std::ssize(inputs); ++i) {
+    const Input part(op, inputs, i);
+    part.requireSameTypeAs(head);
+    if (!mayEqual(part.shape, withSize(sizes, axis, unknownSize))) {
+      fail("{} {} and {} {} may differ only along axis {}", head, head.shape, part, part.shape, givenAxis);
+    }
+    const std::int64_t joined =
+        std::min(sizes[axis], part.shape[axis]) == unknownSize ? unknownSize : sizes[axis] + part.shape[axis];
+    for (int other = 0; other < part.shape.rank(); ++other)
+      sizes[other] = std::max(sizes[other], part.shape[other]);
+    sizes[axis] = joined;
+  }
+  return {head.dataType, sizes};
+}
+
+/// A copy for each part, into the whole or out of it.
+std::vector<StridedCopy> copiesOf(InputTypes parts, const TensorType& whole, int axis, bool intoWhole) {
+  std::vector<StridedCopy> copies;
+  Window inWhole{0, contiguousStrides(whole.shape)};
+  for (const TensorType& part : parts) {
+    const Window own{0, contiguousStrides(part.shape)};
+    copies.emplace_back(whole.dataType, part.shape, intoWhole ? own : inWhole, intoWhole ? inWhole : own);
+    inWhole.offset += part.shape[axis] * inWhole.strides[normalizeAxis(axis, whole.shape.rank())];
+  }
+  return copies;
+}
+
+class Concat final : public PreparedOp<Concat> {
+ public:
+  static constexpr std::string_view name = "concat";
+  static constexpr std::size_t arity = anyArity;
+  using PreparedOp::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    return {joinedType(*this, inputs, 0, axis_)};
+  }
+  SDVariables doDiff(const SDVariables& gradients) const override;
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    return {[copies = copiesOf(request.inputs, request.outputs[0], axis_, true)](const Buffers& buffers) {
+      for (std::size_t i = 0; i < copies.size(); ++i) copies[i](buffers.inputs[i], buffers.outputs[0]);
+    }};
+  }
+
+  int axis_ = attribute<int>("axis");
+};
+
+/// Into parts of the attribute's sizes or, if it has none, of its further arguments' shapes.
+class Split final : public PreparedOp<Split> {
+ public:
+  static constexpr std::string_view name = "split";
+  static constexpr std::size_t arity = anyArity;
+  using PreparedOp::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input whole(*this, inputs, 0);
+    if (!hasAttribute("sizes")) {
+      const TensorType joined = joinedType(*this, inputs, 1, axis_);
+      whole.requireType(TypeSet::of(joined.dataType));
+      whole.requireShape(joined.shape);
+      return {inputs.begin() + 1, inputs.end()};
+    }
+    const int axis = whole.axis(axis_);
+    const auto sizes = attribute<std::vector<std::int64_t>>("sizes");
+    const std::int64_t open = std::ranges::count(sizes, unknownSize);
+    std::int64_t total = open;
+    for (const std::int64_t size : sizes) total += Shape{size}[0];  // which checks its range
+    const std::int64_t rest = whole.shape[axis] == unknownSize ? unknownSize : whole.shape[axis] - total;
+    if (sizes.empty() || open > 1 ||
+        (whole.shape[axis] != unknownSize && (open == 1 ? rest < 0 : rest != 0))) {
+      fail("{} has shape {}, and the sizes, of which one may be -1, must fill axis {}", whole, whole.shape,
+           axis_);
+    }
+    Types parts;
+    for (const std::int64_t size : sizes)
+      parts.push_back({whole.dataType, withSize(whole.shape, axis, size == unknownSize ? rest : size)});
+    return parts;
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    SDVariables results(args().size());
+    results[0] = concat(gradients, axis_);
+    return results;
+  }
+
+ private:
+  OpTraits plannerTraits() const override {
+    OpTraits traits;
+    for (std::size_t i = args().size(); i-- > 1;) traits.shapeOnly.add(i);
+    return traits;
+  }
+
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    const auto run = [copies = copiesOf(request.outputs, request.inputs[0], axis_, false),
+                      unused = request.unusedOutputs](const Buffers& buffers) {
+      for (std::size_t i = 0; i < copies.size(); ++i) {
+        if (!unused.has(i)) copies[i](buffers.inputs[0], buffers.outputs[i]);
+      }
+    };
+    return {.run = run, .skipsUnusedOutputs = true};
+  }
+
+  int axis_ = attribute<int>("axis");
+};
+
+SDVariables Concat::doDiff(const SDVariables& gradients) const {
+  SDVariables arguments = args();
+  arguments.insert(arguments.begin(), gradients.at(0));
+  return addNode<Split>(arguments, attributes()).creator()->outputVariables();
+}
+
+template <class Body>
+SDVariable buildOnParts(const CallSite& site, const SDVariables& parts, const Body& body) {
+  if (parts.empty()) located(site, [] { fail("it needs at least one variable"); });
+  return build(site.function, {parts.front(), site.location}, body);
+}
+
+}  // namespace
+
+void registerConcat(OpRegistry& registry) { registerOps<Concat, Split>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable concat(const SDVariables& parts, int axis, std::source_location location) {
+  return buildOnParts({"concat", location}, parts, [&] { return addNode<Concat>(parts, {{"axis", axis}}); });
+}
+
+SDVariable stackAlong(const SDVariables& parts, int axis, std::source_location location) {
+  return buildOnParts({"stackAlong", location}, parts, [&] {
+    SDVariables layers;
+    for (const SDVariable& part : parts) {
+      Input(part).requireSameTypeAs(Input(parts.front()));
+      Input(part).requireShape(parts.front().shape());
+      layers.push_back(expandDims(part, axis));
+    }
+    return concat(layers, axis);
+  });
+}
+
+SDVariables split(const Argument& x, const std::vector<std::int64_t>& sizes, int axis) {
+  return build("split", x, [&] {
+    return addNode<Split>({x}, {{"axis", axis}, {"sizes", sizes}}).creator()->outputVariables();
+  });
+}
+
+SDVariables unstack(const Argument& x, int axis) {
+  return build("unstack", x, [&] {
+    const Input whole(x);
+    const std::int64_t count = whole.shape[whole.axis(axis)];
+    if (count == unknownSize)
+      fail("{} has shape {}, so the number of results is not known; use scan", whole, whole.shape);
+    SDVariables parts = count == 0 ? SDVariables() : split(x, std::vector<std::int64_t>(count, 1), axis);
+    for (SDVariable& part : parts) part = squeeze(part, axis);
+    return parts;
+  });
+}
+
+}  // namespace dodiff

@@ -1,0 +1,177 @@
+// Writing into an array where a gather would read, and the segment reductions, which are that.
+
+#include <algorithm>
+#include <cmath>
+
+#include "dodiff/ops/indexing.hpp"
+#include "dodiff/ops/math.hpp"
+
+#include "autodiff/prepared_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "ops/element_functions.hpp"
+#include "ops/shape_ops.hpp"
+#include "registry.hpp"
+#include "shape/indices.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// Its arguments are x, the indices and the updates. `Op::combine` gives each element's new value.
+template <class Op>
+class Scatter : public PreparedOp<Op> {
+ public:
+  static constexpr int arity = 3;
+  using PreparedOp<Op>::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const final {
+    const Input x(*this, inputs, 0);
+    const Input updates(*this, inputs, 2, "updates");
+    updates.requireSameTypeAs(x);
+    updates.requireType(Op::types);
+    updates.requireShape(gatheredShape(x, Input(*this, inputs, 1, "indices"), axis_));
+    return {x.type()};
+  }
+
+ protected:
+  SDVariable gathered(const SDVariable& x) const { return gather(x, this->arg(1), axis_); }
+
+  template <class Other>
+  SDVariable scattered(const SDVariable& x, const SDVariable& updates) const {
+    return addNode<Other>({x, this->arg(1), updates}, this->attributes());
+  }
+
+ private:
+  /// On one thread, since repeated indices meet in one element.
+  Kernel prepareKernel(const KernelRequest& request) const final {
+    const AxisSplit x(request.inputs[0].shape, axis_);
+    const std::int64_t count = request.inputs[1].shape.elementCount();
+    return dispatch<Op::types>(request.inputs[0].dataType, [&, read = IndexReader(*this, 1)]<class T>() {
+      const auto run = [=](const Buffers& buffers) {
+        T* out = buffers.output<T>();
+        if (out != buffers.input<T>(0)) std::copy_n(buffers.input<T>(0), x.outer * x.length * x.inner, out);
+        const T* update = buffers.input<T>(2);
+        for (std::int64_t block = 0; block < x.outer; ++block) {
+          for (std::int64_t i = 0; i < count; ++i, update += x.inner) {
+            T* row = out + (block * x.length + read(buffers.inputs[1], i, x.length)) * x.inner;
+            for (std::int64_t j = 0; j < x.inner; ++j) row[j] = Op::combine(row[j], update[j]);
+          }
+        }
+      };
+      return Kernel{.run = run, .inPlace = ArgSet::only(0), .canFail = true};
+    });
+  }
+
+  int axis_ = this->template attribute<int>("axis");
+};
+
+class ScatterAdd final : public Scatter<ScatterAdd> {
+ public:
+  static constexpr std::string_view name = "scatter_add";
+  static constexpr TypeSet types = types::numeric;
+  using Scatter::Scatter;
+
+  template <class T>
+  static T combine(T old, T update) {
+    return old + update;
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return {gradients.at(0), {}, gathered(gradients.at(0))};
+  }
+};
+
+class ScatterUpdate final : public Scatter<ScatterUpdate> {
+ public:
+  static constexpr std::string_view name = "scatter_update";
+  static constexpr TypeSet types = types::all;
+  using Scatter::Scatter;
+
+  template <class T>
+  static T combine(T /*old*/, T update) {
+    return update;
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    const SDVariable& g = gradients.at(0);
+    // Scattering the updates' own numbers shows which of them were not overwritten.
+    const SDVariable numbers = reshapeLike(iota(reshape(arg(2), {-1}), 0), arg(2));
+    const SDVariable survives =
+        gathered(scattered<ScatterUpdate>(spread(scalarLike(numbers, 0), g), numbers)) == numbers;
+    return {scattered<ScatterUpdate>(g, zerosLike(arg(2))), {}, where(survives, gathered(g), 0)};
+  }
+};
+
+class ScatterMax final : public Scatter<ScatterMax> {
+ public:
+  static constexpr std::string_view name = "scatter_max";
+  static constexpr TypeSet types = types::real;
+  using Scatter::Scatter;
+
+  template <class T>
+  static T combine(T old, T update) {
+    return old > update || std::isnan(old) ? old : update;
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    const SDVariable y = outputVariable();
+    const SDVariable oldWins = attains(arg(0), y);
+    const SDVariable updateWins = attains(arg(2), gathered(y));
+    const SDVariable share = gradients.at(0) / scattered<ScatterAdd>(oldWins, updateWins);
+    return {chain(share, oldWins), {}, chain(gathered(share), updateWins)};
+  }
+};
+
+template <class Op>
+SDVariable scatter(std::string_view function, const Argument& x, const SDVariable& indices,
+                   const SDVariable& updates, int axis) {
+  return build(function, x, [&] { return addNode<Op>({x, indices, updates}, {{"axis", axis}}); });
+}
+
+template <class Op>
+SDVariable reduceSegments(const SDVariable& x, const SDVariable& ids, std::int64_t count,
+                          const Scalar& start) {
+  Input(x).requireRankAtLeast(1);
+  Input(ids, "ids").requireShape({x.shape()[0]});
+  return addNode<Op>({filled(start, x, 0, count), ids, x}, {{"axis", 0}});
+}
+
+}  // namespace
+
+void registerScatter(OpRegistry& registry) { registerOps<ScatterAdd, ScatterUpdate, ScatterMax>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable scatterUpdate(const Argument& x, const SDVariable& indices, const SDVariable& updates, int axis) {
+  return scatter<ScatterUpdate>("scatterUpdate", x, indices, updates, axis);
+}
+
+SDVariable scatterAdd(const Argument& x, const SDVariable& indices, const SDVariable& updates, int axis) {
+  return scatter<ScatterAdd>("scatterAdd", x, indices, updates, axis);
+}
+
+SDVariable segmentSum(const Argument& x, const SDVariable& ids, std::int64_t count) {
+  return build("segmentSum", x, [&] { return reduceSegments<ScatterAdd>(x, ids, count, 0); });
+}
+
+SDVariable segmentMean(const Argument& x, const SDVariable& ids, std::int64_t count) {
+  return build("segmentMean", x, [&] {
+    Input(x).requireType(types::differentiable);
+    const SDVariable sums = segmentSum(x, ids, count);
+    const SDVariable sizes = maximum(segmentSum(onesLike(ids), ids, count), 1);
+    return sums / spread(cast(sizes, x.dataType()), sums, 0);
+  });
+}
+
+SDVariable segmentMax(const Argument& x, const SDVariable& ids, std::int64_t count) {
+  return build("segmentMax", x, [&] {
+    Input(x).requireType(types::real);
+    const Scalar lowest =
+        dispatch<types::real>(x.dataType(), []<class T>() { return Scalar(lowestOf<T>()); });
+    return reduceSegments<ScatterMax>(x, ids, count, lowest);
+  });
+}
+
+}  // namespace dodiff

@@ -1,0 +1,162 @@
+#include "ops/shape_ops.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "dodiff/ops/shape.hpp"
+
+#include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "linalg/array_access.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// An op of its argument's shape alone. `Op::fill` writes its one output.
+template <class Op>
+class OfShape : public BuiltInOp<Op> {
+ public:
+  static constexpr int arity = 1;
+  using BuiltInOp<Op>::BuiltInOp;
+
+  void forward(InputArrays inputs, OutputArrays outputs) const final {
+    Op::fill(inputs[0].shape(), outputs[0].elementCount(), writableData(outputs[0]));
+  }
+
+ private:
+  OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(0)}; }
+
+  Kernel prepareKernel(const KernelRequest& request) const final {
+    return {[shape = request.inputs[0].shape, count = request.outputs[0].shape.elementCount()](
+                const Buffers& buffers) { Op::fill(shape, count, buffers.outputs[0]); }};
+  }
+};
+
+class ShapeOf final : public OfShape<ShapeOf> {
+ public:
+  static constexpr std::string_view name = "shape_of";
+  using OfShape::OfShape;
+
+  static void fill(const Shape& shape, std::int64_t /*count*/, void* out) {
+    std::ranges::copy(shape, static_cast<std::int64_t*>(out));
+  }
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    return {{DataType::Int64, {inputs[0].shape.rank()}}};
+  }
+};
+
+class Iota final : public OfShape<Iota> {
+ public:
+  static constexpr std::string_view name = "iota";
+  using OfShape::OfShape;
+
+  static void fill(const Shape& /*shape*/, std::int64_t count, void* out) {
+    std::iota(static_cast<std::int64_t*>(out), static_cast<std::int64_t*>(out) + count, std::int64_t{0});
+  }
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input like(*this, inputs, 0);
+    std::int64_t count = INT64_MAX;
+    for (const int axis : like.axes(attribute<Axes>("axes"))) count = std::min(count, like.shape[axis]);
+    return {{DataType::Int64, {count}}};
+  }
+};
+
+/// False throughout: it serves as a `like`.
+class Resized final : public OfShape<Resized> {
+ public:
+  static constexpr std::string_view name = "resized";
+  using OfShape::OfShape;
+
+  static void fill(const Shape& /*shape*/, std::int64_t count, void* out) {
+    std::fill_n(static_cast<bool*>(out), count, false);
+  }
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input like(*this, inputs, 0);
+    const auto size = attribute<std::int64_t>("size");
+    if (size < 0) fail("a size cannot be {}", size);
+    return {{DataType::Bool, withSize(like.shape, like.axis(attribute<int>("axis")), size)}};
+  }
+};
+
+SDVariable resized(const SDVariable& like, int axis, std::int64_t size) {
+  return addNode<Resized>({like}, {{"axis", axis}, {"size", size}});
+}
+
+SDVariable margin(const SDVariable& x, int axis, std::int64_t width, bool after, const PadAttrs& attrs) {
+  if (attrs.mode == PadMode::Constant) return filled(attrs.value, x, axis, width);
+  const SDVariable like = resized(x, axis, width);
+  if (attrs.mode == PadMode::Edge)
+    return spread(stridedSlice(x, axis, after ? Slice{-1} : Slice{0, 1}), like);
+  if (x.shape()[axis] != unknownSize && width >= x.shape()[axis]) {
+    fail("{} has shape {}, and reflects at most {} elements along axis {}, not {}", Input(x), x.shape(),
+         x.shape()[axis] - 1, axis, width);
+  }
+  return requireShapeOf(stridedSlice(x, axis, after ? Slice{-2, -2 - width, -1} : Slice{width, 0, -1}), like,
+                        "the reflection");
+}
+
+void requireOneForEachAxis(const SDVariable& x, std::size_t count, std::string_view what) {
+  if (std::cmp_not_equal(count, x.shape().rank()))
+    fail("{} has shape {}, but {} {} were given", Input(x), x.shape(), count, what);
+}
+
+}  // namespace
+
+SDVariable filled(const Scalar& value, const SDVariable& like, int axis, std::int64_t size) {
+  return spread(scalarLike(like, value), resized(like, axis, size));
+}
+
+SDVariable iota(const SDVariable& like, const Axes& axes) {
+  return addNode<Iota>({like}, {{"axes", listAttribute(axes)}});
+}
+
+SDVariable shifted(const SDVariable& x, int axis, bool back, const Scalar& fill) {
+  const SDVariable end = filled(fill, x, axis, 1);
+  return back ? stridedSlice(concat({x, end}, axis), axis, {1})
+              : stridedSlice(concat({end, x}, axis), axis, {0, -1});
+}
+
+void registerShapeOps(OpRegistry& registry) { registerOps<ShapeOf, Iota, Resized>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable shapeOf(const Argument& x) {
+  return build("shapeOf", x, [&] { return addNode<ShapeOf>({x}); });
+}
+
+SDVariable tile(const Argument& x, const std::vector<std::int64_t>& repeats) {
+  return build("tile", x, [&] {
+    requireOneForEachAxis(x, repeats.size(), "counts");
+    SDVariable tiled = identityOf(x);
+    for (int axis = 0; axis < std::ssize(repeats); ++axis) {
+      if (repeats[axis] == 1) continue;
+      const SDVariable one = expandDims(tiled, axis);
+      tiled = mergeAxes(spread(one, resized(one, axis, repeats[axis])), axis, axis + 2);
+    }
+    return tiled;
+  });
+}
+
+SDVariable pad(const Argument& x, const std::vector<PadWidth>& widths, const PadAttrs& attrs) {
+  return build("pad", x, [&] {
+    requireOneForEachAxis(x, widths.size(), "widths");
+    SDVariable padded = x;
+    for (int axis = 0; axis < std::ssize(widths); ++axis) {
+      const auto [before, after] = widths[axis];
+      SDVariables parts = {padded};
+      if (before != 0) parts.insert(parts.begin(), margin(padded, axis, before, false, attrs));
+      if (after != 0) parts.push_back(margin(padded, axis, after, true, attrs));
+      if (parts.size() > 1) padded = concat(parts, axis);
+    }
+    return identityOf(padded);
+  });
+}
+
+}  // namespace dodiff

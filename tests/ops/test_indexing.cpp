@@ -1,0 +1,68 @@
+#include "support/support.hpp"
+
+TEST_CASE("a slice follows Python's rules") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0, 1, 2, 3, 4}));
+  const std::vector<std::pair<Slice, std::vector<double>>> cases = {
+      {{}, {0, 1, 2, 3, 4}},     {{-2}, {3, 4}},
+      {{1, 100, 2}, {1, 3}},     {{3, 1}, {}},
+      {{-100, 2}, {0, 1}},       {{{}, {}, -2}, {4, 2, 0}},
+      {{100, 2, -1}, {4, 3}},    {{-100, {}, -1}, {}},
+      {{1, {}, INT64_MAX}, {1}}, {{{}, {}, INT64_MIN}, {4}}};
+  for (const auto& [slice, expected] : cases) CHECK(gives(stridedSlice(x, 0, slice), doubles(expected)));
+  CHECK(refuses([&] { stridedSlice(x, 0, {.step = 0}); }, "step cannot be 0"));
+  CHECK(refuses([&] { stridedSlice(x, {{0}, {0}}); }, "but 2 slices were given"));
+}
+
+TEST_CASE("parts must fit together") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::zeros({2, 3}));
+  const SDVariable open = sd.placeHolder("open", DataType::Float32, {-1, -1});
+  CHECK(concat({open, x}).shape() == Shape{-1, 3});
+  CHECK(refuses([&] { concat({}); }, "at least one variable"));
+  CHECK(refuses([&] { concat({x, transpose(x)}); }, "may differ only along axis 0"));
+  CHECK(refuses([&] { stackAlong({x, transpose(x)}); }, "must have shape [2, 3]"));
+  CHECK(refuses([&] { split(x, {1, 1}, 1); }, "must fill axis 1"));
+  CHECK(refuses([&] { split(x, {4, -1}, 1); }, "must fill axis 1"));
+  CHECK(refuses([&] { unstack(open); }, "use scan"));
+  CHECK(refuses([&] { tile(x, {2}); }, "but 1 counts were given"));
+  CHECK(refuses([&] { tile(x, {-1, 1}); }, "a size cannot be -1"));
+  CHECK(refuses([&] { pad(x, {{2, 0}, {0, 0}}, {PadMode::Reflect}); }, "reflects at most 1"));
+  const SDVariable late = pad(open, {{0, 2}, {0, 0}}, {PadMode::Reflect});
+  CHECK(refuses([&] { late.eval({{"open", NDArray::zeros({2, 3})}}); }, "the reflection"));
+}
+
+TEST_CASE("repeated indices add their gradients, and the last write wins") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2, 3}));
+  const SDVariable indices = sd.constant(NDArray::of<int>({3}, {2, 0, -1}));
+  const SDVariable updates = sd.var("updates", doubles({10, 20, 30}));
+  CHECK(gives(grad(gather(x, indices), x), doubles({1, 0, 2})));
+  const SDVariable written = scatterUpdate(x, indices, updates);
+  CHECK(gives(written, doubles({20, 2, 30})));
+  CHECK(gives(grad(written, updates), doubles({0, 1, 1})));
+  CHECK(gives(grad(written, x), doubles({0, 1, 0})));
+  CHECK(gives(segmentMax(updates, indices, 3), doubles({20, -infinity, 30})));
+  CHECK(gives(grad(segmentMax(minimum(x, 0) + x - stopGradient(x), indices, 3), x), doubles({0.5, 1, 0.5})));
+}
+
+TEST_CASE("an index out of range is an error that names it, and writes nothing") {
+  SameDiff sd;
+  const SDVariable x = sd.state("x", doubles({1, 2, 3}));
+  const SDVariable indices = sd.placeHolder("i", DataType::Int64, {2});
+  const SDVariable two = sd.constant(doubles({7, 8}));
+  const std::int64_t bad = GENERATE(3, -4);
+  const Arrays feeds = {{"i", NDArray::of<std::int64_t>({2}, {0, bad})}};
+  const std::string message =
+      "has " + std::to_string(bad) + " at position 1, which is out of range for an axis of size 3";
+  for (const SDVariable& y :
+       {gather(x, indices), gatherElements(x, indices), gatherNd(x, expandDims(indices, 1)),
+        oneHot(indices, 3), segmentSum(two, indices, 3)}) {
+    CHECK(refuses([&] { y.eval(feeds); }, message));
+  }
+  Plan plan = sd.compile({.feeds = feeds, .updates = {{x, scatterAdd(x, indices, two)}}});
+  CHECK(refuses([&] { plan.run(); }, message));
+  CHECK(equal(x.getArr(), doubles({1, 2, 3})));
+  CHECK(refuses([&] { gather(x, two); }, "must be Int32 or Int64"));
+  CHECK(refuses([&] { scatterAdd(x, indices, x); }, "must have shape [2]"));
+}
