@@ -15,19 +15,20 @@ StridedCopy::StridedCopy(DataType type, const Shape& shape, const Window& from, 
 
 template <class T>
 void StridedCopy::copy(const void* from, void* to) const {
-  const auto [size, strides] = runs_.run;
-  tasks_.run(
-      [&, size = size, fromStride = strides[0], toStride = strides[1]](std::int64_t begin, std::int64_t end) {
-        for (Odometer at(runs_.outer, begin); begin < end; ++begin, at.next()) {
-          const T* source = static_cast<const T*>(from) + fromOffset_ + at.offset(0);
-          T* target = static_cast<T*>(to) + toOffset_ + at.offset(1);
-          if (fromStride == 1 && toStride == 1) {
-            std::copy_n(source, size, target);
-          } else {
-            for (std::int64_t i = 0; i < size; ++i) target[i * toStride] = source[i * fromStride];
-          }
-        }
-      });
+  const std::int64_t size = runs_.run.size;
+  const std::int64_t fromStride = runs_.run.strides[0];
+  const std::int64_t toStride = runs_.run.strides[1];
+  tasks_.run([&](std::int64_t begin, std::int64_t end) {
+    for (Odometer at(runs_.outer, begin); begin < end; ++begin, at.next()) {
+      const T* source = static_cast<const T*>(from) + fromOffset_ + at.offset(0);
+      T* target = static_cast<T*>(to) + toOffset_ + at.offset(1);
+      if (fromStride == 1 && toStride == 1) {
+        std::copy_n(source, size, target);
+      } else {
+        for (std::int64_t i = 0; i < size; ++i) target[i * toStride] = source[i * fromStride];
+      }
+    }
+  });
 }
 
 }  // namespace dodiff::detail

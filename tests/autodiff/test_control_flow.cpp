@@ -155,3 +155,16 @@ TEST_CASE("branches and loops are checked") {
   scan({x}, {x}, [&](In carry, In) { return Scanned{{escaped = -carry[0]}}; });
   CHECK(refuses([&] { escaped.eval(); }, "has a value only inside its loop"));
 }
+
+TEST_CASE("what a gradient does not flow through in a loop cannot spoil it") {
+  SameDiff sd;
+  const SDVariable w = sd.var("w", doubles({1, 2}));
+  const SDVariable huge = sd.constant(doubles({2, 2}, {1e200, 1, 1, 1}));
+  const auto step = [&](In carry, In) { return Scanned{{2 * carry[0], matmul(huge * carry[1], carry[1])}}; };
+  CHECK(gives(grad(scan({w, w}, {}, step, {.length = 3}).carry[0], w), doubles({8, 8})));
+
+  const SDVariable count = whileLoop(
+      {sd.constant(NDArray::scalar(0.0))}, [&](In state) { return state[0] < sum(w); },
+      [](In state) { return SDVariables{state[0] + 1}; })[0];
+  CHECK(gives(grad(count * w, w), doubles({3, 3})));
+}

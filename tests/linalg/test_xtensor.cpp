@@ -12,13 +12,13 @@ TEST_CASE("xtensor reads and writes an array's own buffer") {
   CHECK(refuses([&] { asXtensor<float>(array); }, "not Float32"));
 }
 
-TEST_CASE("an array borrows an xarray, and copies one of any layout") {
-  xt::xarray<double> rowMajor = {{1, 2, 3}, {4, 5, 6}};
+TEST_CASE("an array borrows an xtensor, and copies one of any layout") {
+  xt::xtensor<double, 2> rowMajor = {{1, 2, 3}, {4, 5, 6}};
   const NDArray borrowed = borrowXtensor(rowMajor);
   rowMajor(0, 0) = 7;
   const NDArray expected = doubles({2, 3}, {7, 2, 3, 4, 5, 6});
   CHECK(equal(borrowed, expected));
 
-  const xt::xarray<double, xt::layout_type::column_major> columnMajor = rowMajor;
+  const xt::xtensor<double, 2, xt::layout_type::column_major> columnMajor = rowMajor;
   CHECK(equal(fromXtensor(columnMajor), expected));
 }

@@ -118,3 +118,13 @@ TEST_CASE("sorting keeps equal elements in order, with NaN as the largest") {
   CHECK(gives(topK(x, 3).indices, NDArray::of<std::int64_t>({3}, {1, 0, 3})));
   CHECK(refuses([&] { topK(x, 5); }, "k cannot be 5"));
 }
+
+TEST_CASE("norm2 neither overflows nor underflows, and a segment of -inf keeps its gradient") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({2, 2}, {0x3p-900, 0x4p-900, 0x3p900, 0x4p900}));
+  CHECK(gives(norm2(x, 1), doubles({0x5p-900, 0x5p900})));
+  CHECK(gives(grad(norm2(x, 1), x), doubles({2, 2}, {0.6, 0.8, 0.6, 0.8})));
+
+  const SDVariable lowest = sd.var("lowest", doubles({-infinity}));
+  CHECK(gives(grad(segmentMax(lowest, sd.constant(NDArray::of<int>({1}, {0})), 1), lowest), doubles({1})));
+}

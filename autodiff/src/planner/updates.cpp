@@ -43,7 +43,14 @@ std::size_t failFirst(Program& program) {
     if (!isEarly(instruction)) continue;
     for (const ValueId id : instruction.inputs) needed[program.rootOf(id)] = true;
   }
-  return std::ranges::stable_partition(program.instructions, isEarly).begin() - program.instructions.begin();
+  std::vector<Instruction> early;
+  std::vector<Instruction> late;
+  for (Instruction& instruction : program.instructions)
+    (isEarly(instruction) ? early : late).push_back(std::move(instruction));
+  const std::size_t count = early.size();
+  std::ranges::move(late, std::back_inserter(early));
+  program.instructions = std::move(early);
+  return count;
 }
 
 }  // namespace

@@ -48,9 +48,9 @@ SDVariables handlesOf(const VariableList& variables) {
   return handles;
 }
 
-VariableSet parametersRead(const Region& region) {
-  const VariableList read = frontierOf(
-      region.results, [&](const Variable* v) { return region.parameters.contains(v); }, readsValue);
+VariableSet parametersRead(const Region& region, const EdgeFilter& follows) {
+  const VariableList read =
+      frontierOf(region.results, [&](const Variable* v) { return region.parameters.contains(v); }, follows);
   return {read.begin(), read.end()};
 }
 

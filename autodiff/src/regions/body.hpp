@@ -29,8 +29,8 @@ List joined(List first, const More&... more) {
   return first;
 }
 
-/// The parameters whose values, and not just shapes, the results need.
-VariableSet parametersRead(const Region& region);
+/// The parameters that the results lead back to; by default, those whose values they need.
+VariableSet parametersRead(const Region& region, const EdgeFilter& follows = readsValue);
 
 /// What the results need beside the region's parameters and its own constants: the other leaves, and the
 /// variables that were made before the graph had `firstInside` of them.

@@ -24,10 +24,37 @@ ArgSet ScanOp::withCarriesThatDependOn(ArgSet wanted) const {
   return wanted;
 }
 
+/// Those of the candidates that a gradient flows back to, in any number of steps. Sweeping back from the
+/// others with zeros would not be harmless: a matrix product turns zero times infinity into NaN.
+ArgSet ScanOp::reachedFrom(const SDVariables& gradients, const ArgSet& candidates) const {
+  ArgSet weighted;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i]) weighted.add(i);
+  }
+  VariableSet reached;
+  for (bool grew = true; grew;) {
+    grew = false;
+    reached = parametersRead(regionOf(chosen(results_, weighted)), carriesGradient);
+    for (std::size_t i = 0; i < carries_; ++i) {
+      if (weighted.has(i) || !reached.contains(parameters()[i])) continue;
+      weighted.add(i);
+      grew = true;
+    }
+  }
+  ArgSet active;
+  for (std::size_t i = 0; i < parameters().size(); ++i) {
+    if (candidates.has(i) && (i < carries_ ? weighted.has(i) : reached.contains(parameters()[i])))
+      active.add(i);
+  }
+  return active;
+}
+
 SDVariables ScanOp::differentiate(const SDVariables& gradients, const ArgSet& wanted) const {
   Graph& graph = graphOf(arg());
   const SDVariables outputs = outputVariables();
-  const ArgSet active = withCarriesThatDependOn(wanted);
+  const ArgSet active = reachedFrom(gradients, withCarriesThatDependOn(wanted));
+  SDVariables results(args().size());
+  if (active.empty()) return results;
   ScanSpec backward{.carries = {},
                     .sequences = passed(carries_, firstCapture_),
                     .captures = passed(firstCapture_, parameters().size()),
@@ -52,8 +79,6 @@ SDVariables ScanOp::differentiate(const SDVariables& gradients, const ArgSet& wa
     ys.push_back(results_[i]);
     cotangents.push_back(Access::handle(*cotangent));
   }
-  SDVariables results(args().size());
-  if (ys.empty()) return results;
   const SDVariables slopes = backpropagate(regionOf(ys), cotangents, chosen(parameters(), active));
 
   // Those of sequences are stacked, and those of captures add up in further carries.

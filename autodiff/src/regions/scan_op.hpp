@@ -43,6 +43,7 @@ class ScanOp final : public RegionOp {
   std::int64_t lengthOf(InputTypes inputs) const;
   Types parameterTypes(InputTypes inputs) const;
   ArgSet withCarriesThatDependOn(ArgSet wanted) const;
+  ArgSet reachedFrom(const SDVariables& gradients, const ArgSet& candidates) const;
 
   std::size_t carries_ = attribute<int>("carries");
   std::size_t firstCapture_ = carries_ + attribute<int>("sequences");

@@ -86,17 +86,19 @@ class WhileLoop final : public RegionOp {
 
   /// That of a scan over the same body, which runs for as many trips as this loop did.
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override {
-    if (bound_ == unbounded) fail("a while loop has a gradient only if it is given maxIterations");
     const SDVariables outputs = addScan({.carries = passed(0, next_.size()),
                                          .sequences = {},
                                          .captures = passed(next_.size(), parameters().size()),
                                          .nextCarries = next_,
                                          .outputs = {},
-                                         .length = bound_,
+                                         .length = std::max<std::int64_t>(bound_, 0),
                                          .trips = outputVariables().back()});
     SDVariables upstream(outputs.size());
     std::copy_n(gradients.begin(), next_.size(), upstream.begin());
     SDVariables results = Access::differentiate(*outputs.front().creator(), upstream, wanted);
+    if (bound_ == unbounded && std::ranges::any_of(results, &SDVariable::operator bool)) {
+      fail("a while loop has a gradient only if it is given maxIterations");
+    }
     results.resize(parameters().size());
     return results;
   }

@@ -170,9 +170,20 @@ class Norm final : public Fold<Norm<Power>> {
   static T identity() {
     return 0;
   }
-  static double term(double x) { return Power == 1 ? std::abs(x) : x * x; }
-  static double combine(double a, double b) { return a + b; }
-  static double finish(double total) { return Power == 1 ? total : std::sqrt(total); }
+  /// In a type whose range holds any square.
+  template <class T>
+  static auto term(T x) {
+    const std::conditional_t<Power == 2 && std::same_as<T, double>, long double, double> wide = x;
+    return Power == 1 ? std::abs(wide) : wide * wide;
+  }
+  template <class T>
+  static T combine(T a, T b) {
+    return a + b;
+  }
+  template <class T>
+  static T finish(T total) {
+    return Power == 1 ? total : std::sqrt(total);
+  }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable x = this->arg();

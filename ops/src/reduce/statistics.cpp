@@ -18,7 +18,7 @@ SDVariable variance(const Argument& x) {
 SDVariable variance(const Argument& x, const Axes& axes, const VarianceAttrs& attrs) {
   return build("variance", x, [&] {
     Input(x).requireType(types::floating);
-    const SDVariable biased = mean(square(x - mean(x, axes, {.keepDims = true})), axes, {attrs.keepDims});
+    SDVariable biased = mean(square(x - mean(x, axes, {.keepDims = true})), axes, {attrs.keepDims});
     if (attrs.correction == 0) return biased;
     const SDVariable count = termCount(x, axes);
     return biased * (count / maximum(count - attrs.correction, 0));

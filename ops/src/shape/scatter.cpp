@@ -113,12 +113,12 @@ class ScatterMax final : public Scatter<ScatterMax> {
     return old > update || std::isnan(old) ? old : update;
   }
 
+  /// The old value is where a segment's maximum starts, so it takes no share of a tie.
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable y = outputVariable();
-    const SDVariable oldWins = attains(arg(0), y);
-    const SDVariable updateWins = attains(arg(2), gathered(y));
-    const SDVariable share = gradients.at(0) / scattered<ScatterAdd>(oldWins, updateWins);
-    return {chain(share, oldWins), {}, chain(gathered(share), updateWins)};
+    const SDVariable& g = gradients.at(0);
+    const SDVariable wins = attains(arg(2), gathered(outputVariable()));
+    const SDVariable winners = scattered<ScatterAdd>(zerosLike(g), wins);
+    return {where(winners == 0, g, 0), {}, chain(gathered(g / winners), wins)};
   }
 };
 
