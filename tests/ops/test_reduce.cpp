@@ -14,7 +14,7 @@ TEST_CASE("sum takes its axes in any form") {
   CHECK(op.opName() == "reduce_sum");
   CHECK(op.opType() == OpType::ReduceSame);
   CHECK(op.opNum() == 0);
-  CHECK(op.getAxes() == Axes{-1});
+  CHECK(std::ranges::equal(op.getAxes(), std::vector{-1}));
   CHECK(mean(x).creator()->opType() == OpType::ReduceFloat);
 
   CHECK(refuses([&] { sum(x, {1, -1}); }, R"(sum: "x" has shape [2, 3]: axis 1 is repeated in {1, -1})"));
@@ -41,7 +41,7 @@ TEST_CASE("Float32 sums stay accurate at any length, along any axis") {
     SameDiff sd;
     const SDVariable total = sum(sd.placeHolder("x", DataType::Float32, shape), axes);
     const std::int64_t outputs = total.shape().elementCount();
-    const std::vector<double> exact(outputs, static_cast<double>(2 * count / outputs) * term);
+    const std::vector<double> exact(outputs, 2.0 * count / static_cast<double>(outputs) * term);
     CAPTURE(term, shape);
     CHECK(gives(total, doubles(total.shape(), exact).castTo(DataType::Float32), term == 1 ? 0 : 1e-5,
                 {{"x", terms.reshape(shape)}}));
