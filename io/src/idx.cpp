@@ -94,9 +94,8 @@ NDArray readArray(Reader& reader, std::size_t rank) {
 NDArray readIdx(const std::filesystem::path& path) {
   Reader reader(path);
   std::array<std::uint8_t, 4> magic{};
-  const std::size_t count = reader.read(magic);
+  if (reader.read(magic) != magic.size()) fail("it is cut short, within its header");
   if (magic[0] != 0 || magic[1] != 0) fail("it is not an IDX file, which starts with two zero bytes");
-  if (count != magic.size()) fail("it is cut short, within its header");
   const std::size_t rank = magic[3];
   switch (magic[2]) {
     case 0x08:

@@ -58,8 +58,7 @@ TEST_CASE("an IDX file cut anywhere is refused") {
   for (const std::string& whole : {matrix, gzipped(matrix)}) {
     for (std::size_t length = 0; length < whole.size(); ++length) {
       CAPTURE(length);
-      // One byte of a gzip header does not yet show what the file is.
-      CHECK(refuses([&] { read(whole.substr(0, length)); }, length == 1 ? "dodiff_idx_" : "cut short"));
+      CHECK(refuses([&] { read(whole.substr(0, length)); }, "cut short"));
     }
   }
 }
