@@ -26,6 +26,7 @@ dodiff_module(autodiff AFTER linalg
     primitives/cast.cpp
     primitives/chain.cpp
     primitives/elementwise.cpp
+    primitives/run_context.cpp
     primitives/shared_kernels.cpp
     primitives/views.cpp
     regions/body.cpp

@@ -11,3 +11,4 @@ endif()
 # xtensor-blas's own package file would link whichever BLAS it finds first; the kernels need OpenBLAS.
 find_path(DODIFF_XTENSOR_BLAS_INCLUDE_DIR xtensor-blas/xblas.hpp REQUIRED)
 find_library(DODIFF_OPENBLAS_LIBRARY openblas REQUIRED)
+find_path(DODIFF_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)

@@ -1,3 +1,3 @@
-foreach(example custom_op fashion_mnist fit_line oscillator poisson tour)
+foreach(example custom_op fashion_mnist fit_line gaussian_process oscillator poisson rosenbrock tour)
   dodiff_program(${example} ${example}.cpp)
 endforeach()

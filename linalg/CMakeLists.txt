@@ -5,6 +5,8 @@ dodiff_module(linalg
     conversion.cpp
     data_type.cpp
     element_map.cpp
+    factorizations.cpp
+    indexed_product.cpp
     matrix_product.cpp
     ndarray.cpp
     print.cpp

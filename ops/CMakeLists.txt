@@ -1,21 +1,38 @@
 dodiff_module(ops AFTER autodiff
   SOURCES
-    loss/cross_entropy.cpp
+    loss/labels.cpp
+    loss/losses.cpp
     math/arithmetic.cpp
     math/comparison.cpp
     math/complex.cpp
     math/exponential.cpp
     math/logic.cpp
     math/ordering.cpp
+    math/required.cpp
     math/rounding.cpp
     math/special.cpp
     math/trigonometric.cpp
+    matrix/decompositions.cpp
+    matrix/determinant.cpp
+    matrix/einsum.cpp
+    matrix/einsum_equation.cpp
     matrix/matmul.cpp
+    matrix/solve.cpp
     matrix/triangles.cpp
     nn/activations.cpp
+    nn/attention.cpp
+    nn/convolution.cpp
+    nn/convolution_kernels.cpp
+    nn/normalization.cpp
+    nn/pooling.cpp
+    nn/pooling_kernels.cpp
+    nn/recurrent.cpp
     nn/softmax.cpp
+    nn/windows.cpp
     quantized/pool_codes.cpp
+    quantized/quantization.cpp
     quantized/quantized_max_pool.cpp
+    random/random.cpp
     reduce/argmax.cpp
     reduce/cumulative.cpp
     reduce/fold.cpp
@@ -32,3 +49,4 @@ dodiff_module(ops AFTER autodiff
     sparse/sampled_product.cpp
     sparse/sparse_kernels.cpp
     sparse/sparse_matmul.cpp)
+target_include_directories(dodiff_ops SYSTEM PRIVATE ${DODIFF_RANDOM123_INCLUDE_DIR})

@@ -7,6 +7,8 @@ add_compile_options(-O0)
 
 add_library(test_support STATIC
   op_table/elementwise_rows.cpp
+  op_table/matrix_rows.cpp
+  op_table/network_rows.cpp
   op_table/reduction_rows.cpp
   op_table/region_rows.cpp
   op_table/shape_rows.cpp
@@ -32,13 +34,20 @@ dodiff_program(dodiff_tests
   io/test_idx.cpp
   linalg/test_ndarray.cpp
   linalg/test_xtensor.cpp
+  op_table/test_manual.cpp
   op_table/test_op_table.cpp
   ops/test_accuracy.cpp
+  ops/test_convolution.cpp
   ops/test_indexing.cpp
+  ops/test_linear_algebra.cpp
+  ops/test_losses.cpp
   ops/test_math.cpp
   ops/test_matmul.cpp
+  ops/test_normalization.cpp
   ops/test_quantized.cpp
+  ops/test_random.cpp
   ops/test_reduce.cpp
+  ops/test_sequence.cpp
   ops/test_softmax.cpp
   ops/test_sparse.cpp
   train/test_minimize.cpp)
@@ -57,7 +66,7 @@ add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 
 if(DODIFF_BUILD_EXAMPLES)
-  foreach(example custom_op oscillator poisson tour) # each checks its own result
+  foreach(example custom_op gaussian_process oscillator poisson rosenbrock tour) # each checks its own result
     add_test(NAME "example ${example}" COMMAND ${example})
   endforeach()
   add_test(NAME "example fashion_mnist reaches 87%" COMMAND fashion_mnist)

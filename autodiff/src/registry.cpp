@@ -11,6 +11,7 @@ void registerPrimitives(OpRegistry& registry) {
   registerChain(registry);
   registerCustomGradient(registry);
   registerJacobian(registry);
+  registerRunContext(registry);
   registerScan(registry);
   registerViews(registry);
   registerWhileLoop(registry);

@@ -11,6 +11,7 @@ void registerCast(OpRegistry& registry);
 void registerChain(OpRegistry& registry);
 void registerCustomGradient(OpRegistry& registry);
 void registerJacobian(OpRegistry& registry);
+void registerRunContext(OpRegistry& registry);
 void registerScan(OpRegistry& registry);
 void registerViews(OpRegistry& registry);
 void registerWhileLoop(OpRegistry& registry);

@@ -11,7 +11,10 @@ using namespace detail;
 
 namespace {
 
-bool channelsLast(const BiasAddAttrs& attrs) { return attrs.dataFormat == DataFormat::NHWC; }
+bool channelsLast(const BiasAddAttrs& attrs) {
+  requireEnumerator("DataFormat", attrs.dataFormat, DataFormat::NCHW);
+  return attrs.dataFormat == DataFormat::NHWC;
+}
 int channelAxis(const BiasAddAttrs& attrs) { return channelsLast(attrs) ? -1 : 1; }
 
 }  // namespace

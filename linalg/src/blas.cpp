@@ -52,9 +52,10 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
 
 }  // namespace
 
+void keepBlasOnOneThread() { [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true); }
+
 GemmFunction blasGemm(DataType type) {
-  // OpenBLAS's threaded products allocate, and their bits depend on its thread count.
-  [[maybe_unused]] static const bool singleThreaded = (openblas_set_num_threads(1), true);
+  keepBlasOnOneThread();
   return dispatch<types::numeric>(type, []<class T>() -> GemmFunction { return multiply<T>; });
 }
 

@@ -75,7 +75,8 @@ TEST_CASE("no op allocates, nor does its gradient") {
   for (const Row& row : allRows()) {
     for (const DataType type : row.types) {
       Instance instance(row, type, row.cases.back(), Leaves::KnownSizes);
-      Plan plan = instance.sd.compile({.feeds = instance.feeds, .outputs = instance.resultAndGradients()});
+      Plan plan = instance.sd.compile(
+          {.feeds = instance.feeds, .outputs = instance.resultAndGradients(), .training = true});
       plan.run();
       CAPTURE(row.name, type);
       CHECK(allocationsIn([&] { plan.run(); }) == 0);

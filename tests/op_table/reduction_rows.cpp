@@ -39,16 +39,16 @@ void addFoldRows(std::vector<Row>& rows) {
   add("reduce_max", ordered, dodiff::max);
   add("reduce_min", ordered, dodiff::min);
   add("reduce_prod", numeric, prod);
-  add("reduce_norm1", floating, norm1);
-  add("reduce_norm2", floating, norm2);
+  add("reduce_norm1", differentiable, norm1);
+  add("reduce_norm2", differentiable, norm2);
   add("logSumExp()", floating, logSumExp);
   add("reduceAny()", {DataType::Bool}, reduceAny);
   add("reduceAll()", {DataType::Bool}, reduceAll);
   const auto matrices = each({{3, 4}, {0, 2}, {2, 37}});
   rows.push_back(
-      {"variance()", floating, [](In x) { return variance(x[0], 1, {.correction = 1}); }, matrices});
+      {"variance()", differentiable, [](In x) { return variance(x[0], 1, {.correction = 1}); }, matrices});
   rows.push_back(
-      {"standardDeviation()", floating, [](In x) { return standardDeviation(x[0], 1); }, matrices});
+      {"standardDeviation()", differentiable, [](In x) { return standardDeviation(x[0], 1); }, matrices});
 }
 
 void addRunningRows(std::vector<Row>& rows) {

@@ -56,7 +56,8 @@ Build registered(const std::string& opName, const Attributes& attributes) {
 
 std::vector<Row> allRows() {
   std::vector<Row> rows;
-  for (const auto& some : {elementwiseRows(), structuredRows(), shapeRows(), reductionRows(), regionRows()})
+  for (const auto& some : {elementwiseRows(), structuredRows(), matrixRows(), networkRows(), shapeRows(),
+                           reductionRows(), regionRows()})
     rows.insert(rows.end(), some.begin(), some.end());
   return rows;
 }
@@ -81,7 +82,7 @@ SDVariables Instance::resultAndGradients() {
   SDVariables outputs = {result};
   if (!isDifferentiable(result)) return outputs;
   const SDVariable upstream =
-      sd.constant(NDArray::normal(result.eval(feeds).shape(), 1, 5, result.dataType()));
+      sd.constant(NDArray::normal(evaluateReference({result}, feeds)[0].shape(), 1, 5, result.dataType()));
   for (const SDVariable& input : inputs) {
     if (isDifferentiable(input)) outputs.push_back(vjp(result, input, upstream));
   }

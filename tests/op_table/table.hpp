@@ -61,6 +61,8 @@ Build registered(const std::string& opName, const Attributes& attributes = {});
 
 std::vector<Row> elementwiseRows();
 std::vector<Row> structuredRows();
+std::vector<Row> matrixRows();
+std::vector<Row> networkRows();
 std::vector<Row> shapeRows();
 std::vector<Row> reductionRows();
 std::vector<Row> regionRows();
@@ -70,7 +72,7 @@ enum class Leaves { KnownSizes, UnknownSizes, Constants };
 
 inline bool isDifferentiable(const SDVariable& variable) { return variable.dataType() >= DataType::Float32; }
 
-/// One case of one row, built.
+/// One case of one row, built. Tests run it as in training, where dropout and batch norm do the most.
 struct Instance {
   Instance(const Row& row, DataType type, const Samples& samples, Leaves leaves);
 

@@ -42,12 +42,15 @@ TEST_CASE("each op's plan agrees with the reference evaluator, in values and gra
   forEachCase([&](const Row& row, DataType type, const Samples& samples) {
     if (leaves != Leaves::KnownSizes && elementCount(samples) > small) return;
     Instance known(row, type, samples, Leaves::KnownSizes);
-    const std::vector<NDArray> expected = evaluateReference(known.resultAndGradients(), known.feeds);
+    const std::vector<NDArray> expected =
+        evaluateReference(known.resultAndGradients(), known.feeds, {.training = true});
     CHECK(expected[0].shape() == known.result.shape());
 
     Instance instance(row, type, samples, leaves);
-    Plan plan = instance.sd.compile({.feeds = instance.feeds, .outputs = instance.resultAndGradients()});
+    Plan plan = instance.sd.compile(
+        {.feeds = instance.feeds, .outputs = instance.resultAndGradients(), .training = true});
     plan.run();
+    rewindDraws(instance.sd);
     plan.run();  // a kernel must not count on fresh memory, or spoil its inputs
     for (int i = 0; i < std::ssize(expected); ++i) CHECK(roughly(plan.output(i), expected[i]));
   });
@@ -60,7 +63,8 @@ TEST_CASE("each op passes the gradient check at orders 1 and 2") {
     if ((type != DataType::Float64 && type != DataType::Complex128) || elementCount(samples) > small) return;
     const Instance instance(row, type, samples, leaves);
     if (!isDifferentiable(instance.result)) return;
-    const GradCheckReport report = checkGradients(instance.result, instance.feeds, {.order = 2});
+    const GradCheckReport report =
+        checkGradients(instance.result, instance.feeds, {.order = 2, .training = true});
     INFO(report);
     CHECK(report.mismatches().empty());
     if (report.passed()) checked.insert(row.name);
@@ -69,7 +73,8 @@ TEST_CASE("each op passes the gradient check at orders 1 and 2") {
   // So that no op slips through with nothing compared: these alone have no derivative to check.
   for (const Row& row : allRows()) {
     const Instance instance(row, row.types.back(), row.cases.at(0), leaves);
-    const bool hasNone = instance.result.dataType() < DataType::Float32 || row.name == "term_count";
+    const bool hasNone = instance.result.dataType() < DataType::Float32 || row.name == "term_count" ||
+                         row.name.starts_with("dequantize");
     CAPTURE(row.name);
     CHECK((hasNone || checked.contains(row.name)));
   }

@@ -1,8 +1,13 @@
-// The approximated functions against libm in long double.
+// The approximated functions against libm in long double, and polygamma against mpmath.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <fstream>
+#include <numbers>
 #include <random>
+
+#include <nlohmann/json.hpp>
 
 #include "support/support.hpp"
 
@@ -14,6 +19,7 @@ struct Function {
   std::string name;
   SDVariable (*ours)(const Argument&);
   Exact (*exact)(Exact);
+  Exact (*least)(Exact x, Exact leastNormal) = nullptr;  // the least size whose ULP counts
 };
 
 Exact exactSigmoid(Exact x) { return 1 / (1 + std::exp(-x)); }
@@ -42,31 +48,100 @@ std::vector<T> arguments() {
   return values;
 }
 
+/// ULPs of the exact result, or of `least` if that is larger.
 template <class T>
-double errorInUlp(T actual, Exact exact) {
+double errorInUlp(T actual, Exact exact, Exact least) {
   const T rounded = static_cast<T>(exact);
   if (!std::isfinite(rounded))
     return actual == rounded || (std::isnan(actual) && std::isnan(rounded)) ? 0 : infinity;
-  const Exact ulp = std::abs(rounded) < std::numeric_limits<T>::min()
-                        ? std::numeric_limits<T>::denorm_min()
-                        : std::ldexp(Exact{std::numeric_limits<T>::epsilon()}, std::ilogb(rounded));
+  const Exact size = std::max({Exact{std::abs(rounded)}, Exact{std::numeric_limits<T>::min()}, least});
+  const Exact ulp = std::ldexp(Exact{std::numeric_limits<T>::epsilon()}, std::ilogb(size));
   return std::isnan(actual) ? infinity : static_cast<double>(std::abs(actual - exact) / ulp);
 }
 
+/// Run with -s, these show the worst error.
 template <class T>
-void checkWithin4Ulp(const Function& function) {
-  SameDiff sd;
-  const std::vector<T> x = arguments<T>();
-  const auto y = function.ours(sd.var("x", NDArray::of({x.size()}, x))).eval().template toVector<T>();
+void checkWithin4Ulp(const std::string& name, const SDVariable& result,
+                     const std::function<Exact(std::size_t)>& exact,
+                     const std::function<Exact(std::size_t)>& least = {}) {
+  const auto y = result.eval().toVector<T>();
   double worst = 0;
-  T worstAt = 0;
-  for (std::size_t i = 0; i < x.size(); ++i) {
-    const double error = errorInUlp(y[i], function.exact(x[i]));
-    if (error > worst) std::tie(worst, worstAt) = std::pair(error, x[i]);
+  Exact worstResult = 0;
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    const double error = errorInUlp(y[i], exact(i), least ? least(i) : 0);
+    if (error > worst) std::tie(worst, worstResult) = std::pair(error, exact(i));
   }
-  CAPTURE(function.name, sizeof(T), worstAt);
+  CAPTURE(name, sizeof(T), worstResult);
   CHECK(worst <= 4);
 }
+
+template <class T>
+void checkUnary(const Function& function) {
+  SameDiff sd;
+  const std::vector<T> x = arguments<T>();
+  const auto least = [&](std::size_t i) {
+    return function.least == nullptr ? 0 : function.least(x[i], std::numeric_limits<T>::min());
+  };
+  checkWithin4Ulp<T>(
+      function.name, function.ours(sd.var("x", NDArray::of({x.size()}, x))),
+      [&](std::size_t i) { return function.exact(x[i]); }, least);
+}
+
+Exact exactLogAddExp(Exact a, Exact b) {
+  if (std::isnan(a) || std::isnan(b)) return a + b;
+  return a == b ? a + std::log(2.0L) : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+Exact exactMod(Exact a, Exact b) {
+  const Exact rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+template <class T>
+void checkBinary() {
+  SameDiff sd;
+  const std::vector<T> a = arguments<T>();
+  std::vector<T> b = a;
+  std::ranges::shuffle(b, std::mt19937(0));
+  const SDVariable x = sd.var("a", NDArray::of({a.size()}, a));
+  const SDVariable y = sd.var("b", NDArray::of({b.size()}, b));
+  const auto by = [&](Exact (*exact)(Exact, Exact)) {
+    return [&, exact](std::size_t i) { return exact(a[i], b[i]); };
+  };
+  checkWithin4Ulp<T>("pow", pow(x, y), by(powl));
+  checkWithin4Ulp<T>("atan2", atan2(x, y), by(atan2l));
+  checkWithin4Ulp<T>("hypot", hypot(x, y), by(hypotl));
+  checkWithin4Ulp<T>("mod", mod(x, y), by(exactMod));
+  checkWithin4Ulp<T>("logAddExp", logAddExp(x, y), by(exactLogAddExp), [](std::size_t) { return 1; });
+}
+
+template <class T>
+void checkPolygamma(const nlohmann::json& each) {
+  SameDiff sd;
+  const auto x = each["x"].get<std::vector<T>>();
+  const int order = each["order"];
+  const auto exact = [&](std::size_t i) { return std::stold(each["values"][i].get<std::string>()); };
+  // An even order has zeros, near which terms of about this size cancel.
+  const auto least = [&](std::size_t i) {
+    return order % 2 == 0 && x[i] < 2 ? std::tgamma(order + 1) / 100 : 0;
+  };
+  checkWithin4Ulp<T>("polygamma " + std::to_string(order),
+                     polygamma(order, sd.var("x", NDArray::of({x.size()}, x))), exact, least);
+}
+
+/// In the lower tail, x is multiplied by a factor that is subnormal.
+Exact timesSubnormal(Exact x, Exact leastNormal) { return std::isfinite(x) ? std::abs(x) * leastNormal : 0; }
+
+Exact timesFactor(Exact x, Exact factor) { return factor == 0 ? 0 : x * factor; }
+
+/// Where the tanh form's cubic is large, rounding it moves the small result by many of its own ULPs.
+Exact ofArgument(Exact x, Exact /*leastNormal*/) { return std::isfinite(x) ? std::abs(x) / 2 : 0; }
+
+Exact exactTanhGelu(Exact x) {
+  return timesFactor(x, exactSigmoid(std::sqrt(8 / std::numbers::pi_v<Exact>) * (x + 0.044715L * x * x * x)));
+}
+
+Exact exactElu(Exact x, Exact alpha) { return x > 0 ? x : alpha * std::expm1(x); }
 
 }  // namespace
 
@@ -96,10 +171,26 @@ TEST_CASE("approximated functions are within 4 ULP everywhere") {
       {"sqrt", dodiff::sqrt, sqrtl},
       {"rsqrt", rsqrt, [](Exact x) { return 1 / std::sqrt(x); }},
       {"logSigmoid", logSigmoid, [](Exact x) { return -exactSoftplus(-x); }},
+      {"reciprocal", reciprocal, [](Exact x) { return 1 / x; }},
+      {"softsign", softsign, [](Exact x) { return 1 / (1 / x + std::copysign(1.0L, x)); }},
+      {"hardSigmoid", hardSigmoid, [](Exact x) { return std::clamp((x + 3) / 6, 0.0L, 1.0L); }},
+      {"elu", [](const Argument& x) { return elu(x); }, [](Exact x) { return exactElu(x, 1); }},
+      {"selu", selu, [](Exact x) { return 1.05070098735548049342L * exactElu(x, 1.67326324235437728482L); }},
+      {"swish", swish, [](Exact x) { return timesFactor(x, exactSigmoid(x)); }, timesSubnormal},
+      {"gelu", [](const Argument& x) { return gelu(x); },
+       [](Exact x) { return timesFactor(x, std::erfc(-x / std::sqrt(2.0L)) / 2); }, timesSubnormal},
+      {"gelu by tanh", [](const Argument& x) { return gelu(x, {true}); }, exactTanhGelu, ofArgument},
   };
   for (const Function& function : functions) {
-    checkWithin4Ulp<float>(function);
-    checkWithin4Ulp<double>(function);
+    checkUnary<float>(function);
+    checkUnary<double>(function);
+  }
+  checkBinary<float>();
+  checkBinary<double>();
+  const auto cases = nlohmann::json::parse(std::ifstream("fixtures/polygamma.json")).at("cases");
+  for (const nlohmann::json& each : cases) {
+    checkPolygamma<float>(each);
+    checkPolygamma<double>(each);
   }
 }
 

@@ -41,7 +41,7 @@ TEST_CASE("types are never promoted, and a number must fit") {
   CHECK(refuses([&] { whole + 0x1p63; }, "cannot hold"));
   CHECK(refuses([&] { whole + notANumber; }, "cannot hold"));
   CHECK(refuses([&] { byte + 256; }, "UInt8 cannot hold the number 256"));
-  CHECK(refuses([&] { exp(whole); }, "must be Float32 or Float64"));
+  CHECK(refuses([&] { erf(whole); }, "must be Float32 or Float64"));
   CHECK(refuses([&] { where(whole > 0, 1, 0); }, "no type of their own"));
   CHECK(gives(whole * 2.0 + ((1LL << 62) + 1), NDArray::scalar((1LL << 62) + 3)));
 }

@@ -36,3 +36,43 @@ TEST_CASE("a pooling's arguments are checked") {
   CHECK(refuses([&] { quantizedMaxPool(codes, floats, bound, ones, ones, Padding::Same); },
                 "must have rank 0"));
 }
+
+TEST_CASE("a network trained with fake quantisation gives the same answers on real codes") {
+  const DataType type = GENERATE(DataType::UInt8, DataType::Int8);
+  SameDiff sd;
+  const SDVariable x = sd.constant(NDArray::normal({8, 6, 6, 2}, 1, 1));
+  const SDVariable features = conv2d(x, sd.var("filter", NDArray::normal({3, 3, 2, 4}, 0.3, 2)));
+  const SDVariable low = sd.var("low", NDArray::scalar(-1.0F));
+  const SDVariable high = sd.var("high", NDArray::scalar(1.0F));
+  const SDVariable fake = fakeQuantWithMinMaxVars(features, low, high);
+  const SDVariable pooled = maxPool2d(fake, {2});
+  const SDVariable wanted = maxPool2d(conv2d(x, sd.constant(NDArray::normal({3, 3, 2, 4}, 0.3, 3))), {2});
+  const SDVariable loss = squaredError(pooled, wanted);
+  const auto before = loss.eval().item<float>();
+  Plan step = sd.compile({.updates = minimize(loss, Adam{0.05})});
+  for (int i = 0; i < 300; ++i) step.run();
+  CHECK(loss.eval().item<float>() < before / 4);
+  CHECK(high.getArr().item<float>() > 2);
+
+  const QuantizeAttrs attrs{QuantizeMode::MinFirst};
+  const Quantized codes = quantize(features, low, high, type, attrs);
+  const auto [output, minOutput, maxOutput] = quantizedMaxPool(codes.output, codes.minOutput, codes.maxOutput,
+                                                               {1, 2, 2, 1}, {1, 2, 2, 1}, Padding::Valid);
+  CHECK(near(dequantize(output, minOutput, maxOutput, attrs).eval(), pooled.eval(), 0,
+             1e-6));  // a code is 0.01
+}
+
+TEST_CASE("a range of codes is checked") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::of<float>({2}, {0.5, notANumber}));
+  const SDVariable one = sd.var("one", NDArray::scalar(1.0F));
+  CHECK(gives(quantize(x, -one, one, DataType::UInt8).output, NDArray::of<std::uint8_t>({2}, {191, 0})));
+  CHECK(gives(isNaN(fakeQuantWithMinMaxVars(x, -one, one)), isNaN(x).eval()));
+  CHECK(refuses([&] { quantize(x, one, -one, DataType::Int8).output.eval(); },
+                R"("one" must be at most the maximum)"));
+  CHECK(refuses([&] { fakeQuantWithMinMaxVars(x, one, -one).eval(); }, "at most the maximum"));
+  CHECK(refuses([&] { quantize(x, one, one, DataType::Int32); }, "Int8 or UInt8"));
+  CHECK(refuses([&] { quantize(x, one, one, DataType::Int8, {.narrowRange = true}); }, "Scaled alone"));
+  CHECK(refuses([&] { fakeQuantWithMinMaxVars(x, x, one); }, "rank 0"));
+  CHECK(refuses([&] { fakeQuantWithMinMaxVars(x, one, one, {.bits = 17}); }, "from 2 to 16"));
+}

@@ -91,6 +91,10 @@ Verdict refuses(const std::function<void()>& action, const std::string& text) {
   return message.find(text) != std::string::npos ? Verdict() : failure("the message was: ", message);
 }
 
+void rewindDraws(const SameDiff& sd) {
+  if (sd.hasVariable("dodiff/runs")) sd.getVariable("dodiff/runs").setArray(NDArray::scalar(std::int64_t{0}));
+}
+
 NDArray randomIntegers(const Shape& shape, std::int64_t limit, std::uint64_t seed, DataType type) {
   std::mt19937_64 engine(seed);
   NDArray array = NDArray::zeros(shape, DataType::Int64);

@@ -61,6 +61,9 @@ class ThreadCount {
   int before_ = threadCount();
 };
 
+/// Makes the next run draw what the first did.
+void rewindDraws(const SameDiff& sd);
+
 /// Whole numbers from 0 up to `limit`.
 NDArray randomIntegers(const Shape& shape, std::int64_t limit, std::uint64_t seed,
                        DataType type = DataType::Int64);

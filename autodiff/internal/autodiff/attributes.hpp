@@ -41,6 +41,12 @@ T attribute(const Attributes& attributes, const std::string& name) {
   }
 }
 
+/// Throws on a number that is no enumerator, given the `last` one.
+template <class Enum>
+void requireEnumerator(std::string_view role, Enum value, Enum last) {
+  if (value < Enum{} || value > last) fail("{} has no value {}", role, static_cast<int>(value));
+}
+
 /// The enumerator whose name, among `names` in the order of their values, is the attribute's text.
 template <class Enum>
 Enum enumAttribute(const Attributes& attributes, const std::string& name,

@@ -8,8 +8,8 @@
 //     static SDVariables doDiff(In g, In x, In y) { return {chain(g, y)}; }
 //   };
 //
-// doDiff takes the gradient, each argument and the result. The struct may also set `conditions`, and
-// `failingTypes`, in which its kernel may throw. This header brings in xtensor.
+// doDiff takes the gradient, each argument and the result. The struct may also set `conditions`,
+// `holomorphic`, and `failingTypes`, in which its kernel may throw. This header brings in xtensor.
 #pragma once
 
 #include <bit>
@@ -23,6 +23,16 @@
 namespace dodiff::detail {
 
 using In = const SDVariable&;
+
+/// A base for the functions that extend to complex numbers, with the same rule.
+struct Holomorphic {
+  static constexpr TypeSet types = types::differentiable;
+  static constexpr bool holomorphic = true;
+};
+
+/// What a SIMD kernel takes at once: a register of real numbers, or one complex number.
+template <class T>
+using Lanes = std::conditional_t<isComplex<T>, T, Batch<RealOf<T>>>;
 
 template <class Op>
 ElementCode codeOf(DataType type) {
@@ -38,6 +48,7 @@ inline constexpr ElementFunction elementFunction = [] {
   constexpr std::size_t arity = ElementLoops<&Op::template kernel<AnyType>>::arity;
   ElementFunction function{Op::name, arity, 0, Op::types, codeOf<Op>, nullptr};
   if constexpr (requires { Op::conditions; }) function.conditions = Op::conditions;
+  if constexpr (requires { Op::holomorphic; }) function.holomorphic = Op::holomorphic;
   if constexpr (requires { &Op::doDiff; }) {
     function.doDiff = [](In gradient, const SDVariables& arguments, In result) {
       return [&]<std::size_t... I>(std::index_sequence<I...>) {

@@ -22,6 +22,9 @@ struct ElementFunction {
 
   /// A gradient for each argument, in the result's shape. Null if no result is floating or complex.
   SDVariables (*doDiff)(const SDVariable& gradient, const SDVariables& arguments, const SDVariable& result);
+
+  /// Whether doDiff multiplies by a plain derivative, of which a complex gradient takes the conjugate.
+  bool holomorphic = false;
 };
 
 /// Adds a node, for a call of the public function `caller`.

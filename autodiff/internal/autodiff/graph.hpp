@@ -87,7 +87,11 @@ class Graph : public std::enable_shared_from_this<Graph> {
   const GraphOptions options;
   SameDiff* owner = nullptr;  // null once only plans keep the graph alive
   std::string namePrefix;
-  const Node* origin = nullptr;  // for the nodes being added
+  const Node* origin = nullptr;        // for the nodes being added
+  const Variable* training = nullptr;  // these three are those of run_context.hpp
+  const Variable* runs = nullptr;
+  const Variable* loopKey = nullptr;
+  std::int64_t streams = 0;  // how many random ops have been made
   SDVariables losses;
   std::unordered_map<const Variable*, SDVariable> lossGradients;
 
@@ -136,6 +140,7 @@ struct Access {
   static Variable& variable(const SDVariable& handle);
   static SDVariable handle(const Variable& variable);
 
+  static Graph& graph(const SameDiff& sd) { return sd.graph(); }
   static SDVariables& outputs(DifferentialFunction& op) { return op.outputs_; }
   static OpTraits traits(const DifferentialFunction& op) { return op.plannerTraits(); }
   static SDVariables differentiate(const DifferentialFunction& op, const SDVariables& gradients,

@@ -35,8 +35,9 @@ struct OpTraits {
   bool pure = true;  // the outputs depend on the inputs alone, so the op may be folded
   bool stopsGradient = false;
   bool holdsRegion = false;
-  ArgSet shapeOnly = {};  // arguments whose values are not read, and arrive as arrays with no data
-  ArgSet bypassed = {};   // arguments computed from the others, which the rule goes straight back to
+  bool tracksState = false;  // a training plan writes the second output to the second argument
+  ArgSet shapeOnly = {};     // arguments whose values are not read, and arrive as arrays with no data
+  ArgSet bypassed = {};      // arguments computed from the others, which the rule goes straight back to
   ArgSet flat = {};  // arguments that pass through something with no slope, such as a sign or a comparison
 };
 

@@ -7,8 +7,7 @@ namespace dodiff::detail {
 /// Prepares the op's kernel for these arrays, and runs it once.
 void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs);
 
-/// An op that moves or compares elements, and so has no formula to give to xtensor. Its one kernel is its
-/// prepared one.
+/// An op that has no formula to give to xtensor. Its one kernel is its prepared one.
 template <class Op>
 class PreparedOp : public BuiltInOp<Op> {
  public:

@@ -29,4 +29,7 @@ SDVariable conjIfComplex(const SDVariable& x);
 /// x with its axes from `begin` up to `end` made one.
 SDVariable mergeAxes(const SDVariable& x, int begin, int end);
 
+/// x with one axis made two, of which the first has size `parts`.
+SDVariable splitAxis(const SDVariable& x, int axis, std::int64_t parts);
+
 }  // namespace dodiff::detail

@@ -73,6 +73,7 @@ GradCheckReport checkGradients(const Argument& y, const Arrays& feeds, const Gra
     if (node->traits.stopsGradient) stopped.push_back(node->outputs.front());
   }
   Bindings bindings = bindFeeds(graph, feeds);
+  if (options.training) bindTraining(graph, bindings);
   hold(graph, stopped, bindings);
 
   GradCheckReport report;

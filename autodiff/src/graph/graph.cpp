@@ -124,6 +124,8 @@ void Graph::truncate(std::size_t variableCount, std::size_t nodeCount) noexcept 
   if (variables_.size() > variableCount) plans_->clear();
   for (; variables_.size() > variableCount; variables_.pop_back()) {
     const Variable& variable = *variables_.back();
+    if (&variable == training) training = nullptr;
+    if (&variable == runs) runs = nullptr;
     if (find(variable.name) == &variable) byName_.erase(variable.name);
     if (variable.nameCounter != nullptr) *variable.nameCounter = variable.previousCount;
   }

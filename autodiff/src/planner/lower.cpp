@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
@@ -26,7 +27,8 @@ bool fits(const TensorType& actual, const TensorType& declared) {
 
 class Lowering {
  public:
-  Lowering(Program& program, const Bindings& bindings) : program_(program), bindings_(bindings) {}
+  Lowering(Program& program, const Bindings& bindings, bool training)
+      : program_(program), bindings_(bindings), training_(training) {}
 
   ValueId valueOf(const Variable* variable) {
     const auto found = ids_.find(variable);
@@ -81,6 +83,8 @@ class Lowering {
       if (!isKnown(variable.type.shape)) failUnfed(variable);
       return program_.add({variable.type, Source::Fed, &variable});  // an error only if something reads it
     }
+    if (&variable == variable.graph->training)
+      return program_.add({variable.type, Source::Constant, &variable, NDArray::scalar(training_)});
     const Source source = variable.kind == VariableType::Constant ? Source::Constant : Source::Stored;
     return program_.add({variable.type, source, &variable, variable.value});
   }
@@ -98,6 +102,7 @@ class Lowering {
 
   Program& program_;
   const Bindings& bindings_;
+  bool training_;
   std::unordered_map<const Variable*, ValueId> ids_;
 };
 
@@ -117,6 +122,25 @@ void prune(Program& program) {
   for (ValueId id = 0; id < program.values.size(); ++id) {
     const Value& value = program.values[id];
     if (needed[id] && value.source == Source::Fed && !value.array) failUnfed(*value.variable);
+  }
+}
+
+/// Adds the updates of the instructions that track a state. Where several track one, each goes on from the
+/// last.
+void updateTrackedStates(Program& program) {
+  const std::ptrdiff_t given = std::ssize(program.updates);
+  for (Instruction& instruction : program.instructions) {
+    if (!instruction.node->traits.tracksState) continue;
+    const ValueId state = instruction.inputs[1];
+    const Variable& variable = *instruction.node->inputs[1];
+    const auto earlier = std::ranges::find(program.updates, state, &Program::Assignment::target);
+    if (!isWritable(variable) || earlier < program.updates.begin() + given)
+      fail("a training plan tracks \"{}\", which must be a state that no update writes", variable.name);
+    if (earlier == program.updates.end()) {
+      program.updates.push_back({state, instruction.outputs[1]});
+    } else {
+      instruction.inputs[1] = std::exchange(earlier->value, instruction.outputs[1]);
+    }
   }
 }
 
@@ -148,20 +172,25 @@ Bindings bindFeeds(const Graph& graph, const Arrays& feeds) {
   return bindings;
 }
 
+void bindTraining(const Graph& graph, Bindings& bindings) {
+  if (graph.training != nullptr) bindings.emplace(graph.training, NDArray::scalar(true));
+}
+
 Program lower(const Graph& graph, const VariableList& outputs, const Bindings& bindings,
-              const std::vector<Update>& updates) {
+              const std::vector<Update>& updates, bool training) {
   const VariableList targets = targetsOf(graph, updates);
   Region region{outputs};
   for (const Update& update : updates) region.results.push_back(&graph.member(update.value));
   for (const auto& [variable, array] : bindings) region.parameters.insert(variable);
 
   Program program;
-  Lowering lowering(program, bindings);
+  Lowering lowering(program, bindings, training);
   for (const Node* node : nodesOf(region, needsArgument)) lowering.addInstruction(*node);
   for (const Variable* output : outputs) program.outputs.push_back(lowering.valueOf(output));
   for (std::size_t i = 0; i < targets.size(); ++i)
     lowering.addUpdate(targets[i], region.results[outputs.size() + i]);
   prune(program);
+  if (training) updateTrackedStates(program);
   return program;
 }
 

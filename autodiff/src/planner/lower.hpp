@@ -10,8 +10,11 @@ const Variable& placeHolderNamed(const Graph& graph, const std::string& name);
 
 Bindings bindFeeds(const Graph& graph, const Arrays& feeds);
 
+/// Makes ops act as in training, but for tracking statistics.
+void bindTraining(const Graph& graph, Bindings& bindings);
+
 /// Infers every shape from the bindings, and keeps the nodes whose values are needed.
 Program lower(const Graph& graph, const VariableList& outputs, const Bindings& bindings,
-              const std::vector<Update>& updates = {});
+              const std::vector<Update>& updates = {}, bool training = false);
 
 }  // namespace dodiff::detail

@@ -13,7 +13,7 @@ Plan SameDiff::compile(const PlanSpec& spec, Location location) {
   const auto make = [&] {
     const detail::Bindings bindings = bindFeeds(*graph_, spec.feeds);
     auto executable = std::make_unique<detail::Executable>(
-        lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates));
+        lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates, spec.training));
     executable->bind(bindings);
     return executable;
   };
@@ -50,11 +50,14 @@ NDArray Plan::output(int index) const {
 
 Plan Plan::clone() const { return {graph_, executable().clone()}; }
 
-std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays& feeds) {
+std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays& feeds,
+                                       const ReferenceOptions& options) {
   if (outputs.empty()) return {};
   const detail::Graph& graph = detail::graphOf(outputs.front());
   const auto lock = graph.lock();
-  return detail::evaluateReference(graph, membersOf(graph, outputs), bindFeeds(graph, feeds));
+  detail::Bindings bindings = bindFeeds(graph, feeds);
+  if (options.training) bindTraining(graph, bindings);
+  return detail::evaluateReference(graph, membersOf(graph, outputs), bindings);
 }
 
 }  // namespace dodiff

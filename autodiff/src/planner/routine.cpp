@@ -1,6 +1,7 @@
 #include "planner/routine.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "linalg/array_access.hpp"
 #include "planner/evaluate.hpp"
@@ -21,13 +22,17 @@ Routine::Routine(Program program) {
     feedIndex.emplace(id, feeds_.size());
     feeds_.push_back({program.values[id].variable, program.values[id].type});
   }
-  const auto addSlot = [&](ValueId id) {
+  const auto addSlot = [&](ValueId id, bool isRead) {
     const ValueId root = program.rootOf(id);
     const Value& value = program.values[root];
     Address address{value.source == Value::Source::Computed, storage.offsets[root], nullptr};
     if (value.source == Value::Source::Fed) {
       feeds_[feedIndex.at(root)].slots.push_back(slots_.size());
     } else if (value.array) {
+      if (value.source == Value::Source::Stored && value.variable == value.variable->graph->runs && isRead) {
+        runs_ = static_cast<std::int64_t*>(writableData(*value.array));
+        runNumberSlots_.push_back(slots_.size());
+      }
       address.fixed = const_cast<void*>(rawData(arrays_.emplace_back(*value.array)));
     }
     slots_.push_back(address);
@@ -36,8 +41,8 @@ Routine::Routine(Program program) {
     steps_.push_back({std::move(instruction.kernel.run), slots_.size(),
                       slots_.size() + instruction.inputs.size(), storage.scratchOffsets[steps_.size()],
                       instruction.node, instruction.kernel.canFail});
-    std::ranges::for_each(instruction.inputs, addSlot);
-    std::ranges::for_each(instruction.outputs, addSlot);
+    for (const ValueId id : instruction.inputs) addSlot(id, true);
+    for (const ValueId id : instruction.outputs) addSlot(id, false);
   }
   for (const ValueId id : program.outputs) {
     outputs_.push_back({program.values[id].type, storage.offsets[program.rootOf(id)]});
@@ -63,6 +68,21 @@ void Routine::bind(void* frame, std::size_t feed, const void* data) const {
 }
 
 void Routine::run(void* frame) const {
+  if (runs_ == nullptr) return runSteps(frame);
+  // The count is taken atomically, not left to an update, so that concurrent runs draw differently.
+  const std::atomic_ref runs(*runs_);
+  std::int64_t number = runs++;
+  for (const std::size_t slot : runNumberSlots_) tableOf(frame)[slot] = &number;
+  try {
+    runSteps(frame);
+  } catch (...) {
+    std::int64_t unlessOvertaken = number + 1;
+    runs.compare_exchange_strong(unlessOvertaken, number);
+    throw;
+  }
+}
+
+void Routine::runSteps(void* frame) const {
   void* const* table = tableOf(frame);
   for (const Step& step : steps_) {
     try {

@@ -54,6 +54,7 @@ class Routine {
   };
 
   void** tableOf(void* frame) const;
+  void runSteps(void* frame) const;
 
   std::vector<Step> steps_;
   std::vector<Address> slots_;
@@ -61,6 +62,8 @@ class Routine {
   std::vector<Output> outputs_;
   std::vector<NDArray> arrays_;  // behind the fixed addresses
   std::size_t arenaBytes_ = 0;
+  std::int64_t* runs_ = nullptr;  // the graph's count of runs, if a step draws by it
+  std::vector<std::size_t> runNumberSlots_;
 };
 
 }  // namespace dodiff::detail

@@ -43,8 +43,12 @@ class ElementwiseOp final : public DifferentialFunction {
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariables arguments = args();
     if (function_.doDiff == nullptr) return SDVariables(arguments.size());
-    SDVariables results = function_.doDiff(gradients.at(0), arguments, outputVariable());
+    const auto mirrored = [&](const SDVariable& g) {
+      return g && function_.holomorphic ? conjIfComplex(g) : g;
+    };
+    SDVariables results = function_.doDiff(mirrored(gradients.at(0)), arguments, outputVariable());
     for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i] = mirrored(results[i]);
       const auto mayStretchIt = [&](const SDVariable& other) {
         return !other.isSame(arguments[i]) && other.shape().rank() != 0;
       };

@@ -155,7 +155,32 @@ class MergeAxes final : public View<MergeAxes> {
   int end_ = attribute<int>("end");
 };
 
+class SplitAxis final : public View<SplitAxis> {
+ public:
+  static constexpr std::string_view name = "split_axis";
+  using View::View;
+
+ private:
+  Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
+    const int axis = x.axis(axis_);
+    const std::int64_t size = x.shape[axis];
+    if (parts_ < 1 || (size != unknownSize && size % parts_ != 0))
+      fail("{} has shape {}, whose axis {} does not fall into {} equal parts", x, x.shape, axis, parts_);
+    std::vector<std::int64_t> sizes =
+        withSize(x.shape, axis, size == unknownSize ? size : size / parts_).toVector();
+    sizes.insert(sizes.begin() + axis, parts_);
+    return sizes;
+  }
+
+  int axis_ = attribute<int>("axis");
+  std::int64_t parts_ = attribute<std::int64_t>("parts");
+};
+
 }  // namespace
+
+SDVariable splitAxis(const SDVariable& x, int axis, std::int64_t parts) {
+  return addNode<SplitAxis>({x}, {{"axis", axis}, {"parts", parts}});
+}
 
 SDVariable mergeAxes(const SDVariable& x, int begin, int end) {
   return end == begin + 1 ? x : addNode<MergeAxes>({x}, {{"begin", begin}, {"end", end}});
@@ -167,8 +192,8 @@ SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std
 }
 
 void registerViews(OpRegistry& registry) {
-  registerOps<Identity, StopGradient, Reshape, ReshapeLike, RequireShape, ExpandDims, Squeeze, MergeAxes>(
-      registry);
+  registerOps<Identity, StopGradient, Reshape, ReshapeLike, RequireShape, ExpandDims, Squeeze, MergeAxes,
+              SplitAxis>(registry);
 }
 
 }  // namespace detail

@@ -1,6 +1,9 @@
 #include "regions/body.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "autodiff/run_context.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -62,7 +65,9 @@ PassedList capturedBy(const Region& region, std::size_t firstInside) {
   const auto everyEdge = [](const Node&, std::size_t) { return true; };
   PassedList captured;
   for (const Variable* variable : frontierOf(region.results, isOutside, everyEdge)) {
-    const bool isOwnConstant = variable->kind == VariableType::Constant && !isOutside(variable);
+    // Only the outermost plan knows the training flag's value.
+    const bool isOwnConstant = variable->kind == VariableType::Constant && !isOutside(variable) &&
+                               variable != variable->graph->training;
     if (!isOwnConstant && !region.parameters.contains(variable))
       captured.push_back({variable, Access::handle(*variable)});
   }
@@ -108,7 +113,20 @@ Tracer::Tracer(const CallSite& site, const SDVariables& anchors)
     : site_(site),
       graph_(graphOfFirst(site, anchors)),
       transaction_(graph_),
-      firstInside_(graph_.variables().size()) {}
+      firstInside_(graph_.variables().size()),
+      outerKey_(graph_.loopKey) {}
+
+Tracer::~Tracer() { graph_.loopKey = outerKey_; }
+
+void Tracer::openLoop() { graph_.loopKey = graph_.addParameter({DataType::Int64, {}}); }
+
+void Tracer::closeLoop(const VariableList& results, PassedList& state, VariableList& next) {
+  const Variable* key = std::exchange(graph_.loopKey, outerKey_);
+  const VariableList taken = parametersOf(captured(results, {}));
+  if (std::ranges::find(taken, key) == taken.end()) return;
+  state.push_back({key, derivedKey(drawKey(graph_), KeyStep::Enter)});
+  next.push_back(&graph_.member(derivedKey(Access::handle(*key), KeyStep::Advance)));
+}
 
 PassedList Tracer::pass(const SDVariables& arguments, bool byElement) {
   return located(site_, [&] {

@@ -54,6 +54,14 @@ class Tracer {
  public:
   /// `anchors` are the call's variables, of which there must be at least one.
   Tracer(const CallSite& site, const SDVariables& anchors);
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+  ~Tracer();
+
+  /// Between these, random ops draw by a key of this loop's own. If the `results` use it, it joins the
+  /// loop's state, so that a gradient which computes a step again gets that step's draws.
+  void openLoop();
+  void closeLoop(const VariableList& results, PassedList& state, VariableList& next);
 
   /// A new parameter for each argument: for all of it, or for one element along its first axis.
   PassedList pass(const SDVariables& arguments, bool byElement = false);
@@ -74,6 +82,7 @@ class Tracer {
   Graph& graph_;
   Transaction transaction_;
   std::size_t firstInside_;
+  const Variable* outerKey_;
 };
 
 }  // namespace dodiff::detail

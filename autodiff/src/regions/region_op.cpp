@@ -108,6 +108,10 @@ OpTraits RegionOp::traitsFor(const VariableList& results, std::size_t first) con
 
   VariableList flattened;
   for (const Node* node : nodesOf(regionOf(results), readsValue)) {
+    if (node->traits.tracksState) {
+      fail("\"{}\" cannot be tracked inside a loop or a branch; there, freeze the statistics or use none",
+           node->inputs[1]->name);
+    }
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       if (isFlatIn(*node, i)) flattened.push_back(node->inputs[i]);
     }

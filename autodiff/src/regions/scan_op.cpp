@@ -98,6 +98,7 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
              const ScanAttrs& attrs, std::source_location location) {
   Tracer tracer({"scan", location}, joined(initial, sequences));
   ScanSpec spec{tracer.pass(initial), tracer.pass(sequences, true), {}, {}, {}, attrs.length, attrs.reverse};
+  tracer.openLoop();
   const Scanned body = step(handlesOf(parametersOf(spec.carries)), handlesOf(parametersOf(spec.sequences)));
   return tracer.finish([&] {
     if (body.carry.size() != initial.size()) {
@@ -107,11 +108,13 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
     if (body.carry.empty() && body.outputs.empty()) fail("the step must return at least one variable");
     spec.nextCarries = tracer.members(body.carry);
     spec.outputs = tracer.members(body.outputs);
+    tracer.closeLoop(joined(spec.nextCarries, spec.outputs), spec.carries, spec.nextCarries);
     spec.captures = tracer.captured(joined(spec.nextCarries, spec.outputs),
                                     parametersOf(joined(spec.carries, spec.sequences)));
     const SDVariables all = addScan(spec);
-    const auto stacked = all.begin() + std::ssize(initial);
-    return Scanned{{all.begin(), stacked}, {stacked, stacked + std::ssize(body.outputs)}};
+    const auto stacked = all.begin() + std::ssize(spec.carries);
+    return Scanned{{all.begin(), all.begin() + std::ssize(initial)},
+                   {stacked, stacked + std::ssize(body.outputs)}};
   });
 }
 

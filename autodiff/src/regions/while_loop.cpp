@@ -121,7 +121,8 @@ SDVariables whileLoop(const SDVariables& initial,
                       const std::function<SDVariables(const SDVariables&)>& body, const WhileAttrs& attrs,
                       std::source_location location) {
   Tracer tracer({"whileLoop", location}, initial);
-  const PassedList state = tracer.pass(initial);
+  PassedList state = tracer.pass(initial);
+  tracer.openLoop();
   const SDVariable goesOn = condition(handlesOf(parametersOf(state)));
   const SDVariables next = body(handlesOf(parametersOf(state)));
   return tracer.finish([&] {
@@ -130,13 +131,14 @@ SDVariables whileLoop(const SDVariables& initial,
       fail("the body takes a state of {} variables, but returns one of {}", initial.size(), next.size());
     }
     const VariableList test = tracer.members({goesOn});
-    const VariableList results = tracer.members(next);
+    VariableList results = tracer.members(next);
+    tracer.closeLoop(joined(test, results), state, results);
     SDVariables outputs =
         addRegionOp<WhileLoop>(joined(state, tracer.captured(joined(test, results), parametersOf(state))), {},
                                {{"condition", variablesAttribute(test)},
                                 {"results", variablesAttribute(results)},
                                 {"maxIterations", attrs.maxIterations.value_or(unbounded)}});
-    outputs.pop_back();
+    outputs.resize(initial.size());
     return outputs;
   });
 }

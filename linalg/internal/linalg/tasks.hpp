@@ -20,6 +20,10 @@ class Tasks {
   /// One task, on the calling thread. Only such a task may throw.
   static Tasks serial(std::int64_t items) { return {items, items}; }
 
+  /// How many tasks there are, and which of them starts at an item: for scratch memory of each one's own.
+  std::int64_t count() const { return count_; }
+  std::int64_t indexOf(std::int64_t begin) const { return begin / size_; }
+
   /// Calls `work(begin, end)` for each task, and returns when all are done. While another caller has the
   /// workers, this one does its tasks alone.
   template <class Work>

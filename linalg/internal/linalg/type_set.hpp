@@ -44,6 +44,15 @@ inline constexpr TypeSet all = boolean | numeric;
 template <class T>
 inline constexpr bool isComplex = types::complex.has(dataTypeOf<T>());
 
+/// The type of a complex number's parts. A real type is its own.
+template <class T>
+using RealOf = decltype(std::abs(T{}));
+
+constexpr DataType realTypeOf(DataType type) {
+  if (type == DataType::Complex64) return DataType::Float32;
+  return type == DataType::Complex128 ? DataType::Float64 : type;
+}
+
 /// std::conj, but a real number stays real.
 template <class T>
 T conjugate(T value) {

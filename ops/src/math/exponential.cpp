@@ -16,42 +16,71 @@ namespace dodiff {
 namespace detail {
 namespace {
 
-struct Exp {
+// Far from 0 the plain formulas do not cancel, and are right at the infinities.
+
+template <class T>
+std::complex<T> complexExpm1(std::complex<T> z) {
+  if (std::abs(z.real()) > 1) return std::exp(z) - T{1};
+  const T halfSine = std::sin(z.imag() / 2);
+  return {std::expm1(z.real()) * std::cos(z.imag()) - 2 * halfSine * halfSine,
+          std::exp(z.real()) * std::sin(z.imag())};
+}
+
+template <class T>
+std::complex<T> complexLog1p(std::complex<T> z) {
+  if (2 * std::abs(z) > 1) return std::log(z + T{1});
+  return {std::log1p(z.real() * (2 + z.real()) + z.imag() * z.imag()) / 2,
+          std::atan2(z.imag(), 1 + z.real())};
+}
+
+struct Exp : Holomorphic {
   static constexpr std::string_view name = "exp";
-  static constexpr TypeSet types = types::floating;
   template <class T>
-  static Batch<T> kernel(Batch<T> x) {
-    return simd::exp(x);
+  static Lanes<T> kernel(Lanes<T> x) {
+    if constexpr (isComplex<T>) {
+      return std::exp(x);
+    } else {
+      return simd::exp(x);
+    }
   }
   static SDVariables doDiff(In g, In, In y) { return {chain(g, y)}; }
 };
 
-struct Expm1 {
+struct Expm1 : Holomorphic {
   static constexpr std::string_view name = "expm1";
-  static constexpr TypeSet types = types::floating;
   template <class T>
-  static Batch<T> kernel(Batch<T> x) {
-    return simd::expm1(x);
+  static Lanes<T> kernel(Lanes<T> x) {
+    if constexpr (isComplex<T>) {
+      return complexExpm1(x);
+    } else {
+      return simd::expm1(x);
+    }
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, exp(x))}; }
 };
 
-struct Log {
+struct Log : Holomorphic {
   static constexpr std::string_view name = "log";
-  static constexpr TypeSet types = types::floating;
   template <class T>
-  static Batch<T> kernel(Batch<T> x) {
-    return simd::log(x);
+  static Lanes<T> kernel(Lanes<T> x) {
+    if constexpr (isComplex<T>) {
+      return std::log(x);
+    } else {
+      return simd::log(x);
+    }
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, x)}; }
 };
 
-struct Log1p {
+struct Log1p : Holomorphic {
   static constexpr std::string_view name = "log1p";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return std::log1p(x);
+    if constexpr (isComplex<T>) {
+      return complexLog1p(x);
+    } else {
+      return std::log1p(x);
+    }
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, 1 + x)}; }
 };
@@ -69,9 +98,8 @@ struct LogAddExp {
   }
 };
 
-struct Sqrt {
+struct Sqrt : Holomorphic {
   static constexpr std::string_view name = "sqrt";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::sqrt(x);
@@ -79,22 +107,20 @@ struct Sqrt {
   static SDVariables doDiff(In g, In, In y) { return {chainOver(g, y + y)}; }
 };
 
-struct Rsqrt {
+struct Rsqrt : Holomorphic {
   static constexpr std::string_view name = "rsqrt";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return 1 / std::sqrt(x);
+    return T{1} / std::sqrt(x);
   }
   static SDVariables doDiff(In g, In x, In y) { return {chainOver(chain(g, -0.5 * y), x)}; }
 };
 
-struct Pow {
+struct Pow : Holomorphic {
   static constexpr std::string_view name = "pow";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x, T p) {
-    return std::pow(x, p);
+    return isComplex<T> && p == T{0} ? T{1} : std::pow(x, p);  // C leaves a complex 0^0 open
   }
   static SDVariables doDiff(In g, In x, In p, In y) {
     return {chain(g, chain(p, pow(x, p - 1))), chain(g, chain(y, log(where(x == 0, 1, x))))};

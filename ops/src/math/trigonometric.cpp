@@ -15,9 +15,8 @@ namespace {
 /// 1 - x^2, without cancellation near 1.
 SDVariable oneLessSquare(In x) { return (1 - x) * (1 + x); }
 
-struct Sin {
+struct Sin : Holomorphic {
   static constexpr std::string_view name = "sin";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::sin(x);
@@ -25,9 +24,8 @@ struct Sin {
   static SDVariables doDiff(In g, In x, In) { return {chain(g, cos(x))}; }
 };
 
-struct Cos {
+struct Cos : Holomorphic {
   static constexpr std::string_view name = "cos";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::cos(x);
@@ -35,9 +33,8 @@ struct Cos {
   static SDVariables doDiff(In g, In x, In) { return {-chain(g, sin(x))}; }
 };
 
-struct Tan {
+struct Tan : Holomorphic {
   static constexpr std::string_view name = "tan";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::tan(x);
@@ -45,9 +42,8 @@ struct Tan {
   static SDVariables doDiff(In g, In, In y) { return {chain(g, 1 + square(y))}; }
 };
 
-struct Asin {
+struct Asin : Holomorphic {
   static constexpr std::string_view name = "asin";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::asin(x);
@@ -55,9 +51,8 @@ struct Asin {
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, sqrt(oneLessSquare(x)))}; }
 };
 
-struct Acos {
+struct Acos : Holomorphic {
   static constexpr std::string_view name = "acos";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::acos(x);
@@ -65,9 +60,8 @@ struct Acos {
   static SDVariables doDiff(In g, In x, In) { return {-chainOver(g, sqrt(oneLessSquare(x)))}; }
 };
 
-struct Atan {
+struct Atan : Holomorphic {
   static constexpr std::string_view name = "atan";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::atan(x);
@@ -75,9 +69,8 @@ struct Atan {
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, 1 + square(x))}; }
 };
 
-struct Sinh {
+struct Sinh : Holomorphic {
   static constexpr std::string_view name = "sinh";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::sinh(x);
@@ -85,9 +78,8 @@ struct Sinh {
   static SDVariables doDiff(In g, In x, In) { return {chain(g, cosh(x))}; }
 };
 
-struct Cosh {
+struct Cosh : Holomorphic {
   static constexpr std::string_view name = "cosh";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::cosh(x);
@@ -95,19 +87,19 @@ struct Cosh {
   static SDVariables doDiff(In g, In x, In) { return {chain(g, sinh(x))}; }
 };
 
-struct Asinh {
+struct Asinh : Holomorphic {
   static constexpr std::string_view name = "asinh";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::asinh(x);
   }
-  static SDVariables doDiff(In g, In x, In) { return {chainOver(g, hypot(x, 1))}; }
+  static SDVariables doDiff(In g, In x, In) {
+    return {chainOver(g, types::complex.has(x.dataType()) ? sqrt(1 + square(x)) : hypot(x, 1))};
+  }
 };
 
-struct Acosh {
+struct Acosh : Holomorphic {
   static constexpr std::string_view name = "acosh";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::acosh(x);
@@ -115,9 +107,8 @@ struct Acosh {
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, sqrt(x - 1) * sqrt(x + 1))}; }
 };
 
-struct Atanh {
+struct Atanh : Holomorphic {
   static constexpr std::string_view name = "atanh";
-  static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
     return std::atanh(x);

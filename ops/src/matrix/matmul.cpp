@@ -6,6 +6,7 @@
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/matrix_product.hpp"
+#include "matrix/matrix_rules.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -26,8 +27,6 @@ Shape checkFactors(const Input& a, int aAxis, const Input& b, int bAxis) {
     fail("the axes before the last two of {} {} and {} {} do not broadcast", a, a.shape, b, b.shape);
   return *batch;
 }
-
-SDVariable product(const SDVariable& a, bool adjointA, const SDVariable& b, bool adjointB);
 
 /// Of rank 2 or more. The adjoints let its gradients do without transposes.
 class MatMul final : public BuiltInOp<MatMul> {
@@ -83,11 +82,11 @@ class MatMul final : public BuiltInOp<MatMul> {
   bool adjointB_ = attribute<bool>("adjointB");
 };
 
+}  // namespace
+
 SDVariable product(const SDVariable& a, bool adjointA, const SDVariable& b, bool adjointB) {
   return addNode<MatMul>({a, b}, {{"adjointA", adjointA}, {"adjointB", adjointB}});
 }
-
-}  // namespace
 
 void registerMatMul(OpRegistry& registry) { registerOps<MatMul>(registry); }
 

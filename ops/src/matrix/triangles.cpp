@@ -1,4 +1,6 @@
-// Diagonals and triangles, made of masks and gathers.
+// Transposes, diagonals and triangles, made of masks and gathers.
+
+#include <numeric>
 
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
@@ -9,21 +11,33 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "matrix/matrix_rules.hpp"
 #include "ops/shape_ops.hpp"
 
 namespace dodiff {
 
 using namespace detail;
 
-namespace {
-
-/// Each element's column less its row.
-SDVariable diagonalNumbers(const SDVariable& matrices) {
+SDVariable detail::diagonalNumbers(const SDVariable& matrices) {
   Input(matrices).requireRankAtLeast(2);
   return iota(matrices, -1) - expandDims(iota(matrices, -2), 1);
 }
 
-}  // namespace
+SDVariable detail::lowerHalf(const SDVariable& x) { return where(diagonalNumbers(x) == 0, 0.5 * x, tril(x)); }
+
+SDVariable detail::adjoint(const SDVariable& x) { return conjIfComplex(matrixTranspose(x)); }
+
+SDVariable detail::asMatrices(const SDVariable& values) { return expandDims(expandDims(values, -1), -1); }
+
+SDVariable matrixTranspose(const Argument& x) {
+  return build("matrixTranspose", x, [&] {
+    Input(x).requireRankAtLeast(2);
+    std::vector<int> order(x.shape().rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.back(), order[order.size() - 2]);
+    return permute(x, order);
+  });
+}
 
 SDVariable triu(const Argument& x, std::int64_t offset) {
   return build("triu", x, [&] { return where(diagonalNumbers(x) >= offset, x, 0); });

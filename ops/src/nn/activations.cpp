@@ -26,12 +26,15 @@ struct Relu {
   static SDVariables doDiff(In g, In, In y) { return {where(y <= 0, 0, g)}; }
 };
 
-struct Tanh {
+struct Tanh : Holomorphic {
   static constexpr std::string_view name = "tanh";
-  static constexpr TypeSet types = types::floating;
   template <class T>
-  static Batch<T> kernel(Batch<T> x) {
-    return simd::tanh(x);
+  static Lanes<T> kernel(Lanes<T> x) {
+    if constexpr (isComplex<T>) {
+      return std::tanh(x);
+    } else {
+      return simd::tanh(x);
+    }
   }
   static SDVariables doDiff(In g, In, In y) { return {chain(g, 1 - square(y))}; }
 };
@@ -75,7 +78,13 @@ struct NormalCdf {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return static_cast<T>(std::erfc(-x / std::numbers::sqrt2) / 2);
+    constexpr double rootHalf = std::numbers::sqrt2 / 2;
+    constexpr auto rest = static_cast<double>(std::numbers::sqrt2_v<long double> / 2 - rootHalf);
+    const double z = -x * rootHalf;
+    // In the tail erfc magnifies the rounding of z by 2 z, so that is taken back.
+    const double lost = z > 0.5 && z < 30 ? 2 * z * (std::fma(-x, rootHalf, -z) - x * rest) : 0;
+    const double rough = std::erfc(z) / 2;
+    return static_cast<T>(rough - rough * lost);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, normalPeak * exp(-0.5 * square(x)))}; }
 };

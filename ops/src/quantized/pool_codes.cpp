@@ -25,7 +25,7 @@ struct Patch {
 
 /// Calls `reduce(patch, out)` for each pixel of some of the output's rows.
 template <class T, class Reduce>
-void forEachPatch(const Pooling& pooling, const T* in, std::int64_t begin, std::int64_t end, T* out,
+void forEachPatch(const CodePooling& pooling, const T* in, std::int64_t begin, std::int64_t end, T* out,
                   const Reduce& reduce) {
   const auto [images, rows, columns, channels] = pooling;
   const std::int64_t rowStride = columns.length * channels.length;
@@ -75,7 +75,7 @@ void reduceInRegisters(const Patch<T>& patch, T* out) {
 
 }  // namespace
 
-void poolByRuns(const Pooling& pooling, const NDArray& in, NDArray& out) {
+void poolByRuns(const CodePooling& pooling, const NDArray& in, NDArray& out) {
   dispatch<types::byte>(in.dataType(), [&]<class T>() {
     const auto reduce = [](const Patch<T>& patch, T* result) {
       auto largest = adaptRun(result, patch.channels);
@@ -91,7 +91,7 @@ void poolByRuns(const Pooling& pooling, const NDArray& in, NDArray& out) {
 
 PoolRows poolRows(DataType type) {
   return dispatch<types::byte>(type, []<class T>() -> PoolRows {
-    return [](const Pooling& pooling, const void* in, std::int64_t begin, std::int64_t end, void* out) {
+    return [](const CodePooling& pooling, const void* in, std::int64_t begin, std::int64_t end, void* out) {
       forEachPatch(pooling, static_cast<const T*>(in), begin, end, static_cast<T*>(out),
                    [](const Patch<T>& patch, T* result) { reduceInRegisters(patch, result); });
     };

@@ -26,6 +26,7 @@ void checkEntries(std::string_view role, const std::vector<int>& entries) {
 
 void checkWindows(const Input& input, const std::vector<int>& ksize, const std::vector<int>& strides,
                   Padding padding) {
+  requireEnumerator("Padding", padding, Padding::Same);
   checkEntries("ksize", ksize);
   checkEntries("strides", strides);
   const int depth = ksize[channelAxis];
@@ -48,9 +49,10 @@ void checkWindows(const Input& input, const std::vector<int>& ksize, const std::
   }
 }
 
-Pooling poolingOf(const QuantizedMaxPool& op, const Shape& input) {
+CodePooling poolingOf(const QuantizedMaxPool& op, const Shape& input) {
   const auto along = [&](int axis, Padding padding) {
-    return Windows(input[axis], op.getKsize()[axis], op.getStrides()[axis], padding);
+    return Windows(input[axis], op.getKsize()[axis], op.getStrides()[axis], 1,
+                   padding == Padding::Same ? std::nullopt : std::optional(PadWidth{0, 0}));
   };
   return {input[0], along(1, op.getPadding()), along(2, op.getPadding()), along(channelAxis, Padding::Same)};
 }
@@ -97,7 +99,7 @@ SDVariables QuantizedMaxPool::doDiff(const SDVariables& gradients) const {
 OpTraits QuantizedMaxPool::plannerTraits() const { return {}; }
 
 Kernel QuantizedMaxPool::prepareKernel(const KernelRequest& request) const {
-  const Pooling pooling = poolingOf(*this, request.inputs[0].shape);
+  const CodePooling pooling = poolingOf(*this, request.inputs[0].shape);
   const Tasks tasks(pooling.images * pooling.rows.count,
                     grainFor(pooling.columns.length * pooling.channels.length));
   return {[pooling, tasks, pool = poolRows(request.inputs[0].dataType)](const Buffers& buffers) {

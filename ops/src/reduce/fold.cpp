@@ -201,6 +201,15 @@ SDVariable fold(std::string_view function, const Argument& x, const std::optiona
   });
 }
 
+template <int Order>
+SDVariable norm(std::string_view function, const Argument& x, const std::optional<Axes>& axes,
+                const ReduceAttrs& attrs = {}) {
+  return build(function, x, [&] {
+    return fold<Norm<Order>>(function, types::complex.has(x.dataType()) ? abs(x) : SDVariable(x), axes,
+                             attrs);
+  });
+}
+
 template <class... Ops>
 void registerFolds(OpRegistry& registry) {
   (registerOp(registry, {std::string(Ops::name), Ops::type, Ops::number, makeOp<Ops>}, 1), ...);
@@ -232,14 +241,14 @@ SDVariable prod(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
   return fold<Prod>("prod", x, axes, attrs);
 }
 
-SDVariable norm1(const Argument& x) { return fold<Norm<1>>("norm1", x, std::nullopt); }
+SDVariable norm1(const Argument& x) { return norm<1>("norm1", x, std::nullopt); }
 SDVariable norm1(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
-  return fold<Norm<1>>("norm1", x, axes, attrs);
+  return norm<1>("norm1", x, axes, attrs);
 }
 
-SDVariable norm2(const Argument& x) { return fold<Norm<2>>("norm2", x, std::nullopt); }
+SDVariable norm2(const Argument& x) { return norm<2>("norm2", x, std::nullopt); }
 SDVariable norm2(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
-  return fold<Norm<2>>("norm2", x, axes, attrs);
+  return norm<2>("norm2", x, axes, attrs);
 }
 
 SDVariable reduceAny(const Argument& x) {

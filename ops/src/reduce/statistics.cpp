@@ -17,10 +17,13 @@ SDVariable variance(const Argument& x) {
 
 SDVariable variance(const Argument& x, const Axes& axes, const VarianceAttrs& attrs) {
   return build("variance", x, [&] {
-    Input(x).requireType(types::floating);
-    SDVariable biased = mean(square(x - mean(x, axes, {.keepDims = true})), axes, {attrs.keepDims});
+    Input(x).requireType(types::differentiable);
+    const SDVariable centred = x - mean(x, axes, {.keepDims = true});
+    const SDVariable squares =
+        types::complex.has(x.dataType()) ? real(centred * conj(centred)) : square(centred);
+    SDVariable biased = mean(squares, axes, {attrs.keepDims});
     if (attrs.correction == 0) return biased;
-    const SDVariable count = termCount(x, axes);
+    const SDVariable count = termCount(squares, axes);
     return biased * (count / maximum(count - attrs.correction, 0));
   });
 }

@@ -14,7 +14,7 @@ namespace dodiff {
 namespace detail {
 namespace {
 
-/// An op of its argument's shape alone. `Op::fill` writes its one output.
+/// An op of its arguments' shapes alone. `Op::fill` writes its one output.
 template <class Op>
 class OfShape : public BuiltInOp<Op> {
  public:
@@ -26,7 +26,11 @@ class OfShape : public BuiltInOp<Op> {
   }
 
  private:
-  OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(0)}; }
+  OpTraits plannerTraits() const final {
+    OpTraits traits;
+    for (std::size_t i = 0; i < this->args().size(); ++i) traits.shapeOnly.add(i);
+    return traits;
+  }
 
   Kernel prepareKernel(const KernelRequest& request) const final {
     return {[shape = request.inputs[0].shape, count = request.outputs[0].shape.elementCount()](
@@ -83,6 +87,25 @@ class Resized final : public OfShape<Resized> {
   }
 };
 
+/// False throughout too. Its axis i has the size of axis `axes[i]` of its argument i.
+class PickedSizes final : public OfShape<PickedSizes> {
+ public:
+  static constexpr std::string_view name = "picked_sizes";
+  static constexpr std::size_t arity = anyArity;
+  using OfShape::OfShape;
+
+  static constexpr auto fill = Resized::fill;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    std::vector<std::int64_t> sizes;
+    for (const int axis : attribute<Axes>("axes")) {
+      const Input like(*this, inputs, static_cast<int>(sizes.size()));
+      sizes.push_back(like.shape[like.axis(axis)]);
+    }
+    return {{DataType::Bool, sizes}};
+  }
+};
+
 SDVariable resized(const SDVariable& like, int axis, std::int64_t size) {
   return addNode<Resized>({like}, {{"axis", axis}, {"size", size}});
 }
@@ -111,6 +134,17 @@ SDVariable filled(const Scalar& value, const SDVariable& like, int axis, std::in
   return spread(scalarLike(like, value), resized(like, axis, size));
 }
 
+SDVariable likeAxes(const std::vector<AxesOf>& parts) {
+  SDVariables arguments;
+  std::vector<std::int64_t> axes;
+  for (const AxesOf& part : parts) {
+    arguments.insert(arguments.end(), part.axes.size(), part.variable);
+    axes.insert(axes.end(), part.axes.begin(), part.axes.end());
+  }
+  if (arguments.empty()) return scalarLike(parts.front().variable, 0);
+  return addNode<PickedSizes>(arguments, {{"axes", axes}});
+}
+
 SDVariable iota(const SDVariable& like, const Axes& axes) {
   return addNode<Iota>({like}, {{"axes", listAttribute(axes)}});
 }
@@ -121,7 +155,7 @@ SDVariable shifted(const SDVariable& x, int axis, bool back, const Scalar& fill)
               : stridedSlice(concat({end, x}, axis), axis, {0, -1});
 }
 
-void registerShapeOps(OpRegistry& registry) { registerOps<ShapeOf, Iota, Resized>(registry); }
+void registerShapeOps(OpRegistry& registry) { registerOps<ShapeOf, Iota, Resized, PickedSizes>(registry); }
 
 }  // namespace detail
 

@@ -12,6 +12,7 @@ namespace dodiff {
 struct GradCheckOptions {
   int order = 1;           // derivatives are checked up to this one
   std::uint64_t seed = 0;  // of the upstream gradients, and of the elements chosen from large inputs
+  bool training = false;   // check dropout and batch norm as they act in a training plan
 };
 
 /// An element at which a symbolic derivative disagrees with finite differences.

@@ -24,7 +24,7 @@ struct PlanSpec {
   Arrays feeds = {};  // fixes the shapes; run() reads these very buffers
   SDVariables outputs = {};
   std::vector<Update> updates = {};
-  bool training = false;  // for ops that act differently in training
+  bool training = false;  // dropout acts, and batch norm uses and tracks the batch's statistics
 };
 
 /// A graph compiled for fixed shapes. It shares ownership of the graph's storage, so it may outlive the
@@ -44,8 +44,8 @@ class Plan {
   /// Shares the plan's buffer: the next run() overwrites it, even one that throws.
   NDArray output(int index) const;
 
-  /// A plan with its own workspace, and the same variables and feeds. Plans without updates may run
-  /// concurrently.
+  /// A plan with its own workspace, and the same variables and feeds. Plans that neither update nor track
+  /// a variable may run concurrently, and then make different random draws.
   Plan clone() const;
 
  private:
@@ -58,8 +58,14 @@ class Plan {
   std::unique_ptr<detail::Executable> executable_;
 };
 
+struct ReferenceOptions {
+  bool training = false;  // as in PlanSpec, but nothing is tracked
+};
+
 /// Computes variables by each node's own forward, one at a time, with no passes: the slow
-/// and simple evaluator that plans are held against.
-std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays& feeds = {});
+/// and simple evaluator that plans are held against. It changes no state, so random ops draw what they will
+/// in the next run.
+std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays& feeds = {},
+                                       const ReferenceOptions& options = {});
 
 }  // namespace dodiff

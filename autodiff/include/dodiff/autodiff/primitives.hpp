@@ -12,6 +12,9 @@ SDVariable identityOf(const Argument& x);
 /// x's value, through which no gradient flows.
 SDVariable stopGradient(const Argument& x);
 
+/// `value`, with the gradients of a `surrogate` of the same type and shape: `straightThrough(round(x), x)`.
+SDVariable straightThrough(const Argument& value, const SDVariable& surrogate);
+
 SDVariable zerosLike(const Argument& like);
 SDVariable onesLike(const Argument& like);
 

@@ -92,6 +92,8 @@ class SameDiff {
   std::string summary() const;
 
  private:
+  friend detail::Access;
+
   detail::Graph& graph() const;
   void own(std::shared_ptr<detail::Graph> graph) noexcept;
 

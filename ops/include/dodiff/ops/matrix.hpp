@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <source_location>
+#include <string_view>
+
 #include "dodiff/autodiff/argument.hpp"
 
 namespace dodiff {
@@ -8,7 +12,14 @@ namespace dodiff {
 /// before the last two are a batch, which broadcasts.
 SDVariable matmul(const Argument& a, const SDVariable& b);
 
+/// NumPy's einsum, such as "bij,bjk->bik", with ellipses, repeated letters and implicit results. Of three or
+/// more operands, the cheapest pair is multiplied first.
+SDVariable einsum(std::string_view equation, const SDVariables& operands,
+                  std::source_location location = std::source_location::current());
+
 // The rest work on the last two axes; any before them are a batch.
+
+SDVariable matrixTranspose(const Argument& x);
 
 /// The elements on and above, or on and below, the diagonal that is `offset` above the main one; zeros
 /// elsewhere.
@@ -21,5 +32,49 @@ SDVariable diag(const Argument& x);
 /// The main diagonal, and its sum.
 SDVariable diagonal(const Argument& x);
 SDVariable trace(const Argument& x);
+
+// These take floating and complex matrices. One that has a NaN or an infinity gives NaN.
+
+/// The x of a x = b, where b is a vector if it has rank 1. Batches broadcast. A singular a is an error.
+SDVariable solve(const Argument& a, const SDVariable& b);
+SDVariable inverse(const Argument& a);
+
+struct TriangularSolveAttrs {
+  bool lower = true;          // the triangle of a that is read
+  bool adjoint = false;       // solve with its conjugate transpose
+  bool unitDiagonal = false;  // take the diagonal to be ones
+};
+
+SDVariable triangularSolve(const Argument& a, const SDVariable& b, const TriangularSolveAttrs& attrs = {});
+
+/// A singular matrix has a determinant and its gradient, but no second derivative here.
+SDVariable det(const Argument& a);
+
+/// log det(a) and log |det(a)|, without overflow. A singular a is an error, and so for logdet is a real one
+/// whose determinant is negative.
+SDVariable logdet(const Argument& a);
+SDVariable logAbsDet(const Argument& a);
+
+/// The lower triangular L for which L L^H is (a + a^H) / 2. It is an error unless that is positive definite.
+SDVariable cholesky(const Argument& a);
+
+/// For an m by n matrix, with k the lesser size: q is m by k, and r is k by n. The gradient needs the first
+/// k columns to be independent.
+struct Qr {
+  SDVariable q, r;
+};
+Qr qr(const Argument& a);
+
+/// Of (a + a^H) / 2: real values that ascend, and a vector in each column.
+struct Eigh {
+  SDVariable values, vectors;
+};
+Eigh eigh(const Argument& a);
+
+/// a = u diag(s) vh, with k real values that descend, as in Qr.
+struct Svd {
+  SDVariable u, s, vh;
+};
+Svd svd(const Argument& a);
 
 }  // namespace dodiff

@@ -13,6 +13,37 @@ struct Quantized {
   SDVariable output, minOutput, maxOutput;
 };
 
+/// How TensorFlow maps a range to codes.
+enum class QuantizeMode {
+  MinCombined,  // its ends to the lowest and the highest
+  MinFirst,     // the same, but shifted so that 0 has a code
+  Scaled,       // 0 to code 0, and no end beyond the codes
+};
+
+struct QuantizeAttrs {
+  QuantizeMode mode = QuantizeMode::MinCombined;
+  bool narrowRange = false;  // with Scaled, leave the lowest code unused
+};
+
+/// TensorFlow's QuantizeV2, from Float32 to Int8 or UInt8, with halves rounded away from 0. The scalar range
+/// is first widened to take in 0, and the result has the one that was used. NaN gives code 0.
+Quantized quantize(const Argument& x, const SDVariable& minRange, const SDVariable& maxRange, DataType type,
+                   const QuantizeAttrs& attrs = {});
+
+/// TensorFlow's Dequantize, to Float32.
+SDVariable dequantize(const Argument& codes, const SDVariable& minRange, const SDVariable& maxRange,
+                      const QuantizeAttrs& attrs = {});
+
+struct FakeQuantAttrs {
+  int bits = 8;
+  bool narrowRange = false;
+};
+
+/// TensorFlow's op: x rounded to the values of the codes for a scalar range, which is nudged so that 0 is one
+/// of them. The gradient passes straight through to x inside the range, and to `min` or `max` outside it.
+SDVariable fakeQuantWithMinMaxVars(const Argument& x, const SDVariable& min, const SDVariable& max,
+                                   const FakeQuantAttrs& attrs = {});
+
 /// TensorFlow's QuantizedMaxPool, on NHWC codes in UInt8 or Int8. The scalar Float32 range passes through
 /// as the second and third outputs. `ksize` and `strides` have four positive entries, 1 on the batch axis.
 /// It pools over space, or else over channels, with a window that equals its stride and divides their count.

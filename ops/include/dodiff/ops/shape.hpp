@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dodiff/autodiff/argument.hpp"
+#include "dodiff/ops/padding.hpp"
 
 namespace dodiff {
 
@@ -55,10 +56,6 @@ enum class PadMode {
 struct PadAttrs {
   PadMode mode = PadMode::Constant;
   Scalar value = 0;
-};
-
-struct PadWidth {
-  std::int64_t before, after;
 };
 
 /// With a width for each axis.

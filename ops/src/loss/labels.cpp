@@ -1,17 +1,13 @@
-#include <algorithm>
+#include "loss/labels.hpp"
 
-#include "dodiff/ops/loss.hpp"
-#include "dodiff/ops/math.hpp"
-#include "dodiff/ops/nn.hpp"
-#include "dodiff/ops/reduce.hpp"
+#include <algorithm>
+#include <utility>
 
 #include "autodiff/built_in_op.hpp"
-#include "autodiff/rule_ops.hpp"
 #include "linalg/array_access.hpp"
 #include "registry.hpp"
 
-namespace dodiff {
-namespace detail {
+namespace dodiff::detail {
 namespace {
 
 /// Returns the shape of one value for each row.
@@ -28,19 +24,24 @@ Shape checkLabels(const Input& scores, const Input& labels) {
 }
 
 /// An op that moves one value for each row, in or out of the column that the row's label names. Its first
-/// argument holds the values, its second the labels, and argument `Op::scores` has the whole shape.
+/// argument holds the values, its second the labels, and its third has the whole shape.
 template <class Op>
 class ByLabel : public BuiltInOp<Op> {
  public:
+  static constexpr int arity = 3;
   using BuiltInOp<Op>::BuiltInOp;
 
   void forward(InputArrays inputs, OutputArrays outputs) const final {
-    loopFor(inputs[0].dataType(), inputs[1].dataType())(*this, AxisSplit(inputs[Op::scores].shape(), -1),
+    loopFor(inputs[0].dataType(), inputs[1].dataType())(*this, AxisSplit(inputs[whole].shape(), -1),
                                                         rawData(inputs[0]), rawData(inputs[1]),
                                                         writableData(outputs[0]));
   }
 
  private:
+  static constexpr int whole = 2;
+
+  OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(whole)}; }
+
   template <class T, class Label>
   static void loop(const ByLabel& op, const AxisSplit& scores, const void* in, const void* labels,
                    void* out) {
@@ -63,7 +64,7 @@ class ByLabel : public BuiltInOp<Op> {
   Kernel prepareKernel(const KernelRequest& request) const final {
     return {
         .run =
-            [this, scores = AxisSplit(request.inputs[Op::scores].shape, -1),
+            [this, scores = AxisSplit(request.inputs[whole].shape, -1),
              run = loopFor(request.inputs[0].dataType, request.inputs[1].dataType)](const Buffers& buffers) {
               run(*this, scores, buffers.inputs[0], buffers.inputs[1], buffers.outputs[0]);
             },
@@ -74,8 +75,6 @@ class ByLabel : public BuiltInOp<Op> {
 class PickLabeled final : public ByLabel<PickLabeled> {
  public:
   static constexpr std::string_view name = "pick_labeled";
-  static constexpr int arity = 2;
-  static constexpr int scores = 0;
   using ByLabel::ByLabel;
 
   template <class T>
@@ -84,7 +83,10 @@ class PickLabeled final : public ByLabel<PickLabeled> {
   }
 
   Types calculateOutputTypes(InputTypes inputs) const override {
-    const Input logits(*this, inputs, 0, "logits");
+    const Input logits(*this, inputs, 2, "logits");
+    const Input values(*this, inputs, 0, "values");
+    values.requireSameTypeAs(logits);
+    values.requireShape(logits.shape);
     return {{logits.dataType, checkLabels(logits, Input(*this, inputs, 1, "labels"))}};
   }
 
@@ -95,8 +97,6 @@ class PickLabeled final : public ByLabel<PickLabeled> {
 class PlaceLabeled final : public ByLabel<PlaceLabeled> {
  public:
   static constexpr std::string_view name = "place_labeled";
-  static constexpr int arity = 3;
-  static constexpr int scores = 2;
   using ByLabel::ByLabel;
 
   template <class T>
@@ -114,45 +114,20 @@ class PlaceLabeled final : public ByLabel<PlaceLabeled> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {addNode<PickLabeled>({gradients.at(0), arg(1)}), {}, {}};
+    return {addNode<PickLabeled>({gradients.at(0), arg(1), arg(2)}), {}, {}};
   }
-
- private:
-  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(scores)}; }
 };
 
 SDVariables PickLabeled::doDiff(const SDVariables& gradients) const {
-  return {addNode<PlaceLabeled>({gradients.at(0), arg(1), arg(0)}), {}};
+  return {addNode<PlaceLabeled>({gradients.at(0), arg(1), arg(2)}), {}, {}};
 }
 
 }  // namespace
 
-void registerCrossEntropy(OpRegistry& registry) { registerOps<PickLabeled, PlaceLabeled>(registry); }
+void registerLabels(OpRegistry& registry) { registerOps<PickLabeled, PlaceLabeled>(registry); }
 
-}  // namespace detail
-
-using namespace detail;
-
-SDVariable softmaxCrossEntropy(const Argument& logits, const SDVariable& labels) {
-  return build("softmaxCrossEntropy", logits, [&] {
-    const Input scores(logits, "logits");
-    const Input targets(labels, "labels");
-    if (types::integer.has(targets.dataType) || !mayEqual(targets.shape, scores.shape)) {
-      fail(
-          "{} is {} {}, but must be probabilities in the shape of {}, {}; sparseSoftmaxCrossEntropy takes "
-          "class numbers",
-          targets, targets.dataType, targets.shape, scores, scores.shape);
-    }
-    targets.requireSameTypeAs(scores);
-    return -mean(sum(chain(requireShapeOf(labels, logits, "labels"), logSoftmax(logits)), -1));
-  });
+SDVariable pickLabeled(const SDVariable& scores, const SDVariable& labels, const SDVariable& logits) {
+  return addNode<PickLabeled>({scores, labels, logits});
 }
 
-SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, const SDVariable& labels) {
-  return build("sparseSoftmaxCrossEntropy", logits, [&] {
-    checkLabels(Input(logits, "logits"), Input(labels, "labels"));
-    return -mean(addNode<PickLabeled>({logSoftmax(logits), labels}));
-  });
-}
-
-}  // namespace dodiff
+}  // namespace dodiff::detail

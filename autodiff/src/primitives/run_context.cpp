@@ -1,0 +1,102 @@
+#include "autodiff/run_context.hpp"
+
+#include "autodiff/prepared_op.hpp"
+#include "linalg/array_access.hpp"
+#include "registry.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+class DeriveKey final : public PreparedOp<DeriveKey> {
+ public:
+  static constexpr std::string_view name = "derive_key";
+  static constexpr int arity = 1;
+  using PreparedOp::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input key(*this, inputs, 0, "key");
+    key.requireType(TypeSet::of(DataType::Int64));
+    key.requireRank(0);
+    return {key.type()};
+  }
+
+ private:
+  /// A step of the SplitMix64 generator. With a salt of its own, the first key of an inner loop is not the
+  /// next key of the outer one.
+  Kernel prepareKernel(const KernelRequest& /*request*/) const override {
+    return {[salt = static_cast<std::uint64_t>(salt_)](const Buffers& buffers) {
+      std::uint64_t bits = *buffers.input<std::uint64_t>(0) + salt * 0x9E3779B97F4A7C15U;
+      bits = (bits ^ bits >> 30U) * 0xBF58476D1CE4E5B9U;
+      bits = (bits ^ bits >> 27U) * 0x94D049BB133111EBU;
+      *buffers.output<std::uint64_t>() = bits ^ bits >> 31U;
+    }};
+  }
+
+  std::int64_t salt_ = attribute<std::int64_t>("salt");
+};
+
+class Track final : public PreparedOp<Track> {
+ public:
+  static constexpr std::string_view name = "track";
+  static constexpr int arity = 3;
+  using PreparedOp::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input state(*this, inputs, 1, "state");
+    const Input observed(*this, inputs, 2);
+    state.requireType(types::floating);
+    state.requireSameTypeAs(observed);
+    state.requireShape(observed.shape);
+    return {inputs[0], state.type()};
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override { return {gradients.at(0), {}, {}}; }
+
+ private:
+  OpTraits plannerTraits() const override { return {.tracksState = true}; }
+
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    const std::size_t bytes = byteCount(request.inputs[0].shape, request.inputs[0].dataType);
+    const std::int64_t count = request.inputs[1].shape.elementCount();
+    return dispatch<types::floating>(request.inputs[1].dataType, [&]<class T>() {
+      return Kernel{[bytes, count, share = static_cast<T>(momentum_)](const Buffers& buffers) {
+        copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
+        for (std::int64_t i = 0; i < count; ++i)
+          buffers.output<T>(1)[i] = (1 - share) * buffers.input<T>(1)[i] + share * buffers.input<T>(2)[i];
+      }};
+    });
+  }
+
+  double momentum_ = attribute<double>("momentum");
+};
+
+/// The graph's one leaf of some role, added on first use and outside any name scope.
+SDVariable sharedLeaf(Graph& graph, const Variable*& slot, VariableType kind, const std::string& name,
+                      const NDArray& value) {
+  if (slot == nullptr) slot = &graph.member(graph.addLeaf(kind, name, {value.dataType(), {}}, value));
+  return Access::handle(*slot);
+}
+
+}  // namespace
+
+SDVariable trainingFlag(Graph& graph) {
+  return sharedLeaf(graph, graph.training, VariableType::Constant, "dodiff/training", NDArray::scalar(false));
+}
+
+SDVariable drawKey(Graph& graph) {
+  if (graph.loopKey != nullptr) return Access::handle(*graph.loopKey);
+  return sharedLeaf(graph, graph.runs, VariableType::State, "dodiff/runs", NDArray::scalar(std::int64_t{0}));
+}
+
+SDVariable derivedKey(const SDVariable& key, KeyStep step) {
+  return addNode<DeriveKey>({key}, {{"salt", step == KeyStep::Enter ? 1 : 2}});
+}
+
+SDVariable tracking(const SDVariable& value, const SDVariable& state, const SDVariable& observed,
+                    double momentum) {
+  return addNode<Track>({value, state, observed}, {{"momentum", momentum}});
+}
+
+void registerRunContext(OpRegistry& registry) { registerOps<DeriveKey, Track>(registry); }
+
+}  // namespace dodiff::detail

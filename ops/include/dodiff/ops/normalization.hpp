@@ -1,0 +1,43 @@
+// The norm layers. They centre first, and divide the variance by n. A gain or a bias may be empty, for none.
+#pragma once
+
+#include "dodiff/autodiff/argument.hpp"
+#include "dodiff/ops/data_format.hpp"
+
+namespace dodiff {
+
+struct LayerNormAttrs {
+  double epsilon = 1e-5;
+  int axis = -1;  // this and all later axes are normalised together, and are the shape of the gain and bias
+};
+
+SDVariable layerNorm(const Argument& x, const SDVariable& gain, const SDVariable& bias,
+                     const LayerNormAttrs& attrs = {});
+
+/// x over its root mean square, without centring.
+SDVariable rmsNorm(const Argument& x, const SDVariable& gain, const LayerNormAttrs& attrs = {});
+
+struct GroupNormAttrs {
+  double epsilon = 1e-5;
+  DataFormat dataFormat = DataFormat::NHWC;
+};
+
+/// Normalises each of `groups` runs of channels in each example. The gain and bias are by channel.
+SDVariable groupNorm(const Argument& x, int groups, const SDVariable& gain, const SDVariable& bias,
+                     const GroupNormAttrs& attrs = {});
+
+struct BatchNormAttrs {
+  double epsilon = 1e-5;
+  double momentum = 0.1;  // the weight of a batch in the running statistics, as in PyTorch
+  DataFormat dataFormat = DataFormat::NHWC;
+  bool frozen = false;  // use the given statistics in training too; they may then be any variables
+};
+
+/// Normalises each channel by the running statistics, which are states. A training plan uses the batch's own
+/// instead, and moves the states toward its mean and unbiased variance. With both empty, every plan uses the
+/// batch's.
+SDVariable batchNorm(const Argument& x, const SDVariable& gain, const SDVariable& bias,
+                     const SDVariable& runningMean, const SDVariable& runningVariance,
+                     const BatchNormAttrs& attrs = {});
+
+}  // namespace dodiff

@@ -1,0 +1,52 @@
+// Attention, and recurrent networks.
+#pragma once
+
+#include <optional>
+
+#include "dodiff/autodiff/argument.hpp"
+
+namespace dodiff {
+
+struct AttentionAttrs {
+  SDVariable mask =
+      {};  // broadcasts to [..., queries, keys]; Bool, true where allowed, or added to the scores
+  bool causal = false;               // query i sees the keys up to i
+  std::optional<double> scale = {};  // by default 1 / sqrt(width)
+  double dropout = 0;                // of the weights, in training
+};
+
+/// softmax(scale * query key^T) value, for a query [..., queries, width], a key [..., keys, width] and a
+/// value
+/// [..., keys, any]. The leading axes, such as batch and head, broadcast. A query that sees no key gives
+/// zeros.
+SDVariable attention(const Argument& query, const SDVariable& key, const SDVariable& value,
+                     const AttentionAttrs& attrs = {});
+
+/// With the gates side by side in PyTorch's order: input, forget, cell and output for an LSTM; reset, update
+/// and new for a GRU.
+struct RecurrentWeights {
+  SDVariable input;               // [features, gates * hidden]
+  SDVariable recurrent;           // [hidden, gates * hidden]
+  SDVariable bias = {};           // [gates * hidden]
+  SDVariable recurrentBias = {};  // the same; a GRU's reset gate applies after it
+};
+
+struct RecurrentAttrs {
+  SDVariable initialHidden = {};  // [batch, hidden]; by default zeros
+  SDVariable initialCell = {};    // for an LSTM
+  SDVariable lengths = {};        // [batch], Int32 or Int64: later steps are not read, and give zeros
+  bool reverse = false;           // from each sequence's last step to its first
+  bool batchFirst = false;        // x and the outputs are [batch, steps, ...]
+};
+
+struct Recurrence {
+  SDVariable outputs;  // [steps, batch, hidden]
+  SDVariable hidden;   // after the last step
+  SDVariable cell;     // empty for a GRU
+};
+
+/// Over an x of [steps, batch, features].
+Recurrence lstm(const Argument& x, const RecurrentWeights& weights, const RecurrentAttrs& attrs = {});
+Recurrence gru(const Argument& x, const RecurrentWeights& weights, const RecurrentAttrs& attrs = {});
+
+}  // namespace dodiff

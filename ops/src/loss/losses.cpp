@@ -1,0 +1,130 @@
+#include <cmath>
+#include <limits>
+
+#include "dodiff/ops/loss.hpp"
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/nn.hpp"
+#include "dodiff/ops/reduce.hpp"
+
+#include "autodiff/attributes.hpp"
+#include "autodiff/build.hpp"
+#include "autodiff/checks.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "loss/labels.hpp"
+
+namespace dodiff {
+
+using namespace detail;
+
+namespace {
+
+using In = const SDVariable&;
+
+/// x over a divisor, or 0 with no gradient where that is 0.
+SDVariable overNonzero(In x, In divisor) {
+  return chainOver(x, where(divisor == 0, std::numeric_limits<double>::infinity(), divisor));
+}
+
+SDVariable reduced(In losses, const LossAttrs& attrs) {
+  requireEnumerator("LossReduction", attrs.reduction, LossReduction::MeanByNonzeroWeight);
+  SDVariable weighted = losses;
+  if (attrs.weights) {
+    const Input weights(attrs.weights, "weights");
+    if (weights.dataType != losses.dataType() || !align(weights.shape, losses.shape(), {})) {
+      fail("{} is {} {}, but must broadcast to the losses, which are {} {}", weights, weights.dataType,
+           weights.shape, losses.dataType(), losses.shape());
+    }
+    weighted = requireShapeOf(chain(attrs.weights, losses), losses, "the weighted losses");
+  }
+  if (attrs.reduction == LossReduction::None) return weighted;
+  if (attrs.reduction == LossReduction::Sum) return sum(weighted);
+  if (attrs.reduction == LossReduction::Mean) return mean(weighted);
+  SDVariable shares = attrs.weights ? attrs.weights : scalarLike(losses, 1);
+  if (attrs.reduction == LossReduction::MeanByNonzeroWeight) shares = cast(shares != 0, shares.dataType());
+  return overNonzero(sum(weighted), sum(spread(shares, losses)));
+}
+
+/// The reduction of `loss(predictions, labels)`. Labels are never broadcast, since [n] against [n, 1] would
+/// silently give n * n losses.
+template <class Loss>
+SDVariable lossOf(std::string_view function, const Argument& predictions, In labels, const LossAttrs& attrs,
+                  const Loss& loss) {
+  return build(function, predictions, [&] {
+    const Input given(labels, "labels");
+    Input(predictions).requireType(types::floating);
+    given.requireSameTypeAs(Input(predictions));
+    if (!mayEqual(given.shape, predictions.shape()))
+      fail("{} has shape {}, but must have that of {}, {}", given, given.shape, Input(predictions),
+           predictions.shape());
+    return reduced(loss(predictions, requireShapeOf(labels, predictions, "labels")), attrs);
+  });
+}
+
+}  // namespace
+
+SDVariable squaredError(const Argument& predictions, In labels, const LossAttrs& attrs) {
+  return lossOf("squaredError", predictions, labels, attrs, [](In x, In y) { return square(x - y); });
+}
+
+SDVariable absoluteError(const Argument& predictions, In labels, const LossAttrs& attrs) {
+  return lossOf("absoluteError", predictions, labels, attrs, [](In x, In y) { return abs(x - y); });
+}
+
+SDVariable huberLoss(const Argument& predictions, In labels, const HuberAttrs& attrs) {
+  return lossOf("huberLoss", predictions, labels, {attrs.weights, attrs.reduction},
+                [delta = attrs.delta](In x, In y) {
+                  if (!std::isfinite(delta) || delta <= 0)
+                    fail("delta must be finite and positive, not {}", delta);
+                  const SDVariable error = x - y;
+                  const SDVariable size = abs(error);
+                  return where(size <= delta, 0.5 * square(error), delta * (size - delta / 2));
+                });
+}
+
+SDVariable hingeLoss(const Argument& scores, In labels, const LossAttrs& attrs) {
+  return lossOf("hingeLoss", scores, labels, attrs, [](In x, In y) {
+    return relu(1 + where(y > 0, -x, where(y <= 0, x, y)));
+  });  // NaN is neither
+}
+
+SDVariable sigmoidCrossEntropy(const Argument& logits, In labels, const LossAttrs& attrs) {
+  // Both terms are positive, so nothing cancels in either tail.
+  return lossOf("sigmoidCrossEntropy", logits, labels, attrs,
+                [](In x, In y) { return chain(y, softplus(-x)) + chain(1 - y, softplus(x)); });
+}
+
+SDVariable softmaxCrossEntropy(const Argument& logits, In labels, const LossAttrs& attrs) {
+  return build("softmaxCrossEntropy", logits, [&] {
+    const Input scores(logits, "logits");
+    const Input targets(labels, "labels");
+    if (types::integer.has(targets.dataType) || !mayEqual(targets.shape, scores.shape)) {
+      fail(
+          "{} is {} {}, but must be probabilities in the shape of {}, {}; sparseSoftmaxCrossEntropy takes "
+          "class numbers",
+          targets, targets.dataType, targets.shape, scores, scores.shape);
+    }
+    return lossOf({}, logits, labels, attrs, [](In x, In y) { return -sum(chain(y, logSoftmax(x)), -1); });
+  });
+}
+
+SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, In labels, const LossAttrs& attrs) {
+  return build("sparseSoftmaxCrossEntropy", logits,
+               [&] { return reduced(-pickLabeled(logSoftmax(logits), labels, logits), attrs); });
+}
+
+SDVariable klDivergence(const Argument& logProbabilities, In labels, const LossAttrs& attrs) {
+  return lossOf("klDivergence", logProbabilities, labels, attrs, [](In x, In y) {
+    Input(x).requireRankAtLeast(1);
+    return sum(chain(y, log(y) - x), -1);
+  });
+}
+
+SDVariable cosineLoss(const Argument& predictions, In labels, const LossAttrs& attrs) {
+  const auto direction = [](In x) { return overNonzero(x, norm2(x, -1, {.keepDims = true})); };
+  return lossOf("cosineLoss", predictions, labels, attrs, [&](In x, In y) {
+    const SDVariable predicted = direction(x);
+    return 1 - sum(predicted * direction(y), -1);
+  });
+}
+
+}  // namespace dodiff

@@ -1,0 +1,243 @@
+#include "dodiff/ops/indexing.hpp"
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/matrix.hpp"
+#include "dodiff/ops/shape.hpp"
+
+#include "autodiff/rule_ops.hpp"
+#include "matrix/matrix_op.hpp"
+#include "matrix/matrix_rules.hpp"
+#include "ops/shape_ops.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+using In = const SDVariable&;
+
+SDVariable hermitianPart(In x) { return 0.5 * (x + adjoint(x)); }
+SDVariable lessAdjoint(In x) { return x - adjoint(x); }
+
+/// Real values as one row or one column, in the type of `like`.
+SDVariable asRow(In values, In like) { return expandDims(cast(values, like.dataType()), -2); }
+SDVariable asColumn(In values, In like) { return expandDims(cast(values, like.dataType()), -1); }
+
+/// Element (i, j) over values[j] - values[i], and zeros on the diagonal. Where x is 0 because two vectors are
+/// not used, it does not matter that their values are equal.
+SDVariable overGaps(In x, In values) {
+  return where(diagonalNumbers(x) == 0, 0, chainOver(x, asRow(values, x) - asColumn(values, x)));
+}
+
+class Cholesky final : public MatrixOp<Cholesky> {
+ public:
+  static constexpr std::string_view name = "cholesky";
+  static constexpr std::string_view flaw = "is not positive definite";
+  static constexpr int arity = 1;
+  using MatrixOp::MatrixOp;
+
+  template <class T>
+  struct Worker {
+    Worker(Workspace& space, const MatrixSizes& sizes) : a(space, sizes.rows, sizes.rows) {}
+
+    bool operator()(const Cholesky& /*op*/, const Buffers& one) const {
+      readHermitianPart(one.input<T>(0), a);
+      if (!factorCholesky(a)) return false;
+      a.write(one.output<T>());
+      return true;
+    }
+
+    ColumnMajor<T> a;
+  };
+
+  Types calculateOutputTypes(InputTypes inputs) const override { return {matrices(inputs, 0, true).type()}; }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    const SDVariable l = outputVariable();
+    const auto underAdjoint = [&](In x) { return triangularSolve(l, x, {.adjoint = true}); };
+    return {hermitianPart(
+        underAdjoint(adjoint(underAdjoint(lowerHalf(product(l, true, tril(gradients.at(0)), false))))))};
+  }
+};
+
+/// An op of one matrix, whose rule is cheaper, and holds for more matrices, where some outputs are unused.
+template <class Op>
+class Factorization : public MatrixOp<Op> {
+ public:
+  static constexpr int arity = 1;
+  using MatrixOp<Op>::MatrixOp;
+
+  SDVariables doDiff(const SDVariables& gradients) const final { return {slope(gradients)}; }
+
+ protected:
+  SDVariable orZeros(const SDVariables& gradients, int index) const {
+    return gradients.at(index) ? gradients[index] : zerosLike(this->outputVariable(index));
+  }
+
+ private:
+  /// An unused output's gradient is empty.
+  virtual SDVariable slope(const SDVariables& gradients) const = 0;
+
+  SDVariables differentiate(const SDVariables& gradients, const ArgSet& /*wanted*/) const final {
+    return doDiff(gradients);
+  }
+};
+
+class QrOp final : public Factorization<QrOp> {
+ public:
+  static constexpr std::string_view name = "qr";
+  static constexpr std::string_view flaw = {};
+  using Factorization::Factorization;
+
+  template <class T>
+  struct Worker {
+    Worker(Workspace& space, const MatrixSizes& sizes) : factors(space, sizes.rows, sizes.columns) {}
+
+    bool operator()(const QrOp& /*op*/, const Buffers& one) const {
+      factors.factor(one.input<T>(0), one.output<T>(0), one.output<T>(1));
+      return true;
+    }
+
+    QrFactors<T> factors;
+  };
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const auto [type, shape] = matrices(inputs, 0, false).type();
+    const std::int64_t k = std::min(shape[-2], shape[-1]);
+    return {{type, within(batchOf(shape), {shape[-2], k})}, {type, within(batchOf(shape), {k, shape[-1]})}};
+  }
+
+ private:
+  /// One formula for tall and wide matrices, since the sizes may be unknown. Q depends only on as many of the
+  /// first columns as R has rows.
+  SDVariable slope(const SDVariables& gradients) const override {
+    const SDVariable q = outputVariable(0);
+    const SDVariable r = outputVariable(1);
+    const SDVariable gQ = orZeros(gradients, 0);
+    const SDVariable gR = triu(orZeros(gradients, 1));
+    const SDVariable inside = product(q, true, gQ, false);
+    const SDVariable turn = lowerHalf(lessAdjoint(inside - product(gR, false, r, true)));
+    const SDVariable first = iota(r, -2);
+    const SDVariable moved =
+        triangularSolve(gather(r, first, -1), adjoint(gQ + matmul(q, turn - inside)), {.lower = false});
+    return scatterAdd(matmul(q, gR), first, adjoint(moved), -1);
+  }
+};
+
+class EighOp final : public Factorization<EighOp> {
+ public:
+  static constexpr std::string_view name = "eigh";
+  static constexpr std::string_view flaw = "has eigenvalues that LAPACK could not find";
+  static constexpr std::array optional = {false, true};
+  using Factorization::Factorization;
+
+  template <class T>
+  struct Worker {
+    Worker(Workspace& space, const MatrixSizes& sizes) : factors(space, sizes.rows) {}
+
+    bool operator()(const EighOp& /*op*/, const Buffers& one) const {
+      return factors.factor(one.input<T>(0), one.output<RealOf<T>>(0), one.output<T>(1));
+    }
+
+    EigenFactors<T> factors;
+  };
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const auto [type, shape] = matrices(inputs, 0, true).type();
+    return {{realTypeOf(type), subShape(shape, 0, shape.rank() - 1)}, {type, shape}};
+  }
+
+ private:
+  SDVariable slope(const SDVariables& gradients) const override {
+    const SDVariable v = outputVariable(1);
+    SDVariable left = v * asRow(orZeros(gradients, 0), v);
+    if (gradients.at(1))
+      left += matmul(v, overGaps(product(v, true, gradients[1], false), outputVariable(0)));
+    return hermitianPart(product(left, false, v, true));
+  }
+};
+
+class SvdOp final : public Factorization<SvdOp> {
+ public:
+  static constexpr std::string_view name = "svd";
+  static constexpr std::string_view flaw = "has singular values that LAPACK could not find";
+  static constexpr std::array optional = {true, false, true};
+  using Factorization::Factorization;
+
+  template <class T>
+  struct Worker {
+    Worker(Workspace& space, const MatrixSizes& sizes) : factors(space, sizes.rows, sizes.columns) {}
+
+    bool operator()(const SvdOp& /*op*/, const Buffers& one) const {
+      return factors.factor(one.input<T>(0), one.output<T>(0), one.output<RealOf<T>>(1), one.output<T>(2));
+    }
+
+    SingularFactors<T> factors;
+  };
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const auto [type, shape] = matrices(inputs, 0, false).type();
+    const Shape batch = batchOf(shape);
+    const std::int64_t k = std::min(shape[-2], shape[-1]);
+    return {{type, within(batch, {shape[-2], k})},
+            {realTypeOf(type), within(batch, {k})},
+            {type, within(batch, {k, shape[-1]})}};
+  }
+
+ private:
+  /// What the gradient g of one side's vectors adds to gA, but for the other side's factor: how the vectors
+  /// turn among themselves, and how they leave their span.
+  SDVariable turning(In vectors, In g) const {
+    const SDVariable s = outputVariable(1);
+    const SDVariable row = asRow(s, g);
+    const SDVariable inside = product(vectors, true, g, false);
+    const SDVariable skew = chainOver(lessAdjoint(inside), row + asColumn(s, g));
+    // The diagonal is the complex phase, which the two sides share.
+    const SDVariable among = where(diagonalNumbers(skew) == 0, 0.5 * skew, chain(overGaps(skew, s), row));
+    const SDVariable outside = chainOver(g - matmul(vectors, inside), row);
+    const SDVariable sizes = shapeOf(vectors);
+    const SDVariable spansAll = stridedSlice(sizes, {{-2, -1}}) == stridedSlice(sizes, {{-1}});
+    return matmul(vectors, among) + where(spansAll, 0, outside);
+  }
+
+  SDVariable slope(const SDVariables& gradients) const override {
+    const SDVariable u = outputVariable(0);
+    const SDVariable vh = outputVariable(2);
+    SDVariable left = u * asRow(orZeros(gradients, 1), u);
+    if (gradients.at(0)) left += turning(u, gradients[0]);
+    SDVariable total = matmul(left, vh);
+    if (gradients.at(2)) total += product(u, false, turning(adjoint(vh), adjoint(gradients[2])), true);
+    return total;
+  }
+};
+
+template <class Op>
+SDVariables factorsOf(std::string_view function, const Argument& a) {
+  return build(function, a, [&] { return addNode<Op>({a}).creator()->outputVariables(); });
+}
+
+}  // namespace
+
+void registerDecompositions(OpRegistry& registry) { registerOps<Cholesky, QrOp, EighOp, SvdOp>(registry); }
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable cholesky(const Argument& a) { return factorsOf<Cholesky>("cholesky", a).front(); }
+
+Qr qr(const Argument& a) {
+  const SDVariables factors = factorsOf<QrOp>("qr", a);
+  return {factors[0], factors[1]};
+}
+
+Eigh eigh(const Argument& a) {
+  const SDVariables factors = factorsOf<EighOp>("eigh", a);
+  return {factors[0], factors[1]};
+}
+
+Svd svd(const Argument& a) {
+  const SDVariables factors = factorsOf<SvdOp>("svd", a);
+  return {factors[0], factors[1], factors[2]};
+}
+
+}  // namespace dodiff

@@ -1,0 +1,149 @@
+#include <numbers>
+
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/matrix.hpp"
+#include "dodiff/ops/reduce.hpp"
+
+#include "autodiff/rule_ops.hpp"
+#include "matrix/matrix_op.hpp"
+#include "matrix/matrix_rules.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// The determinant times the inverse, which a singular matrix has too.
+class Adjugate final : public MatrixOp<Adjugate> {
+ public:
+  static constexpr std::string_view name = "adjugate";
+  static constexpr std::string_view flaw = {};
+  static constexpr int arity = 1;
+  using MatrixOp::MatrixOp;
+
+  template <class T>
+  struct Worker {
+    Worker(Workspace& space, const MatrixSizes& sizes)
+        : lu(space, sizes.rows), x(space, sizes.rows, sizes.rows) {}
+
+    /// Near a singular matrix both factors are inaccurate, but their errors cancel.
+    bool operator()(const Adjugate& /*op*/, const Buffers& one) {
+      lu.factor(one.input<T>(0));
+      lu.avoidZeroPivots();
+      x.fill([](std::int64_t row, std::int64_t column) { return row == column ? T{1} : T{0}; });
+      lu.solve(x);
+      const auto determinant = lu.determinant();
+      x.fill([&](std::int64_t row, std::int64_t column) {
+        const T element = x.at(row, column);
+        const RealOf<T> size = std::abs(element);
+        return size == 0 ? element : determinant.times(element / size, size).value();
+      });
+      x.write(one.output<T>());
+      return true;
+    }
+
+    LuFactors<T> lu;
+    ColumnMajor<T> x;
+  };
+
+  Types calculateOutputTypes(InputTypes inputs) const override { return {matrices(inputs, 0, true).type()}; }
+
+  /// With C the adjugate, dC = tr(C dA) / A - C dA / A. Only this needs A to be regular.
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    const SDVariable inverted = inverse(arg());
+    const SDVariable scaled = product(gradients.at(0), false, inverted, true);
+    const SDVariable c = outputVariable();
+    return {asMatrices(trace(scaled)) * adjoint(c) - product(c, true, scaled, false)};
+  }
+};
+
+/// `Op::write` makes one number of a factored matrix.
+template <class Op>
+class OfDeterminant : public MatrixOp<Op> {
+ public:
+  static constexpr int arity = 1;
+  using MatrixOp<Op>::MatrixOp;
+
+  template <class T>
+  struct Worker {
+    Worker(Workspace& space, const MatrixSizes& sizes) : lu(space, sizes.rows) {}
+
+    bool operator()(const Op& /*op*/, const Buffers& one) {
+      lu.factor(one.input<T>(0));
+      return Op::write(lu, *one.output<T>());
+    }
+
+    LuFactors<T> lu;
+  };
+
+  Types calculateOutputTypes(InputTypes inputs) const final {
+    const Input a = this->matrices(inputs, 0, true);
+    return {{a.dataType, this->batchOf(a.shape)}};
+  }
+};
+
+class Determinant final : public OfDeterminant<Determinant> {
+ public:
+  static constexpr std::string_view name = "det";
+  static constexpr std::string_view flaw = {};
+  using OfDeterminant::OfDeterminant;
+
+  template <class T>
+  static bool write(const LuFactors<T>& lu, T& out) {
+    out = lu.determinant().value();
+    return true;
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return {chain(asMatrices(gradients.at(0)), adjoint(addNode<Adjugate>({arg()})))};
+  }
+};
+
+template <bool Absolute>
+class LogDeterminant final : public OfDeterminant<LogDeterminant<Absolute>> {
+ public:
+  static constexpr std::string_view name = Absolute ? "log_abs_det" : "logdet";
+  static constexpr std::string_view flaw =
+      Absolute ? "is singular, at least to the precision of its type"
+               : "is singular, or has a negative determinant, which only logAbsDet takes";
+  using OfDeterminant<LogDeterminant>::OfDeterminant;
+
+  template <class T>
+  static bool write(const LuFactors<T>& lu, T& out) {
+    const auto [unit, fraction, exponent] = lu.determinant();
+    out = static_cast<RealOf<T>>(std::log(2 * fraction) + (exponent - 1) * std::numbers::ln2);
+    if constexpr (isComplex<T>) out.imag(std::arg(unit));
+    return !lu.isSingular() && (Absolute || isComplex<T> || std::real(unit) > 0);
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return {chain(asMatrices(gradients.at(0)), adjoint(inverse(this->arg())))};
+  }
+};
+
+}  // namespace
+
+void registerDeterminant(OpRegistry& registry) {
+  registerOps<Adjugate, Determinant, LogDeterminant<false>, LogDeterminant<true>>(registry);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable det(const Argument& a) {
+  return build("det", a, [&] { return addNode<Determinant>({a}); });
+}
+
+SDVariable logdet(const Argument& a) {
+  return build("logdet", a, [&] { return addNode<LogDeterminant<false>>({a}); });
+}
+
+SDVariable logAbsDet(const Argument& a) {
+  return build("logAbsDet", a, [&] {
+    const SDVariable logarithm = addNode<LogDeterminant<true>>({a});
+    return types::complex.has(a.dataType()) ? real(logarithm) : logarithm;
+  });
+}
+
+}  // namespace dodiff

@@ -1,0 +1,23 @@
+// What the gradient rules of matrix ops are made of. All work on the last two axes.
+#pragma once
+
+#include "dodiff/autodiff/sd_variable.hpp"
+
+namespace dodiff::detail {
+
+/// The product of two batches of matrices, either of which may be taken as its adjoint.
+SDVariable product(const SDVariable& a, bool adjointA, const SDVariable& b, bool adjointB);
+
+/// The conjugate transpose.
+SDVariable adjoint(const SDVariable& x);
+
+/// Each element's column less its row, as Int64.
+SDVariable diagonalNumbers(const SDVariable& matrices);
+
+/// The lower triangle, with half of the diagonal.
+SDVariable lowerHalf(const SDVariable& x);
+
+/// A value for each matrix, given two axes of size 1 to broadcast along.
+SDVariable asMatrices(const SDVariable& values);
+
+}  // namespace dodiff::detail

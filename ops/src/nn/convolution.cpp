@@ -1,0 +1,251 @@
+// A convolution y of x and w is bilinear, and so are its gradients. Each of the three ops has the other two
+// as its rule.
+
+#include "dodiff/ops/convolution.hpp"
+
+#include "dodiff/autodiff/primitives.hpp"
+
+#include "autodiff/prepared_op.hpp"
+#include "nn/convolution_kernels.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+using In = const SDVariable&;
+
+SDVariable convolve(In x, In w, const Attributes& attributes);
+SDVariable inputGradient(In y, In w, In likeX, const Attributes& attributes);
+SDVariable filterGradient(In x, In y, In likeW, const Attributes& attributes);
+
+/// The filter has a spatial rank of 1 or 2.
+void checkFilter(const Input& x, const Input& filter, int rank, int groups) {
+  x.requireType(types::floating);
+  filter.requireSameTypeAs(x);
+  filter.requireRank(rank + 2);
+  if (groups < 1 || (filter.shape[-1] != unknownSize && filter.shape[-1] % groups != 0))
+    fail("{} has shape {}, whose last size does not fall into {} groups", filter, filter.shape, groups);
+}
+
+void checkChannels(const Input& x, int axis, const Input& filter, std::int64_t wanted) {
+  if (!mayEqual(x.shape[axis], wanted)) {
+    fail("{} {} has {} channels on axis {}, but {} {} takes {}", x, x.shape, x.shape[axis], axis, filter,
+         filter.shape, wanted);
+  }
+}
+
+std::int64_t inputChannels(const Shape& filter, int groups) {
+  return Shape{filter[-2], groups}.elementCount();
+}
+
+template <class Op>
+class ConvolutionOp : public PreparedOp<Op> {
+ public:
+  using PreparedOp<Op>::PreparedOp;
+
+ protected:
+  Shape shapeOfY(const Input& x, const Input& w) const {
+    x.requireRank(4);
+    checkFilter(x, w, 2, groups_);
+    checkChannels(x, 3, w, inputChannels(w.shape, groups_));
+    return {x.shape[0], sliding_.fitting(0, x, w.shape[0]).count, sliding_.fitting(1, x, w.shape[1]).count,
+            w.shape[3]};
+  }
+
+  Convolution convolutionOf(const TensorType& x, const Shape& w) const {
+    return {x.dataType,
+            x.shape[0],
+            sliding_.along(0, x.shape[1], w[0]),
+            sliding_.along(1, x.shape[2], w[1]),
+            groups_,
+            w[2],
+            w[3] / groups_};
+  }
+
+  const Sliding& sliding() const { return sliding_; }
+  int groups() const { return groups_; }
+
+ private:
+  OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(2)}; }
+
+  Sliding sliding_{this->attributes()};
+  int groups_ = this->template attribute<int>("groups");
+};
+
+class Conv final : public ConvolutionOp<Conv> {
+ public:
+  static constexpr std::string_view name = "conv2d";
+  static constexpr int arity = 2;
+  using ConvolutionOp::ConvolutionOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    return {{inputs[0].dataType, shapeOfY(Input(*this, inputs, 0), Input(*this, inputs, 1, "filter"))}};
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    In g = gradients.at(0);
+    return {inputGradient(g, arg(1), arg(0), attributes()), filterGradient(arg(0), g, arg(1), attributes())};
+  }
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    return convolutionKernel(convolutionOf(request.inputs[0], request.inputs[1].shape));
+  }
+};
+
+/// An op of y and w that gives an x.
+template <class Op>
+class Transposed : public ConvolutionOp<Op> {
+ public:
+  using ConvolutionOp<Op>::ConvolutionOp;
+
+  SDVariables doDiff(const SDVariables& gradients) const final {
+    In g = gradients.at(0);
+    SDVariables results = {convolve(g, this->arg(1), this->attributes()),
+                           filterGradient(g, this->arg(0), this->arg(1), this->attributes())};
+    results.resize(Op::arity);
+    return results;
+  }
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const final {
+    return inputGradientKernel(this->convolutionOf(request.outputs[0], request.inputs[1].shape));
+  }
+};
+
+class InputGradient final : public Transposed<InputGradient> {
+ public:
+  static constexpr std::string_view name = "conv2d_input_gradient";
+  static constexpr int arity = 3;
+  using Transposed::Transposed;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input y(*this, inputs, 0);
+    const Input x(*this, inputs, 2);
+    y.requireSameTypeAs(x);
+    y.requireShape(shapeOfY(x, Input(*this, inputs, 1, "filter")));
+    return {x.type()};
+  }
+};
+
+class ConvTranspose final : public Transposed<ConvTranspose> {
+ public:
+  static constexpr std::string_view name = "conv2d_transpose";
+  static constexpr int arity = 2;
+  using Transposed::Transposed;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input y(*this, inputs, 0);
+    const Input w(*this, inputs, 1, "filter");
+    y.requireRank(4);
+    checkFilter(y, w, 2, groups());
+    checkChannels(y, 3, w, w.shape[3]);
+    return {{y.dataType,
+             {y.shape[0], lengthAlong(0, y, w), lengthAlong(1, y, w), inputChannels(w.shape, groups())}}};
+  }
+
+ private:
+  std::int64_t lengthAlong(int axis, const Input& y, const Input& w) const {
+    const Windows windows = sliding().along(axis, unknownSize, w.shape[axis]);
+    const std::optional<PadWidth>& pads = sliding().pads.at(axis);
+    const int extra = extra_.at(axis);
+    if (extra >= (pads ? windows.stride : 1))
+      fail("outputPadding is {}, but must be less than the stride, and 0 with Padding::Same", extra);
+    const std::int64_t spanned = Shape{y.shape[axis + 1], windows.stride}.elementCount();
+    if (!pads) return spanned;
+    if (spanned == unknownSize || windows.size == unknownSize) return unknownSize;
+    const std::int64_t length =
+        spanned - windows.stride + windows.extent() - pads->before - pads->after + extra;
+    if (spanned == 0 || length < 1) fail("{} {} and the pads leave no cell of the result", y, y.shape);
+    return length;
+  }
+
+  std::array<int, 2> extra_ = perAxis("outputPadding", attribute<std::vector<int>>("outputPadding"), 2, 0);
+};
+
+class FilterGradient final : public ConvolutionOp<FilterGradient> {
+ public:
+  static constexpr std::string_view name = "conv2d_filter_gradient";
+  static constexpr int arity = 3;
+  using ConvolutionOp::ConvolutionOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input y(*this, inputs, 1);
+    const Input w(*this, inputs, 2, "filter");
+    y.requireSameTypeAs(w);
+    y.requireShape(shapeOfY(Input(*this, inputs, 0), w));
+    return {w.type()};
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    In g = gradients.at(0);
+    return {inputGradient(arg(1), g, arg(0), attributes()), convolve(arg(0), g, attributes()), {}};
+  }
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    return filterGradientKernel(convolutionOf(request.inputs[0], request.outputs[0].shape));
+  }
+};
+
+SDVariable convolve(In x, In w, const Attributes& attributes) { return addNode<Conv>({x, w}, attributes); }
+
+SDVariable inputGradient(In y, In w, In likeX, const Attributes& attributes) {
+  return addNode<InputGradient>({y, w, likeX}, attributes);
+}
+
+SDVariable filterGradient(In x, In y, In likeW, const Attributes& attributes) {
+  return addNode<FilterGradient>({x, y, likeW}, attributes);
+}
+
+template <class Op, class Attrs>
+SDVariable apply(std::string_view function, int rank, const Argument& x, In filter, const Attrs& attrs) {
+  return build(function, x, [&] {
+    constexpr bool transposed = std::same_as<Op, ConvTranspose>;
+    Attributes attributes =
+        Sliding::attributesOf(rank, attrs.strides, attrs.dilations, attrs.padding, attrs.pads);
+    attributes["groups"] = attrs.groups;
+    if constexpr (transposed)
+      attributes["outputPadding"] = listAttribute(perAxis("outputPadding", attrs.outputPadding, rank, 0));
+
+    // While errors can name the user's own variables.
+    const Input input(x);
+    const Input w(filter, "filter");
+    input.requireRank(rank + 2);
+    checkFilter(input, w, rank, attrs.groups);
+    checkChannels(input, channelAxisOf(input, attrs.dataFormat), w,
+                  transposed ? w.shape[-1] : inputChannels(w.shape, attrs.groups));
+    return asImages(x, rank, attrs.dataFormat, [&](In images) {
+      return addNode<Op>({images, rank == 1 ? expandDims(filter, 0) : filter}, attributes);
+    });
+  });
+}
+
+}  // namespace
+
+void registerConvolution(OpRegistry& registry) {
+  registerOps<Conv, InputGradient, ConvTranspose, FilterGradient>(registry);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable conv1d(const Argument& x, const SDVariable& filter, const ConvAttrs& attrs) {
+  return apply<Conv>("conv1d", 1, x, filter, attrs);
+}
+
+SDVariable conv2d(const Argument& x, const SDVariable& filter, const ConvAttrs& attrs) {
+  return apply<Conv>("conv2d", 2, x, filter, attrs);
+}
+
+SDVariable convTranspose1d(const Argument& x, const SDVariable& filter, const ConvTransposeAttrs& attrs) {
+  return apply<ConvTranspose>("convTranspose1d", 1, x, filter, attrs);
+}
+
+SDVariable convTranspose2d(const Argument& x, const SDVariable& filter, const ConvTransposeAttrs& attrs) {
+  return apply<ConvTranspose>("convTranspose2d", 2, x, filter, attrs);
+}
+
+}  // namespace dodiff

@@ -1,0 +1,126 @@
+#include "dodiff/ops/normalization.hpp"
+
+#include <cmath>
+
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/reduce.hpp"
+
+#include "autodiff/build.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "autodiff/run_context.hpp"
+#include "nn/windows.hpp"
+#include "ops/shape_ops.hpp"
+#include "reduce/reduction.hpp"
+
+namespace dodiff {
+
+using namespace detail;
+
+namespace {
+
+using In = const SDVariable&;
+
+void checkNorm(In x, double epsilon) {
+  Input(x).requireType(types::floating);
+  if (!std::isfinite(epsilon) || epsilon < 0) fail("epsilon must be finite and at least 0, not {}", epsilon);
+}
+
+/// A parameter that has the sizes of some neighbouring axes of x, made to broadcast along the others.
+SDVariable along(In x, const Axes& axes, In parameter, const std::string& role) {
+  const Input given(parameter, role);
+  given.requireSameTypeAs(Input(x));
+  const SDVariable like = likeAxes({{x, axes}});
+  if (!mayEqual(given.shape, like.shape()))
+    fail("{} has shape {}, but {} {} takes one of shape {}", given, given.shape, Input(x), x.shape(),
+         like.shape());
+  SDVariable aligned = requireShapeOf(parameter, like, role);
+  for (int axis = axes[axes.size() - 1] + 1; axis < x.shape().rank(); ++axis)
+    aligned = expandDims(aligned, -1);
+  return aligned;
+}
+
+SDVariable affine(SDVariable y, In x, const Axes& axes, In gain, In bias) {
+  if (gain) y *= along(x, axes, gain, "gain");
+  if (bias) y += along(x, axes, bias, "bias");
+  return y;
+}
+
+SDVariable overRootMeanSquare(In x, const Axes& axes, double epsilon) {
+  return x * rsqrt(mean(square(x), axes, {.keepDims = true}) + epsilon);
+}
+
+SDVariable standardized(In x, const Axes& axes, double epsilon) {
+  return overRootMeanSquare(x - mean(x, axes, {.keepDims = true}), axes, epsilon);
+}
+
+Axes axesFrom(In x, int first) { return otherAxes(otherAxes({}, Input(x).axis(first)), x.shape().rank()); }
+
+/// The batch's statistic in training, where it is tracked too, and else the state.
+SDVariable tracked(In statistic, In observed, In state, In count, double momentum) {
+  const SDVariable target = where(count == 0, state, observed);
+  return where(trainingFlag(graphOf(state)), tracking(statistic, state, target, momentum), state);
+}
+
+}  // namespace
+
+SDVariable layerNorm(const Argument& x, In gain, In bias, const LayerNormAttrs& attrs) {
+  return build("layerNorm", x, [&] {
+    checkNorm(x, attrs.epsilon);
+    const Axes axes = axesFrom(x, attrs.axis);
+    return affine(standardized(x, axes, attrs.epsilon), x, axes, gain, bias);
+  });
+}
+
+SDVariable rmsNorm(const Argument& x, In gain, const LayerNormAttrs& attrs) {
+  return build("rmsNorm", x, [&] {
+    checkNorm(x, attrs.epsilon);
+    const Axes axes = axesFrom(x, attrs.axis);
+    return affine(overRootMeanSquare(x, axes, attrs.epsilon), x, axes, gain, {});
+  });
+}
+
+SDVariable groupNorm(const Argument& x, int groups, In gain, In bias, const GroupNormAttrs& attrs) {
+  return build("groupNorm", x, [&] {
+    checkNorm(x, attrs.epsilon);
+    const int channels = channelAxisOf(Input(x), attrs.dataFormat);
+    const Axes axes = otherAxes({0, channels}, x.shape().rank() + 1);
+    const SDVariable y = standardized(splitAxis(x, channels, groups), axes, attrs.epsilon);
+    return affine(reshapeLike(y, x), x, channels, gain, bias);
+  });
+}
+
+SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In runningVariance,
+                     const BatchNormAttrs& attrs) {
+  return build("batchNorm", x, [&] {
+    checkNorm(x, attrs.epsilon);
+    if (std::isnan(attrs.momentum) || attrs.momentum < 0 || attrs.momentum > 1)
+      fail("momentum must be from 0 to 1, not {}", attrs.momentum);
+    const int channels = channelAxisOf(Input(x), attrs.dataFormat);
+    const Axes axes = otherAxes(channels, x.shape().rank());
+    if (!runningMean && !runningVariance && !attrs.frozen)
+      return affine(standardized(x, axes, attrs.epsilon), x, channels, gain, bias);
+
+    for (const auto& [statistic, role] :
+         {std::pair(runningMean, "runningMean"), {runningVariance, "runningVariance"}}) {
+      if (!statistic) fail("{} is empty; give both statistics, or, unless they are frozen, neither", role);
+      along(x, channels, statistic, role);
+      if (!attrs.frozen && statistic.variableType() != VariableType::State)
+        fail("{} must be a state, to be tracked; or else set .frozen", Input(statistic, role));
+    }
+    SDVariable centre = runningMean;
+    SDVariable spread = runningVariance;
+    if (!attrs.frozen) {
+      const SDVariable count = termCount(x, axes);
+      const SDVariable batchMean = mean(x, axes);
+      const SDVariable biased = mean(square(x - along(x, channels, batchMean, "mean")), axes);
+      centre = tracked(batchMean, batchMean, runningMean, count, attrs.momentum);
+      spread =
+          tracked(biased, biased * (count / maximum(count - 1, 1)), runningVariance, count, attrs.momentum);
+    }
+    const SDVariable scale =
+        affine(rsqrt(along(x, channels, spread, "runningVariance") + attrs.epsilon), x, channels, gain, {});
+    return affine((x - along(x, channels, centre, "runningMean")) * scale, x, channels, {}, bias);
+  });
+}
+
+}  // namespace dodiff

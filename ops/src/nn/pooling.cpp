@@ -1,0 +1,142 @@
+// Pooling and upsampling. Once the places of the maxima are given, each kind of pooling is linear, and it and
+// its adjoint are each other's rule.
+
+#include "dodiff/autodiff/primitives.hpp"
+#include "dodiff/ops/convolution.hpp"
+
+#include "autodiff/prepared_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "nn/pooling_kernels.hpp"
+#include "ops/shape_ops.hpp"
+#include "registry.hpp"
+
+namespace dodiff {
+namespace detail {
+namespace {
+
+/// Its arguments are the values to move, and the images x, which decide where a maximum lies, or the shape.
+template <bool Maximum, bool Adjoint>
+class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
+ public:
+  static constexpr std::string_view name =
+      Maximum ? (Adjoint ? "max_pool_gradient" : "max_pool") : (Adjoint ? "avg_pool_gradient" : "avg_pool");
+  static constexpr int arity = 2;
+  using PreparedOp<Pool>::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input values(*this, inputs, 0);
+    const Input x(*this, inputs, 1);
+    x.requireType(types::floating);
+    x.requireRank(4);
+    values.requireSameTypeAs(x);
+    const Shape pooled = {x.shape[0], countAlong(0, x), countAlong(1, x), x.shape[3]};
+    values.requireShape(Adjoint ? pooled : x.shape);
+    return {{x.dataType, Adjoint ? x.shape : pooled}};
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return {addNode<Pool<Maximum, !Adjoint>>({gradients.at(0), this->arg(1)}, this->attributes()), {}};
+  }
+
+ private:
+  /// Throws if a window could hold nothing but padding.
+  std::int64_t countAlong(int axis, const Input& x) const {
+    const Windows windows = sliding_.fitting(axis, x, window_.at(axis));
+    const PadWidth pads = sliding_.pads.at(axis).value_or(PadWidth{0, 0});
+    if (std::max(pads.before, pads.after) >= windows.extent())
+      fail("a pad of {} must be shorter than the window, which spans {}", std::max(pads.before, pads.after),
+           windows.extent());
+    const bool isPadded =
+        windows.place(0, 0) < 0 || windows.place(windows.count - 1, windows.size - 1) >= windows.length;
+    if (windows.count > 0 && isPadded && windows.length < windows.dilation)
+      fail("{} has {} cells along an axis, so a window with dilation {} could hold only padding", x,
+           windows.length, windows.dilation);
+    return windows.count;
+  }
+
+  OpTraits plannerTraits() const override {
+    return Maximum ? OpTraits{.flat = ArgSet::only(1)} : OpTraits{.shapeOnly = ArgSet::only(1)};
+  }
+
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    const auto& [type, shape] = request.inputs[1];
+    const Pooling pooling{type,
+                          shape[0],
+                          sliding_.along(0, shape[1], window_[0]),
+                          sliding_.along(1, shape[2], window_[1]),
+                          shape[3],
+                          countPadding_};
+    if (Maximum) return Adjoint ? addAtMaximaKernel(pooling) : pickAtMaximaKernel(pooling);
+    return Adjoint ? spreadAverageKernel(pooling) : averageKernel(pooling);
+  }
+
+  Sliding sliding_{this->attributes()};
+  std::array<int, 2> window_ = perAxis("window", this->template attribute<std::vector<int>>("window"), 2);
+  bool countPadding_ = this->template attribute<bool>("countPadding");
+};
+
+template <bool Maximum>
+SDVariable pool(std::string_view function, int rank, const Argument& x, const std::vector<int>& window,
+                const PoolAttrs& attrs) {
+  return build(function, x, [&] {
+    Input(x).requireType(types::floating);
+    const Attribute sizes = listAttribute(perAxis("the window", window, rank));
+    Attributes attributes = Sliding::attributesOf(rank, attrs.strides.empty() ? window : attrs.strides,
+                                                  attrs.dilations, attrs.padding, attrs.pads);
+    attributes.insert({{"window", sizes}, {"countPadding", attrs.countPadding}});
+    return asImages(x, rank, attrs.dataFormat, [&](const SDVariable& images) {
+      return addNode<Pool<Maximum, false>>({images, images}, attributes);
+    });
+  });
+}
+
+SDVariable upsample(std::string_view function, int rank, const Argument& x, const std::vector<int>& factors,
+                    DataFormat format) {
+  return build(function, x, [&] {
+    Input(x).requireRank(rank + 2);
+    const auto [down, across] = perAxis("the factor", factors, rank);
+    const int last = channelAxisOf(Input(x), format) == 1 ? rank + 1 : rank;
+    const auto repeated = [](const SDVariable& y, int axis, int times) {
+      const SDVariable once = expandDims(y, axis + 1);
+      return mergeAxes(spread(once, filled(0, once, axis + 1, times)), axis, axis + 2);
+    };
+    const SDVariable wide = repeated(x, last, across);
+    return rank == 1 ? wide : repeated(wide, last - 1, down);
+  });
+}
+
+}  // namespace
+
+void registerPooling(OpRegistry& registry) {
+  registerOps<Pool<true, false>, Pool<true, true>, Pool<false, false>, Pool<false, true>>(registry);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable maxPool1d(const Argument& x, int window, const PoolAttrs& attrs) {
+  return pool<true>("maxPool1d", 1, x, {window}, attrs);
+}
+
+SDVariable maxPool2d(const Argument& x, const std::vector<int>& window, const PoolAttrs& attrs) {
+  return pool<true>("maxPool2d", 2, x, window, attrs);
+}
+
+SDVariable avgPool1d(const Argument& x, int window, const PoolAttrs& attrs) {
+  return pool<false>("avgPool1d", 1, x, {window}, attrs);
+}
+
+SDVariable avgPool2d(const Argument& x, const std::vector<int>& window, const PoolAttrs& attrs) {
+  return pool<false>("avgPool2d", 2, x, window, attrs);
+}
+
+SDVariable upsample1d(const Argument& x, int factor, const UpsampleAttrs& attrs) {
+  return upsample("upsample1d", 1, x, {factor}, attrs.dataFormat);
+}
+
+SDVariable upsample2d(const Argument& x, const std::vector<int>& factors, const UpsampleAttrs& attrs) {
+  return upsample("upsample2d", 2, x, factors, attrs.dataFormat);
+}
+
+}  // namespace dodiff
