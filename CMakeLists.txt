@@ -27,7 +27,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # In this order: a module sees those before it, and no others.
-foreach(module linalg autodiff ops broadcast io train)
+foreach(module linalg autodiff ops broadcast io train validation)
   add_subdirectory(${module})
 endforeach()
 

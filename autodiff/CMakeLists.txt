@@ -1,11 +1,16 @@
 dodiff_module(autodiff AFTER linalg
   SOURCES
+    checker/comparison.cpp
     checker/finite_differences.cpp
     checker/gradient_check.cpp
+    checker/report.cpp
+    checker/rule_check.cpp
+    checker/wide_evaluator.cpp
     graph/build.cpp
     graph/checks.cpp
     graph/differential_function.cpp
     graph/graph.cpp
+    graph/graphviz.cpp
     graph/op_registry.cpp
     graph/prepared_op.cpp
     graph/region.cpp
@@ -16,8 +21,10 @@ dodiff_module(autodiff AFTER linalg
     planner/evaluate.cpp
     planner/executable.cpp
     planner/lower.cpp
+    planner/non_finite.cpp
     planner/plan.cpp
     planner/plan_cache.cpp
+    planner/plan_description.cpp
     planner/prepare.cpp
     planner/routine.cpp
     planner/storage.cpp

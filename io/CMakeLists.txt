@@ -1,3 +1,3 @@
 dodiff_module(io AFTER broadcast
-  SOURCES built_in_ops.cpp idx.cpp
-  LIBRARIES ZLIB::ZLIB)
+  SOURCES built_in_ops.cpp idx.cpp trace.cpp
+  LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)

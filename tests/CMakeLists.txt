@@ -1,5 +1,5 @@
 find_package(Catch2 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+find_package(GTest REQUIRED)
 include(Catch)
 
 # The tests only call the library, so optimising them would cost more time than it saves.
@@ -22,7 +22,9 @@ dodiff_warnings(test_support)
 dodiff_program(dodiff_tests
   autodiff/test_control_flow.cpp
   autodiff/test_custom_op.cpp
+  autodiff/test_debugging.cpp
   autodiff/test_derivatives.cpp
+  autodiff/test_false_alarms.cpp
   autodiff/test_gradient_check.cpp
   autodiff/test_gradients.cpp
   autodiff/test_graph.cpp
@@ -35,6 +37,7 @@ dodiff_program(dodiff_tests
   linalg/test_ndarray.cpp
   linalg/test_xtensor.cpp
   op_table/test_manual.cpp
+  op_table/test_mutations.cpp
   op_table/test_op_table.cpp
   ops/test_accuracy.cpp
   ops/test_convolution.cpp
@@ -50,7 +53,8 @@ dodiff_program(dodiff_tests
   ops/test_sequence.cpp
   ops/test_softmax.cpp
   ops/test_sparse.cpp
-  train/test_minimize.cpp)
+  train/test_minimize.cpp
+  validation/test_validation.cpp)
 target_link_libraries(dodiff_tests PRIVATE test_support nlohmann_json::nlohmann_json xtensor ZLIB::ZLIB)
 catch_discover_tests(dodiff_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
@@ -59,6 +63,10 @@ dodiff_program(dodiff_allocation_tests autodiff/test_allocation.cpp)
 target_link_libraries(dodiff_allocation_tests PRIVATE test_support)
 catch_discover_tests(dodiff_allocation_tests)
 
+dodiff_program(dodiff_googletest validation/test_googletest.cpp)
+target_link_libraries(dodiff_googletest PRIVATE GTest::gtest_main)
+add_test(NAME "a report drops into a GoogleTest assertion" COMMAND dodiff_googletest)
+
 add_test(NAME "an outside project uses the installed package"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBINARY_DIR=${PROJECT_BINARY_DIR}
     -DCOMPILER=${CMAKE_CXX_COMPILER} "-DGENERATOR=${CMAKE_GENERATOR}" -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
@@ -66,7 +74,9 @@ add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 
 if(DODIFF_BUILD_EXAMPLES)
-  foreach(example custom_op gaussian_process oscillator poisson rosenbrock tour) # each checks its own result
+  dodiff_program(custom_op_test ${PROJECT_SOURCE_DIR}/examples/custom_op_test.cpp)
+  target_link_libraries(custom_op_test PRIVATE Catch2::Catch2WithMain xtensor)
+  foreach(example custom_op_test debugging gaussian_process oscillator poisson rosenbrock tour) # each checks its own result
     add_test(NAME "example ${example}" COMMAND ${example})
   endforeach()
   add_test(NAME "example fashion_mnist reaches 87%" COMMAND fashion_mnist)

@@ -1,4 +1,5 @@
-// All of dodiff, but for the xtensor bridge, which is <dodiff/xtensor.hpp>.
+// All of dodiff, but for the xtensor bridge and the Catch2 matchers: <dodiff/xtensor.hpp> and
+// <dodiff/catch2.hpp>.
 #pragma once
 
 #include "dodiff/autodiff/argument.hpp"
@@ -6,9 +7,12 @@
 #include "dodiff/autodiff/differential_function.hpp"
 #include "dodiff/autodiff/gradient_check.hpp"
 #include "dodiff/autodiff/gradients.hpp"
+#include "dodiff/autodiff/graphviz.hpp"
 #include "dodiff/autodiff/op_registry.hpp"
 #include "dodiff/autodiff/plan.hpp"
+#include "dodiff/autodiff/plan_description.hpp"
 #include "dodiff/autodiff/primitives.hpp"
+#include "dodiff/autodiff/report.hpp"
 #include "dodiff/autodiff/same_diff.hpp"
 #include "dodiff/autodiff/sd_variable.hpp"
 #include "dodiff/broadcast/base_broadcast_op.hpp"
@@ -16,6 +20,7 @@
 #include "dodiff/broadcast/family.hpp"
 #include "dodiff/io/built_in_ops.hpp"
 #include "dodiff/io/idx.hpp"
+#include "dodiff/io/trace.hpp"
 #include "dodiff/linalg/data_type.hpp"
 #include "dodiff/linalg/error.hpp"
 #include "dodiff/linalg/ndarray.hpp"
@@ -38,3 +43,5 @@
 #include "dodiff/ops/shape.hpp"
 #include "dodiff/ops/sparse.hpp"
 #include "dodiff/train/minimize.hpp"
+#include "dodiff/validation/all_close.hpp"
+#include "dodiff/validation/test_case.hpp"

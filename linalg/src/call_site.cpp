@@ -21,11 +21,20 @@ class LocatedError : public Error {
 
 std::string prefixFor(const CallSite& site) {
   if (site.location.line() == 0) return fmt::format("{}: ", site.function);
-  const std::string_view path = site.location.file_name();
-  return fmt::format("{}:{}: {}: ", path.substr(path.rfind('/') + 1), site.location.line(), site.function);
+  return fmt::format("{}: {}: ", lineOf(site.location), site.function);
 }
 
 }  // namespace
+
+std::string lineOf(const std::source_location& location) {
+  if (location.line() == 0) return {};
+  const std::string_view path = location.file_name();
+  return fmt::format("{}:{}", path.substr(path.rfind('/') + 1), location.line());
+}
+
+std::string atLine(const std::source_location& location) {
+  return location.line() == 0 ? "" : " at " + lineOf(location);
+}
 
 void rethrowAt(const CallSite& site, const Error& error, Inner inner) {
   const auto* named = dynamic_cast<const LocatedError*>(&error);

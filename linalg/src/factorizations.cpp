@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 // xtensor-blas's own back end. Its xt::linalg functions allocate their workspaces on each call.
 #include <xtensor-blas/xblas.hpp>
@@ -18,6 +19,19 @@ constexpr std::int64_t blockSize = 32;
 
 template <class T>
 constexpr RealOf<T> epsilon = std::numeric_limits<RealOf<T>>::epsilon();
+
+/// How many roundings' worth a sum of so many terms must be, to be told from 0.
+double margin(int terms) { return 2 + std::sqrt(terms) / 4; }
+
+/// Reads (A + A^H) / 2. A Hermitian matrix is read exactly.
+template <class T>
+void readHermitianPart(const T* from, const ColumnMajor<T>& to) {
+  to.fill([&](std::int64_t row, std::int64_t column) {
+    const T own = from[row * to.rows + column];
+    const T mirrored = conjugate(from[column * to.rows + row]);
+    return own == mirrored ? own : own / RealOf<T>{2} + mirrored / RealOf<T>{2};
+  });
+}
 
 /// What xGESDD documents for the thin factors, and a block for each side.
 template <class T>
@@ -37,14 +51,51 @@ void LuFactors<T>::factor(const T* a) {
   if (lu_.rows != 0) cxxlapack::getrf<int>(lu_.rows, lu_.rows, lu_.data, lu_.rows, pivots_);
 }
 
+/// Pivot k is y A x, where y is row k of the inverse of L, and x is column k of that of U, times the pivot.
+/// So this is how far it moves if each product of L and U is rounded at random.
+template <class T>
+long double LuFactors<T>::roundingOfPivot(int k) const {
+  Wide* x = vectors_;
+  Wide* y = vectors_ + lu_.rows;
+  long double squares = 0;
+  for (int j = k; j >= 0; --j) {
+    Wide ofX = 0;
+    Wide ofY = 0;
+    long double xSquares = 0;
+    long double ySquares = 0;
+    for (int i = j + 1; i <= k; ++i) {
+      const Wide xTerm = Wide(lu_.at(j, i)) * x[i];
+      const Wide yTerm = Wide(lu_.at(i, j)) * y[i];
+      ofX -= xTerm;
+      ofY -= yTerm;
+      xSquares += std::norm(xTerm);
+      ySquares += std::norm(yTerm);
+    }
+    x[j] = j == k ? 1 : ofX / Wide(lu_.at(j, j));
+    y[j] = j == k ? 1 : ofY;
+    squares += (xSquares + std::norm(ofX)) * (ySquares + std::norm(ofY));
+  }
+  return epsilon<T> * std::sqrt(squares);
+}
+
 template <class T>
 bool LuFactors<T>::isSingular() const {
+  int weakest = 0;
+  double weakestShare = 1;
   for (int k = 0; k < lu_.rows; ++k) {
     double cancelled = 0;
-    for (int j = 0; j < k; ++j) cancelled += std::abs(lu_.at(k, j)) * std::abs(lu_.at(j, k));
-    if (std::abs(lu_.at(k, k)) <= 4 * epsilon<T> * cancelled) return true;
+    double largest = 0;
+    for (int j = 0; j < k; ++j) {
+      cancelled += std::abs(lu_.at(k, j)) * std::abs(lu_.at(j, k));
+      largest = std::max<double>(largest, std::abs(lu_.at(j, k)));
+    }
+    const double pivot = std::abs(lu_.at(k, k));
+    if (pivot <= 2 * epsilon<T> * cancelled) return true;
+    if (pivot < weakestShare * largest) std::tie(weakest, weakestShare) = std::pair(k, pivot / largest);
   }
-  return false;
+  // After a weak pivot, it or the last may also be the rounding of earlier steps.
+  const auto isRounding = [&](int k) { return std::abs(lu_.at(k, k)) <= margin(k) * roundingOfPivot(k); };
+  return weakestShare < std::cbrt(epsilon<T>) && (isRounding(weakest) || isRounding(lu_.rows - 1));
 }
 
 template <class T>
@@ -100,11 +151,32 @@ bool solveTriangular(const ColumnMajor<T>& a, const Triangle& triangle, const Co
 }
 
 template <class T>
-bool factorCholesky(const ColumnMajor<T>& a) {
+bool CholeskyFactor<T>::factor(const T* a, T* l) const {
   keepBlasOnOneThread();
-  if (cxxlapack::potrf<int>('L', a.rows, a.data, a.rows) != 0) return false;
-  for (int column = 1; column < a.columns; ++column) std::fill_n(&a.at(0, column), column, T{0});
-  return true;
+  readHermitianPart(a, l_);
+  if (cxxlapack::potrf<int>('L', l_.rows, l_.data, l_.rows) != 0) return false;
+  for (int column = 1; column < l_.columns; ++column) std::fill_n(&l_.at(0, column), column, T{0});
+  l_.write(l);
+
+  const auto rootOf = [&](std::int64_t i) { return std::sqrt(std::real(a[i * (l_.rows + 1)])); };
+  int weakest = 0;
+  for (int k = 1; k < l_.rows; ++k) {
+    if (std::real(l_.at(k, k)) / rootOf(k) < std::real(l_.at(weakest, weakest)) / rootOf(weakest))
+      weakest = k;
+  }
+  // With x a row of the inverse of L, x A x is 1. Against x diag(A) x, it bounds the least eigenvalue that A
+  // has once its diagonal is scaled to ones.
+  const auto isClear = [&](int row) {
+    double squares = 0;
+    for (int j = row; j >= 0; --j) {
+      T rest = j == row ? 1 : 0;
+      for (int i = j + 1; i <= row; ++i) rest -= x_[i] * l_.at(i, j);
+      x_[j] = rest / l_.at(j, j);
+      squares += std::norm(x_[j] * rootOf(j));
+    }
+    return margin(row) * epsilon<T> * squares < 1;
+  };
+  return isClear(weakest) && isClear(l_.rows - 1);
 }
 
 template <class T>
@@ -194,7 +266,7 @@ bool SingularFactors<T>::factor(const T* a, T* u, RealOf<T>* values, T* vh) cons
   template class EigenFactors<T>;                                                               \
   template class SingularFactors<T>;                                                            \
   template bool solveTriangular(const ColumnMajor<T>&, const Triangle&, const ColumnMajor<T>&); \
-  template bool factorCholesky(const ColumnMajor<T>&);
+  template class CholeskyFactor<T>;
 // NOLINTEND(bugprone-macro-parentheses)
 
 DODIFF_INSTANTIATE(float)

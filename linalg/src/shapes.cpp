@@ -61,6 +61,15 @@ Shape withSize(const Shape& shape, int axis, std::int64_t size) {
   return sizes;
 }
 
+std::vector<std::int64_t> indexOf(std::int64_t element, const Shape& shape) {
+  std::vector<std::int64_t> index(shape.rank());
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    index[axis] = element % shape[axis];
+    element /= shape[axis];
+  }
+  return index;
+}
+
 int normalizeAxis(int axis, int rank) {
   if (rank == 0) fail("axis {} is out of range: a scalar has no axes", axis);
   if (axis < -rank || axis >= rank) {

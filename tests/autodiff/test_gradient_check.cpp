@@ -1,4 +1,4 @@
-#include <sstream>
+#include <cmath>
 
 #include "support/support.hpp"
 #include "support/user_op.hpp"
@@ -6,6 +6,10 @@
 namespace {
 
 using In = const SDVariable&;
+
+UserOp::Rule cubeRuleTimes(double factor) {
+  return [=](In g, In x) { return SDVariables{g * factor * 3 * x * x}; };
+}
 
 GradCheckReport checkCube(const UserOp::Rule& rule, int order = 1) {
   SameDiff sd;
@@ -19,28 +23,58 @@ GradCheckReport checkCube(const UserOp::Rule& rule, int order = 1) {
   return report;
 }
 
+Report blames(const GradCheckReport& report, const std::string& opName) {
+  return {!report.passed() && report.culprit() == opName, report.text()};
+}
+
+/// x^3 with a kernel for Float32 alone.
+class NarrowCube : public DifferentialFunction {
+ public:
+  NarrowCube(In x, double factor) : DifferentialFunction({x}), factor_(factor) {}
+
+  std::string_view opName() const override { return "narrow"; }
+  std::vector<TensorType> calculateOutputTypes(std::span<const TensorType> inputs) const override {
+    return {inputs[0]};
+  }
+  void forward(std::span<const NDArray> inputs, std::span<NDArray> outputs) const override {
+    std::ranges::transform(inputs[0].values<float>(), outputs[0].values<float>().begin(),
+                           [](float x) { return x * x * x; });
+  }
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return cubeRuleTimes(factor_)(gradients[0], arg());
+  }
+
+ private:
+  double factor_;
+};
+
+class Rounding : public UserOp {
+ public:
+  explicit Rounding(In x)
+      : UserOp(x, [](double v) { return std::round(v); }, [](In g, In) { return SDVariables{g}; }) {}
+
+  std::string_view opName() const override { return "rounding"; }
+  bool isStraightThrough() const override { return true; }
+};
+
 }  // namespace
 
 TEST_CASE("the checker passes a right rule") {
-  const GradCheckReport report = checkCube([](In g, In x) { return SDVariables{g * 3 * x * x}; }, 3);
-  INFO(report);
-  CHECK(report.passed());
+  const GradCheckReport report = checkCube(cubeRuleTimes(1), 3);
+  CHECK(report);
   CHECK(report.culprit().empty());
+  CHECK(report.findings().worst.size() == 10);
 }
 
 TEST_CASE("the checker fails a wrong rule, and names its op") {
   const std::vector<UserOp::Rule> rules = {
-      [](In g, In x) { return SDVariables{g * 3.003 * x * x}; },
-      [](In g, In x) { return SDVariables{g * -3 * x * x}; },
+      cubeRuleTimes(1.001),
+      cubeRuleTimes(-1),
+      cubeRuleTimes(notANumber),
       [](In, In x) { return SDVariables{3 * x * x}; },
       [](In, In) { return SDVariables(1); },
-      [](In g, In) { return SDVariables{g * notANumber}; },
   };
-  for (const UserOp::Rule& rule : rules) {
-    const GradCheckReport report = checkCube(rule);
-    CHECK_FALSE(report.passed());
-    CHECK(report.culprit() == "mine");
-  }
+  for (const UserOp::Rule& rule : rules) CHECK(blames(checkCube(rule), "mine"));
 }
 
 TEST_CASE("order 2 catches a rule that is right but cannot be differentiated") {
@@ -49,65 +83,206 @@ TEST_CASE("order 2 catches a rule that is right but cannot be differentiated") {
       [](In g, In x) { return SDVariables{stopGradient(g) * 3 * x * x}; },
   };
   for (const UserOp::Rule& rule : rules) {
-    CHECK(checkCube(rule).passed());
+    CHECK(checkCube(rule));
     const GradCheckReport report = checkCube(rule, 2);
-    REQUIRE_FALSE(report.passed());
-    CHECK(report.mismatches().at(0).order == 2);
-    CHECK(report.culprit() == "mine");
+    REQUIRE(blames(report, "mine"));
+    CHECK(report.findings().worst.at(0).order == 2);
   }
+
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0.5, 2}));
+  const SDVariable custom = customGradient("custom", x * x * x, {x}, [&](In g) { return rules[0](g, x); });
+  CHECK(checkGradients(custom));
+  CHECK(blames(checkGradients(custom, {}, {.order = 2}), "custom"));
+  CHECK(blames(checkGradients(grad(userOp(x, cube, rules[0]), x) + x), "mine"));
 }
 
 TEST_CASE("a report says where, and both values") {
   SameDiff sd;
-  const SDVariable x = sd.var("x", doubles({1, 2}, {0, 2}));
-  const GradCheckReport report =
-      checkGradients(userOp(x, cube, [](In g, In v) { return SDVariables{g * 6 * v * v}; }));
-  REQUIRE(report.mismatches().size() == 1);
-  const GradMismatch& mismatch = report.mismatches()[0];
-  CHECK(std::abs(mismatch.symbolic / mismatch.numerical - 2) < 1e-8);
-  std::ostringstream text;
-  text << report;
-  CHECK(
-      text.str().starts_with("gradient check failed at order 1: 1 of 2 derivatives disagree; the first wrong "
-                             "rule is that of op mine"));
-  CHECK(text.str().ends_with("x[0, 1]"));
+  const SDVariable x = sd.var("x", doubles({1, 3}, {0, 2, 1}));
+  const std::uint_least32_t line = std::source_location::current().line() + 1;
+  const SDVariable y = sd.addOp<UserOp>(x, cube, cubeRuleTimes(2)).outputVariable().rename("y");
+  const GradCheckReport report = checkGradients(sum(y));
+  const GradCheckFindings& found = report.findings();
+  CHECK(found.checked == 3);
+  CHECK(found.wrong == 2);
+  const GradComparison& worst = found.worst.at(0);
+  CHECK(worst.variable == "x");
+  CHECK(worst.index == std::vector<std::int64_t>{0, 1});
+  CHECK(near(doubles({worst.symbolic, worst.numerical, worst.error}), doubles({24, 12, 0.5}), 1e-9));
+  CHECK((worst.step > 1e-9 && worst.step < 1e-3));
+  CHECK(report.text().starts_with(
+      "gradient check failed at order 1: 2 of 3 derivatives disagree\n"
+      "the first wrong rule is that of op mine, which made \"y\" at test_gradient_check.cpp:" +
+      std::to_string(line)));
+  CHECK(report.text().ends_with("x[0, 2]"));
+  CHECK(checkGradients(y).text() == checkGradients(y).text());
+  CHECK(checkGradients(y).text() != checkGradients(y, {}, {.seed = 1}).text());
 }
 
-TEST_CASE("the checker takes a Float32 network") {
-  const Classifier model(4, 6);
-  const GradCheckReport report = checkGradients(model.loss, model.feeds);
-  INFO(report);
-  CHECK(report.passed());
+TEST_CASE("the checker fits its step and its tolerance to the scale") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Float64);
+  const double size = GENERATE(1e-7, 1.0, 1e8);
+  const double lossScale = GENERATE(1e-9, 1.0, 1e9);
+  CAPTURE(type, size, lossScale);
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({size, 2.3 * size, 0.7 * size}).castTo(type));
+  CHECK(blames(checkGradients(lossScale * sum(userOp(x, cube, cubeRuleTimes(1.001)))), "mine"));
+  for (const SDVariable& y :
+       {userOp(x, cube, cubeRuleTimes(1)), log(x), sqrt(x), 1 / x, sin(x), tanh(x), 1 + exp(-x), softplus(x),
+        atan(x), softmax(x), standardDeviation(x), norm2(x)}) {
+    CAPTURE(y.name());
+    CHECK(checkGradients(lossScale * y, {}, {.order = 2}));
+  }
+}
+
+TEST_CASE("a small gradient is checked beside a large one") {
+  SameDiff sd;
+  const SDVariable large = sd.var("large", doubles({1e8, 2e8}));
+  const SDVariable small = sd.var("small", doubles({1e-7, 2e-7}));
+  const SDVariable mixed = sd.var("mixed", doubles({1e-7, 1, 1e8}));
+  const auto onlyWhereSmall = [](In g, In x) {
+    return SDVariables{g * 3 * x * x * where(x < 1e-3, 1.001, onesLike(x))};
+  };
+  CHECK(blames(checkGradients(sum(square(large) + userOp(small, cube, cubeRuleTimes(1.001)))), "mine"));
+  CHECK(blames(checkGradients(userOp(mixed, cube, onlyWhereSmall)), "mine"));
+  CHECK(checkGradients(sum(square(large) + userOp(small, cube, cubeRuleTimes(1)))));
+  CHECK(checkGradients(mixed + expandDims(square(mixed), 1) * 1e6, {}, {.order = 2}));
+}
+
+TEST_CASE("an op with only a Float32 kernel is checked in that, and the report says so") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::normal({50}, 1, 1));
+  const auto lossWith = [&](double factor) {
+    return mean(tanh(sd.addOp<NarrowCube>(sin(x), factor).outputVariable()));
+  };
+  const GradCheckReport report = checkGradients(lossWith(1), {}, {.order = 2});
+  CHECK(report);
+  CHECK(report.findings().float32Ops == std::vector<std::string>{"narrow"});
+  CHECK(report.text().ends_with("for lack of a Float64 kernel: narrow"));
+  CHECK(blames(checkGradients(lossWith(1.02)), "narrow"));
+  CHECK(checkGradients(gelu(x)).findings().float32Ops.empty());
+}
+
+TEST_CASE("a kink is inconclusive, not wrong") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0, 1, 0, 0}));
+  for (const SDVariable& y : {relu(x), abs(x), relu(x) - relu(-x), where(x > 0, x, 0) + where(x < 0, x, 0),
+                              maximum(x, 0), min(x), sqrt(x), sign(x) * x}) {
+    const GradCheckReport report = checkGradients(y);
+    CAPTURE(y.name());
+    CHECK(report);
+    CHECK(report.findings().checked == 1);
+    CHECK(report.findings().atKinks == 3);
+  }
+  const SDVariable near0 = sd.var("near", doubles({1e-9, -1e-9, 1}));
+  CHECK(checkGradients(sum(relu(near0))).findings().checked == 3);
+
+  const auto doubled = [](In g, In v) { return SDVariables{where(v > 0, 2 * g, 0)}; };
+  const SDVariable sparse = sd.var("sparse", randomIntegers({5000}, 2, 1, DataType::Float64));
+  CHECK(blames(checkGradients(userOp(sparse, [](double v) { return std::max(v, 0.0); }, doubled)), "mine"));
 }
 
 TEST_CASE("with nothing to check, the checker does not pass") {
   SameDiff sd;
   const SDVariable y = exp(sd.constant(doubles({1})));
-  CHECK_FALSE(checkGradients(y).passed());
-  CHECK(refuses([&] { checkGradients(y, {}, {.order = 0}); }, "at least 1"));
+  CHECK(blames(checkGradients(y), ""));
+  CHECK(blames(checkGradients(sum(relu(sd.var("zeros", doubles({0, 0}))))), ""));
+  CHECK(blames(checkGradients(sd.var("empty", doubles({}))), ""));
+  CHECK(blames(checkGradients(log(sd.var("negative", doubles({-1})))), ""));
+  CHECK(refuses([&] { checkGradients(y, {}, {.order = 0}); }, "from 1 to 8"));
   CHECK(refuses([&] { checkGradients(y > 0); }, "is Bool"));
-}
-
-TEST_CASE("differences that are lost in rounding do not pass") {
-  SameDiff sd;
-  const SDVariable x = sd.var("x", NDArray::normal({100}, 1, 1, DataType::Float64));
-  const SDVariable wrong = userOp(x, std::identity(), [](In g, In) { return SDVariables{-g}; });
-  const GradCheckReport report = checkGradients(mean(square(cast(wrong, DataType::Float32) + 1000)));
-  INFO(report);
-  CHECK_FALSE(report.passed());
-  CHECK(report.inconclusiveCount() > 0);
+  const SDVariable fed = sd.placeHolder("fed", DataType::Float32, {1});
+  CHECK(refuses([&] { checkGradients(fed); }, "is not fed"));
+  CHECK(refuses([&] { checkGradients(fed, {{"fed", doubles({1})}}); }, "but is fed Float64"));
 }
 
 TEST_CASE("the checker blames no right rule near a domain's edge, or where terms cancel") {
   SameDiff sd;
-  const SDVariable tiny = sd.var("tiny", doubles({1e-6, 5e-6}));
+  const SDVariable tiny = sd.var("tiny", doubles({1e-6, 5e-6, 1}));
   const SDVariable confident = sd.var("confident", doubles({26, 0}));
-  for (const SDVariable& y : {log(tiny), sqrt(cast(tiny, DataType::Float32))}) {
-    const GradCheckReport report = checkGradients(y, {}, {.order = 2});
-    INFO(report);
-    CHECK(report.passed());
+  const SDVariable shift = sd.var("shift", NDArray::scalar(0.3));
+  const SDVariable zero = sd.var("zero", NDArray::scalar(0.0));
+  for (const SDVariable& y :
+       {log(tiny), sqrt(cast(tiny, DataType::Float32)), acos(tiny - 2e-7), cholesky(diag(tiny)),
+        sparseSoftmaxCrossEntropy(confident, sd.constant(NDArray::scalar(0))),
+        softmax(sd.constant(doubles({1, 2, 4})) + shift), (shift + 1e8) - 1e8,
+        shift + 1e-9 * sin(1e9 * shift), square(zero), zero * zero * zero, cos(zero),
+        zero * exp(-square(1e9 * zero))}) {
+    CAPTURE(y.name());
+    CHECK(checkGradients(y, {}, {.order = 2}));
   }
-  CHECK(checkGradients(sparseSoftmaxCrossEntropy(confident, sd.constant(NDArray::scalar(0)))).passed());
-  const SDVariable flat = softmax(sd.constant(doubles({1, 2, 4})) + sd.var("shift", NDArray::scalar(0.3)));
-  CHECK(checkGradients(flat, {}, {.order = 2}).mismatches().empty());
+}
+
+TEST_CASE("a first gradient that is NaN fails, though no rule is wrong") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2}, {1, 2}));
+  const SDVariable products = matmul(x, sd.constant(doubles({2, 2}, {1, infinity, 1, 1})));
+  const GradCheckReport report = checkGradients(stridedSlice(products, 1, {0, 1}));
+  CHECK_FALSE(report);
+  CHECK(std::isnan(report.findings().worst.at(0).symbolic));
+}
+
+TEST_CASE("only the chosen variables are checked") {
+  SameDiff sd;
+  const SDVariable a = sd.var("a", doubles({1, 2}));
+  const SDVariable b = sd.state("b", doubles({3, 4}));
+  const SDVariable inner = userOp(a, cube, cubeRuleTimes(2));
+  const SDVariable y = sin(inner) * b;
+  CHECK(checkGradients(y, {}, {.variables = {b, inner}}).findings().checked == 4);
+  CHECK(checkGradients(y, {}, {.variables = {b, inner}}));
+  CHECK(blames(checkGradients(y, {}, {.variables = {a}}), "mine"));
+  CHECK(refuses([&] { checkGradients(y, {}, {.variables = {a > 0}}); }, "is Bool"));
+}
+
+TEST_CASE("the checker looks inside loops, and holds their draws and stopGradient values") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::of<float>({2}, {0.5, -0.3}));
+  const auto loopWith = [&](const UserOp::Rule& rule) {
+    const auto step = [&](const SDVariables& carry, const SDVariables&) {
+      const SDVariable noisy = dropout(carry[0], 0.2) + randomNormal(x) * stopGradient(carry[0]) / 4;
+      return Scanned{
+          {cond(sum(x) > 0, [&] { return sin(userOp(noisy, cube, rule) + x); }, [&] { return x; })}};
+    };
+    return scan({x}, {}, step, {.length = 6}).carry[0];
+  };
+  CHECK(checkGradients(loopWith(cubeRuleTimes(1)), {}, {.order = 2, .training = true}));
+  CHECK(blames(checkGradients(loopWith(cubeRuleTimes(1.001)), {}, {.training = true}), "mine"));
+  CHECK(equal(sd.getVariable("dodiff/runs").getArr(), NDArray::scalar(std::int64_t{0})));
+}
+
+TEST_CASE("straight-through and exempt rules are skipped, and those around them checked") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0.3, 1.8}));
+  const auto reversed = [](In v) {
+    return customGradient("reversed", v, {v}, [](In g) { return SDVariables{-g}; });
+  };
+  const auto modelWith = [&](double factor) {
+    const SDVariable inner = userOp(x, cube, cubeRuleTimes(factor));
+    return sin(sd.addOp<Rounding>(inner).outputVariable() + straightThrough(floor(inner), inner) +
+               reversed(inner));
+  };
+  const GradCheckOptions options{.order = 2, .exempt = {"reversed"}};
+  const GradCheckReport report = checkGradients(modelWith(1), {}, options);
+  CHECK(report);
+  CHECK(report.findings().skippedOps == std::vector<std::string>{"reversed", "rounding", "straight_through"});
+  CHECK(checkGradients(modelWith(1) * x, {}, options));
+  CHECK(blames(checkGradients(modelWith(1)), "reversed"));
+  CHECK(blames(checkGradients(modelWith(1.001), {}, options), "mine"));
+  CHECK(blames(checkGradients(reversed(x), {}, options), ""));
+}
+
+TEST_CASE("a large input is checked along directions, which narrow down to the wrong element") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::normal({200, 300}, 1, 1));
+  const SDVariable marked =
+      sd.constant(NDArray::range(0, 60000, 1, DataType::Int32).reshape({200, 300})) == 123 * 300 + 45;
+  const auto rule = [&](In g, In v) { return SDVariables{where(marked, 0, g * 3 * v * v)}; };
+  const GradCheckReport report = checkGradients(mean(userOp(x, cube, rule)));
+  REQUIRE(blames(report, "mine"));
+  CHECK(report.findings().worst.at(0).index == std::vector<std::int64_t>{123, 45});
+  CHECK(checkGradients(mean(userOp(x, cube, cubeRuleTimes(1)))).findings().checked == 4);
+
+  const Classifier model(64, 200);
+  CHECK(checkGradients(model.loss, model.feeds));
 }

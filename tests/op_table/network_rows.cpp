@@ -179,14 +179,18 @@ SDVariable noisyLoop(In x) {
 
 void addRandomRows(std::vector<Row>& rows) {
   const auto any = each({{3, 13}, {}, {0, 3}, {1}, {9001}});
-  rows.insert(rows.end(),
-              {
-                  {"random_uniform", floating, [](In x) { return x[0] * randomUniform(x[0], {-1, 2}); }, any},
-                  {"random_normal", floating, [](In x) { return x[0] * randomNormal(x[0], {1, 2}); }, any},
-                  {"require", floating, [](In x) { return x[0] * randomBernoulli(sigmoid(x[0])); }, any},
-                  {"dropout", floating, [](In x) { return square(dropout(x[0], 0.4)); }, any},
-                  {"derive_key", floating, noisyLoop, any},
-              });
+  rows.insert(
+      rows.end(),
+      {
+          {"random_uniform", floating, [](In x) { return x[0] * randomUniform(x[0], {-1, 2}); }, any},
+          {"random_normal", floating, [](In x) { return x[0] * randomNormal(x[0], {1, 2}); }, any},
+          {"require", floating, [](In x) { return x[0] * randomBernoulli(sigmoid(x[0])); }, any},
+          {"require", floating,
+           [](In x) { return registered("require", {{"demand", "must be finite"}})({x[0], isFinite(x[0])}); },
+           any},
+          {"dropout", floating, [](In x) { return square(dropout(x[0], 0.4)); }, any},
+          {"derive_key", floating, noisyLoop, any},
+      });
 }
 
 void addQuantizationRows(std::vector<Row>& rows) {

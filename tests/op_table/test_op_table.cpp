@@ -47,12 +47,11 @@ TEST_CASE("each op's plan agrees with the reference evaluator, in values and gra
     CHECK(expected[0].shape() == known.result.shape());
 
     Instance instance(row, type, samples, leaves);
-    Plan plan = instance.sd.compile(
-        {.feeds = instance.feeds, .outputs = instance.resultAndGradients(), .training = true});
-    plan.run();
-    rewindDraws(instance.sd);
-    plan.run();  // a kernel must not count on fresh memory, or spoil its inputs
-    for (int i = 0; i < std::ssize(expected); ++i) CHECK(roughly(plan.output(i), expected[i]));
+    const SDVariables outputs = instance.resultAndGradients();
+    TestCase test(instance.result);
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      test.expected(outputs[i], expected[i], roundingOf(expected[i]));
+    CHECK(test.feeds(instance.feeds).training().noGradientCheck().run());
   });
 }
 
@@ -60,13 +59,17 @@ TEST_CASE("each op passes the gradient check at orders 1 and 2") {
   const Leaves leaves = GENERATE(Leaves::KnownSizes, Leaves::UnknownSizes);
   std::set<std::string> checked;
   forEachCase([&](const Row& row, DataType type, const Samples& samples) {
-    if ((type != DataType::Float64 && type != DataType::Complex128) || elementCount(samples) > small) return;
+    // Single precision is checked in double too, so one case of it is enough.
+    const bool isWide = type == DataType::Float64 || type == DataType::Complex128;
+    const bool isFirst = &samples == row.cases.data() && leaves == Leaves::KnownSizes;
+    if (type < DataType::Float32 || (!isWide && !isFirst) || elementCount(samples) > small) return;
     const Instance instance(row, type, samples, leaves);
     if (!isDifferentiable(instance.result)) return;
     const GradCheckReport report =
         checkGradients(instance.result, instance.feeds, {.order = 2, .training = true});
     INFO(report);
-    CHECK(report.mismatches().empty());
+    CHECK(report.findings().wrong == 0);
+    CHECK(report.findings().lostInRounding == 0);
     if (report.passed()) checked.insert(row.name);
   });
 

@@ -119,3 +119,39 @@ TEST_CASE("einsum multiplies the cheapest pair first") {
   const SDVariable x = sd.var("x", NDArray::ones({size, 1}, DataType::Float64));
   CHECK(gives(sum(einsum("ij,kj,kl->il", {x, x, x})), NDArray::scalar(double{size * size})));
 }
+
+TEST_CASE("a matrix that is exactly singular is refused, whatever the rounding") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Float64);
+  for (const std::int64_t size : {2, 3, 5, 10, 30}) {
+    SameDiff sd;
+    const SDVariable left = sd.placeHolder("left", type, {size, size - 1});
+    const SDVariable right = sd.placeHolder("right", type, {size - 1, size});
+    const SDVariable inverted = inverse(matmul(left - 4, right - 4));
+    const SDVariable factor = cholesky(matmul(left - 4, transpose(left - 4)));
+    const SDVariable regular = inverse(
+        cholesky(matmul(left - 4, transpose(left - 4)) + sd.constant(NDArray::eye(size, size, type))));
+    for (int seed = 0; seed < 600; seed += 2) {
+      const Arrays feeds = {{"left", randomIntegers(left.shape(), 9, seed, type)},
+                            {"right", randomIntegers(right.shape(), 9, seed + 1, type)}};
+      CAPTURE(size, seed);
+      CHECK(refuses([&] { inverted.eval(feeds); }, "singular"));
+      CHECK(refuses([&] { factor.eval(feeds); }, "not positive definite"));
+      CHECK(errorOf([&] { regular.eval(feeds); }).empty());
+    }
+  }
+}
+
+TEST_CASE("a determinant has its second derivatives at a singular matrix") {
+  SameDiff sd;
+  const SDVariable a = sd.var("a", doubles({2, 2}, {1, 2, 2, 4}));
+  CHECK(roughly(hessian(det(a), a).eval(),
+                doubles({2, 2, 2, 2}, {0, 0, 0, 1, 0, 0, -1, 0, 0, -1, 0, 0, 1, 0, 0, 0})));
+  CHECK(checkGradients(det(sd.var("b", doubles({3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9}))), {}, {.order = 3}));
+}
+
+TEST_CASE("an error in a gradient names the op that it came from") {
+  SameDiff sd;
+  const SDVariable a = sd.var("a", doubles({2, 3}, {0, 1, 2, 0, 3, 1}));
+  CHECK(refuses([&] { grad(qr(a).r, a).eval(); },
+                R"(in the backward pass of op qr, which made "qr" at test_linear)"));
+}

@@ -199,3 +199,11 @@ TEST_CASE("polygamma has its known values and poles") {
               doubles({pi * pi / 6, pi * pi / 2 + 4, infinity, infinity, 0, infinity, 1e200}), 1e-15));
   CHECK(refuses([&] { polygamma(-1, x); }, "the order must be from 0"));
 }
+
+TEST_CASE("a whole power of a complex number is a product") {
+  using Complex = std::complex<double>;
+  SameDiff sd;
+  const SDVariable z = sd.var("z", NDArray::of<Complex>({3}, {{-2, 0}, {0, 1}, {0, 0}}));
+  CHECK(gives(pow(z, 2), NDArray::of<Complex>({3}, {4, -1, 0})));
+  CHECK(gives(grad(pow(z, 1), z), NDArray::of<Complex>({3}, {1, 1, 1})));
+}

@@ -35,6 +35,10 @@ TEST_CASE("batch norm uses and tracks the batch's statistics in training plans a
     sd.compile({.feeds = feeds, .outputs = {y, normalized(x / 2)}, .training = true}).run();
     CHECK(equal(statistics(), doubles({0.75 * 3.75 + 0.25 * 3, 0.75 * 16.25 + 0.25 * 8})));
   }
+  SECTION("one value says nothing of the variance") {
+    sd.compile({.feeds = {{"x", doubles({1, 1}, {7})}}, .outputs = {y}, .training = true}).run();
+    CHECK(equal(statistics(), doubles({4, 11})));
+  }
   SECTION("what cannot be tracked is refused") {
     CHECK(refuses([&] { sd.compile({feeds, {y}, {{centre, centre + 1}}, true}); }, R"(tracks "mean")"));
     CHECK(refuses([&] { cond(sum(x) > 0, [&] { return normalized(x); }, [&] { return x; }); },

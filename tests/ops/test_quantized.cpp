@@ -48,18 +48,19 @@ TEST_CASE("a network trained with fake quantisation gives the same answers on re
   const SDVariable pooled = maxPool2d(fake, {2});
   const SDVariable wanted = maxPool2d(conv2d(x, sd.constant(NDArray::normal({3, 3, 2, 4}, 0.3, 3))), {2});
   const SDVariable loss = squaredError(pooled, wanted);
+  const auto [least, most] = nudgedRange(low, high);
+  const Quantized codes = quantize(fake, least, most, type);
+  const auto [output, minOutput, maxOutput] = quantizedMaxPool(codes.output, codes.minOutput, codes.maxOutput,
+                                                               {1, 2, 2, 1}, {1, 2, 2, 1}, Padding::Valid);
+  const SDVariable onCodes = dequantize(output, minOutput, maxOutput);
+  CHECK(near(onCodes.eval(), pooled.eval(), 0, 1e-6));  // a code is 0.008, and 0 lies half-way between two
+
   const auto before = loss.eval().item<float>();
   Plan step = sd.compile({.updates = minimize(loss, Adam{0.05})});
   for (int i = 0; i < 300; ++i) step.run();
   CHECK(loss.eval().item<float>() < before / 4);
   CHECK(high.getArr().item<float>() > 2);
-
-  const QuantizeAttrs attrs{QuantizeMode::MinFirst};
-  const Quantized codes = quantize(features, low, high, type, attrs);
-  const auto [output, minOutput, maxOutput] = quantizedMaxPool(codes.output, codes.minOutput, codes.maxOutput,
-                                                               {1, 2, 2, 1}, {1, 2, 2, 1}, Padding::Valid);
-  CHECK(near(dequantize(output, minOutput, maxOutput, attrs).eval(), pooled.eval(), 0,
-             1e-6));  // a code is 0.01
+  CHECK(near(onCodes.eval(), pooled.eval(), 0, 1e-6));
 }
 
 TEST_CASE("a range of codes is checked") {
@@ -69,7 +70,7 @@ TEST_CASE("a range of codes is checked") {
   CHECK(gives(quantize(x, -one, one, DataType::UInt8).output, NDArray::of<std::uint8_t>({2}, {191, 0})));
   CHECK(gives(isNaN(fakeQuantWithMinMaxVars(x, -one, one)), isNaN(x).eval()));
   CHECK(refuses([&] { quantize(x, one, -one, DataType::Int8).output.eval(); },
-                R"("one" must be at most the maximum)"));
+                R"("one" must be finite, and at most the maximum)"));
   CHECK(refuses([&] { fakeQuantWithMinMaxVars(x, one, -one).eval(); }, "at most the maximum"));
   CHECK(refuses([&] { quantize(x, one, one, DataType::Int32); }, "Int8 or UInt8"));
   CHECK(refuses([&] { quantize(x, one, one, DataType::Int8, {.narrowRange = true}); }, "Scaled alone"));

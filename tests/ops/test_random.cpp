@@ -156,6 +156,7 @@ TEST_CASE("the arguments of random ops are checked") {
   CHECK(refuses([&] { randomUniform(sd, f64, {2}, {1, 0}); }, "in order"));
   CHECK(refuses([&] { randomNormal(sd, f64, {2}, {.stddev = -1}); }, "at least 0"));
   CHECK(refuses([&] { randomBernoulli(sd, f64, {2}, 1.5); }, "from 0 to 1"));
+  CHECK(refuses([&] { randomUniform(sd, DataType::Float32, {2}, {0, 1e39}); }, "finite in Float32"));
   CHECK(sd.variables().empty());
   CHECK(refuses([&] { dropout(randomNormal(sd, f64, {2}), notANumber); }, "the rate must be from 0 to 1"));
 }

@@ -13,7 +13,7 @@
 #include <catch2/catch.hpp>
 #endif
 
-#include <dodiff/dodiff.hpp>
+#include <dodiff/catch2.hpp>
 
 namespace dodiff::test {
 
@@ -24,30 +24,26 @@ inline constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
 NDArray doubles(const Shape& shape, const std::vector<double>& values);
 NDArray doubles(const std::vector<double>& values);
 
-/// The outcome of a comparison, which explains itself when CHECK fails on it.
-struct Verdict {
-  explicit operator bool() const { return problem.empty(); }
-  std::string problem;
-};
-std::ostream& operator<<(std::ostream& stream, const Verdict& verdict);
-
 /// Whether the type and shape agree, and each element within `relative` of the expected one plus `absolute`.
 /// NaN equals NaN.
-Verdict near(const NDArray& actual, const NDArray& expected, double relative, double absolute = 0);
-inline Verdict equal(const NDArray& actual, const NDArray& expected) { return near(actual, expected, 0); }
+Report near(const NDArray& actual, const NDArray& expected, double relative, double absolute = 0);
+inline Report equal(const NDArray& actual, const NDArray& expected) { return near(actual, expected, 0); }
 
-/// Near to within the rounding of a few hundred operations in the type, at the scale of the largest element.
-Verdict roughly(const NDArray& actual, const NDArray& expected);
+/// The rounding of a few hundred operations in the type, at the scale of the largest element or of 1.
+Tolerance roundingOf(const NDArray& expected);
+inline Report roughly(const NDArray& actual, const NDArray& expected) {
+  return allClose(actual, expected, roundingOf(expected));
+}
 
 /// Whether the plan and the reference evaluator both give `expected`.
-Verdict gives(const SDVariable& variable, const NDArray& expected, double relative = 0,
-              const Arrays& feeds = {});
+Report gives(const SDVariable& variable, const NDArray& expected, double relative = 0,
+             const Arrays& feeds = {});
 
 /// The message of the Error that `action` throws; empty if it throws none.
 std::string errorOf(const std::function<void()>& action);
 
 /// Whether `action` throws an Error whose message has this text in it.
-Verdict refuses(const std::function<void()>& action, const std::string& text);
+Report refuses(const std::function<void()>& action, const std::string& text);
 
 /// Sets the thread count for as long as it lives.
 class ThreadCount {
@@ -60,9 +56,6 @@ class ThreadCount {
  private:
   int before_ = threadCount();
 };
-
-/// Makes the next run draw what the first did.
-void rewindDraws(const SameDiff& sd);
 
 /// Whole numbers from 0 up to `limit`.
 NDArray randomIntegers(const Shape& shape, std::int64_t limit, std::uint64_t seed,

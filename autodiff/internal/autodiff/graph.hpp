@@ -3,18 +3,21 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "dodiff/autodiff/same_diff.hpp"
+#include "dodiff/linalg/scalar.hpp"
 
 #include "autodiff/kernel.hpp"
 #include "linalg/call_site.hpp"
 
 namespace dodiff::detail {
 
+class Inspector;
 class PlanCache;
 
 struct Node {
@@ -34,12 +37,21 @@ struct Variable : std::enable_shared_from_this<Variable> {
   TensorType type;
   std::string name;
   const Node* creator = nullptr;
-  NDArray value;  // of a var, a state or a constant; its buffer never moves
+  NDArray value;                 // of a var, a state or a constant; its buffer never moves
+  std::optional<Scalar> number;  // the plain number that a constant was rounded from
 
   // How to take back an automatic name.
   int* nameCounter = nullptr;
   int previousCount = 0;
 };
+
+/// The node outside any gradient from which this one came, through the rules of any order.
+inline const Node& forwardNodeOf(const Node& node) {
+  return node.origin == nullptr ? node : forwardNodeOf(*node.origin);
+}
+
+/// Such as "placeHolder".
+std::string_view toText(VariableType kind);
 
 inline bool isWritable(const Variable& variable) {
   return variable.kind == VariableType::Variable || variable.kind == VariableType::State;
@@ -68,6 +80,9 @@ class Graph : public std::enable_shared_from_this<Graph> {
 
   const Node& addNode(std::unique_ptr<DifferentialFunction> op);
 
+  /// Makes the last node the origin of those before it, from `first` on, that have none.
+  void claimAsRule(std::size_t first);
+
   /// `name` inside the open name scopes.
   std::string scoped(std::string_view name) const;
   void rename(Variable& variable, const std::string& name);
@@ -92,6 +107,8 @@ class Graph : public std::enable_shared_from_this<Graph> {
   const Variable* runs = nullptr;
   const Variable* loopKey = nullptr;
   std::int64_t streams = 0;  // how many random ops have been made
+  Inspector* inspector = nullptr;
+  bool checksNonFinite = false;
   SDVariables losses;
   std::unordered_map<const Variable*, SDVariable> lossGradients;
 

@@ -32,12 +32,14 @@ class ArgSet {
 };
 
 struct OpTraits {
-  bool pure = true;  // the outputs depend on the inputs alone, so the op may be folded
+  bool pure = true;     // the outputs depend on the inputs alone, so the op may be folded
+  bool builtIn = true;  // else a user wrote its kernel or its rule
   bool stopsGradient = false;
   bool holdsRegion = false;
-  bool tracksState = false;  // a training plan writes the second output to the second argument
-  ArgSet shapeOnly = {};     // arguments whose values are not read, and arrive as arrays with no data
-  ArgSet bypassed = {};      // arguments computed from the others, which the rule goes straight back to
+  bool tracksState = false;   // a training plan writes the second output to the second argument
+  bool hasFreePhase = false;  // its rule holds only for a loss that does not depend on the phase of an output
+  ArgSet shapeOnly = {};      // arguments whose values are not read, and arrive as arrays with no data
+  ArgSet bypassed = {};       // arguments computed from the others, which the rule goes straight back to
   ArgSet flat = {};  // arguments that pass through something with no slope, such as a sign or a comparison
 };
 

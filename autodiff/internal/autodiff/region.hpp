@@ -41,6 +41,9 @@ bool isFlatIn(const Node& node, std::size_t argument);
 /// The leaves that a gradient can flow back to, in the order that the region first reads them.
 VariableList differentiableLeaves(const Region& region);
 
+/// Those of y that the gradient checker takes by default: the vars and the placeholders.
+SDVariables checkedLeaves(const SDVariable& y);
+
 /// The variables whose places are in the set.
 VariableList chosen(const VariableList& variables, const ArgSet& places);
 

@@ -1,205 +1,226 @@
 #include "checker/finite_differences.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <complex>
-#include <limits>
-#include <numeric>
-#include <random>
-
-#include "linalg/fail.hpp"
-#include "linalg/type_set.hpp"
-#include "planner/evaluate.hpp"
-#include "sweep/sweep.hpp"
+#include <deque>
+#include <optional>
 
 namespace dodiff::detail {
 namespace {
 
-/// Of an input with more elements than this, so many are chosen at random.
-constexpr std::int64_t mostElements = 256;
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
-struct Precision {
-  double epsilon;
-  double tolerance;  // relative
-};
+/// How many times its uncertainty an estimate may be off.
+constexpr double margin = 4;
 
-constexpr Precision singlePrecision{std::numeric_limits<float>::epsilon(), 5e-3};
-constexpr Precision doublePrecision{std::numeric_limits<double>::epsilon(), 1e-6};
-
-/// That of the least precise variable between the region's inputs and its results.
-Precision precisionOf(const Region& region, const VariableList& inputs) {
-  constexpr TypeSet single = TypeSet::of(DataType::Float32, DataType::Complex64);
-  const bool anySingle = std::ranges::any_of(dependentsOf(inputs, nodesOf(region, carriesGradient)),
-                                             [&](const Variable* v) { return single.has(v->type.dataType); });
-  return anySingle ? singlePrecision : doublePrecision;
-}
-
-int partsPerElement(const NDArray& array) { return types::complex.has(array.dataType()) ? 2 : 1; }
-
-/// Calls `visit` with the array's real numbers: a complex element is two of them.
-template <class Visit>
-auto visitParts(NDArray array, const Visit& visit) {
-  return dispatch<types::differentiable>(array.dataType(), [&]<class T>() {
-    using Part = decltype(std::real(T{}));
-    const std::span<T> values = array.values<T>();
-    return visit(std::span(reinterpret_cast<Part*>(values.data()), values.size_bytes() / sizeof(Part)));
-  });
-}
-
-std::vector<double> partsOf(const std::vector<NDArray>& arrays) {
-  std::vector<double> all;
-  for (const NDArray& array : arrays) {
-    visitParts(array, [&](auto parts) { all.insert(all.end(), parts.begin(), parts.end()); });
-  }
-  return all;
-}
-
-double largestFinite(const std::vector<NDArray>& arrays) {
-  double largest = 0;
-  for (const double value : partsOf(arrays)) {
-    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
-  }
-  return largest;
-}
-
-std::vector<std::int64_t> indexOf(std::int64_t element, const Shape& shape) {
-  std::vector<std::int64_t> index(shape.rank());
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    index[axis] = element % shape[axis];
-    element /= shape[axis];
-  }
-  return index;
-}
-
-std::vector<std::int64_t> chooseParts(const NDArray& array, std::mt19937_64& random) {
-  const std::int64_t count = array.elementCount() * partsPerElement(array);
-  std::vector<std::int64_t> parts(count);
-  std::iota(parts.begin(), parts.end(), 0);
-  const std::int64_t chosen = std::min(count, mostElements * partsPerElement(array));
-  for (std::int64_t i = 0; i < chosen && chosen < count; ++i)
-    std::swap(parts[i], parts[i + random() % (count - i)]);
-  parts.resize(chosen);
-  return parts;
-}
-
+/// What the values at one and two steps to each side say.
 struct Estimate {
-  double value;
-  double error;
+  double uncertainty() const {
+    return std::isfinite(value + bend) ? truncation + std::abs(bend) / 2 + noise : infinity;
+  }
+
+  double step;
+  double value =
+      std::numeric_limits<double>::quiet_NaN();  // the two central differences, by Richardson's rule
+  double truncation = 0;                         // their disagreement
+  double bend = 0;        // the slope to the right less that to the left, with the curvature taken out
+  double noise = 0;       // from rounding the values that moved, or all if none did
+  double stillNoise = 0;  // what rounding may hide in the others
+  bool branched = false;
+  std::vector<bool> moved = {};
 };
 
-/// The results' sum, weighted by the upstream gradients, as a function of the bound arrays.
-struct WeightedSum {
-  /// Starts from the step that suits a function of scale 1, and shrinks it while that helps: the point may
-  /// lie near a pole, a kink or the edge of a domain.
-  Estimate slope(const NDArray& input, std::int64_t part) const {
-    const double x = visitParts(input, [&](auto parts) -> double { return parts[part]; });
-    double step = std::cbrt(precision.epsilon) * std::max(1.0, std::abs(x)) / 2;
-    Estimate best{std::nan(""), std::numeric_limits<double>::infinity()};
-    for (int tries = 0; tries < 8 && step > 16 * precision.epsilon * std::abs(x); ++tries, step /= 16) {
-      // Differences at two steps, combined by Richardson's rule. Their disagreement estimates the error.
-      const Estimate fine = centralDifference(input, part, x, step);
-      const Estimate coarse = centralDifference(input, part, x, 2 * step);
-      const double truncation = std::abs(fine.value - coarse.value);
-      if (truncation + fine.error < best.error)
-        best = {(4 * fine.value - coarse.value) / 3, truncation + fine.error};
-      if (truncation <= fine.error + precision.tolerance * std::abs(fine.value) && std::isfinite(best.error))
-        break;
+Estimate estimateBy(const Line& line, double step) {
+  const std::array samples = {line.at(-2 * step), line.at(-step), line.at(step), line.at(2 * step)};
+  const std::vector<double>& origin = line.origin.values;
+  Estimate estimate{step};
+  if (std::ranges::any_of(samples, [&](const Sample& each) { return each.values.size() != origin.size(); }))
+    return estimate;
+  estimate.branched =
+      std::ranges::any_of(samples, [&](const Sample& each) { return each.branches != line.origin.branches; });
+
+  // Differences come before the sum, so that a large value does not drown a small one.
+  std::array<double, 4> changes{};
+  std::array<long double, 2> squares{};  // of the values that stayed, and that moved
+  estimate.moved.resize(origin.size());
+  for (std::size_t i = 0; i < origin.size(); ++i) {
+    if (line.weights[i] == 0) continue;
+    long double size = std::abs(origin[i]);
+    for (std::size_t k = 0; k < samples.size(); ++k) {
+      const double value = samples[k].values[i];
+      if (value == origin[i]) continue;
+      changes[k] += line.weights[i] * (value - origin[i]);
+      size = std::max<long double>(size, std::abs(value));
+      estimate.moved[i] = true;
     }
-    return best;
+    if (std::isfinite(size))
+      squares[estimate.moved[i] ? 1 : 0] += size * size * line.weights[i] * line.weights[i];
   }
+  const bool anyMoved = squares[1] != 0;
+  for (std::size_t k = 0; k < samples.size() && anyMoved; ++k) changes[k] -= samples[k].drift;
 
-  Estimate centralDifference(const NDArray& input, std::int64_t part, double x, double step) const {
-    const auto moveTo = [&](double value) {
-      return visitParts(
-          input, [&]<class T>(std::span<T> parts) -> double { return parts[part] = static_cast<T>(value); });
-    };
-    double distance = moveTo(x + step);
-    const std::vector<double> above = partsOf(evaluateReference(graph, results, bindings));
-    distance -= moveTo(x - step);
-    const std::vector<double> below = partsOf(evaluateReference(graph, results, bindings));
-    moveTo(x);
+  const double fine = (changes[2] - changes[1]) / (2 * step);
+  const double coarse = (changes[3] - changes[0]) / (4 * step);
+  estimate.value = (4 * fine - coarse) / 3;
+  estimate.truncation = std::abs(fine - coarse);
+  estimate.bend = (2 * (changes[2] + changes[1]) - (changes[3] + changes[0]) / 2) / step;
 
-    double change = 0;
-    double size = 0;
-    bool moved = false;
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      if (above[i] == below[i]) continue;  // also an infinity that the step did not move
-      change += weights[i] * (above[i] - below[i]);
-      size = std::hypot(size, weights[i] * above[i]);
-      moved = true;
-    }
-    if (moved) size = std::max(size, leastSize);
-    constexpr double roundingsPerResult = 8;
-    return {change / distance, roundingsPerResult * precision.epsilon * size / distance};
-  }
-
-  const Graph& graph;
-  const VariableList& results;
-  const Bindings& bindings;
-  std::vector<double> weights;
-  Precision precision;
-  double leastSize;  // results that are themselves sums that cancel carry the rounding of their terms
-};
-
-void compareInputs(const WeightedSum& function, const VariableList& inputs,
-                   const std::vector<NDArray>& gradients, int order, std::mt19937_64& random,
-                   Comparison& comparison) {
-  // A derivative that cancels to nothing is still off by the rounding of the larger ones beside it.
-  const double largest = largestFinite(gradients);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const NDArray& input = function.bindings.at(inputs[i]);
-    const std::vector<double> symbolic = partsOf({gradients[i]});
-    for (const std::int64_t part : chooseParts(input, random)) {
-      const Estimate numerical = function.slope(input, part);
-      const double scale = std::abs(numerical.value) + largest / 100;
-      const double allowed = function.precision.tolerance * scale + numerical.error;
-      const bool agrees = !std::isfinite(allowed) || std::abs(symbolic[part] - numerical.value) <= allowed;
-      // Agreement within a wide error says nothing.
-      const bool sharp = std::isfinite(allowed) && numerical.error <= scale / 10;
-      ++(agrees && !sharp ? comparison.inconclusiveCount : comparison.checkedCount);
-      if (agrees) continue;
-      const int parts = partsPerElement(input);
-      comparison.mismatches.push_back({order, inputs[i]->name, indexOf(part / parts, input.shape()),
-                                       part % parts == 1, symbolic[part], numerical.value});
-    }
-  }
+  // A single-precision op rounds its argument too.
+  const bool roundsInput = line.precision.epsilon > doublePrecision.epsilon;
+  const double ofInput = roundsInput && anyMoved ? std::abs(estimate.value) * line.magnitude : 0;
+  const auto noiseOf = [&](long double sum) {
+    const double size = std::max(static_cast<double>(std::sqrt(sum)) + ofInput, line.leastSize);
+    return 2 * (line.precision.epsilon * size + std::numeric_limits<double>::denorm_min()) / step;
+  };
+  estimate.noise = noiseOf(squares[anyMoved ? 1 : 0]);
+  estimate.stillNoise = noiseOf(squares[0]);
+  return estimate;
 }
+
+/// Estimates by steps from the smallest to the largest, which grow or shrink until one confirms the slope.
+class Ladder {
+ public:
+  explicit Ladder(const Line& line)
+      : line_(line), precision_(line.precision), isDefined_(std::ranges::count(line.weights, 0) == 0) {
+    double size = 0;
+    for (std::size_t i = 0; i < line.weights.size(); ++i) {
+      if (std::isfinite(line.origin.values[i]))
+        size = std::max(size, std::abs(line.weights[i] * line.origin.values[i]));
+    }
+    negligible_ = std::max({precision_.sharpness * line.symbolic.largest,
+                            1e-9 * std::max(size, line.leastSize) / longest(), 1e-300});
+  }
+
+  Judgement climb() {
+    const double scale = std::max(line_.magnitude, line_.typical == 0 ? 1 : std::min(line_.typical, 1.0));
+    const double first = std::cbrt(precision_.epsilon) * scale;
+    const Estimate& start = rungs_.emplace_back(estimateBy(line_, first));
+    // What moves no finite value may well move the others.
+    if (!isDefined_ && std::ranges::count(start.moved, true) == 0 && !start.moved.empty())
+      return {Verdict::Kink, start.value, first};
+    if (const auto found = confirmation(start)) return *found;
+
+    // Longer steps help against rounding, and shorter ones near a pole, a kink or the edge of a domain.
+    for (int rungs = 0; rungs < mostRungs && mayGrow(rungs_.back()); ++rungs) {
+      const double step =
+          std::max(rungs_.back().step * precision_.stepRatio, std::pow(precision_.epsilon, 0.9));
+      if (const auto found = confirmation(rungs_.emplace_back(estimateBy(line_, step)))) return *found;
+    }
+    for (int rungs = 0; rungs < mostRungs && mayShrink(rungs_.front()); ++rungs) {
+      const double step = rungs_.front().step / precision_.stepRatio;
+      if (const auto found = confirmation(rungs_.emplace_front(estimateBy(line_, step)))) return *found;
+    }
+    return conclusion();
+  }
+
+ private:
+  static constexpr int mostRungs = 14;
+
+  double longest() const { return std::max({line_.magnitude, line_.typical, 1.0}); }
+  double distance(const Estimate& estimate) const { return std::abs(line_.symbolic.value - estimate.value); }
+
+  double allowance(const Estimate& estimate) const {
+    return precision_.tolerance * std::abs(estimate.value) + margin * estimate.uncertainty();
+  }
+  bool agrees(const Estimate& estimate) const {
+    return distance(estimate) <= allowance(estimate) && std::isfinite(allowance(estimate));
+  }
+
+  const Estimate& best() const { return *std::ranges::min_element(rungs_, {}, &Estimate::uncertainty); }
+
+  bool mayGrow(const Estimate& last) const {
+    return last.step * precision_.stepRatio <= longest() / 8 && last.uncertainty() <= 100 * last.noise &&
+           (agrees(last) || rungs_.size() < 2 ||
+            last.uncertainty() > precision_.sharpness * std::abs(last.value));
+  }
+
+  bool mayShrink(const Estimate& last) const {
+    const bool isLostInNoise = last.noise > best().uncertainty() && !(last.noise <= distance(best()));
+    return last.step / precision_.stepRatio > 16 * precision_.epsilon * line_.magnitude &&
+           (rungs_.size() < 2 || !isLostInNoise);
+  }
+
+  std::optional<Judgement> confirmation(const Estimate& estimate) const {
+    if (!agrees(estimate)) return std::nullopt;
+    const double size = std::abs(estimate.value);
+    const double uncertainty = estimate.uncertainty();
+    // Steps that are short enough move nothing, and would confirm any slope of 0.
+    const bool isFlat =
+        line_.symbolic.value == 0 && uncertainty <= negligible_ && &estimate == &rungs_.back();
+    if (!isFlat && (size == 0 || uncertainty > precision_.sharpness * size)) return std::nullopt;
+    const bool exact = isFlat || (uncertainty <= 1e-7 * size && distance(estimate) <= margin * uncertainty);
+    return Judgement{exact ? Verdict::Exact : Verdict::Close, estimate.value, estimate.step};
+  }
+
+  /// Whether the one-sided slopes differ, by about as much at both steps.
+  static bool bendsAt(const Estimate& a, const Estimate& b) {
+    return std::abs(a.bend) > 8 * a.noise && std::abs(b.bend) > 8 * b.noise && a.bend / b.bend > 0.5;
+  }
+
+  /// Whether the values change by as much over the shorter step, to both sides alike, as those of sign do at
+  /// 0.
+  static bool jumpsAt(const Estimate& a, const Estimate& b) {
+    return std::abs(a.value) > 1000 * a.noise && a.value * a.step / (b.value * b.step) > 0.8;
+  }
+
+  /// Whether two neighbouring estimates agree with each other far better than with the symbolic slope.
+  bool refute(const Estimate& estimate, const Estimate& neighbour) const {
+    const double doubt = allowance(estimate) + 2 * std::abs(estimate.value - neighbour.value);
+    if (!std::isfinite(doubt) || estimate.branched) return false;
+    if (!std::isfinite(line_.symbolic.value))
+      return isDefined_ && doubt <= std::max(std::abs(estimate.value) / 10, negligible_);
+    // A symbolic slope has the rounding of the larger ones that may have cancelled in it.
+    const auto excessOf = [&](const Slope& slope) {
+      return std::abs(slope.value - estimate.value) - doubt - 1000 * doublePrecision.epsilon * slope.largest;
+    };
+    return distance(estimate) > doubt && (excessOf(line_.symbolic) > margin * estimate.stillNoise ||
+                                          excessOf(line_.symbolicOf(estimate.moved)) > 0);
+  }
+
+  /// Whether a shorter step sides with the symbolic slope, as on a ripple that longer ones step over.
+  bool isOverruled(std::size_t rung) const {
+    return std::any_of(rungs_.begin(), rungs_.begin() + static_cast<std::ptrdiff_t>(rung),
+                       [&](const Estimate& shorter) {
+                         return shorter.value != 0 && agrees(shorter) &&
+                                std::abs(shorter.value - rungs_[rung].value) > allowance(shorter);
+                       });
+  }
+
+  Judgement conclusion() const {
+    const auto rung = static_cast<std::size_t>(std::ranges::min_element(rungs_, {}, &Estimate::uncertainty) -
+                                               rungs_.begin());
+    const Estimate& chosen = rungs_[rung];
+    const auto as = [&](Verdict verdict) { return Judgement{verdict, chosen.value, chosen.step}; };
+    if (!std::isfinite(chosen.uncertainty())) return as(Verdict::Kink);
+
+    bool bends = false;
+    bool refuted = false;
+    for (std::size_t shorter = rung == 0 ? 0 : rung - 1; shorter <= rung && shorter + 1 < rungs_.size();
+         ++shorter) {
+      bends = bends || (bendsAt(rungs_[shorter], rungs_[shorter + 1]) &&
+                        std::abs(chosen.bend) > chosen.truncation / 8);
+      refuted = refuted || refute(chosen, rungs_[shorter == rung ? rung + 1 : shorter]);
+    }
+    if (refuted && !bends && !isOverruled(rung)) return as(Verdict::Wrong);
+    if (bends || (rungs_.size() > 1 && jumpsAt(rungs_[0], rungs_[1]))) return as(Verdict::Kink);
+    // Where the slope is 0, no estimate is sharp beside its own size.
+    const bool vanishes = chosen.uncertainty() <= std::max(negligible_, 1e-6 * rungs_.back().truncation);
+    if (agrees(chosen) && vanishes) return as(Verdict::Close);
+    return as(chosen.branched ? Verdict::Kink : Verdict::Lost);
+  }
+
+  const Line& line_;
+  Precision precision_;
+  bool isDefined_;     // all the values are finite
+  double negligible_;  // an uncertainty that is nothing beside the other slopes, or beside the values
+  std::deque<Estimate> rungs_;
+};
 
 }  // namespace
 
-Comparison compareWithDifferences(Graph& graph, const VariableList& results, VariableList inputs,
-                                  Bindings bindings, const GradCheckOptions& options) {
-  const std::vector<NDArray> copies = evaluateReference(graph, inputs, bindings);
-  for (std::size_t i = 0; i < inputs.size(); ++i) bindings[inputs[i]] = copies[i];
-  Region region{results};
-  for (const auto& [variable, array] : bindings) region.parameters.insert(variable);
-  const Precision precision = precisionOf(region, inputs);
+Judgement judge(const Line& line) { return Ladder(line).climb(); }
 
-  Comparison comparison;
-  std::mt19937_64 random(options.seed);
-  double leastSize = 0;
-  for (int order = 1; order <= options.order && comparison.mismatches.empty(); ++order) {
-    std::vector<NDArray> weights;
-    SDVariables upstream;
-    const std::vector<NDArray> values = evaluateReference(graph, region.results, bindings);
-    for (const NDArray& result : values) {
-      weights.push_back(NDArray::normal(result.shape(), 1, random(), result.dataType()));
-      upstream.push_back(graph.addConstant(weights.back()));
-      Variable& variable = Access::variable(upstream.back());
-      const std::string name = fmt::format("upstream gradient {} of order {}", upstream.size(), order);
-      if (graph.find(name) == nullptr) graph.rename(variable, name);
-      bindings[&variable] = weights.back();
-    }
-    const VariableList gradients = membersOf(graph, backpropagate(region, upstream, inputs));
-    compareInputs({graph, region.results, bindings, partsOf(weights), precision, leastSize}, inputs,
-                  evaluateReference(graph, gradients, bindings), order, random, comparison);
-
-    // The next order differentiates the gradients, also with respect to what they were weighted by.
-    region.results = gradients;
-    leastSize = std::max(leastSize, largestFinite(values));
-    for (const Variable* weight : membersOf(graph, upstream)) inputs.push_back(weight);
-  }
-  return comparison;
-}
+double slopeBy(const Line& line, double step) { return estimateBy(line, step).value; }
 
 }  // namespace dodiff::detail

@@ -1,16 +1,16 @@
+// The whole model is compared first. Unless that agrees exactly, each rule is then checked alone, which names
+// a wrong one, and finds the kinks that the whole does not show: relu(x) - relu(-x) is smooth at 0.
+
 #include "dodiff/autodiff/gradient_check.hpp"
 
 #include <algorithm>
-#include <ostream>
-
-#include <fmt/ranges.h>
+#include <cmath>
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
-#include "checker/finite_differences.hpp"
-#include "planner/evaluate.hpp"
+#include "checker/rule_check.hpp"
 #include "planner/lower.hpp"
-#include "sweep/sweep.hpp"
+#include "regions/body.hpp"
 
 namespace dodiff {
 
@@ -18,96 +18,131 @@ using namespace detail;
 
 namespace {
 
-/// Binds variables to the values that they have now.
-void hold(const Graph& graph, const VariableList& variables, Bindings& bindings) {
-  const std::vector<NDArray> values = evaluateReference(graph, variables, bindings);
-  for (std::size_t i = 0; i < variables.size(); ++i) bindings[variables[i]] = values[i];
+constexpr int highestOrder = 8;
+
+VariableList inputsOf(const SDVariable& y, const GradCheckOptions& options) {
+  const Graph& graph = graphOf(y);
+  VariableList inputs;
+  for (const SDVariable& variable : options.variables.empty() ? checkedLeaves(y) : options.variables) {
+    Input(variable).requireType(types::differentiable);
+    if (std::ranges::count(inputs, &graph.member(variable)) == 0) inputs.push_back(&graph.member(variable));
+  }
+  return inputs;
 }
 
-/// Checks each node's rule alone, at the values that the node saw.
-std::string findCulprit(Graph& graph, const std::vector<const Node*>& nodes, const VariableList& inputs,
-                        const Bindings& feeds, const GradCheckOptions& options) {
-  Bindings values = feeds;
-  const VariableSet dependents = dependentsOf(inputs, nodes);
-  for (const Node* node : nodes) {
-    const ArgSet varying = argumentsThatDependOn(*node, dependents);
-    if (varying.empty()) continue;
-    hold(graph, node->inputs, values);
-    Bindings bindings = feeds;
-    VariableList arguments;
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      const Variable* input = node->inputs[i];
-      if (!node->traits.bypassed.has(i)) bindings[input] = values.at(input);
-      if (varying.has(i) && std::ranges::count(arguments, input) == 0) arguments.push_back(input);
-    }
-    VariableList results = node->outputs;
-    std::erase_if(results,
-                  [](const Variable* result) { return !types::differentiable.has(result->type.dataType); });
-    if (!compareWithDifferences(graph, results, arguments, bindings, options).mismatches.empty()) {
-      return std::string(node->op->opName());
-    }
+/// The inputs that a gradient reaches without a skipped rule.
+VariableList reachable(VariableList inputs, const VariableList& results, const Inspector& inspector) {
+  const VariableSet reached = parametersRead(
+      {results, {inputs.begin(), inputs.end()}},
+      [&](const Node& node, std::size_t i) { return carriesGradient(node, i) && !inspector.skips(node); });
+  std::erase_if(inputs, [&](const Variable* input) { return !reached.contains(input); });
+  return inputs;
+}
+
+/// The op whose rule has put a stopGradient in the way of a higher derivative.
+const Node* stoppingRule(const GradientPaths& paths) {
+  const auto found = std::ranges::find_if(
+      paths.nodes, [](const Node* node) { return node->traits.stopsGradient && node->origin != nullptr; });
+  return found == paths.nodes.end() ? nullptr : (*found)->origin;
+}
+
+/// Reads the whole model's comparisons in the light of the rules' own.
+const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const GradientPaths& paths) {
+  const bool disagrees = countOf(whole, Verdict::Wrong) != 0;
+  if (rules.culprit != nullptr) {
+    if (!disagrees) whole.insert(whole.end(), rules.comparisons.begin(), rules.comparisons.end());
+    return rules.culprit;
   }
-  return {};
+  if (whole.empty()) whole = rules.comparisons;
+  if (const Node* stopping = stoppingRule(paths); stopping != nullptr && disagrees) return stopping;
+
+  const bool hasKink = countOf(rules.comparisons, Verdict::Kink) != 0;
+  double steepest = 0;
+  for (const auto& [data, verdict] : rules.comparisons) {
+    if (verdict != Verdict::Kink) steepest = std::max(steepest, std::abs(data.symbolic));
+  }
+  for (auto& [data, verdict] : whole) {
+    // Right rules that cancel leave their rounding.
+    if (verdict == Verdict::Wrong && std::abs(data.symbolic - data.numerical) < 1e-12 * steepest)
+      verdict = Verdict::Lost;
+    // A first gradient that is not finite ruins training, whatever its excuse.
+    if (verdict == Verdict::Wrong && hasKink && (data.order > 1 || std::isfinite(data.symbolic)))
+      verdict = Verdict::Kink;
+    if (verdict == Verdict::Lost && rules.allConclusive) verdict = hasKink ? Verdict::Kink : Verdict::Close;
+  }
+  return nullptr;
+}
+
+GradCheckFindings findingsOf(Comparisons comparisons) {
+  GradCheckFindings findings;
+  findings.wrong = countOf(comparisons, Verdict::Wrong);
+  findings.atKinks = countOf(comparisons, Verdict::Kink);
+  findings.lostInRounding = countOf(comparisons, Verdict::Lost);
+  std::erase_if(comparisons, [](const Comparison& each) {
+    return each.verdict == Verdict::Kink || each.verdict == Verdict::Lost;
+  });
+  findings.checked = std::ssize(comparisons);
+
+  const auto badness = [](const Comparison& each) {
+    return std::tuple(each.data.wrong, std::isnan(each.data.error),
+                      std::abs(each.data.symbolic - each.data.numerical));
+  };
+  const auto last = comparisons.begin() + std::min<std::ptrdiff_t>(10, findings.checked);
+  std::partial_sort(comparisons.begin(), last, comparisons.end(),
+                    [&](const Comparison& a, const Comparison& b) { return badness(a) > badness(b); });
+  for (auto each = comparisons.begin(); each != last; ++each) findings.worst.push_back(each->data);
+  return findings;
+}
+
+GradCheckFindings check(Graph& graph, ComparisonTask task, const GradCheckOptions& options) {
+  WideEvaluator evaluator(graph, options.exempt);
+  const GradientPaths paths({task.results, {task.inputs.begin(), task.inputs.end()}}, task.inputs);
+  std::set<std::string> skipped;
+  for (const Node* node : paths.nodes) {
+    // What the model's own stopGradient hides from the sweep is hidden from the differences too.
+    if (node->traits.stopsGradient && node->origin == nullptr) evaluator.hold(*node);
+    if (evaluator.skips(*node) && paths.varying.contains(node->outputs[0]))
+      skipped.emplace(node->op->opName());
+  }
+
+  std::mt19937_64 random(options.seed);
+  if (!skipped.empty()) task.inputs = reachable(task.inputs, task.results, evaluator);
+  Comparisons whole = task.inputs.empty() ? Comparisons() : compareWithDifferences(evaluator, task, random);
+  const Node* culprit = nullptr;
+  if (!skipped.empty() || countOf(whole, Verdict::Exact) < std::ssize(whole)) {
+    const std::size_t mostFrames = countOf(whole, Verdict::Wrong) == 0 ? 4 : 64;
+    culprit = reconcile(whole, checkRules(evaluator, task, paths, mostFrames, random), paths);
+  }
+
+  GradCheckFindings findings = findingsOf(whole);
+  if (culprit != nullptr)
+    findings.culprit = {std::string(culprit->op->opName()), culprit->outputs[0]->name,
+                        culprit->site.location};
+  const std::set<std::string> narrow = evaluator.narrowOps();
+  findings.skippedOps.assign(skipped.begin(), skipped.end());
+  findings.float32Ops.assign(narrow.begin(), narrow.end());
+  return findings;
 }
 
 }  // namespace
 
 GradCheckReport checkGradients(const Argument& y, const Arrays& feeds, const GradCheckOptions& options) {
   const CallSite site{"checkGradients", y.location()};
-  located(site, [&] {
+  const auto run = [&] {
     Input(y).requireType(types::differentiable);
-    if (options.order < 1) fail("the order must be at least 1, not {}", options.order);
-  });
-  Graph& graph = graphOf(y);
-  const Transaction uncommitted(graph, site);
-  const Region region{membersOf(graph, {y})};
-  const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
-  VariableList inputs = differentiableLeaves(region);
-  std::erase_if(inputs, [](const Variable* leaf) {
-    return leaf->kind != VariableType::Variable && leaf->kind != VariableType::PlaceHolder;
-  });
-
-  // What the model's own stopGradient hides from the sweep is hidden from the differences too.
-  VariableList stopped;
-  for (const Node* node : nodes) {
-    if (node->traits.stopsGradient) stopped.push_back(node->outputs.front());
-  }
-  Bindings bindings = bindFeeds(graph, feeds);
-  if (options.training) bindTraining(graph, bindings);
-  hold(graph, stopped, bindings);
-
-  GradCheckReport report;
-  if (inputs.empty()) return report;
-  Comparison comparison = compareWithDifferences(graph, region.results, inputs, bindings, options);
-  report.checkedCount_ = comparison.checkedCount;
-  report.inconclusiveCount_ = comparison.inconclusiveCount;
-  report.mismatches_ = std::move(comparison.mismatches);
-  if (!report.mismatches_.empty()) report.culprit_ = findCulprit(graph, nodes, inputs, bindings, options);
-  return report;
-}
-
-std::ostream& operator<<(std::ostream& stream, const GradCheckReport& report) {
-  const std::vector<GradMismatch>& mismatches = report.mismatches();
-  if (mismatches.empty()) {
-    stream << fmt::format("gradient check {}: {} derivatives agree",
-                          report.passed() ? "passed" : "inconclusive", report.checkedCount());
-    if (report.inconclusiveCount() != 0) {
-      return stream << fmt::format(", and {} are lost in rounding (try Float64) or at a jump",
-                                   report.inconclusiveCount());
-    }
-    return stream << (report.passed() ? "" : "; the result depends on no floating var or placeholder");
-  }
-  stream << fmt::format("gradient check failed at order {}: {} of {} derivatives disagree",
-                        mismatches.front().order, mismatches.size(), report.checkedCount());
-  if (!report.culprit().empty()) stream << "; the first wrong rule is that of op " << report.culprit();
-
-  constexpr std::size_t mostShown = 8;
-  stream << fmt::format("\n{:>14}  {:>14}  element", "symbolic", "numerical");
-  for (const GradMismatch& each : std::span(mismatches).first(std::min(mismatches.size(), mostShown))) {
-    stream << fmt::format("\n{:>14.7g}  {:>14.7g}  {}[{}]{}", each.symbolic, each.numerical, each.variable,
-                          fmt::join(each.index, ", "), each.imaginary ? ", imaginary part" : "");
-  }
-  return stream;
+    if (options.order < 1 || options.order > highestOrder)
+      fail("the order must be from 1 to {}, not {}", highestOrder, options.order);
+    Graph& graph = graphOf(y);
+    const Transaction uncommitted(graph, site);
+    constexpr std::int64_t mostElements = 100;
+    ComparisonTask task{membersOf(graph, {y}), inputsOf(y, options), bindFeeds(graph, feeds), options.order,
+                        mostElements};
+    if (options.training) bindTraining(graph, task.bindings);
+    lower(graph, task.results, task.bindings);  // which refuses a wrong feed while it has its own type
+    for (auto& [variable, array] : task.bindings) array = widened(array);
+    return GradCheckReport(check(graph, task, options));
+  };
+  return located(site, run, Inner::Keep);
 }
 
 }  // namespace dodiff

@@ -11,7 +11,9 @@ SDVariable addNode(std::unique_ptr<DifferentialFunction> op) {
 SDVariable scalarLike(const SDVariable& beside, const Scalar& number) {
   Graph& graph = graphOf(beside);
   const auto lock = graph.lock();
-  return graph.addConstant(number.toArray(beside.dataType()));
+  SDVariable constant = graph.addConstant(number.toArray(beside.dataType()));
+  Access::variable(constant).number = number;
+  return constant;
 }
 
 }  // namespace dodiff::detail

@@ -50,6 +50,8 @@ SDVariables DifferentialFunction::doDiff(const SDVariables& /*gradients*/) const
   detail::fail("it has no gradient; override doDiff, or put stopGradient around its output");
 }
 
+bool DifferentialFunction::isStraightThrough() const { return false; }
+
 SDVariables DifferentialFunction::differentiate(const SDVariables& gradients,
                                                 const detail::ArgSet& /*wanted*/) const {
   SDVariables filled = gradients;
@@ -65,7 +67,7 @@ SDVariable DifferentialFunction::outputVariable(int index) const {
   return checkedAt(outputs_, index, *this, "output");
 }
 
-detail::OpTraits DifferentialFunction::plannerTraits() const { return {.pure = false}; }
+detail::OpTraits DifferentialFunction::plannerTraits() const { return {.pure = false, .builtIn = false}; }
 
 detail::Kernel DifferentialFunction::prepareKernel(const detail::KernelRequest& request) const {
   const auto run = [this, inputs = detail::Types(request.inputs.begin(), request.inputs.end()),

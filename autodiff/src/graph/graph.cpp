@@ -1,11 +1,17 @@
 #include "autodiff/graph.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "linalg/fail.hpp"
 #include "planner/plan_cache.hpp"
 
 namespace dodiff::detail {
+
+std::string_view toText(VariableType kind) {
+  constexpr std::array names = {"placeHolder", "var", "state", "constant", "array", "parameter"};
+  return names.at(static_cast<std::size_t>(kind));
+}
 
 Graph::Graph(const GraphOptions& graphOptions)
     : options(graphOptions), plans_(std::make_unique<PlanCache>()) {}
@@ -55,7 +61,9 @@ const Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op) {
   if (outputTypes.empty()) fail("calculateOutputTypes returned no type; an op has at least one output");
 
   const OpTraits traits = Access::traits(*op);
-  const CallSite site = site_ != nullptr && site_->location.line() != 0 ? *site_ : CallSite{op->opName()};
+  CallSite site = site_ != nullptr ? *site_ : CallSite();
+  // The second case is addOp, whose own copy of the name is soon gone.
+  if (site.location.line() == 0 || site.function == op->opName()) site.function = op->opName();
   Node& node = *nodes_.emplace_back(std::make_unique<Node>(
       Node{nodes_.size(), std::move(op), traits, site, origin, std::move(inputs), {}}));
   for (const TensorType& type : outputTypes) {
@@ -66,6 +74,12 @@ const Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op) {
     Access::outputs(*node.op).push_back(Access::handle(output));
   }
   return node;
+}
+
+void Graph::claimAsRule(std::size_t first) {
+  for (std::size_t id = first; id + 1 < nodes_.size(); ++id) {
+    if (nodes_[id]->origin == nullptr) nodes_[id]->origin = nodes_.back().get();
+  }
 }
 
 std::string Graph::scoped(std::string_view name) const {

@@ -60,6 +60,15 @@ VariableList differentiableLeaves(const Region& region) {
   return leaves;
 }
 
+SDVariables checkedLeaves(const SDVariable& y) {
+  SDVariables leaves;
+  for (const Variable* leaf : differentiableLeaves({{&Access::variable(y)}})) {
+    if (leaf->kind == VariableType::Variable || leaf->kind == VariableType::PlaceHolder)
+      leaves.push_back(Access::handle(*leaf));
+  }
+  return leaves;
+}
+
 VariableList chosen(const VariableList& variables, const ArgSet& places) {
   VariableList some;
   for (std::size_t i = 0; i < variables.size(); ++i) {

@@ -99,10 +99,15 @@ SDVariable SameDiff::constant(const NDArray& value, Location location) {
   return detail::build({"constant", location}, graph(), [&] { return graph_->addConstant(value.dup()); });
 }
 
-const DifferentialFunction& SameDiff::addOp(std::unique_ptr<DifferentialFunction> op) {
+const DifferentialFunction& SameDiff::addOp(std::unique_ptr<DifferentialFunction> op, Location location) {
   if (!op) fail("addOp: the op is null");
   const std::string name(op->opName());  // the op is gone by the time that an error names it
-  return *detail::build({name}, graph(), [&] { return graph_->addNode(std::move(op)).op.get(); });
+  return *detail::build({name, location}, graph(), [&] { return graph_->addNode(std::move(op)).op.get(); });
+}
+
+void SameDiff::setNonFiniteCheck(bool on) {
+  const auto lock = graph().lock();
+  graph_->checksNonFinite = on;
 }
 
 NameScope SameDiff::withNameScope(const std::string& name, Location location) {

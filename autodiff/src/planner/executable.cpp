@@ -78,11 +78,11 @@ void Executable::unbind() {
   for (Bound& bound : bound_) bound.array = {};
 }
 
-void Executable::run() {
+void Executable::run(Instants* instants) {
   for (const Bound& bound : bound_) {
     if (bound.staged) copyValues(bound.array, bound.staging);
   }
-  routine_->run(frame_.get());
+  routine_->run(frame_.get(), instants);
 }
 
 }  // namespace dodiff::detail

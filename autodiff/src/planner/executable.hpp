@@ -29,7 +29,9 @@ class Executable {
   /// Lets go of the feeds' arrays. They must be bound again before a run.
   void unbind();
 
-  void run();
+  void run(Instants* instants = nullptr);
+
+  const Routine& routine() const { return *routine_; }
 
   /// These share the frame.
   const std::vector<NDArray>& outputs() const { return outputs_; }

@@ -184,6 +184,7 @@ Program lower(const Graph& graph, const VariableList& outputs, const Bindings& b
   for (const auto& [variable, array] : bindings) region.parameters.insert(variable);
 
   Program program;
+  program.checksNonFinite = graph.checksNonFinite;
   Lowering lowering(program, bindings, training);
   for (const Node* node : nodesOf(region, needsArgument)) lowering.addInstruction(*node);
   for (const Variable* output : outputs) program.outputs.push_back(lowering.valueOf(output));

@@ -11,6 +11,9 @@ namespace dodiff::detail {
 /// Gives each instruction its kernel, and drops those that turn out to be views.
 void prepareKernels(Program& program);
 
+/// Makes each step throw on a NaN or an infinity.
+void guardAgainstNonFinite(Program& program);
+
 /// Turns the updates into instructions that write the variables, after every read of them and after every
 /// step that can fail. Gives outputs and updates their own copies of leaves.
 void scheduleUpdates(Program& program);

@@ -50,6 +50,28 @@ NDArray Plan::output(int index) const {
 
 Plan Plan::clone() const { return {graph_, executable().clone()}; }
 
+PlanDescription Plan::describe() const {
+  const detail::Routine& routine = executable().routine();
+  const auto lock = graph_->lock();
+  return routine.describe();
+}
+
+PlanProfile Plan::profile(int runs) {
+  if (runs < 1) detail::fail("profile: it needs at least one run, not {}", runs);
+  PlanProfile profile{describe().steps, {}};
+  detail::Instants instants;
+  instants.reserve(profile.steps.size() + 1);
+  const auto start = std::chrono::steady_clock::now();
+  for (int run = 0; run < runs; ++run) {
+    instants.clear();
+    executable().run(&instants);
+    std::vector<double>& seconds = profile.runs.emplace_back();
+    for (const auto instant : instants)
+      seconds.push_back(std::chrono::duration<double>(instant - start).count());
+  }
+  return profile;
+}
+
 std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays& feeds,
                                        const ReferenceOptions& options) {
   if (outputs.empty()) return {};

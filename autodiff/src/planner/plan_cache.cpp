@@ -9,9 +9,10 @@
 namespace dodiff::detail {
 
 PlanCache::Entry PlanCache::take(const Graph& graph, const VariableList& outputs, const Bindings& bindings) {
-  Entry entry{outputs, threadCount(), nullptr};
+  Entry entry{outputs, threadCount(), graph.checksNonFinite, nullptr};
   const auto found = std::ranges::find_if(entries_, [&](const Entry& each) {
-    return each.outputs == outputs && each.threads == entry.threads && each.executable->accepts(bindings);
+    return each.outputs == outputs && each.threads == entry.threads &&
+           each.checksNonFinite == entry.checksNonFinite && each.executable->accepts(bindings);
   });
   if (found == entries_.end()) {
     entry.executable = std::make_unique<Executable>(lower(graph, outputs, bindings));

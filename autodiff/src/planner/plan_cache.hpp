@@ -15,6 +15,7 @@ class PlanCache {
   struct Entry {
     VariableList outputs;
     int threads;
+    bool checksNonFinite;
     std::unique_ptr<Executable> executable;
   };
 

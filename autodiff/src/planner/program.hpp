@@ -74,6 +74,7 @@ struct Program {
   std::vector<ValueId> feeds;             // the bound variables that matter, if only for their shapes
   std::vector<ValueId> outputs;
   std::vector<Assignment> updates;
+  bool checksNonFinite = false;
 };
 
 }  // namespace dodiff::detail

@@ -2,16 +2,40 @@
 
 #include <algorithm>
 #include <atomic>
+#include <typeinfo>
 
 #include "linalg/array_access.hpp"
+#include "linalg/fail.hpp"
 #include "planner/evaluate.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {
+namespace {
+
+/// A copy is named after the variable that it writes, or else the leaf that it reads.
+const Variable* variableOf(const Program& program, const Instruction& instruction) {
+  if (instruction.node != nullptr) return instruction.node->outputs[0];
+  const Variable* target = program.values[instruction.outputs[0]].variable;
+  return target != nullptr ? target : program.values[program.rootOf(instruction.inputs[0])].variable;
+}
+
+/// Rethrows the error being handled. The names of a gradient's nodes mean little, so it adds the op that they
+/// came from.
+void failIn(const Node& node, const Error& error) {
+  if (node.origin == nullptr || typeid(error) != typeid(Error)) rethrowAt(node.site, error, Inner::Keep);
+  const Node& forward = forwardNodeOf(node);
+  located(node.site, [&] {
+    fail("{}; this is in the backward pass of op {}, which made \"{}\"{}", error.what(), forward.op->opName(),
+         forward.outputs.front()->name, atLine(forward.site.location));
+  });
+}
+
+}  // namespace
 
 Routine::Routine(Program program) {
-  foldConstants(program);
+  if (!program.checksNonFinite) foldConstants(program);
   prepareKernels(program);
+  if (program.checksNonFinite) guardAgainstNonFinite(program);
   scheduleUpdates(program);
   const Storage storage = assignStorage(program);
 
@@ -41,6 +65,7 @@ Routine::Routine(Program program) {
     steps_.push_back({std::move(instruction.kernel.run), slots_.size(),
                       slots_.size() + instruction.inputs.size(), storage.scratchOffsets[steps_.size()],
                       instruction.node, instruction.kernel.canFail});
+    made_.emplace_back(variableOf(program, instruction), program.values[instruction.outputs[0]].type);
     for (const ValueId id : instruction.inputs) addSlot(id, true);
     for (const ValueId id : instruction.outputs) addSlot(id, false);
   }
@@ -57,6 +82,20 @@ void** Routine::tableOf(void* frame) const {
 
 bool Routine::canFail() const { return std::ranges::any_of(steps_, &Step::canFail); }
 
+PlanDescription Routine::describe() const {
+  PlanDescription description{{}, arenaBytes_};
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const Node* node = steps_[i].node;
+    PlanStep& step =
+        description.steps.emplace_back(PlanStep{{"copy"}, made_[i].first->name, made_[i].second, false, {}});
+    if (node == nullptr) continue;
+    step.opNames = {std::string(node->op->opName())};
+    step.backward = node->origin != nullptr;
+    step.location = forwardNodeOf(*node).site.location;
+  }
+  return description;
+}
+
 void Routine::open(void* frame) const {
   std::ranges::transform(slots_, tableOf(frame), [&](const Address& address) {
     return address.inFrame ? static_cast<std::byte*>(frame) + address.offset : address.fixed;
@@ -67,14 +106,14 @@ void Routine::bind(void* frame, std::size_t feed, const void* data) const {
   for (const std::size_t slot : feeds_[feed].slots) tableOf(frame)[slot] = const_cast<void*>(data);
 }
 
-void Routine::run(void* frame) const {
-  if (runs_ == nullptr) return runSteps(frame);
+void Routine::run(void* frame, Instants* instants) const {
+  if (runs_ == nullptr) return runSteps(frame, instants);
   // The count is taken atomically, not left to an update, so that concurrent runs draw differently.
   const std::atomic_ref runs(*runs_);
   std::int64_t number = runs++;
   for (const std::size_t slot : runNumberSlots_) tableOf(frame)[slot] = &number;
   try {
-    runSteps(frame);
+    runSteps(frame, instants);
   } catch (...) {
     std::int64_t unlessOvertaken = number + 1;
     runs.compare_exchange_strong(unlessOvertaken, number);
@@ -82,16 +121,18 @@ void Routine::run(void* frame) const {
   }
 }
 
-void Routine::runSteps(void* frame) const {
+void Routine::runSteps(void* frame, Instants* instants) const {
   void* const* table = tableOf(frame);
   for (const Step& step : steps_) {
+    if (instants != nullptr) instants->push_back(std::chrono::steady_clock::now());
     try {
       step.run({table + step.firstInput, table + step.firstOutput,
                 static_cast<std::byte*>(frame) + step.scratchOffset});
     } catch (const Error& error) {
-      rethrowAt(step.node->site, error, Inner::Keep);
+      failIn(*step.node, error);
     }
   }
+  if (instants != nullptr) instants->push_back(std::chrono::steady_clock::now());
 }
 
 }  // namespace dodiff::detail

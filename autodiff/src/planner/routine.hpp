@@ -1,11 +1,17 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <utility>
 #include <vector>
+
+#include "dodiff/autodiff/plan_description.hpp"
 
 #include "planner/program.hpp"
 
 namespace dodiff::detail {
+
+using Instants = std::vector<std::chrono::steady_clock::time_point>;
 
 /// A program compiled into steps. It is immutable: all that a run changes lies in a frame, a block of memory
 /// that holds the arena and then the steps' pointers. So clones share a routine, and a loop runs its body
@@ -17,6 +23,9 @@ class Routine {
 
   std::size_t frameBytes() const;
   bool canFail() const;
+
+  /// The graph must be locked.
+  PlanDescription describe() const;
 
   /// The fed variables that matter, if only for their shapes, in the order that bind counts them.
   struct Feed {
@@ -35,7 +44,9 @@ class Routine {
   /// Makes aligned memory a frame. Its feeds must then be bound.
   void open(void* frame) const;
   void bind(void* frame, std::size_t feed, const void* data) const;
-  void run(void* frame) const;
+
+  /// If given a list, adds to it when each step starts, and when the last ends.
+  void run(void* frame, Instants* instants = nullptr) const;
 
  private:
   struct Step {
@@ -54,9 +65,10 @@ class Routine {
   };
 
   void** tableOf(void* frame) const;
-  void runSteps(void* frame) const;
+  void runSteps(void* frame, Instants* instants) const;
 
   std::vector<Step> steps_;
+  std::vector<std::pair<const Variable*, TensorType>> made_;  // by each step
   std::vector<Address> slots_;
   std::vector<Feed> feeds_;
   std::vector<Output> outputs_;

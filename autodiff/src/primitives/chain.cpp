@@ -1,7 +1,5 @@
 // The arithmetic of the chain rule: its product, quotient and sum, and the conjugate of a complex slope.
 
-#include "autodiff/build.hpp"
-#include "autodiff/checks.hpp"
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "registry.hpp"
@@ -43,18 +41,6 @@ struct Accumulate {
   static SDVariables doDiff(In g, In, In, In) { return {g, g}; }
 };
 
-/// The first argument, moved as far as the second has moved from the third. In a plan those two are equal,
-/// but the gradient checker holds the first and the third still.
-struct StraightThrough {
-  static constexpr std::string_view name = "straight_through";
-  static constexpr TypeSet types = types::floating;
-  template <class T>
-  static T kernel(T value, T surrogate, T anchor) {
-    return surrogate < anchor || surrogate > anchor ? value + (surrogate - anchor) : value;
-  }
-  static SDVariables doDiff(In g, In, In, In, In) { return {g, g, chain(g, -1)}; }
-};
-
 struct Conj {
   static constexpr std::string_view name = "conj";
   static constexpr TypeSet types = types::differentiable;
@@ -83,7 +69,7 @@ SDVariables quotientRule(In gradient, In divisor, In quotient) {
 SDVariable conjIfComplex(const SDVariable& x) { return types::complex.has(x.dataType()) ? conj(x) : x; }
 
 void registerChain(OpRegistry& registry) {
-  registerElementwise<Chain, ChainOver, Accumulate, StraightThrough, Conj>(registry);
+  registerElementwise<Chain, ChainOver, Accumulate, Conj>(registry);
 }
 
 }  // namespace detail
@@ -91,17 +77,6 @@ void registerChain(OpRegistry& registry) {
 using namespace detail;
 
 SDVariable chain(const Operand& a, const Operand& b) { return applyElementwise<Chain>("chain", a, b); }
-SDVariable straightThrough(const Argument& value, const SDVariable& surrogate) {
-  return build("straightThrough", value, [&] {
-    Input(value).requireType(types::floating);
-    Input(surrogate, "surrogate").requireSameTypeAs(Input(value));
-    const SDVariable moving = requireShapeOf(surrogate, value, "surrogate");
-    const SDVariable held = stopGradient(value);
-    return applyElementwise<StraightThrough>({}, Operand(held), Operand(moving),
-                                             Operand(stopGradient(moving)));
-  });
-}
-
 SDVariable conj(const Argument& x) { return applyElementwise<Conj>("conj", x); }
 
 }  // namespace dodiff

@@ -49,6 +49,27 @@ class StopGradient final : public View<StopGradient> {
   OpTraits plannerTraits() const override { return {.stopsGradient = true}; }
 };
 
+class StraightThrough final : public View<StraightThrough> {
+ public:
+  static constexpr std::string_view name = "straight_through";
+  static constexpr int arity = 2;
+  using View::View;
+
+  SDVariables doDiff(const SDVariables& gradients) const override { return {{}, gradients.at(0)}; }
+  bool isStraightThrough() const override { return true; }
+
+ private:
+  Shape shapeOf(const Input& x, InputTypes inputs) const override {
+    const Input surrogate(*this, inputs, 1, "surrogate");
+    x.requireType(types::floating);
+    surrogate.requireSameTypeAs(x);
+    surrogate.requireShape(x.shape);
+    return x.shape;
+  }
+
+  OpTraits plannerTraits() const override { return {.bypassed = ArgSet::only(0)}; }
+};
+
 class Reshape final : public View<Reshape> {
  public:
   static constexpr std::string_view name = "reshape";
@@ -95,6 +116,10 @@ class RequireShape final : public View<RequireShape> {
   Shape shapeOf(const Input& /*x*/, InputTypes inputs) const override {
     const Input x(*this, inputs, 0, role_);
     const Input like(*this, inputs, 1);
+    // A variable that was made of sizes alone has no name that a user knows.
+    if (const DifferentialFunction* maker = arg(1).creator();
+        maker != nullptr && Access::traits(*maker).shapeOnly.has(0))
+      x.requireShape(like.shape);
     if (!mayEqual(x.shape, like.shape))
       fail("{} has shape {}, but {} has shape {}", x, x.shape, like, like.shape);
     return like.shape;
@@ -192,8 +217,8 @@ SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std
 }
 
 void registerViews(OpRegistry& registry) {
-  registerOps<Identity, StopGradient, Reshape, ReshapeLike, RequireShape, ExpandDims, Squeeze, MergeAxes,
-              SplitAxis>(registry);
+  registerOps<Identity, StopGradient, StraightThrough, Reshape, ReshapeLike, RequireShape, ExpandDims,
+              Squeeze, MergeAxes, SplitAxis>(registry);
 }
 
 }  // namespace detail
@@ -206,6 +231,10 @@ SDVariable identityOf(const Argument& x) {
 
 SDVariable stopGradient(const Argument& x) {
   return build("stopGradient", x, [&] { return addNode<StopGradient>({x}); });
+}
+
+SDVariable straightThrough(const Argument& value, const SDVariable& surrogate) {
+  return build("straightThrough", value, [&] { return addNode<StraightThrough>({value, surrogate}); });
 }
 
 SDVariable reshape(const Argument& x, const Shape& shape) {

@@ -57,9 +57,7 @@ class Branch final : public RegionOp {
  private:
   bool chooses() const { return branches_.size() == 2; }
 
-  OpTraits plannerTraits() const override {
-    return traitsFor(joined(branches_.front(), branches_.back()), 0);
-  }
+  VariableList results() const override { return joined(branches_.front(), branches_.back()); }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
     std::vector<std::size_t> used;

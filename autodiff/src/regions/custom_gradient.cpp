@@ -34,7 +34,7 @@ class CustomGradient final : public DifferentialFunction {
 
  private:
   OpTraits plannerTraits() const override {
-    OpTraits traits{.pure = false, .bypassed = ArgSet::only(0)};
+    OpTraits traits{.pure = false, .builtIn = false, .bypassed = ArgSet::only(0)};
     for (std::size_t i = 1 + results_.size(); i < args().size(); ++i) traits.shapeOnly.add(i);
     return traits;
   }
@@ -58,6 +58,8 @@ SDVariable customGradientWithResult(const std::string& opName, const Argument& v
                                     const std::function<SDVariables(SDVariable, SDVariable)>& rule) {
   Tracer tracer({"customGradient", value.location()}, {value});
   const VariableList own = parametersOf(tracer.pass({value, value}));
+  Graph& graph = graphOf(value);
+  const std::size_t firstOfRule = graph.nodeCount();
   const SDVariables slopes = rule(Access::handle(*own[0]), Access::handle(*own[1]));
   return tracer.finish([&] {
     Input(value, "value").requireType(types::differentiable);
@@ -74,10 +76,13 @@ SDVariable customGradientWithResult(const std::string& opName, const Argument& v
       results.push_back(tracer.members({slopes[i]}).front());
     }
     const PassedList captured = tracer.captured(results, own);
-    return addNode<CustomGradient>(joined(arguments, argumentsOf(captured)),
-                                   {{"name", opName},
-                                    {"parameters", variablesAttribute(joined(own, parametersOf(captured)))},
-                                    {"results", variablesAttribute(results)}});
+    SDVariable result =
+        addNode<CustomGradient>(joined(arguments, argumentsOf(captured)),
+                                {{"name", opName},
+                                 {"parameters", variablesAttribute(joined(own, parametersOf(captured)))},
+                                 {"results", variablesAttribute(results)}});
+    graph.claimAsRule(firstOfRule);
+    return result;
   });
 }
 

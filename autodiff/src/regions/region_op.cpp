@@ -4,7 +4,9 @@
 
 #include "linalg/array_access.hpp"
 #include "planner/evaluate.hpp"
+#include "planner/inspector.hpp"
 #include "planner/lower.hpp"
+#include "sweep/sweep.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -96,18 +98,36 @@ std::vector<NDArray> RegionOp::evaluate(const VariableList& results, InputArrays
   for (std::size_t i = 0; i < parameters_.size(); ++i) bindings.emplace(parameters_[i], parameterValues[i]);
   const Graph& graph = graphOf(arg());
   const auto lock = graph.lock();
+  if (graph.inspector != nullptr) return graph.inspector->evaluate(results, bindings);
   return evaluateReference(graph, results, bindings);
 }
 
-OpTraits RegionOp::traitsFor(const VariableList& results, std::size_t first) const {
+ArgSet RegionOp::withCarriesThatDependOn(ArgSet wanted) const {
+  const VariableList next = results();
+  const std::vector<const Node*> nodes = nodesOf(regionOf(next), carriesGradient);
+  for (bool grew = true; grew;) {
+    grew = false;
+    const VariableSet dependents = dependentsOf(chosen(parameters(), wanted), nodes);
+    for (std::size_t i = 0; i < carryCount(); ++i) {
+      if (wanted.has(i) || !dependents.contains(next[i]) ||
+          !types::differentiable.has(next[i]->type.dataType))
+        continue;
+      wanted.add(i);
+      grew = true;
+    }
+  }
+  return wanted;
+}
+
+OpTraits RegionOp::plannerTraits() const {
   OpTraits traits{.pure = false, .holdsRegion = true};
-  const VariableSet read = parametersRead(regionOf(results));
-  for (std::size_t i = first; i < parameters_.size(); ++i) {
+  const VariableSet read = parametersRead(body());
+  for (std::size_t i = carryCount(); i < parameters_.size(); ++i) {
     if (!read.contains(parameters_[i])) traits.shapeOnly.add(i);
   }
 
   VariableList flattened;
-  for (const Node* node : nodesOf(regionOf(results), readsValue)) {
+  for (const Node* node : nodesOf(body(), readsValue)) {
     if (node->traits.tracksState) {
       fail("\"{}\" cannot be tracked inside a loop or a branch; there, freeze the statistics or use none",
            node->inputs[1]->name);

@@ -40,6 +40,12 @@ class RegionOp : public DifferentialFunction {
   Attributes attributes() const final { return attributes_; }
   SDVariables doDiff(const SDVariables& gradients) const final;
 
+  const VariableList& parameters() const { return parameters_; }
+  Region body() const { return regionOf(results()); }
+
+  /// A carry needs a gradient of its own if one flows through it, in some later step, to a wanted argument.
+  ArgSet withCarriesThatDependOn(ArgSet wanted) const;
+
  protected:
   template <class T>
   T attribute(const std::string& key) const {
@@ -47,7 +53,6 @@ class RegionOp : public DifferentialFunction {
   }
   VariableList variables(const std::string& key) const { return variablesAttribute(attributes_, key, arg()); }
 
-  const VariableList& parameters() const { return parameters_; }
   Region regionOf(const VariableList& results) const {
     return {results, {parameters_.begin(), parameters_.end()}};
   }
@@ -61,10 +66,13 @@ class RegionOp : public DifferentialFunction {
   /// The results by the reference evaluator.
   std::vector<NDArray> evaluate(const VariableList& results, InputArrays parameterValues) const;
 
-  /// Arguments from `first` on are shape-only unless the results read them.
-  OpTraits traitsFor(const VariableList& results, std::size_t first) const;
-
  private:
+  /// All that the node's bodies compute. In a loop, the first so many become the first parameters again.
+  virtual VariableList results() const = 0;
+  virtual std::size_t carryCount() const { return 0; }
+
+  /// Arguments other than carries are shape-only unless the results read them.
+  OpTraits plannerTraits() const final;
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override = 0;
 
   Attributes attributes_;

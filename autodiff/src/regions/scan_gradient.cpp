@@ -7,23 +7,6 @@
 
 namespace dodiff::detail {
 
-/// A carry needs a gradient of its own if one flows through it, in some later step, to a wanted argument.
-ArgSet ScanOp::withCarriesThatDependOn(ArgSet wanted) const {
-  const std::vector<const Node*> nodes = nodesOf(regionOf(results_), carriesGradient);
-  for (bool grew = true; grew;) {
-    grew = false;
-    const VariableSet dependents = dependentsOf(chosen(parameters(), wanted), nodes);
-    for (std::size_t i = 0; i < carries_; ++i) {
-      if (wanted.has(i) || !dependents.contains(results_[i]) ||
-          !types::differentiable.has(results_[i]->type.dataType))
-        continue;
-      wanted.add(i);
-      grew = true;
-    }
-  }
-  return wanted;
-}
-
 /// Those of the candidates that a gradient flows back to, in any number of steps. Sweeping back from the
 /// others with zeros would not be harmless: a matrix product turns zero times infinity into NaN.
 ArgSet ScanOp::reachedFrom(const SDVariables& gradients, const ArgSet& candidates) const {

@@ -34,7 +34,8 @@ class ScanOp final : public RegionOp {
  private:
   friend class ScanKernel;
 
-  OpTraits plannerTraits() const override { return traitsFor(results_, carries_); }
+  VariableList results() const override { return results_; }
+  std::size_t carryCount() const override { return carries_; }
   Kernel prepareKernel(const KernelRequest& request) const override;
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override;
 
@@ -42,7 +43,6 @@ class ScanOp final : public RegionOp {
   bool hasTrips() const { return args().size() > parameters().size(); }
   std::int64_t lengthOf(InputTypes inputs) const;
   Types parameterTypes(InputTypes inputs) const;
-  ArgSet withCarriesThatDependOn(ArgSet wanted) const;
   ArgSet reachedFrom(const SDVariables& gradients, const ArgSet& candidates) const;
 
   std::size_t carries_ = attribute<int>("carries");

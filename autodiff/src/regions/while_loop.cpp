@@ -48,7 +48,8 @@ class WhileLoop final : public RegionOp {
   }
 
  private:
-  OpTraits plannerTraits() const override { return traitsFor(joined(condition_, next_), next_.size()); }
+  VariableList results() const override { return joined(next_, condition_); }
+  std::size_t carryCount() const override { return next_.size(); }
 
   /// The state lives in the outputs.
   Kernel prepareKernel(const KernelRequest& request) const override {

@@ -7,6 +7,7 @@
 
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "planner/inspector.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -35,12 +36,13 @@ class Sweep {
     SDVariables upstream;
     for (const Variable* output : node.outputs) upstream.push_back(gradientOf(output));
     if (wanted.empty() || std::ranges::none_of(upstream, &SDVariable::operator bool)) return;
+    if (graph_.inspector != nullptr && graph_.inspector->skips(node)) return;
 
     graph_.origin = &node;
     const SDVariables gradients = applyRule(node, upstream, wanted);
     for (std::size_t i = 0; i < gradients.size(); ++i) {
       if (gradients[i] && wanted.has(i))
-        add(node.inputs[i], node.traits.pure ? gradients[i] : checkedOnceFed(node, i, gradients[i]));
+        add(node.inputs[i], node.traits.builtIn ? gradients[i] : checkedOnceFed(node, i, gradients[i]));
     }
   }
 
@@ -133,6 +135,7 @@ SDVariables backpropagate(const Region& region, const SDVariables& cotangents, c
   for (std::size_t i = 0; i < region.results.size(); ++i) {
     const Variable* result = region.results[i];
     if (!types::differentiable.has(result->type.dataType)) continue;
+    if (result->creator != nullptr) result->graph->origin = result->creator;
     sweep.add(result, cotangents.empty() ? onesLike(Access::handle(*result)) : cotangents[i]);
   }
   for (const Node* node : std::views::reverse(nodes)) sweep.passThrough(*node);

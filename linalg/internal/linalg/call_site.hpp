@@ -2,6 +2,7 @@
 #pragma once
 
 #include <source_location>
+#include <string>
 #include <string_view>
 
 #include "dodiff/linalg/error.hpp"
@@ -13,6 +14,10 @@ struct CallSite {
   std::string_view function;
   std::source_location location = {};
 };
+
+/// Such as "train.cpp:41" and " at train.cpp:41"; empty if the location is unknown.
+std::string lineOf(const std::source_location& location);
+std::string atLine(const std::source_location& location);
 
 /// What to do with an error that already names a call.
 enum class Inner {

@@ -50,11 +50,12 @@ struct ColumnMajor {
 template <class T>
 class LuFactors {
  public:
-  LuFactors(Workspace& space, std::int64_t size) : lu_(space, size, size), pivots_(space.take<int>(size)) {}
+  LuFactors(Workspace& space, std::int64_t size)
+      : lu_(space, size, size), pivots_(space.take<int>(size)), vectors_(space.take<Wide>(2 * size)) {}
 
   void factor(const T* a);
 
-  /// Whether a pivot is 0, or is no more than the rounding of the terms that cancelled to give it. Unlike a
+  /// Whether a pivot is 0, or is no more than the rounding of the steps that gave it. Unlike a
   /// condition number, this does not depend on how the rows and columns are scaled.
   bool isSingular() const;
 
@@ -76,19 +77,35 @@ class LuFactors {
   void solve(const ColumnMajor<T>& b) const;
 
  private:
+  using Wide = std::complex<long double>;
+
+  long double roundingOfPivot(int k) const;
+
   ColumnMajor<T> lu_;
   int* pivots_;
+  Wide* vectors_;
 };
 
 struct Triangle {
   bool lower, adjoint, unitDiagonal;
 };
 
-/// These return false on a zero on the diagonal, or a matrix that is not positive definite.
+/// Returns false on a zero on the diagonal.
 template <class T>
 bool solveTriangular(const ColumnMajor<T>& a, const Triangle& triangle, const ColumnMajor<T>& b);
+
 template <class T>
-bool factorCholesky(const ColumnMajor<T>& a);
+class CholeskyFactor {
+ public:
+  CholeskyFactor(Workspace& space, std::int64_t size) : l_(space, size, size), x_(space.take<T>(size)) {}
+
+  /// Of a's Hermitian part. Returns false unless that is positive definite by more than rounding.
+  bool factor(const T* a, T* l) const;
+
+ private:
+  ColumnMajor<T> l_;
+  T* x_;
+};
 
 /// The workspaces that the three below give to LAPACK.
 template <class T>
@@ -145,15 +162,5 @@ class SingularFactors {
   RealOf<T>* values_;
   LapackWork<T> work_;
 };
-
-/// Reads (A + A^H) / 2. A Hermitian matrix is read exactly.
-template <class T>
-void readHermitianPart(const T* from, const ColumnMajor<T>& to) {
-  to.fill([&](std::int64_t row, std::int64_t column) {
-    const T own = from[row * to.rows + column];
-    const T mirrored = conjugate(from[column * to.rows + row]);
-    return own == mirrored ? own : own / RealOf<T>{2} + mirrored / RealOf<T>{2};
-  });
-}
 
 }  // namespace dodiff::detail

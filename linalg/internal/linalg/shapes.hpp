@@ -25,6 +25,9 @@ Shape subShape(const Shape& shape, int begin, int end);
 /// The shape with another size on one axis, which is counted from 0.
 Shape withSize(const Shape& shape, int axis, std::int64_t size);
 
+/// The place on each axis of an element that is counted through the whole array.
+std::vector<std::int64_t> indexOf(std::int64_t element, const Shape& shape);
+
 /// The axis as a number from 0. Throws if it lies outside [-rank, rank).
 int normalizeAxis(int axis, int rank);
 

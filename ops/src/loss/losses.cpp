@@ -115,7 +115,7 @@ SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, In labels, const Lo
 SDVariable klDivergence(const Argument& logProbabilities, In labels, const LossAttrs& attrs) {
   return lossOf("klDivergence", logProbabilities, labels, attrs, [](In x, In y) {
     Input(x).requireRankAtLeast(1);
-    return sum(chain(y, log(y) - x), -1);
+    return sum(chain(y, log(where(y == 0, 1, y)) - x), -1);
   });
 }
 

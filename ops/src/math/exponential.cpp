@@ -33,6 +33,18 @@ std::complex<T> complexLog1p(std::complex<T> z) {
           std::atan2(z.imag(), 1 + z.real())};
 }
 
+/// A small whole power is a product, so that a real result has no imaginary part to mislead a branch cut.
+template <class T>
+std::complex<T> complexPow(std::complex<T> z, std::complex<T> p) {
+  constexpr T mostFactors = 64;
+  if (p != std::complex<T>(std::round(p.real())) || std::abs(p) > mostFactors) return std::pow(z, p);
+  std::complex<T> product = 1;
+  for (auto bits = static_cast<unsigned>(std::abs(p)); bits != 0; bits /= 2, z *= z) {
+    if (bits % 2 == 1) product *= z;
+  }
+  return p.real() < 0 ? T{1} / product : product;
+}
+
 struct Exp : Holomorphic {
   static constexpr std::string_view name = "exp";
   template <class T>
@@ -120,7 +132,11 @@ struct Pow : Holomorphic {
   static constexpr std::string_view name = "pow";
   template <class T>
   static T kernel(T x, T p) {
-    return isComplex<T> && p == T{0} ? T{1} : std::pow(x, p);  // C leaves a complex 0^0 open
+    if constexpr (isComplex<T>) {
+      return complexPow(x, p);
+    } else {
+      return std::pow(x, p);
+    }
   }
   static SDVariables doDiff(In g, In x, In p, In y) {
     return {chain(g, chain(p, pow(x, p - 1))), chain(g, chain(y, log(where(x == 0, 1, x))))};

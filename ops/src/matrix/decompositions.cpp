@@ -31,22 +31,19 @@ SDVariable overGaps(In x, In values) {
 class Cholesky final : public MatrixOp<Cholesky> {
  public:
   static constexpr std::string_view name = "cholesky";
-  static constexpr std::string_view flaw = "is not positive definite";
+  static constexpr std::string_view flaw = "is not positive definite, at least to the precision of its type";
   static constexpr int arity = 1;
   using MatrixOp::MatrixOp;
 
   template <class T>
   struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes) : a(space, sizes.rows, sizes.rows) {}
+    Worker(Workspace& space, const MatrixSizes& sizes) : factor(space, sizes.rows) {}
 
     bool operator()(const Cholesky& /*op*/, const Buffers& one) const {
-      readHermitianPart(one.input<T>(0), a);
-      if (!factorCholesky(a)) return false;
-      a.write(one.output<T>());
-      return true;
+      return factor.factor(one.input<T>(0), one.output<T>());
     }
 
-    ColumnMajor<T> a;
+    CholeskyFactor<T> factor;
   };
 
   Types calculateOutputTypes(InputTypes inputs) const override { return {matrices(inputs, 0, true).type()}; }
@@ -74,6 +71,11 @@ class Factorization : public MatrixOp<Op> {
   }
 
  private:
+  OpTraits plannerTraits() const final {
+    const bool hasVectors = std::ranges::count(Op::optional, true) != 0;
+    return {.hasFreePhase = hasVectors && types::complex.has(this->arg().dataType())};
+  }
+
   /// An unused output's gradient is empty.
   virtual SDVariable slope(const SDVariables& gradients) const = 0;
 

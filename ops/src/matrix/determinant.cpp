@@ -1,8 +1,10 @@
 #include <numbers>
 
+#include "dodiff/autodiff/gradients.hpp"
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/matrix.hpp"
 #include "dodiff/ops/reduce.hpp"
+#include "dodiff/ops/shape.hpp"
 
 #include "autodiff/rule_ops.hpp"
 #include "matrix/matrix_op.hpp"
@@ -48,12 +50,18 @@ class Adjugate final : public MatrixOp<Adjugate> {
 
   Types calculateOutputTypes(InputTypes inputs) const override { return {matrices(inputs, 0, true).type()}; }
 
-  /// With C the adjugate, dC = tr(C dA) / A - C dA / A. Only this needs A to be regular.
+  /// That of the same function in other terms. For any constant P of rank one, with M = A + P and W its
+  /// inverse, the adjugate is det(M) ((1 - tr(W P)) W + W P W). A P along the least singular vectors makes M
+  /// regular even if A's rank is one short.
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable inverted = inverse(arg());
-    const SDVariable scaled = product(gradients.at(0), false, inverted, true);
-    const SDVariable c = outputVariable();
-    return {asMatrices(trace(scaled)) * adjoint(c) - product(c, true, scaled, false)};
+    const auto [u, s, vh] = svd(arg());
+    const SDVariable largest = max(s, -1);
+    const SDVariable size = asMatrices(cast(where(largest > 0, largest, 1), u.dataType()));
+    const SDVariable p = stopGradient(matmul(stridedSlice(u, -1, {-1}), stridedSlice(vh, -2, {-1})) * size);
+    const SDVariable m = arg() + p;
+    const SDVariable w = inverse(m);
+    const SDVariable wp = matmul(w, p);
+    return {vjp(asMatrices(det(m)) * (asMatrices(1 - trace(wp)) * w + matmul(wp, w)), m, gradients.at(0))};
   }
 };
 

@@ -40,6 +40,12 @@ Labels without(Labels labels, const Labels& others) {
 
 int countOf(const Labels& labels) { return static_cast<int>(labels.size()); }
 
+std::string textOf(const Labels& labels) {
+  std::string text;
+  for (const int label : labels) text += label < 0 ? '.' : static_cast<char>(label);
+  return text;
+}
+
 struct Term {
   int axisOf(int label) const { return static_cast<int>(std::ranges::find(labels, label) - labels.begin()); }
   std::int64_t sizeOf(int label) const { return value.shape()[axisOf(label)]; }
@@ -92,7 +98,7 @@ std::map<int, std::int64_t> sizesOf(const std::vector<Term>& terms) {
       const auto joint = broadcastShapes({size}, {value.shape()[axis]});
       if (!joint) {
         fail("{} {} has size {} for {}, which elsewhere has size {}", Input(value), value.shape(),
-             value.shape()[axis], label < 0 ? "..." : std::string(1, static_cast<char>(label)), size);
+             value.shape()[axis], textOf({label}), size);
       }
       size = (*joint)[0];
     }
@@ -123,7 +129,9 @@ Term contract(Term a, Term b, const Labels& kept) {
       likeAxes({{b.value, b.axesOf(batch)}, {a.value, a.axesOf(summed)}, {b.value, b.axesOf(columns)}});
   const SDVariable left = asMatrices(a.inOrder(batch + rows + summed), rows, summed);
   const SDVariable right = asMatrices(
-      requireShapeOf(b.inOrder(batch + summed + columns), matching, "the operand"), summed, columns);
+      requireShapeOf(b.inOrder(batch + summed + columns), matching,
+                     fmt::format("with its axes in the order {}, operand", textOf(batch + summed + columns))),
+      summed, columns);
   const SDVariable product = summed.empty() ? left * right : matmul(left, right);
   const SDVariable like = likeAxes(
       {{product, otherAxes({}, countOf(batch))}, {a.value, a.axesOf(rows)}, {b.value, b.axesOf(columns)}});

@@ -49,8 +49,8 @@ class ConvolutionOp : public PreparedOp<Op> {
     x.requireRank(4);
     checkFilter(x, w, 2, groups_);
     checkChannels(x, 3, w, inputChannels(w.shape, groups_));
-    return {x.shape[0], sliding_.fitting(0, x, w.shape[0]).count, sliding_.fitting(1, x, w.shape[1]).count,
-            w.shape[3]};
+    return {x.shape[0], sliding_.fitting(0, x, 1, w.shape[0]).count,
+            sliding_.fitting(1, x, 2, w.shape[1]).count, w.shape[3]};
   }
 
   Convolution convolutionOf(const TensorType& x, const Shape& w) const {
@@ -216,6 +216,7 @@ SDVariable apply(std::string_view function, int rank, const Argument& x, In filt
     checkFilter(input, w, rank, attrs.groups);
     checkChannels(input, channelAxisOf(input, attrs.dataFormat), w,
                   transposed ? w.shape[-1] : inputChannels(w.shape, attrs.groups));
+    if (!transposed) Sliding(attributes).requireFit(input, attrs.dataFormat, subShape(w.shape, 0, rank));
     return asImages(x, rank, attrs.dataFormat, [&](In images) {
       return addNode<Op>({images, rank == 1 ? expandDims(filter, 0) : filter}, attributes);
     });

@@ -55,9 +55,10 @@ SDVariable standardized(In x, const Axes& axes, double epsilon) {
 
 Axes axesFrom(In x, int first) { return otherAxes(otherAxes({}, Input(x).axis(first)), x.shape().rank()); }
 
-/// The batch's statistic in training, where it is tracked too, and else the state.
-SDVariable tracked(In statistic, In observed, In state, In count, double momentum) {
-  const SDVariable target = where(count == 0, state, observed);
+/// The batch's statistic in training, where it is tracked too if there are `enough` values, and else the
+/// state.
+SDVariable tracked(In statistic, In observed, In state, In enough, double momentum) {
+  const SDVariable target = where(enough, observed, state);
   return where(trainingFlag(graphOf(state)), tracking(statistic, state, target, momentum), state);
 }
 
@@ -110,12 +111,14 @@ SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In run
     SDVariable centre = runningMean;
     SDVariable spread = runningVariance;
     if (!attrs.frozen) {
+      if (runningMean.isSame(runningVariance))
+        fail("the running mean and variance must be two states, not both {}", Input(runningMean));
       const SDVariable count = termCount(x, axes);
       const SDVariable batchMean = mean(x, axes);
       const SDVariable biased = mean(square(x - along(x, channels, batchMean, "mean")), axes);
-      centre = tracked(batchMean, batchMean, runningMean, count, attrs.momentum);
-      spread =
-          tracked(biased, biased * (count / maximum(count - 1, 1)), runningVariance, count, attrs.momentum);
+      centre = tracked(batchMean, batchMean, runningMean, count > 0, attrs.momentum);
+      spread = tracked(biased, biased * (count / maximum(count - 1, 1)), runningVariance, count > 1,
+                       attrs.momentum);
     }
     const SDVariable scale =
         affine(rsqrt(along(x, channels, spread, "runningVariance") + attrs.epsilon), x, channels, gain, {});

@@ -41,7 +41,7 @@ class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
  private:
   /// Throws if a window could hold nothing but padding.
   std::int64_t countAlong(int axis, const Input& x) const {
-    const Windows windows = sliding_.fitting(axis, x, window_.at(axis));
+    const Windows windows = sliding_.fitting(axis, x, axis + 1, window_.at(axis));
     const PadWidth pads = sliding_.pads.at(axis).value_or(PadWidth{0, 0});
     if (std::max(pads.before, pads.after) >= windows.extent())
       fail("a pad of {} must be shorter than the window, which spans {}", std::max(pads.before, pads.after),
@@ -80,10 +80,11 @@ SDVariable pool(std::string_view function, int rank, const Argument& x, const st
                 const PoolAttrs& attrs) {
   return build(function, x, [&] {
     Input(x).requireType(types::floating);
-    const Attribute sizes = listAttribute(perAxis("the window", window, rank));
+    const std::array<int, 2> sizes = perAxis("the window", window, rank);
     Attributes attributes = Sliding::attributesOf(rank, attrs.strides.empty() ? window : attrs.strides,
                                                   attrs.dilations, attrs.padding, attrs.pads);
-    attributes.insert({{"window", sizes}, {"countPadding", attrs.countPadding}});
+    attributes.insert({{"window", listAttribute(sizes)}, {"countPadding", attrs.countPadding}});
+    Sliding(attributes).requireFit(Input(x), attrs.dataFormat, subShape({sizes[0], sizes[1]}, 2 - rank, 2));
     return asImages(x, rank, attrs.dataFormat, [&](const SDVariable& images) {
       return addNode<Pool<Maximum, false>>({images, images}, attributes);
     });

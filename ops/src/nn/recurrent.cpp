@@ -54,6 +54,10 @@ SDVariable matching(In given, const std::string& role, In x, In like) {
 SDVariable recurrentWeights(In x, In given, int gates) {
   const Input input(given, "recurrent weights");
   input.requireRank(2);
+  if (isKnown(input.shape) && input.shape[1] != gates * input.shape[0]) {
+    fail("{} has shape {}, but must be [hidden, {} * hidden]; PyTorch's need a transpose", input, input.shape,
+         gates);
+  }
   const SDVariable stacked = filled(0, expandDims(likeAxes({{given, 0}}), 0), 0, gates);
   return matching(given, "recurrent weights", x, likeAxes({{given, 0}, {mergeAxes(stacked, 0, 2), 0}}));
 }
@@ -71,6 +75,7 @@ SDVariable stepsWithin(In sequences, In lengths) {
 Recurrence recur(const Cell& cell, In x, const RecurrentWeights& weights, const RecurrentAttrs& attrs) {
   Input(x).requireType(types::floating);
   Input(x).requireRank(3);
+  if (!weights.input || !weights.recurrent) fail("the weights need both .input and .recurrent");
   if (attrs.initialCell && cell.states == 1) fail("a GRU has no cell, so it takes no initialCell");
   const auto swapped = [&](In y) { return attrs.batchFirst ? permute(y, {1, 0, 2}) : y; };
   const SDVariable recurrent = recurrentWeights(x, weights.recurrent, cell.gates);

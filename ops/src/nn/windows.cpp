@@ -69,13 +69,21 @@ Windows Sliding::along(int axis, std::int64_t length, std::int64_t taps) const {
   return {length, taps, strides.at(axis), dilations.at(axis), pads.at(axis)};
 }
 
-Windows Sliding::fitting(int axis, const Input& x, std::int64_t taps) const {
-  const Windows windows = along(axis, x.shape[axis + 1], taps);
+Windows Sliding::fitting(int axis, const Input& x, int axisOfX, std::int64_t taps) const {
+  const Windows windows = along(axis, x.shape[axisOfX], taps);
   if (windows.count == 0 && pads.at(axis)) {
-    fail("a window that spans {} cells does not fit in the {} of {}; pad it, or use a smaller window",
-         windows.extent(), windows.length, x);
+    fail(
+        "a window that spans {} cells does not fit in the {} of {} {} on axis {}; pad it, or use a smaller "
+        "window",
+        windows.extent(), windows.length, x, x.shape, axisOfX);
   }
   return windows;
+}
+
+void Sliding::requireFit(const Input& x, DataFormat format, const Shape& window) const {
+  x.requireRank(window.rank() + 2);
+  const int first = channelAxisOf(x, format) == 1 ? 2 : 1;
+  for (int i = 0; i < window.rank(); ++i) fitting(2 - window.rank() + i, x, first + i, window[i]);
 }
 
 int channelAxisOf(const Input& x, DataFormat format) {

@@ -57,7 +57,10 @@ struct Sliding {
   Windows along(int axis, std::int64_t length, std::int64_t taps) const;
 
   /// The same, but it throws if no window fits in x.
-  Windows fitting(int axis, const Input& x, std::int64_t taps) const;
+  Windows fitting(int axis, const Input& x, int axisOfX, std::int64_t taps) const;
+
+  /// The same check on a user's own x, for a window with a size for each of its spatial axes.
+  void requireFit(const Input& x, DataFormat format, const Shape& window) const;
 
   std::array<int, 2> strides, dilations;
   std::array<std::optional<PadWidth>, 2> pads;

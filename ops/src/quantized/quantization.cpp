@@ -26,9 +26,7 @@ int lowestCode(DataType type) { return type == DataType::Int8 ? std::numeric_lim
 /// As std::round, where `round` takes a half to the even number.
 SDVariable roundAway(In x) { return where(abs(x - round(x)) == 0.5, x + 0.5 * sign(x), round(x)); }
 
-struct Range {
-  SDVariable low, high;
-};
+using Range = QuantizedRange;
 
 /// Scalars of one type, which must be in order when they are run.
 Range rangeOf(In low, In high, DataType type) {
@@ -36,9 +34,10 @@ Range rangeOf(In low, In high, DataType type) {
     bound.requireType(TypeSet::of(type));
     bound.requireRank(0);
   }
-  return {required(low, logicalAnd(low <= high, isFinite(high - low)),
-                   "must be at most the maximum, and both finite"),
-          high};
+  const SDVariable finiteHigh = required(high, isFinite(high), "must be finite");
+  return {
+      required(low, logicalAnd(low <= finiteHigh, isFinite(low)), "must be finite, and at most the maximum"),
+      finiteHigh};
 }
 
 void checkMode(QuantizeMode mode, bool narrowRange) {
@@ -48,24 +47,40 @@ void checkMode(QuantizeMode mode, bool narrowRange) {
 
 /// Takes in 0, and is at least a hundredth of its larger end, or of 1, wide.
 Range widened(const Range& range) {
-  const SDVariable low = minimum(range.low, 0);
-  const SDVariable least = maximum(1, maximum(abs(range.low), abs(range.high))) * 0.01;
-  return {low, maximum(0, maximum(range.high, low + least))};
+  const SDVariable low = minimum(range.min, 0);
+  const SDVariable least = maximum(1, maximum(abs(range.min), abs(range.max))) * 0.01;
+  return {low, maximum(0, maximum(range.max, low + least))};
 }
 
 /// Codes for each unit of the range. The quotient is taken in double precision.
 SDVariable codesPerUnit(const Range& range) {
-  return cast(steps / cast(range.high - range.low, DataType::Float64), DataType::Float32);
+  return cast(steps / cast(range.max - range.min, DataType::Float64), DataType::Float32);
 }
 
 Quantized scaled(In x, const Range& range, int lowest, int highest) {
   const auto factorFor = [](int code, In end) {
     return where(code * end > 0, code / end, std::numeric_limits<float>::max());
   };
-  const SDVariable factor = minimum(factorFor(lowest, range.low), factorFor(highest, range.high));
+  const SDVariable factor = minimum(factorFor(lowest, range.min), factorFor(highest, range.max));
   const Range reached{lowest / factor, highest / factor};
-  return {roundAway(clip(x, reached.low, reached.high) * factor), reached.low, reached.high};
+  return {roundAway(clip(x, reached.min, reached.max) * factor), reached.min, reached.max};
 }
+
+/// The values that fake quantisation rounds to. Its range is nudged so that 0 is one of them.
+struct Grid {
+  Grid(const Range& range, const FakeQuantAttrs& attrs) {
+    if (attrs.bits < 2 || attrs.bits > 16) fail("bits must be from 2 to 16, not {}", attrs.bits);
+    const int lowest = attrs.narrowRange ? 1 : 0;
+    const int highest = (1 << attrs.bits) - 1;
+    unit = (range.max - range.min) / (highest - lowest);
+    factor = (highest - lowest) / (range.max - range.min);
+    const SDVariable zeroCode = roundAway(clip(lowest - chainOver(range.min, unit), lowest, highest));
+    nudged = {(lowest - zeroCode) * unit, (highest - zeroCode) * unit};
+  }
+
+  SDVariable unit, factor;
+  Range nudged;
+};
 
 }  // namespace
 
@@ -76,14 +91,14 @@ Quantized quantize(const Argument& x, In minRange, In maxRange, DataType type, c
     checkMode(attrs.mode, attrs.narrowRange);
     const Range range = widened(rangeOf(minRange, maxRange, x.dataType()));
     const int lowest = lowestCode(type);
-    Quantized result{{}, range.low, range.high};
+    Quantized result{{}, range.min, range.max};
     if (attrs.mode == QuantizeMode::Scaled) {
       result = scaled(x, range, lowest + (attrs.narrowRange ? 1 : 0), lowest + steps);
     } else if (attrs.mode == QuantizeMode::MinFirst) {
       const SDVariable factor = codesPerUnit(range);
-      result.output = roundAway(x * factor) - (roundAway(range.low * factor) - lowest);
+      result.output = roundAway(x * factor) - (roundAway(range.min * factor) - lowest);
     } else {
-      const SDVariable above = (clip(x, range.low, range.high) - range.low) * codesPerUnit(range);
+      const SDVariable above = (clip(x, range.min, range.max) - range.min) * codesPerUnit(range);
       result.output = lowest == 0 ? above + 0.5 : roundAway(above + lowest);
     }
     result.output = cast(result.output, type);  // which truncates and saturates
@@ -108,27 +123,26 @@ SDVariable dequantize(const Argument& codes, In minRange, In maxRange, const Qua
   });
 }
 
+QuantizedRange nudgedRange(const Argument& min, In max, const FakeQuantAttrs& attrs) {
+  return build("nudgedRange", min, [&] {
+    Input(min).requireType(types::floating);
+    return Grid(rangeOf(min, max, min.dataType()), attrs).nudged;
+  });
+}
+
 SDVariable fakeQuantWithMinMaxVars(const Argument& x, In min, In max, const FakeQuantAttrs& attrs) {
   return build("fakeQuantWithMinMaxVars", x, [&] {
     Input(x).requireType(types::floating);
-    if (attrs.bits < 2 || attrs.bits > 16) fail("bits must be from 2 to 16, not {}", attrs.bits);
-    const auto [low, high] = rangeOf(min, max, x.dataType());
-    const int lowest = attrs.narrowRange ? 1 : 0;
-    const int highest = (1 << attrs.bits) - 1;
-
-    // The range is nudged so that 0 is a code.
-    const SDVariable unit = (high - low) / (highest - lowest);
-    const SDVariable factor = (highest - lowest) / (high - low);
-    const SDVariable zeroCode = roundAway(clip(lowest - low / unit, lowest, highest));
-    const Range nudged{(lowest - zeroCode) * unit, (highest - zeroCode) * unit};
-    const SDVariable codes = (clip(x, nudged.low, nudged.high) - nudged.low) * factor;
-    const SDVariable rounded = floor(codes - floor(0.5 - nudged.low * factor) + 0.5) * unit;
+    const Range range = rangeOf(min, max, x.dataType());
+    const auto [unit, factor, nudged] = Grid(range, attrs);
+    const SDVariable codes = (clip(x, nudged.min, nudged.max) - nudged.min) / unit;
+    const SDVariable rounded = floor(codes - floor(0.5 - nudged.min * factor) + 0.5) * unit;
 
     // The gradient goes to x inside the nudged range, and to the bounds outside it.
-    const SDVariable isEmpty = low == high;
+    const SDVariable isEmpty = range.min == range.max;
     const auto beyond = [&](In outside) { return logicalAnd(outside, logicalNot(isEmpty)); };
-    return straightThrough(where(isEmpty, 0, rounded),
-                           where(beyond(x < nudged.low), low, where(beyond(x > nudged.high), high, x)));
+    return straightThrough(where(isEmpty, 0, rounded), where(beyond(x < nudged.min), range.min,
+                                                             where(beyond(x > nudged.max), range.max, x)));
   });
 }
 

@@ -97,14 +97,20 @@ class Distribution : public RandomOp<Op> {
   }
 };
 
+bool isFiniteIn(const TensorType& type, double number) {
+  return type.dataType == DataType::Float32 ? std::abs(number) <= std::numeric_limits<float>::max()
+                                            : std::isfinite(number);
+}
+
 class RandomUniform final : public Distribution<RandomUniform> {
  public:
   static constexpr std::string_view name = "random_uniform";
   using Distribution::Distribution;
 
-  void check(InputTypes /*inputs*/) const {
-    if (!std::isfinite(low_) || !std::isfinite(high_) || low_ > high_)
-      fail("low and high must be finite and in order, but are {} and {}", low_, high_);
+  void check(InputTypes inputs) const {
+    if (!isFiniteIn(inputs[0], low_) || !isFiniteIn(inputs[0], high_) || low_ > high_)
+      fail("low and high must be finite in {} and in order, but are {} and {}", inputs[0].dataType, low_,
+           high_);
   }
 
   template <class T>
@@ -125,8 +131,8 @@ class RandomNormal final : public Distribution<RandomNormal> {
   static constexpr std::string_view name = "random_normal";
   using Distribution::Distribution;
 
-  void check(InputTypes /*inputs*/) const {
-    if (!std::isfinite(mean_) || !std::isfinite(stddev_) || stddev_ < 0)
+  void check(InputTypes inputs) const {
+    if (!isFiniteIn(inputs[0], mean_) || !isFiniteIn(inputs[0], stddev_) || stddev_ < 0)
       fail("mean and stddev must be finite, and stddev at least 0, but are {} and {}", mean_, stddev_);
   }
 
@@ -204,6 +210,7 @@ template <class Body>
 SDVariable inShape(const CallSite& site, SameDiff& sd, DataType type, const Shape& shape, const Body& body) {
   Graph& graph = Access::graph(sd);
   return build(site, graph, [&] {
+    if (!types::floating.has(type)) fail("the type must be {}, not {}", toText(types::floating), type);
     if (!isKnown(shape)) fail("the shape {} must be known; or else pass a variable to be like", shape);
     SDVariable like = graph.addConstant(NDArray::zeros({}, type));
     for (const std::int64_t size : shape) like = filled(0, expandDims(like, -1), -1, size);

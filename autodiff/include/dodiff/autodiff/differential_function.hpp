@@ -60,6 +60,9 @@ class DifferentialFunction {
   /// The default throws.
   virtual SDVariables doDiff(const SDVariables& gradients) const;
 
+  /// Whether doDiff is a stand-in for the true derivative, which checkGradients then skips. False by default.
+  virtual bool isStraightThrough() const;
+
   SDVariables args() const { return args_; }
   SDVariable arg(int index = 0) const;
   SDVariable larg() const { return arg(0); }

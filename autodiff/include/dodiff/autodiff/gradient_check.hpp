@@ -1,60 +1,79 @@
 #pragma once
 
 #include <cstdint>
-#include <iosfwd>
+#include <optional>
+#include <source_location>
 #include <string>
 #include <vector>
 
 #include "dodiff/autodiff/argument.hpp"
+#include "dodiff/autodiff/report.hpp"
 
 namespace dodiff {
 
 struct GradCheckOptions {
-  int order = 1;           // derivatives are checked up to this one
-  std::uint64_t seed = 0;  // of the upstream gradients, and of the elements chosen from large inputs
-  bool training = false;   // check dropout and batch norm as they act in a training plan
+  int order = 1;               // derivatives are checked up to this one, at most 8
+  std::uint64_t seed = 0;      // of the upstream gradients and the directions
+  bool training = false;       // check dropout and batch norm as they act in a training plan
+  SDVariables variables = {};  // by default, every floating or complex var and placeholder that y depends on
+  std::vector<std::string> exempt =
+      {};  // names of ops and custom gradients whose rules are not meant to be true
 };
 
-/// An element at which a symbolic derivative disagrees with finite differences.
-struct GradMismatch {
+/// One symbolic derivative beside its finite difference. Unless y is a real scalar and the order 1, both are
+/// under random upstream gradients.
+struct GradComparison {
   int order;
   std::string variable;
-  std::vector<std::int64_t> index;
-  bool imaginary;  // the part of a complex element that was moved
+  std::optional<std::vector<std::int64_t>> index;  // none along a random direction
+  bool imaginary;                                  // the part of a complex element that was moved
   double symbolic;
   double numerical;
+  double error;  // their difference, over the larger
+  double step;
+  bool wrong;
 };
 
-class GradCheckReport {
+/// A node of the graph, as its user knows it.
+struct NodeOrigin {
+  std::string opName;             // of a custom gradient, its name
+  std::string variable;           // its first output
+  std::source_location location;  // line 0 if that is not known
+};
+
+struct GradCheckFindings {
+  /// How many derivatives were compared, and how many of those disagree.
+  std::int64_t checked = 0;
+  std::int64_t wrong = 0;
+
+  /// How many more were inconclusive: on a kink, a jump or a domain's edge; or lost in rounding.
+  std::int64_t atKinks = 0;
+  std::int64_t lostInRounding = 0;
+
+  std::vector<GradComparison> worst;  // up to ten, the worst first
+  std::optional<NodeOrigin> culprit;  // the first node whose own rule is wrong
+
+  std::vector<std::string> skippedOps;  // straight-through or exempt
+  std::vector<std::string> float32Ops;  // with no Float64 kernel, which widens the tolerance
+};
+
+/// It has passed if nothing is wrong, and more was checked than was lost in rounding. Printed, it is a short
+/// table.
+class GradCheckReport : public Report {
  public:
-  /// Whether nothing disagreed, and most comparisons were conclusive.
-  bool passed() const { return checkedCount_ > inconclusiveCount_ && mismatches_.empty(); }
+  explicit GradCheckReport(GradCheckFindings found);
 
   /// The opName of the first op whose rule is wrong; empty if none.
-  std::string culprit() const { return culprit_; }
+  std::string culprit() const { return findings_.culprit ? findings_.culprit->opName : std::string(); }
 
-  /// How many derivatives were compared.
-  std::int64_t checkedCount() const { return checkedCount_; }
-
-  /// How many more could not be, because rounding or a jump swamped their finite differences.
-  std::int64_t inconclusiveCount() const { return inconclusiveCount_; }
-
-  /// Those of the lowest order that has any.
-  const std::vector<GradMismatch>& mismatches() const { return mismatches_; }
+  const GradCheckFindings& findings() const { return findings_; }
 
  private:
-  friend GradCheckReport checkGradients(const Argument&, const Arrays&, const GradCheckOptions&);
-
-  std::int64_t checkedCount_ = 0;
-  std::int64_t inconclusiveCount_ = 0;
-  std::vector<GradMismatch> mismatches_;
-  std::string culprit_;
+  GradCheckFindings findings_;
 };
 
-std::ostream& operator<<(std::ostream& stream, const GradCheckReport& report);
-
-/// Compares y's symbolic derivatives with central differences, under random upstream gradients, for every
-/// floating or complex var and placeholder that y depends on. Leaves the graph as it was.
+/// Compares y's symbolic derivatives with finite differences, in double precision, on copies of the values.
+/// Random draws and the model's own stopGradient values are held still. Leaves the graph as it was.
 GradCheckReport checkGradients(const Argument& y, const Arrays& feeds = {},
                                const GradCheckOptions& options = {});
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "dodiff/autodiff/plan_description.hpp"
 #include "dodiff/autodiff/sd_variable.hpp"
 
 namespace dodiff {
@@ -47,6 +48,12 @@ class Plan {
   /// A plan with its own workspace, and the same variables and feeds. Plans that neither update nor track
   /// a variable may run concurrently, and then make different random draws.
   Plan clone() const;
+
+  /// Its steps, and the memory that they take.
+  PlanDescription describe() const;
+
+  /// Runs it so many times, updates included, and times each step.
+  PlanProfile profile(int runs = 20);
 
  private:
   friend SameDiff;

@@ -5,9 +5,11 @@
 #include <memory>
 #include <source_location>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "dodiff/autodiff/argument.hpp"
 #include "dodiff/autodiff/differential_function.hpp"
 #include "dodiff/autodiff/plan.hpp"
 #include "dodiff/autodiff/sd_variable.hpp"
@@ -61,12 +63,21 @@ class SameDiff {
   SDVariable constant(const NDArray& value, Location location = Location::current());
   SDVariable constant(const std::string& name, const NDArray& value, Location location = Location::current());
 
-  /// Constructs an op and adds it, with its output variables.
+  /// Constructs an op and adds it, with its output variables. If the first argument is a variable, errors and
+  /// reports name the caller's line.
   template <std::derived_from<DifferentialFunction> Op, class... Args>
+    requires(!std::same_as<std::tuple_element_t<0, std::tuple<std::decay_t<Args>..., void>>, SDVariable>)
   const Op& addOp(Args&&... constructorArgs) {
-    return static_cast<const Op&>(addOp(std::make_unique<Op>(std::forward<Args>(constructorArgs)...)));
+    return static_cast<const Op&>(addOp(std::make_unique<Op>(std::forward<Args>(constructorArgs)...), {}));
   }
-  const DifferentialFunction& addOp(std::unique_ptr<DifferentialFunction> op);
+  template <std::derived_from<DifferentialFunction> Op, class... Args>
+  const Op& addOp(const Argument& first, Args&&... others) {
+    SDVariable variable = first;
+    return static_cast<const Op&>(
+        addOp(std::make_unique<Op>(variable, std::forward<Args>(others)...), first.location()));
+  }
+  const DifferentialFunction& addOp(std::unique_ptr<DifferentialFunction> op,
+                                    Location location = Location::current());
 
   NameScope withNameScope(const std::string& name, Location location = Location::current());
 
@@ -87,6 +98,11 @@ class SameDiff {
   Arrays calculateGradients(const Arrays& feeds, const std::vector<std::string>& names);
 
   Plan compile(const PlanSpec& spec, Location location = Location::current());
+
+  /// While on, evaluations and the plans that are compiled throw at the first NaN or infinity, naming the
+  /// node, its pass, and the op and line that it came from. An infinity that a constant brings in, as in a
+  /// mask, is let through. Runs are several times slower.
+  void setNonFiniteCheck(bool on);
 
   /// A table of the variables, with their ops, types and shapes.
   std::string summary() const;

@@ -47,7 +47,7 @@ struct TriangularSolveAttrs {
 
 SDVariable triangularSolve(const Argument& a, const SDVariable& b, const TriangularSolveAttrs& attrs = {});
 
-/// A singular matrix has a determinant and its gradient, but no second derivative here.
+/// A singular matrix has a determinant and its gradient. Higher derivatives need a rank of at least n - 1.
 SDVariable det(const Argument& a);
 
 /// log det(a) and log |det(a)|, without overflow. A singular a is an error, and so for logdet is a real one

@@ -44,6 +44,13 @@ struct FakeQuantAttrs {
 SDVariable fakeQuantWithMinMaxVars(const Argument& x, const SDVariable& min, const SDVariable& max,
                                    const FakeQuantAttrs& attrs = {});
 
+struct QuantizedRange {
+  SDVariable min, max;
+};
+
+/// The range that fakeQuantWithMinMaxVars really uses. Quantising its result over this range loses nothing.
+QuantizedRange nudgedRange(const Argument& min, const SDVariable& max, const FakeQuantAttrs& attrs = {});
+
 /// TensorFlow's QuantizedMaxPool, on NHWC codes in UInt8 or Int8. The scalar Float32 range passes through
 /// as the second and third outputs. `ksize` and `strides` have four positive entries, 1 on the batch axis.
 /// It pools over space, or else over channels, with a window that equals its stride and divides their count.

@@ -1,0 +1,44 @@
+// What a plan says about itself. Each of these prints as a table.
+#pragma once
+
+#include <cstddef>
+#include <iosfwd>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "dodiff/autodiff/sd_variable.hpp"
+
+namespace dodiff {
+
+/// One call of a kernel. A whole loop or branch is one.
+struct PlanStep {
+  std::vector<std::string> opNames;  // of the nodes that it computes; "copy" if it only moves a result
+  std::string variable;              // its first output
+  TensorType type;
+  bool backward;  // a gradient rule made it
+  std::source_location
+      location;  // the line that made it or, if backward, the op that it came from; 0 if unknown
+};
+
+struct PlanDescription {
+  std::vector<PlanStep> steps;
+  std::size_t arenaBytes;  // all the memory for values that the steps compute, outputs included
+};
+
+struct PlanProfile {
+  /// The median over the runs.
+  double secondsOf(std::size_t step) const;
+
+  std::vector<PlanStep> steps;
+
+  /// For each run, the seconds from the profile's start to that of each step, and to the end of the last.
+  std::vector<std::vector<double>> runs;
+};
+
+std::ostream& operator<<(std::ostream& stream, const PlanDescription& description);
+
+/// The slowest steps first.
+std::ostream& operator<<(std::ostream& stream, const PlanProfile& profile);
+
+}  // namespace dodiff

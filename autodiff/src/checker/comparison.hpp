@@ -1,0 +1,32 @@
+// Comparing all of a region's symbolic derivatives with numerical ones.
+#pragma once
+
+#include <random>
+
+#include "dodiff/autodiff/gradient_check.hpp"
+
+#include "checker/finite_differences.hpp"
+#include "checker/wide_evaluator.hpp"
+
+namespace dodiff::detail {
+
+struct Comparison {
+  GradComparison data;
+  Verdict verdict;
+};
+using Comparisons = std::vector<Comparison>;
+
+std::int64_t countOf(const Comparisons& comparisons, Verdict verdict);
+
+struct ComparisonTask {
+  VariableList results;
+  VariableList inputs;
+  Bindings bindings;  // wide; the variables are the region's parameters
+  int order;
+  std::int64_t mostElements;  // a larger input is moved along random directions
+};
+
+/// Goes order by order, until one has something wrong. Adds nodes, so call it in a Transaction.
+Comparisons compareWithDifferences(WideEvaluator& evaluator, ComparisonTask task, std::mt19937_64& random);
+
+}  // namespace dodiff::detail

@@ -1,0 +1,86 @@
+#include "checker/rule_check.hpp"
+
+#include <algorithm>
+
+#include "regions/region_op.hpp"
+#include "sweep/sweep.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+/// The node alone, with its arguments as they were in the frame.
+ComparisonTask taskFor(const Node& node, const WideEvaluator::Frame& frame, const GradientPaths& paths,
+                       int order) {
+  constexpr std::int64_t mostElements = 24;
+  ComparisonTask task{{}, {}, frame.bindings, order, mostElements};
+  const ArgSet varying = argumentsThatDependOn(node, paths.varying);
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Variable* input = node.inputs[i];
+    const auto found = frame.arguments.find(input);
+    // An argument that is read for a shape which the graph knows needs no value.
+    if (found != frame.arguments.end() && !node.traits.bypassed.has(i) && needsArgument(node, i))
+      task.bindings.insert(*found);
+    if (varying.has(i) && std::ranges::count(task.inputs, input) == 0) task.inputs.push_back(input);
+  }
+  for (const Variable* output : node.outputs) {
+    if (paths.reached.contains(output) && types::differentiable.has(output->type.dataType))
+      task.results.push_back(output);
+  }
+  return task;
+}
+
+}  // namespace
+
+GradientPaths::GradientPaths(const Region& region, const VariableList& inputs)
+    : varying(inputs.begin(), inputs.end()) {
+  add(region);
+  std::ranges::sort(nodes, {}, &Node::id);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+}
+
+void GradientPaths::add(const Region& region) {
+  reached.insert(region.results.begin(), region.results.end());
+  for (const Node* node : nodesOf(region, carriesGradient)) {
+    const ArgSet wanted = argumentsThatDependOn(*node, varying);
+    nodes.push_back(node);
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      if (carriesGradient(*node, i)) reached.insert(node->inputs[i]);
+    }
+    if (wanted.empty()) continue;
+    varying.insert(node->outputs.begin(), node->outputs.end());
+    if (const auto* holder = dynamic_cast<const RegionOp*>(node->op.get())) {
+      const VariableList inside = chosen(holder->parameters(), holder->withCarriesThatDependOn(wanted));
+      varying.insert(inside.begin(), inside.end());
+      add(holder->body());
+    }
+  }
+}
+
+RuleCheck checkRules(WideEvaluator& evaluator, const ComparisonTask& whole, const GradientPaths& paths,
+                     std::size_t mostFrames, std::mt19937_64& random) {
+  const std::vector<WideEvaluator::Frame> frames =
+      evaluator.framesOf(whole.results, whole.bindings, mostFrames);
+  RuleCheck check;
+  for (const Node* node : paths.nodes) {
+    // A region's rule is the sweep over its nodes, and they have been checked.
+    if (evaluator.skips(*node) || node->traits.holdsRegion || node->traits.hasFreePhase) continue;
+    for (const WideEvaluator::Frame& frame : frames) {
+      if (!frame.nodes.contains(node)) continue;
+      const ComparisonTask task = taskFor(*node, frame, paths, whole.order);
+      if (task.inputs.empty() || task.results.empty()) continue;
+      Comparisons own;
+      try {
+        own = compareWithDifferences(evaluator, task, random);
+      } catch (const Error&) {
+        // The rule does not exist for a random gradient, which the model never gives it.
+        own.push_back({{}, Verdict::Kink});
+      }
+      if (countOf(own, Verdict::Wrong) != 0) return {node, own, false};
+      if (2 * countOf(own, Verdict::Lost) > std::ssize(own)) check.allConclusive = false;
+      check.comparisons.insert(check.comparisons.end(), own.begin(), own.end());
+    }
+  }
+  return check;
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,222 @@
+#include "checker/wide_evaluator.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include "linalg/array_access.hpp"
+#include "linalg/type_set.hpp"
+#include "planner/evaluate.hpp"
+#include "planner/lower.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+DataType widened(DataType type) {
+  if (type == DataType::Float32) return DataType::Float64;
+  return type == DataType::Complex64 ? DataType::Complex128 : type;
+}
+
+NDArray withoutData(const Shape& shape, DataType type) {
+  return ArrayAccess::view(shape, type, nullptr, true);
+}
+
+bool hasData(const NDArray& array) { return rawData(array) != nullptr || array.elementCount() == 0; }
+
+NDArray readOnly(const NDArray& array) {
+  return ArrayAccess::view(array.shape(), array.dataType(), rawData(array), true);
+}
+
+/// Runs forward on outputs of the declared types, or of their wide forms.
+std::vector<NDArray> run(const Program& program, const Instruction& instruction,
+                         const std::vector<NDArray>& inputs, bool wide) {
+  std::vector<NDArray> views;
+  std::vector<NDArray> outputs;
+  for (const NDArray& input : inputs) views.push_back(readOnly(input));
+  for (const ValueId id : instruction.outputs) {
+    const auto& [type, shape] = program.values[id].type;
+    outputs.push_back(allocateArray(shape, wide ? widened(type) : type));
+  }
+  located(instruction.node->site, [&] { callForward(*instruction.node->op, views, outputs); }, Inner::Keep);
+  return outputs;
+}
+
+/// Whether a user's op takes double precision, by both its types and its kernel.
+bool runsWide(const Program& program, const Instruction& instruction, const std::vector<NDArray>& inputs) {
+  const auto isWide = [&](ValueId id) {
+    return widened(program.values[id].type.dataType) == program.values[id].type.dataType;
+  };
+  if (std::ranges::all_of(instruction.inputs, isWide) && std::ranges::all_of(instruction.outputs, isWide))
+    return true;
+  std::vector<TensorType> taken;
+  std::vector<TensorType> given;
+  for (const NDArray& input : inputs) taken.push_back({input.dataType(), input.shape()});
+  for (const ValueId id : instruction.outputs)
+    given.push_back({widened(program.values[id].type.dataType), program.values[id].type.shape});
+  try {
+    if (instruction.node->op->calculateOutputTypes(taken) != given) return false;
+    run(program, instruction, inputs, true);
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+NDArray widened(const NDArray& array) {
+  const DataType type = widened(array.dataType());
+  if (!hasData(array)) return withoutData(array.shape(), type);
+  return type == array.dataType() ? array.dup() : array.castTo(type);
+}
+
+bool WideEvaluator::skips(const Node& node) const {
+  return node.op->isStraightThrough() || std::ranges::count(exempt_, node.op->opName()) != 0;
+}
+
+const Program& WideEvaluator::programOf(const VariableList& results, const Bindings& bindings) {
+  std::map<std::size_t, const Shape*> shapes;
+  for (const auto& [variable, array] : bindings) shapes.emplace(variable->id, &array.shape());
+  std::vector<std::int64_t> key = {std::ssize(results)};
+  for (const Variable* result : results) key.push_back(static_cast<std::int64_t>(result->id));
+  for (const auto& [id, shape] : shapes) {
+    key.push_back(static_cast<std::int64_t>(id));
+    key.insert(key.end(), shape->begin(), shape->end());
+  }
+  if (const auto found = programs_.find(key); found != programs_.end()) return found->second;
+
+  Bindings declared;
+  for (const auto& [variable, array] : bindings)
+    declared.emplace(variable, withoutData(array.shape(), variable->type.dataType));
+  Program program = lower(graph(), results, declared);
+  for (Value& value : program.values) {
+    const DataType type = widened(value.type.dataType);
+    if (value.array && value.variable->number) {
+      value.array = value.variable->number->toArray(type);
+    } else if (value.array && hasData(*value.array)) {
+      if (type != value.type.dataType) value.array = value.array->castTo(type);
+    } else {
+      value.array = withoutData(value.type.shape, type);
+    }
+  }
+  return programs_.emplace(key, std::move(program)).first->second;
+}
+
+std::vector<NDArray> WideEvaluator::compute(const Program& program, const Instruction& instruction,
+                                            const std::vector<NDArray>& inputs) {
+  const Node& node = *instruction.node;
+  if (node.traits.builtIn) return run(program, instruction, inputs, true);
+  if (!isNarrow_.contains(&node)) isNarrow_[&node] = !runsWide(program, instruction, inputs);
+  if (!isNarrow_[&node]) return run(program, instruction, inputs, true);
+
+  ranNarrow_ = true;
+  std::vector<NDArray> narrowed;
+  for (const NDArray& input : inputs)
+    narrowed.push_back(input.castTo(node.inputs[narrowed.size()]->type.dataType));
+  std::vector<NDArray> outputs = run(program, instruction, narrowed, false);
+  for (NDArray& output : outputs) output = widened(output);
+  return outputs;
+}
+
+std::vector<NDArray> WideEvaluator::outputsOf(const Program& program, const Instruction& instruction,
+                                              const std::vector<NDArray>& inputs) {
+  const Node* node = instruction.node;
+  const bool isHeld = mode_ != Mode::Plain && (held_.contains(node) || skips(*node));
+  if (isHeld && mode_ == Mode::Nearby) {
+    Held& held = heldOutputs_[node];
+    if (held.next < held.outputs.size()) return held.outputs[held.next++];  // or else a loop has gone further
+  }
+  std::vector<NDArray> outputs = compute(program, instruction, inputs);
+  if (isHeld && mode_ == Mode::Origin) heldOutputs_[node].outputs.push_back(outputs);
+  for (const NDArray& output : outputs) {
+    if (isHeld || types::differentiable.has(output.dataType())) continue;
+    const std::string_view bytes(static_cast<const char*>(rawData(output)), byteCount(output));
+    branches_ = branches_ * 31 + std::hash<std::string_view>()(bytes);
+  }
+  return outputs;
+}
+
+std::vector<NDArray> WideEvaluator::evaluate(const VariableList& results, const Bindings& bindings) {
+  const Program& program = programOf(results, bindings);
+  std::vector<NDArray> values;
+  values.reserve(program.values.size());
+  for (const Value& value : program.values) values.push_back(value.array.value());
+  for (const ValueId id : program.feeds) values[id] = bindings.at(program.values[id].variable);
+
+  std::vector<NDArray> inputs;
+  for (const Instruction& instruction : program.instructions) {
+    inputs.clear();
+    for (const ValueId id : instruction.inputs) inputs.push_back(values[id]);
+    const std::vector<NDArray> outputs = outputsOf(program, instruction, inputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) values[instruction.outputs[i]] = outputs[i];
+  }
+  if (mostFrames_ != 0 && !program.instructions.empty()) record(program, bindings, values);
+
+  std::vector<NDArray> arrays;
+  for (const ValueId id : program.outputs)
+    arrays.push_back(program.values[id].source == Value::Source::Computed ? values[id] : values[id].dup());
+  return arrays;
+}
+
+WideEvaluator::Outcome WideEvaluator::outcomeIn(Mode mode, const VariableList& results,
+                                                const Bindings& bindings) {
+  struct Restore {
+    ~Restore() { mode = Mode::Plain; }
+    Mode& mode;
+  } const restore{mode_ = mode};
+  branches_ = 0;
+  std::vector<NDArray> values = evaluate(results, bindings);
+  return {std::move(values), branches_};
+}
+
+WideEvaluator::Outcome WideEvaluator::atOrigin(const VariableList& results, const Bindings& bindings) {
+  programs_.clear();
+  heldOutputs_.clear();
+  return outcomeIn(Mode::Origin, results, bindings);
+}
+
+WideEvaluator::Outcome WideEvaluator::nearby(const VariableList& results, const Bindings& bindings) {
+  for (auto& [node, held] : heldOutputs_) held.next = 0;
+  return outcomeIn(Mode::Nearby, results, bindings);
+}
+
+void WideEvaluator::record(const Program& program, const Bindings& bindings,
+                           const std::vector<NDArray>& values) {
+  auto& [frames, runs, stride] = sampled_[program.instructions.back().node->id];
+  if (runs++ % stride != 0) return;
+  Frame frame;
+  for (const auto& [variable, array] : bindings) frame.bindings.emplace(variable, widened(array));
+  for (const auto& [node, inputs, outputs, kernel] : program.instructions) {
+    frame.nodes.insert(node);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (bindings.contains(node->inputs[i])) continue;
+      NDArray& argument = frame.arguments.emplace(node->inputs[i], values[inputs[i]]).first->second;
+      if (!hasData(argument)) argument = values[inputs[i]];
+    }
+  }
+  frames.push_back(std::move(frame));
+  if (frames.size() <= mostFrames_) return;
+  for (std::size_t i = 1; 2 * i < frames.size(); ++i) frames[i] = std::move(frames[2 * i]);
+  frames.resize((frames.size() + 1) / 2);
+  stride *= 2;
+}
+
+std::vector<WideEvaluator::Frame> WideEvaluator::framesOf(const VariableList& results,
+                                                          const Bindings& bindings, std::size_t most) {
+  mostFrames_ = most;
+  evaluate(results, bindings);
+  mostFrames_ = 0;
+  std::vector<Frame> all;
+  for (auto& [id, sampled] : std::exchange(sampled_, {}))
+    std::ranges::move(sampled.frames, std::back_inserter(all));
+  return all;
+}
+
+std::set<std::string> WideEvaluator::narrowOps() const {
+  std::set<std::string> names;
+  for (const auto& [node, narrow] : isNarrow_) {
+    if (narrow) names.emplace(node->op->opName());
+  }
+  return names;
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,143 @@
+#include "dodiff/validation/test_case.hpp"
+
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "dodiff/autodiff/gradients.hpp"
+
+#include "autodiff/build.hpp"
+#include "autodiff/region.hpp"
+#include "linalg/type_set.hpp"
+
+namespace dodiff {
+
+using namespace detail;
+
+namespace {
+
+/// Puts back the states that a run has changed by itself: running statistics, and the count of draws.
+class SavedStates {
+ public:
+  explicit SavedStates(const SameDiff& sd) {
+    for (const SDVariable& variable : sd.variables()) {
+      if (variable.variableType() == VariableType::State) states_.emplace_back(variable, variable.getArr());
+    }
+  }
+
+  void runAndRestore(Plan& plan) const {
+    plan.run();  // one that throws changes none
+    for (const auto& [state, value] : states_) state.setArray(value);
+  }
+
+ private:
+  std::vector<std::pair<SDVariable, NDArray>> states_;
+};
+
+/// A result that cancels to nothing still has the rounding of its terms, whose size is taken to be 1.
+bool agreesWithReference(const NDArray& planned, const NDArray& reference) {
+  const DataType type = realTypeOf(reference.dataType());
+  return allClose(planned, reference) ||
+         (types::floating.has(type) &&
+          allClose(planned, reference, {.absolute = type == DataType::Float32 ? 2e-5 : 1e-13}));
+}
+
+bool isDifferentiable(const SDVariable& variable) { return types::differentiable.has(variable.dataType()); }
+
+}  // namespace
+
+TestCase& TestCase::feed(const std::string& placeHolder, const NDArray& array) {
+  feeds_[placeHolder] = array;
+  return *this;
+}
+
+TestCase& TestCase::feeds(const Arrays& arrays) {
+  for (const auto& [name, array] : arrays) feed(name, array);
+  return *this;
+}
+
+TestCase& TestCase::expected(const NDArray& value, const Tolerance& tolerance) {
+  return expected(y_, value, tolerance);
+}
+
+TestCase& TestCase::expected(const SDVariable& variable, const NDArray& value, const Tolerance& tolerance) {
+  expectations_.push_back({variable, false, value, tolerance});
+  return *this;
+}
+
+TestCase& TestCase::expectedGradient(const SDVariable& x, const NDArray& value, const Tolerance& tolerance) {
+  expectations_.push_back({x, true, value, tolerance});
+  return *this;
+}
+
+TestCase& TestCase::gradientCheck(const GradCheckOptions& options) {
+  gradientCheck_ = options;
+  training_ = training_ || options.training;
+  return *this;
+}
+
+TestCase& TestCase::noGradientCheck() {
+  gradientCheck_.reset();
+  return *this;
+}
+
+TestCase& TestCase::training() {
+  training_ = true;
+  return *this;
+}
+
+std::vector<std::string> TestCase::failuresOfValues() const {
+  Graph& graph = graphOf(y_);
+  const Transaction uncommitted(graph, {"TestCase", y_.location()});
+  SDVariables outputs;
+  for (const Expectation& each : expectations_)
+    outputs.push_back(each.ofGradient ? grad(y_, each.variable) : each.variable);
+  outputs.push_back(y_);
+  if (gradientCheck_ && isDifferentiable(y_)) {
+    const SDVariables xs = gradientCheck_->variables.empty() ? checkedLeaves(y_) : gradientCheck_->variables;
+    std::ranges::copy(gradients(y_, xs), std::back_inserter(outputs));
+  }
+
+  const std::vector<NDArray> references = evaluateReference(outputs, feeds_, {.training = training_});
+  const SavedStates states(y_.sameDiff());
+  Plan plan = y_.sameDiff().compile({.feeds = feeds_, .outputs = outputs, .training = training_});
+  std::vector<std::string> failures;
+  // The second run shows a kernel that counts on fresh memory, or spoils its inputs.
+  for (const std::string_view run : {"", " in its second run"}) {
+    states.runAndRestore(plan);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const NDArray value = plan.output(static_cast<int>(i));
+      if (!agreesWithReference(value, references[i])) {
+        failures.push_back(fmt::format("the plan's \"{}\"{} is not the reference evaluator's: {}",
+                                       outputs[i].name(), run, allClose(value, references[i]).text()));
+      }
+      if (i >= expectations_.size()) continue;
+      const Expectation& wanted = expectations_[i];
+      for (const NDArray& computed : {value, references[i]}) {
+        const Report report = allClose(computed, wanted.value, wanted.tolerance);
+        if (report) continue;
+        failures.push_back(fmt::format("{}\"{}\"{} is not as expected: {}",
+                                       wanted.ofGradient ? "the gradient for " : "", wanted.variable.name(),
+                                       run, report.text()));
+        break;
+      }
+    }
+    if (!failures.empty()) break;
+  }
+  return failures;
+}
+
+Report TestCase::run() const {
+  std::vector<std::string> failures =
+      located({"TestCase", y_.location()}, [&] { return failuresOfValues(); }, Inner::Keep);
+  if (gradientCheck_ && isDifferentiable(y_)) {
+    GradCheckOptions options = *gradientCheck_;
+    options.training = training_;
+    if (const GradCheckReport report = checkGradients(y_, feeds_, options); !report)
+      failures.push_back(report.text());
+  }
+  if (failures.empty()) return {true, "the test case passed"};
+  return {false, fmt::format("{}", fmt::join(failures, "\n"))};
+}
+
+}  // namespace dodiff
