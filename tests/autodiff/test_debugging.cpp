@@ -80,6 +80,10 @@ TEST_CASE("the non-finite check looks at feeds, constants and loops, and lets a 
   const auto step = [](const SDVariables& carry, const SDVariables&) { return Scanned{{square(carry[0])}}; };
   CHECK(
       refuses([&] { scan({x}, {}, step, {.length = 20}).carry[0].eval(fed(4)); }, "first made by op square"));
+  const SDVariable w = sd.var("w", doubles({2, 2}, {1000, 0, 0, 0}));
+  CHECK(refuses([&] { sd.compile({.feeds = fed(notANumber), .updates = {{w, x}}}).run(); },
+                R"("x" has NaN at [1, 1], and is)"));
+  CHECK(refuses([&] { exp(w + sd.constant(doubles({0, -infinity}))).eval(); }, "first made by op exp"));
   const SDVariable masked = attention(x, x, x, {.causal = true});
   CHECK(errorOf([&] {
           grad(klDivergence(logSoftmax(masked), cast(x > 2.5, x.dataType()) / 2), x).eval(fed(4));
@@ -121,11 +125,13 @@ TEST_CASE("a name stays text in Graphviz, whatever it holds") {
   }
   sd.var(std::string("two\nlines\0", 10), doubles({1}));
   sd.var(std::string(199, 'x') + "é" + std::string(50000, '\\'), doubles({1}));
+  sd.var("bad \xff byte, größe", doubles({1}));
   sd.var(std::string(50000, '/'), doubles({1}));
   const nlohmann::json layout = laidOut(toDot(sd));
   const auto objects = objectsOf(layout);
   for (const std::string& name : names) CHECK((objects.contains(name) && objects.contains("in " + name)));
-  CHECK(objects.contains(R"(two\x0alines\x00)"));
+  CHECK(objects.contains(R"(two\nlines\x00)"));
+  CHECK(objects.contains(R"(bad \xff byte, größe)"));
   CHECK(objects.contains(std::string(199, 'x') + "..."));
   CHECK_FALSE(layout.contains("edges"));
 }

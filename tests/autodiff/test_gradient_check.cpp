@@ -286,3 +286,66 @@ TEST_CASE("a large input is checked along directions, which narrow down to the w
   const Classifier model(64, 200);
   CHECK(checkGradients(model.loss, model.feeds));
 }
+
+TEST_CASE("a kink excuses nothing but itself") {
+  SameDiff sd;
+  NDArray values = NDArray::normal({1000}, 1, 1, DataType::Float64);
+  values.values<double>()[3] = 1;
+  values.values<double>()[7] = 7;
+  const SDVariable x = sd.var("x", values);
+  const auto forgetsTheTop = [](In g, In v) { return SDVariables{where(v > 1, g, 0)}; };
+  CHECK(blames(
+      checkGradients(userOp(x, [](double v) { return std::clamp(v, 1.0, 6.0); }, forgetsTheTop)), "mine"));
+
+  const SDVariable w = sd.var("w", NDArray::scalar(1.0));
+  const auto flipsAbove6 = [](In g, In v) { return SDVariables{3 * v * v * where(v > 6, -g, g)}; };
+  const auto step = [&](const SDVariables& carry, const SDVariables& each) {
+    return Scanned{{carry[0] + userOp(each[0] * w, cube, flipsAbove6)}};
+  };
+  const auto loopOver = [&](std::int64_t steps) {
+    const SDVariable total = scan({zerosLike(w)}, {sd.constant(values.rows(0, steps))}, step).carry[0];
+    return checkGradients(total + abs(sd.var("b" + std::to_string(steps), NDArray::scalar(0.0))));
+  };
+  CHECK(blames(loopOver(200), "mine"));
+  CHECK(loopOver(1000).findings().wrong ==
+        1);  // where the wrong iteration is not among those that are tried alone
+}
+
+TEST_CASE("a rule is caught that adds little, drops an input, or is wrong for one sign") {
+  SameDiff sd;
+  const SDVariable a = sd.var("a", doubles({1, 2}));
+  const SDVariable b = sd.var("b", NDArray::scalar(3.0));
+  CHECK(blames(checkGradients(sum(a * a) + 1e-12 * sum(userOp(a, cube, cubeRuleTimes(1.001)))), "mine"));
+  CHECK(blames(
+      checkGradients(customGradient("partial", a * b, {a, b}, [&](In g) { return SDVariables{g * b, {}}; })),
+      "partial"));
+  const SDVariable signless = userOp(b, cube, [](In g, In x) { return SDVariables{abs(g) * 3 * x * x}; });
+  for (std::uint64_t seed = 0; seed < 8; ++seed)
+    CHECK(blames(checkGradients(signless, {}, {.seed = seed}), "mine"));
+  const SDVariable inner = userOp(a, cube, cubeRuleTimes(2));
+  CHECK(blames(checkGradients(inner * a, {}, {.variables = {a, inner}}), "mine"));
+}
+
+TEST_CASE("rounding inside a function is not blamed on its rule") {
+  SameDiff sd;
+  const SDVariable tiny = sd.var("tiny", doubles({1e-7, 1.3e-7, 1e-5}));
+  const SDVariable low = sd.var("low", doubles({-20, -26, -15.4, -40, 1}));
+  const SDVariable wide = sd.var("wide", NDArray::range(-15, 3, 0.23, DataType::Float64));
+  const auto naiveGelu = [](double x) { return x * (1 + std::erf(x / std::sqrt(2))) / 2; };
+  for (const SDVariable& y :
+       {1 - cos(tiny), 1e-28 / sd.var("pole", doubles({1e-28, 1})),
+        layerNorm(sd.var("x", doubles({0.3, 1.1, -0.7})) + 1e8, {}, {}),
+        customGradient("softplus", log(1 + exp(low)), {low},
+                       [&](In g) { return SDVariables{g * sigmoid(low)}; }),
+        userOp(
+            tiny, [](double x) { return 1 - std::cos(x); },
+            [](In g, In x) { return SDVariables{g * sin(x)}; }),
+        userOp(
+            tiny, [](double x) { return x - std::tanh(x); },
+            [](In g, In x) { return SDVariables{g * square(tanh(x))}; }),
+        userOp(wide, naiveGelu, [](In g, In x) { return SDVariables{vjp(gelu(x), x, g)}; })}) {
+    const GradCheckReport report = checkGradients(y);
+    CAPTURE(y.name(), report);
+    CHECK(report.findings().wrong == 0);
+  }
+}

@@ -25,7 +25,7 @@ TEST_CASE("a mistake names the user's line, the function, the variables and thei
   CHECK(errorOf([&] { sd.getVariable("b"); }).starts_with(at(__LINE__) + "getVariable: "));
   CHECK(errorOf([&] { sd.compile({.outputs = {x}}); }).starts_with(at(__LINE__) + "compile: "));
   CHECK(errorOf([&] { x.rename("b"); }).starts_with(at(__LINE__) + "rename: "));
-  CHECK(refuses([&] { sd.addOp<BiasAdd>(product, b); }, std::to_string(__LINE__) + ": biasadd: bias"));
+  CHECK(errorOf([&] { sd.addOp<BiasAdd>(product, b); }).starts_with(at(__LINE__) + "biasadd: bias"));
 }
 
 TEST_CASE("a call that throws leaves the graph as it was") {

@@ -227,7 +227,7 @@ const Variable* addUpstream(Level& level, const Variable& result, const NDArray&
   const std::string name = fmt::format("upstream gradient of {}", result.name);
   if (graph.find(name) == nullptr) graph.rename(variable, name);
   for (double& weight : partsOf(bindings[&variable] = value.dup())) {
-    weight = std::isfinite(weight) ? randomFactor(random) : 0;
+    weight = std::isfinite(weight) ? level.task.sign * randomFactor(random) : 0;
     level.weights.push_back(weight);
   }
   return &variable;
@@ -237,6 +237,18 @@ const Variable* addUpstream(Level& level, const Variable& result, const NDArray&
 
 std::int64_t countOf(const Comparisons& comparisons, Verdict verdict) {
   return std::ranges::count(comparisons, verdict, &Comparison::verdict);
+}
+
+ComparisonTask nudged(WideEvaluator& evaluator, ComparisonTask task, std::mt19937_64& random) {
+  const std::vector<NDArray> starts = evaluator.evaluate(task.inputs, task.bindings);
+  for (std::size_t i = 0; i < starts.size(); ++i) {
+    const double largest = largestFinite(partsOf(std::vector{starts[i]}));
+    const double ofZero = largest == 0 ? 1 : std::min(largest, 1.0);
+    for (double& x : partsOf(starts[i]))
+      x += std::isfinite(x) ? 1e-3 * randomFactor(random) * (x == 0 ? ofZero : x) : 0;
+    task.bindings[task.inputs[i]] = starts[i];
+  }
+  return task;
 }
 
 Comparisons compareWithDifferences(WideEvaluator& evaluator, ComparisonTask task, std::mt19937_64& random) {

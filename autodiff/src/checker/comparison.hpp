@@ -24,7 +24,11 @@ struct ComparisonTask {
   Bindings bindings;  // wide; the variables are the region's parameters
   int order;
   std::int64_t mostElements;  // a larger input is moved along random directions
+  double sign = 1;            // of the random upstream gradients
 };
+
+/// The task a short random way from its point, and so off any kink that the point is on.
+ComparisonTask nudged(WideEvaluator& evaluator, ComparisonTask task, std::mt19937_64& random);
 
 /// Goes order by order, until one has something wrong. Adds nodes, so call it in a Transaction.
 Comparisons compareWithDifferences(WideEvaluator& evaluator, ComparisonTask task, std::mt19937_64& random);

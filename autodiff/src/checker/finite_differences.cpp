@@ -101,16 +101,15 @@ class Ladder {
       return {Verdict::Kink, start.value, first};
     if (const auto found = confirmation(start)) return *found;
 
-    // Longer steps help against rounding, and shorter ones near a pole, a kink or the edge of a domain.
-    for (int rungs = 0; rungs < mostRungs && mayGrow(rungs_.back()); ++rungs) {
-      const double step =
-          std::max(rungs_.back().step * precision_.stepRatio, std::pow(precision_.epsilon, 0.9));
-      if (const auto found = confirmation(rungs_.emplace_back(estimateBy(line_, step)))) return *found;
-    }
+    // Longer steps help against rounding, and shorter ones near a pole, a kink or the edge of a domain. The
+    // longest come last: they help only where more is rounded inside the function than its values show.
+    if (const auto found = growWhile([&] { return isHeldBackByRounding(rungs_.back()); })) return *found;
     for (int rungs = 0; rungs < mostRungs && mayShrink(rungs_.front()); ++rungs) {
       const double step = rungs_.front().step / precision_.stepRatio;
       if (const auto found = confirmation(rungs_.emplace_front(estimateBy(line_, step)))) return *found;
     }
+    if (const auto found = growWhile([&] { return std::isfinite(rungs_.back().uncertainty()); }))
+      return *found;
     return conclusion();
   }
 
@@ -129,10 +128,35 @@ class Ladder {
 
   const Estimate& best() const { return *std::ranges::min_element(rungs_, {}, &Estimate::uncertainty); }
 
-  bool mayGrow(const Estimate& last) const {
-    return last.step * precision_.stepRatio <= longest() / 8 && last.uncertainty() <= 100 * last.noise &&
-           (agrees(last) || rungs_.size() < 2 ||
-            last.uncertainty() > precision_.sharpness * std::abs(last.value));
+  bool isHeldBackByRounding(const Estimate& last) const {
+    return last.uncertainty() <= 100 * last.noise &&
+           last.uncertainty() > precision_.sharpness * std::abs(last.value);
+  }
+
+  std::optional<Judgement> growWhile(const std::function<bool()>& helps) {
+    for (int rungs = 0; rungs < mostRungs && helps(); ++rungs) {
+      const double step =
+          std::max(rungs_.back().step * precision_.stepRatio, std::pow(precision_.epsilon, 0.9));
+      if (step > longest() / 8) break;
+      if (const auto found = confirmation(rungs_.emplace_back(estimateBy(line_, step)))) return found;
+    }
+    return std::nullopt;
+  }
+
+  /// In 1 + erf(x) far below 0, short steps do not move the erf, and give a clean but wrong slope. Longer
+  /// ones show it: they are suddenly rough, by the rounding of a term of the size of 1 or of x. Or else none
+  /// moves anything.
+  double hiddenNoiseOf(const Estimate& estimate) const {
+    const double most = 64 * precision_.epsilon * longest();
+    double hidden = 0;
+    for (std::size_t i = 1; i < rungs_.size(); ++i) {
+      const double rough = rungs_[i].uncertainty();
+      const bool isSudden =
+          rough > 100 * precision_.stepRatio * precision_.stepRatio * rungs_[i - 1].uncertainty();
+      if (isSudden && rough * rungs_[i].step <= most) hidden = std::max(hidden, rough * rungs_[i].step);
+    }
+    const bool isStill = std::ranges::count(estimate.moved, true) == 0;
+    return std::max(hidden / estimate.step, isStill ? most / rungs_.back().step : 0);
   }
 
   bool mayShrink(const Estimate& last) const {
@@ -149,24 +173,28 @@ class Ladder {
     const bool isFlat =
         line_.symbolic.value == 0 && uncertainty <= negligible_ && &estimate == &rungs_.back();
     if (!isFlat && (size == 0 || uncertainty > precision_.sharpness * size)) return std::nullopt;
-    const bool exact = isFlat || (uncertainty <= 1e-7 * size && distance(estimate) <= margin * uncertainty);
-    return Judgement{exact ? Verdict::Exact : Verdict::Close, estimate.value, estimate.step};
+    return Judgement{Verdict::Right, estimate.value, estimate.step};
   }
 
   /// Whether the one-sided slopes differ, by about as much at both steps.
   static bool bendsAt(const Estimate& a, const Estimate& b) {
-    return std::abs(a.bend) > 8 * a.noise && std::abs(b.bend) > 8 * b.noise && a.bend / b.bend > 0.5;
+    return std::abs(a.bend) > 8 * a.noise && std::abs(b.bend) > 8 * b.noise &&
+           std::abs(a.bend / b.bend - 1) < 0.25;
   }
 
-  /// Whether the values change by as much over the shorter step, to both sides alike, as those of sign do at
-  /// 0.
+  /// Whether the values change by as much over the shorter step, as do those of sign at 0, or on a narrow
+  /// spike.
   static bool jumpsAt(const Estimate& a, const Estimate& b) {
-    return std::abs(a.value) > 1000 * a.noise && a.value * a.step / (b.value * b.step) > 0.8;
+    return std::ranges::any_of(std::array{&Estimate::value, &Estimate::bend}, [&](double Estimate::* slope) {
+      return std::abs(a.*slope) > 1000 * a.noise &&
+             std::abs(a.*slope * a.step / (b.*slope * b.step) - 1) < 0.25;
+    });
   }
 
   /// Whether two neighbouring estimates agree with each other far better than with the symbolic slope.
   bool refute(const Estimate& estimate, const Estimate& neighbour) const {
-    const double doubt = allowance(estimate) + 2 * std::abs(estimate.value - neighbour.value);
+    const double doubt = allowance(estimate) + 2 * std::abs(estimate.value - neighbour.value) +
+                         margin * hiddenNoiseOf(estimate);
     if (!std::isfinite(doubt) || estimate.branched) return false;
     if (!std::isfinite(line_.symbolic.value))
       return isDefined_ && doubt <= std::max(std::abs(estimate.value) / 10, negligible_);
@@ -178,13 +206,24 @@ class Ladder {
                                           excessOf(line_.symbolicOf(estimate.moved)) > 0);
   }
 
-  /// Whether a shorter step sides with the symbolic slope, as on a ripple that longer ones step over.
-  bool isOverruled(std::size_t rung) const {
-    return std::any_of(rungs_.begin(), rungs_.begin() + static_cast<std::ptrdiff_t>(rung),
-                       [&](const Estimate& shorter) {
-                         return shorter.value != 0 && agrees(shorter) &&
-                                std::abs(shorter.value - rungs_[rung].value) > allowance(shorter);
-                       });
+  /// Whether another step sides with the symbolic slope: a shorter one on a ripple, or a longer one on the
+  /// stairs that rounding makes.
+  bool isOverruled(const Estimate& chosen) const {
+    return std::ranges::any_of(rungs_, [&](const Estimate& other) {
+      return other.value != 0 && agrees(other) && std::abs(other.value - chosen.value) > allowance(other);
+    });
+  }
+
+  /// Whether the steps up to the chosen one's neighbour show a jump or a kink. Rounding can feign a slight
+  /// kink at two steps, but hardly at three; and a real one may be slight, where the weights of two ties
+  /// cancel.
+  bool isBroken(std::size_t chosen) const {
+    const double least = std::isfinite(line_.symbolic.value) ? distance(rungs_[chosen]) / 100 : 0;
+    for (std::size_t i = 0; i <= chosen && i + 1 < rungs_.size(); ++i) {
+      if (!bendsAt(rungs_[i], rungs_[i + 1])) continue;
+      if (std::abs(rungs_[i].bend) > least || (i > 0 && bendsAt(rungs_[i - 1], rungs_[i]))) return true;
+    }
+    return rungs_.size() > 1 && jumpsAt(rungs_[0], rungs_[1]);
   }
 
   Judgement conclusion() const {
@@ -194,19 +233,13 @@ class Ladder {
     const auto as = [&](Verdict verdict) { return Judgement{verdict, chosen.value, chosen.step}; };
     if (!std::isfinite(chosen.uncertainty())) return as(Verdict::Kink);
 
-    bool bends = false;
-    bool refuted = false;
-    for (std::size_t shorter = rung == 0 ? 0 : rung - 1; shorter <= rung && shorter + 1 < rungs_.size();
-         ++shorter) {
-      bends = bends || (bendsAt(rungs_[shorter], rungs_[shorter + 1]) &&
-                        std::abs(chosen.bend) > chosen.truncation / 8);
-      refuted = refuted || refute(chosen, rungs_[shorter == rung ? rung + 1 : shorter]);
-    }
-    if (refuted && !bends && !isOverruled(rung)) return as(Verdict::Wrong);
-    if (bends || (rungs_.size() > 1 && jumpsAt(rungs_[0], rungs_[1]))) return as(Verdict::Kink);
+    if (isBroken(rung)) return as(Verdict::Kink);
+    const bool refuted = (rung > 0 && refute(chosen, rungs_[rung - 1])) ||
+                         (rung + 1 < rungs_.size() && refute(chosen, rungs_[rung + 1]));
+    if (refuted && !isOverruled(chosen)) return as(Verdict::Wrong);
     // Where the slope is 0, no estimate is sharp beside its own size.
     const bool vanishes = chosen.uncertainty() <= std::max(negligible_, 1e-6 * rungs_.back().truncation);
-    if (agrees(chosen) && vanishes) return as(Verdict::Close);
+    if (agrees(chosen) && vanishes) return as(Verdict::Right);
     return as(chosen.branched ? Verdict::Kink : Verdict::Lost);
   }
 

@@ -47,8 +47,7 @@ struct Line {
 };
 
 enum class Verdict {
-  Exact,  // to the limit of double precision
-  Close,  // within the tolerance
+  Right,
   Wrong,
   Kink,
   Lost,  // in rounding

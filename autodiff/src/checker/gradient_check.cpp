@@ -1,10 +1,12 @@
-// The whole model is compared first. Unless that agrees exactly, each rule is then checked alone, which names
-// a wrong one, and finds the kinks that the whole does not show: relu(x) - relu(-x) is smooth at 0.
+// The whole model is compared first. Then each rule is checked alone, which names a wrong one, shows one that
+// adds little to the whole, and finds the kinks that the whole does not show: relu(x) - relu(-x) is smooth at
+// 0.
 
 #include "dodiff/autodiff/gradient_check.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
@@ -47,7 +49,8 @@ const Node* stoppingRule(const GradientPaths& paths) {
 }
 
 /// Reads the whole model's comparisons in the light of the rules' own.
-const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const GradientPaths& paths) {
+const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const GradientPaths& paths,
+                      const std::function<bool()>& disagreesNearby) {
   const bool disagrees = countOf(whole, Verdict::Wrong) != 0;
   if (rules.culprit != nullptr) {
     if (!disagrees) whole.insert(whole.end(), rules.comparisons.begin(), rules.comparisons.end());
@@ -57,6 +60,7 @@ const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const Gradient
   if (const Node* stopping = stoppingRule(paths); stopping != nullptr && disagrees) return stopping;
 
   const bool hasKink = countOf(rules.comparisons, Verdict::Kink) != 0;
+  const bool kinkExplains = hasKink && disagrees && !disagreesNearby();
   double steepest = 0;
   for (const auto& [data, verdict] : rules.comparisons) {
     if (verdict != Verdict::Kink) steepest = std::max(steepest, std::abs(data.symbolic));
@@ -66,9 +70,9 @@ const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const Gradient
     if (verdict == Verdict::Wrong && std::abs(data.symbolic - data.numerical) < 1e-12 * steepest)
       verdict = Verdict::Lost;
     // A first gradient that is not finite ruins training, whatever its excuse.
-    if (verdict == Verdict::Wrong && hasKink && (data.order > 1 || std::isfinite(data.symbolic)))
+    if (verdict == Verdict::Wrong && kinkExplains && (data.order > 1 || std::isfinite(data.symbolic)))
       verdict = Verdict::Kink;
-    if (verdict == Verdict::Lost && rules.allConclusive) verdict = hasKink ? Verdict::Kink : Verdict::Close;
+    if (verdict == Verdict::Lost && rules.allConclusive) verdict = hasKink ? Verdict::Kink : Verdict::Right;
   }
   return nullptr;
 }
@@ -94,34 +98,72 @@ GradCheckFindings findingsOf(Comparisons comparisons) {
   return findings;
 }
 
+class Check {
+ public:
+  Check(Graph& graph, const GradCheckOptions& options)
+      : evaluator_(graph, options.exempt), random_(options.seed) {}
+
+  /// The inputs must not depend on each other, since each is cut from what made it.
+  void add(ComparisonTask task) {
+    const GradientPaths paths({task.results, {task.inputs.begin(), task.inputs.end()}}, task.inputs);
+    for (const Node* node : paths.nodes) {
+      // What the model's own stopGradient hides from the sweep is hidden from the differences too.
+      if (node->traits.stopsGradient && node->origin == nullptr) evaluator_.hold(*node);
+      if (evaluator_.skips(*node) && paths.varying.contains(node->outputs[0]))
+        skipped_.emplace(node->op->opName());
+    }
+    if (!skipped_.empty()) task.inputs = reachable(task.inputs, task.results, evaluator_);
+    Comparisons whole =
+        task.inputs.empty() ? Comparisons() : compareWithDifferences(evaluator_, task, random_);
+    const std::size_t mostFrames = countOf(whole, Verdict::Wrong) == 0 ? 4 : 512;
+    const RuleCheck rules = checkRules(evaluator_, task, paths, mostFrames, random_);
+    const Node* culprit = reconcile(whole, rules, paths, [&] { return disagreesNearby(task); });
+    if (culprit_ == nullptr) culprit_ = culprit;
+    comparisons_.insert(comparisons_.end(), whole.begin(), whole.end());
+  }
+
+  GradCheckFindings findings() const {
+    GradCheckFindings found = findingsOf(comparisons_);
+    if (culprit_ != nullptr)
+      found.culprit = {std::string(culprit_->op->opName()), culprit_->outputs[0]->name,
+                       culprit_->site.location};
+    const std::set<std::string> narrow = evaluator_.narrowOps();
+    found.skippedOps.assign(skipped_.begin(), skipped_.end());
+    found.float32Ops.assign(narrow.begin(), narrow.end());
+    return found;
+  }
+
+ private:
+  bool disagreesNearby(const ComparisonTask& task) {
+    try {
+      const Comparisons nearby =
+          compareWithDifferences(evaluator_, nudged(evaluator_, task, random_), random_);
+      return std::ranges::any_of(nearby, [](const Comparison& each) {
+        return each.verdict == Verdict::Wrong && std::isfinite(each.data.symbolic);
+      });
+    } catch (const Error&) {
+      return false;  // the model is not defined there
+    }
+  }
+
+  WideEvaluator evaluator_;
+  std::mt19937_64 random_;
+  Comparisons comparisons_;
+  const Node* culprit_ = nullptr;
+  std::set<std::string> skipped_;
+};
+
+/// The leaves are checked together, and each op's output on its own.
 GradCheckFindings check(Graph& graph, ComparisonTask task, const GradCheckOptions& options) {
-  WideEvaluator evaluator(graph, options.exempt);
-  const GradientPaths paths({task.results, {task.inputs.begin(), task.inputs.end()}}, task.inputs);
-  std::set<std::string> skipped;
-  for (const Node* node : paths.nodes) {
-    // What the model's own stopGradient hides from the sweep is hidden from the differences too.
-    if (node->traits.stopsGradient && node->origin == nullptr) evaluator.hold(*node);
-    if (evaluator.skips(*node) && paths.varying.contains(node->outputs[0]))
-      skipped.emplace(node->op->opName());
+  std::vector<VariableList> groups(1);
+  for (const Variable* input : task.inputs)
+    (input->creator == nullptr ? groups.front() : groups.emplace_back()).push_back(input);
+  Check all(graph, options);
+  for (const VariableList& group : groups) {
+    task.inputs = group;
+    if (!group.empty()) all.add(task);
   }
-
-  std::mt19937_64 random(options.seed);
-  if (!skipped.empty()) task.inputs = reachable(task.inputs, task.results, evaluator);
-  Comparisons whole = task.inputs.empty() ? Comparisons() : compareWithDifferences(evaluator, task, random);
-  const Node* culprit = nullptr;
-  if (!skipped.empty() || countOf(whole, Verdict::Exact) < std::ssize(whole)) {
-    const std::size_t mostFrames = countOf(whole, Verdict::Wrong) == 0 ? 4 : 64;
-    culprit = reconcile(whole, checkRules(evaluator, task, paths, mostFrames, random), paths);
-  }
-
-  GradCheckFindings findings = findingsOf(whole);
-  if (culprit != nullptr)
-    findings.culprit = {std::string(culprit->op->opName()), culprit->outputs[0]->name,
-                        culprit->site.location};
-  const std::set<std::string> narrow = evaluator.narrowOps();
-  findings.skippedOps.assign(skipped.begin(), skipped.end());
-  findings.float32Ops.assign(narrow.begin(), narrow.end());
-  return findings;
+  return all.findings();
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 /// The node alone, with its arguments as they were in the frame.
 ComparisonTask taskFor(const Node& node, const WideEvaluator::Frame& frame, const GradientPaths& paths,
                        int order) {
-  constexpr std::int64_t mostElements = 24;
+  const std::int64_t mostElements = node.traits.builtIn ? 8 : 256;
   ComparisonTask task{{}, {}, frame.bindings, order, mostElements};
   const ArgSet varying = argumentsThatDependOn(node, paths.varying);
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
@@ -27,6 +27,29 @@ ComparisonTask taskFor(const Node& node, const WideEvaluator::Frame& frame, cons
       task.results.push_back(output);
   }
   return task;
+}
+
+Comparisons compareRule(WideEvaluator& evaluator, const Node& node, ComparisonTask task,
+                        std::mt19937_64& random) {
+  const auto compare = [&](const ComparisonTask& each, std::uint64_t seed) {
+    try {
+      std::mt19937_64 own(seed);
+      return compareWithDifferences(evaluator, each, own);
+    } catch (const Error&) {
+      return Comparisons{
+          {{}, Verdict::Kink}};  // as where the model never uses an output whose gradient is singular
+    }
+  };
+  const std::uint64_t seed = random();
+  Comparisons seen = compare(task, seed);
+  if (countOf(seen, Verdict::Wrong) != 0 || node.traits.builtIn) return seen;
+
+  // A user's rule may be wrong for one sign of its gradient, or where one element on a kink spoils a
+  // direction.
+  task.sign = -1;
+  if (countOf(seen, Verdict::Kink) != 0) task = nudged(evaluator, task, random);
+  Comparisons again = compare(task, seed);
+  return countOf(again, Verdict::Wrong) != 0 ? again : seen;
 }
 
 }  // namespace
@@ -68,13 +91,7 @@ RuleCheck checkRules(WideEvaluator& evaluator, const ComparisonTask& whole, cons
       if (!frame.nodes.contains(node)) continue;
       const ComparisonTask task = taskFor(*node, frame, paths, whole.order);
       if (task.inputs.empty() || task.results.empty()) continue;
-      Comparisons own;
-      try {
-        own = compareWithDifferences(evaluator, task, random);
-      } catch (const Error&) {
-        // The rule does not exist for a random gradient, which the model never gives it.
-        own.push_back({{}, Verdict::Kink});
-      }
+      const Comparisons own = compareRule(evaluator, *node, task, random);
       if (countOf(own, Verdict::Wrong) != 0) return {node, own, false};
       if (2 * countOf(own, Verdict::Lost) > std::ssize(own)) check.allConclusive = false;
       check.comparisons.insert(check.comparisons.end(), own.begin(), own.end());

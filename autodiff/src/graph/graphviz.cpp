@@ -19,16 +19,14 @@ std::string escaped(std::string_view text) {
   constexpr std::size_t mostBytes = 200;
   std::size_t end = std::min(text.size(), mostBytes);
   while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // not inside a UTF-8 character
+  // fmt escapes quotes and backslashes as Graphviz does. Its escapes for what is not printable UTF-8 are
+  // shown.
+  const std::string quoted = fmt::format("{:?}", text.substr(0, end));
   std::string label;
-  for (const char each : text.substr(0, end)) {
-    if (each == '&') {
-      label += "&amp;";
-    } else if (each >= 0 && each < ' ') {
-      label += fmt::format("\\\\x{:02x}", static_cast<int>(each));
-    } else {
-      if (each == '"' || each == '\\') label += '\\';
-      label += each;
-    }
+  for (std::size_t i = 1; i + 1 < quoted.size(); ++i) {
+    label += quoted[i];
+    if (quoted[i] == '&') label += "amp;";
+    if (quoted[i] == '\\') label += quoted[i + 1] == '"' || quoted[i + 1] == '\\' ? quoted[++i] : '\\';
   }
   return end < text.size() ? label + "..." : label;
 }

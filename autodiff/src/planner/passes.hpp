@@ -11,11 +11,14 @@ namespace dodiff::detail {
 /// Gives each instruction its kernel, and drops those that turn out to be views.
 void prepareKernels(Program& program);
 
+/// Copies first each result that is a leaf, or a view of one: an update or the caller may write the leaf.
+void copyLeafResults(Program& program);
+
 /// Makes each step throw on a NaN or an infinity.
 void guardAgainstNonFinite(Program& program);
 
 /// Turns the updates into instructions that write the variables, after every read of them and after every
-/// step that can fail. Gives outputs and updates their own copies of leaves.
+/// step that can fail.
 void scheduleUpdates(Program& program);
 
 /// Where the Computed values lie, and the kernels' scratch memory.

@@ -35,6 +35,7 @@ void failIn(const Node& node, const Error& error) {
 Routine::Routine(Program program) {
   if (!program.checksNonFinite) foldConstants(program);
   prepareKernels(program);
+  copyLeafResults(program);
   if (program.checksNonFinite) guardAgainstNonFinite(program);
   scheduleUpdates(program);
   const Storage storage = assignStorage(program);
@@ -129,6 +130,7 @@ void Routine::runSteps(void* frame, Instants* instants) const {
       step.run({table + step.firstInput, table + step.firstOutput,
                 static_cast<std::byte*>(frame) + step.scratchOffset});
     } catch (const Error& error) {
+      if (step.node == nullptr) throw;
       failIn(*step.node, error);
     }
   }

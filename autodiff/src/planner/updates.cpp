@@ -18,20 +18,6 @@ Instruction copy(const Program& program, ValueId from, ValueId to) {
   return {nullptr, {from}, {to}, {.run = run}};
 }
 
-/// A result that is a leaf, or a view of one, is copied first: an update or the caller may write the leaf.
-void copyLeafResults(Program& program) {
-  std::vector<Instruction> copies;
-  const auto isolate = [&](ValueId& id) {
-    if (program.values[program.rootOf(id)].source == Source::Computed) return;
-    const ValueId own = program.add({program.values[id].type, Source::Computed});
-    copies.push_back(copy(program, id, own));
-    id = own;
-  };
-  std::ranges::for_each(program.outputs, isolate);
-  std::ranges::for_each(program.updates, isolate, &Program::Assignment::value);
-  program.instructions.insert(program.instructions.begin(), copies.begin(), copies.end());
-}
-
 /// Moves the steps that can fail, with all that they need, to the front. Returns how many those are.
 std::size_t failFirst(Program& program) {
   std::vector<bool> needed(program.values.size());
@@ -55,8 +41,20 @@ std::size_t failFirst(Program& program) {
 
 }  // namespace
 
+void copyLeafResults(Program& program) {
+  std::vector<Instruction> copies;
+  const auto isolate = [&](ValueId& id) {
+    if (program.values[program.rootOf(id)].source == Source::Computed) return;
+    const ValueId own = program.add({program.values[id].type, Source::Computed});
+    copies.push_back(copy(program, id, own));
+    id = own;
+  };
+  std::ranges::for_each(program.outputs, isolate);
+  std::ranges::for_each(program.updates, isolate, &Program::Assignment::value);
+  program.instructions.insert(program.instructions.begin(), copies.begin(), copies.end());
+}
+
 void scheduleUpdates(Program& program) {
-  copyLeafResults(program);
   if (program.updates.empty()) return;
   const std::size_t firstSafe = failFirst(program);
 

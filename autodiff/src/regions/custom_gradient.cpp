@@ -1,4 +1,5 @@
 #include "dodiff/autodiff/gradients.hpp"
+#include "dodiff/autodiff/primitives.hpp"
 
 #include "linalg/array_access.hpp"
 #include "regions/branch.hpp"
@@ -60,7 +61,7 @@ SDVariable customGradientWithResult(const std::string& opName, const Argument& v
   const VariableList own = parametersOf(tracer.pass({value, value}));
   Graph& graph = graphOf(value);
   const std::size_t firstOfRule = graph.nodeCount();
-  const SDVariables slopes = rule(Access::handle(*own[0]), Access::handle(*own[1]));
+  SDVariables slopes = rule(Access::handle(*own[0]), Access::handle(*own[1]));
   return tracer.finish([&] {
     Input(value, "value").requireType(types::differentiable);
     if (slopes.size() != inputs.size())
@@ -68,7 +69,9 @@ SDVariable customGradientWithResult(const std::string& opName, const Argument& v
     SDVariables arguments = {value};
     VariableList results;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (!slopes[i]) continue;
+      // An input with no gradient stays an argument, so that the gradient checker knows of it.
+      if (!slopes[i] && !(inputs[i] && types::differentiable.has(inputs[i].dataType()))) continue;
+      if (!slopes[i]) slopes[i] = zerosLike(inputs[i]);
       const Input slope(slopes[i], "gradient");
       slope.requireSameTypeAs(Input(inputs[i], "input"));
       slope.requireShape(inputs[i].shape());

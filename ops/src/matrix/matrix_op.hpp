@@ -60,7 +60,7 @@ class MatrixOp : public PreparedOp<Op> {
         : sizes{request.inputs[0].shape[-2], request.inputs[0].shape[-1], request.inputs.back().shape[-1]},
           outputs(request.outputs.begin(), request.outputs.end()) {
       const Shape shape =
-          *broadcastShapes(batchOf(request.inputs[0].shape), batchOf(request.inputs.back().shape));
+          Op::arity == 1 ? batchOf(request.inputs[0].shape) : batchOf(request.outputs[0].shape);
       std::vector<Strides> strides;
       for (const TensorType& input : request.inputs) {
         strides.push_back(stridesOver(batchOf(input.shape), shape));

@@ -69,8 +69,8 @@ class HasCorrectGradients final : public detail::matchers::Matcher<SDVariable> {
 /// `REQUIRE_THAT(y.eval(), IsCloseTo(expected))`: allClose passes.
 class IsCloseTo final : public detail::matchers::Matcher<NDArray> {
  public:
-  explicit IsCloseTo(NDArray expected, const Tolerance& tolerance = {})
-      : Matcher("is close to the expected array"), expected_(std::move(expected)), tolerance_(tolerance) {}
+  explicit IsCloseTo(const NDArray& expected, const Tolerance& tolerance = {})
+      : Matcher("is close to the expected array"), expected_(expected), tolerance_(tolerance) {}
 
  private:
   Report check(const NDArray& actual) const override { return allClose(actual, expected_, tolerance_); }
