@@ -28,11 +28,17 @@ bool agree(const NDArray& ours, const NDArray& theirs) {
 }
 
 /// The peer's result k is that of its run k, counted from 0: a training step's loss falls from run to run.
+/// Gradients, if it has any, are the outputs after the first.
 void requirePeersResults(Plan& plan, const std::filesystem::path& folder) {
   for (int run = 0; run == 0 || exists(folder / ("result" + std::to_string(run))); ++run) {
     const auto file = folder / ("result" + std::to_string(run));
     plan.run();
     if (!agree(plan.output(0), loadIdx(file))) throw Error("our result differs from " + file.string());
+  }
+  for (int index = 0; exists(folder / ("gradient" + std::to_string(index))); ++index) {
+    const auto file = folder / ("gradient" + std::to_string(index));
+    if (!agree(plan.output(index + 1), loadIdx(file)))
+      throw Error("our gradient differs from " + file.string());
   }
 }
 

@@ -15,8 +15,8 @@ NDArray Model::next(const NDArray& random) {
   return given.castTo(random.dataType());
 }
 
-NDArray Model::normal(const Shape& shape, double stddev) {
-  return next(NDArray::normal(shape, stddev, inputs_));
+NDArray Model::normal(const Shape& shape, double stddev, DataType type) {
+  return next(NDArray::normal(shape, stddev, inputs_, type));
 }
 
 NDArray Model::integers(const Shape& shape, std::int64_t limit, DataType type) {
@@ -25,6 +25,14 @@ NDArray Model::integers(const Shape& shape, std::int64_t limit, DataType type) {
   for (std::int64_t& value : array.values<std::int64_t>())
     value = static_cast<std::int64_t>(engine() % limit);
   return next(array.castTo(type));
+}
+
+NDArray Model::places(std::int64_t entries, std::int64_t rows, std::int64_t columns) {
+  std::mt19937_64 engine(inputs_);
+  std::vector<std::int64_t> indices;
+  for (std::int64_t i = 0; i < 2 * entries; ++i)
+    indices.push_back(static_cast<std::int64_t>(engine() % (i % 2 == 0 ? rows : columns)));
+  return next(NDArray::of({entries, 2}, indices));
 }
 
 SDVariable Model::feed(const NDArray& array) {
@@ -39,6 +47,12 @@ SDVariable Model::var(const NDArray& initial) {
 
 Plan Model::forward(const SDVariable& result) {
   return graph_.compile({.feeds = feeds_, .outputs = {result}});
+}
+
+Plan Model::withGradients(const SDVariable& value, const SDVariables& variables) {
+  SDVariables outputs = gradients(value, variables);
+  outputs.insert(outputs.begin(), value);
+  return graph_.compile({.feeds = feeds_, .outputs = outputs});
 }
 
 Plan Model::trainingStep(const SDVariable& loss) {

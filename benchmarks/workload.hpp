@@ -16,14 +16,20 @@ class Model {
  public:
   explicit Model(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  dodiff::NDArray normal(const dodiff::Shape& shape, double stddev = 1);
+  dodiff::NDArray normal(const dodiff::Shape& shape, double stddev = 1,
+                         dodiff::DataType type = dodiff::DataType::Float32);
   dodiff::NDArray integers(const dodiff::Shape& shape, std::int64_t limit, dodiff::DataType type);
+
+  /// The indices of a sparse matrix's entries.
+  dodiff::NDArray places(std::int64_t entries, std::int64_t rows, std::int64_t columns);
 
   dodiff::SDVariable feed(const dodiff::NDArray& array);
   dodiff::SDVariable var(const dodiff::NDArray& initial);
   dodiff::SDVariable constant(const dodiff::NDArray& value) { return graph_.constant(value); }
 
   dodiff::Plan forward(const dodiff::SDVariable& result);
+
+  dodiff::Plan withGradients(const dodiff::SDVariable& value, const dodiff::SDVariables& variables);
 
   /// The loss, and a step of Adam.
   dodiff::Plan trainingStep(const dodiff::SDVariable& loss);

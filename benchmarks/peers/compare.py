@@ -28,7 +28,17 @@ CORE_OPS = {
     "spmm_adjoint_a": 4,
     "quantized_max_pool": 2,
 }
-MODELS = {"tiny_mlp": 8, "fashion_mlp": 1.25}
+MODELS = {
+    "tiny_mlp": 8,
+    "logistic": 2.5,
+    "broadcast_chain": 4,
+    "gcn": 5,
+    "pinn": 1.5,
+    "fashion_mlp": 1.25,
+    "cnn": 1.5,
+    "lstm": 1.5,
+    "transformer": 1.25,
+}
 TARGETS = CORE_OPS | MODELS
 PEERS = {"torch": "PyTorch", "jax": "JAX", "tensorflow": "TensorFlow"}
 

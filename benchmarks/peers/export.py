@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 import seed_ops
-from workloads import WORKLOADS, TorchOps
+from workloads import WORKLOADS, Coo, TorchOps
 
 TRAINING_STEPS = 4
+
+# By the stem of their files.
+Arrays = dict[str, list[Any]]
 
 
 def write_idx(path: Path, array: np.ndarray) -> None:
@@ -20,7 +23,7 @@ def write_idx(path: Path, array: np.ndarray) -> None:
     path.write_bytes(header + array.astype(dtype).tobytes())
 
 
-def core_op(name: str) -> tuple[list[np.ndarray], list[Any]]:
+def core_op(name: str) -> Arrays:
     sparse = [seed_ops.sparse.indices, seed_ops.sparse.values, seed_ops.dense]
     inputs = {
         "broadcast_add_dim0": [seed_ops.matrix, seed_ops.column],
@@ -35,33 +38,35 @@ def core_op(name: str) -> tuple[list[np.ndarray], list[Any]]:
         "quantized_max_pool": [seed_ops.codes],
     }
     result = seed_ops.torch_cases()[name]()
-    return inputs[name], [result.int_repr().permute(0, 2, 3, 1) if name == "quantized_max_pool" else result]
+    if name == "quantized_max_pool":
+        result = result.int_repr().permute(0, 2, 3, 1)
+    return {"input": inputs[name], "result": [result]}
 
 
-def model(name: str) -> tuple[list[np.ndarray], list[Any]]:
+def model(name: str) -> Arrays:
     """The results are the losses of the first steps, which so depend on the gradients and the updater."""
     workload, ops = WORKLOADS[name](), TorchOps("torch", "cpu")
     params = [ops.load(p).requires_grad_() for p in workload.params]
     adam = ops.torch.optim.Adam(params, 1e-3)
     losses = []
-    for _ in range(TRAINING_STEPS):
+    for _ in range(TRAINING_STEPS if workload.trains else 1):
         adam.zero_grad()
         loss = workload.loss(ops, params, *map(ops.load, workload.data))
         loss.backward()
         adam.step()
         losses.append(loss.detach())
-    return workload.params + workload.data, losses
+    data = [part for d in workload.data for part in ((d.indices, d.values) if isinstance(d, Coo) else (d,))]
+    gradients = [] if workload.trains else [p.grad for p in params]
+    return {"input": workload.params + data, "result": losses, "gradient": gradients}
 
 
 def main(directory: str, *names: str) -> None:
     for name in names:
         folder = Path(directory, name)
         folder.mkdir()
-        inputs, results = model(name) if name in WORKLOADS else core_op(name)
-        for i, array in enumerate(inputs):
-            write_idx(folder / f"input{i}", array)
-        for i, result in enumerate(results):
-            write_idx(folder / f"result{i}", np.asarray(result))
+        for stem, arrays in (model(name) if name in WORKLOADS else core_op(name)).items():
+            for i, array in enumerate(arrays):
+                write_idx(folder / f"{stem}{i}", np.asarray(array))
 
 
 if __name__ == "__main__":
