@@ -42,6 +42,12 @@ bool agreesWithReference(const NDArray& planned, const NDArray& reference) {
           allClose(planned, reference, {.absolute = type == DataType::Float32 ? 2e-5 : 1e-13}));
 }
 
+Report bothAreClose(const NDArray& planned, const NDArray& reference, const NDArray& expected,
+                    const Tolerance& tolerance) {
+  const Report report = allClose(planned, expected, tolerance);
+  return report ? allClose(reference, expected, tolerance) : report;
+}
+
 bool isDifferentiable(const SDVariable& variable) { return types::differentiable.has(variable.dataType()); }
 
 }  // namespace
@@ -113,13 +119,10 @@ std::vector<std::string> TestCase::failuresOfValues() const {
       }
       if (i >= expectations_.size()) continue;
       const Expectation& wanted = expectations_[i];
-      for (const NDArray& computed : {value, references[i]}) {
-        const Report report = allClose(computed, wanted.value, wanted.tolerance);
-        if (report) continue;
+      if (const Report report = bothAreClose(value, references[i], wanted.value, wanted.tolerance); !report) {
         failures.push_back(fmt::format("{}\"{}\"{} is not as expected: {}",
                                        wanted.ofGradient ? "the gradient for " : "", wanted.variable.name(),
                                        run, report.text()));
-        break;
       }
     }
     if (!failures.empty()) break;

@@ -139,7 +139,7 @@ std::vector<NDArray> WideEvaluator::evaluate(const VariableList& results, const 
   const Program& program = programOf(results, bindings);
   std::vector<NDArray> values;
   values.reserve(program.values.size());
-  for (const Value& value : program.values) values.push_back(value.array.value());
+  for (const Value& value : program.values) values.push_back(value.array ? *value.array : NDArray());
   for (const ValueId id : program.feeds) values[id] = bindings.at(program.values[id].variable);
 
   std::vector<NDArray> inputs;
