@@ -1,5 +1,6 @@
 // Random graphs of right rules, on values that tie and lie on kinks.
 
+#include <numeric>
 #include <random>
 
 #include "support/support.hpp"
@@ -86,10 +87,14 @@ class KinkedGraph {
 }  // namespace
 
 TEST_CASE("random graphs with kinks and ties raise no false alarm") {
-  constexpr int graphs = 1000;
+  std::vector<int> seeds(1000);
+  std::iota(seeds.begin(), seeds.end(), 0);
+  seeds.insert(seeds.end(), {2569, 2607, 10734, 12168, 12392,
+                             15450});  // with values a rounding away from a kink or a pole
+  const auto graphs = std::ssize(seeds);
   int withKinks = 0;
   int passed = 0;
-  for (int seed = 0; seed < graphs; ++seed) {
+  for (const int seed : seeds) {
     const KinkedGraph graph(seed);
     const GradCheckReport report =
         checkGradients(graph.result(), {}, {.order = 1 + seed % 2, .seed = static_cast<std::uint64_t>(seed)});

@@ -182,13 +182,16 @@ class InputComparison {
   }
 
   Verdict compareAlong(const Direction& direction) {
-    const Judgement judgement = judge(lineAlong(direction));
+    Judgement judgement = judge(lineAlong(direction));
     if (judgement.verdict == Verdict::Wrong) {
       const Direction element{worstPart(direction, judgement), {1}};
-      if (const Judgement alone = judge(lineAlong(element)); alone.verdict == Verdict::Wrong) {
+      const Judgement alone = judge(lineAlong(element));
+      if (alone.verdict == Verdict::Wrong) {
         note(element, alone);
         return alone.verdict;
       }
+      // Elements near kinks or poles, each at its own distance, can together feign a smooth slope.
+      if (alone.verdict != Verdict::Lost) judgement.verdict = Verdict::Kink;
     }
     note(direction, judgement);
     return judgement.verdict;
