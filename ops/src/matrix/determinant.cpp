@@ -86,7 +86,7 @@ class OfDeterminant : public MatrixOp<Op> {
 
   Types calculateOutputTypes(InputTypes inputs) const final {
     const Input a = this->matrices(inputs, 0, true);
-    return {{a.dataType, this->batchOf(a.shape)}};
+    return {{a.dataType, batchOf(a.shape)}};
   }
 };
 

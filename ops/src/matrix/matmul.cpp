@@ -21,11 +21,7 @@ Shape checkFactors(const Input& a, int aAxis, const Input& b, int bAxis) {
     fail("{} {} has {} columns, but {} {} has {} rows", a, a.shape, a.shape[aAxis], b, b.shape,
          b.shape[bAxis]);
   }
-  const auto batchOf = [](const Shape& shape) { return subShape(shape, 0, std::max(0, shape.rank() - 2)); };
-  const auto batch = broadcastShapes(batchOf(a.shape), batchOf(b.shape));
-  if (!batch)
-    fail("the axes before the last two of {} {} and {} {} do not broadcast", a, a.shape, b, b.shape);
-  return *batch;
+  return jointBatchOf(a, b);
 }
 
 /// Of rank 2 or more. The adjoints let its gradients do without transposes.
@@ -83,6 +79,15 @@ class MatMul final : public BuiltInOp<MatMul> {
 };
 
 }  // namespace
+
+Shape batchOf(const Shape& shape) { return subShape(shape, 0, std::max(0, shape.rank() - 2)); }
+
+Shape jointBatchOf(const Input& a, const Input& b) {
+  const auto batch = broadcastShapes(batchOf(a.shape), batchOf(b.shape));
+  if (!batch)
+    fail("the axes before the last two of {} {} and {} {} do not broadcast", a, a.shape, b, b.shape);
+  return *batch;
+}
 
 SDVariable product(const SDVariable& a, bool adjointA, const SDVariable& b, bool adjointB) {
   return addNode<MatMul>({a, b}, {{"adjointA", adjointA}, {"adjointB", adjointB}});

@@ -11,6 +11,7 @@
 #include "linalg/factorizations.hpp"
 #include "linalg/strides.hpp"
 #include "linalg/tasks.hpp"
+#include "matrix/matrix_rules.hpp"
 
 namespace dodiff::detail {
 
@@ -44,8 +45,6 @@ class MatrixOp : public PreparedOp<Op> {
       fail("{} has shape {}, but a matrix can have at most {} elements", a, a.shape, mostFactorizedElements);
     return a;
   }
-
-  static Shape batchOf(const Shape& shape) { return subShape(shape, 0, shape.rank() - 2); }
 
   static Shape within(const Shape& batch, std::initializer_list<std::int64_t> sizes) {
     std::vector<std::int64_t> all = batch.toVector();

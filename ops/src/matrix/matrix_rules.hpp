@@ -1,9 +1,17 @@
-// What the gradient rules of matrix ops are made of. All work on the last two axes.
+// What the checks and the gradient rules of matrix ops are made of. All work on the last two axes.
 #pragma once
 
 #include "dodiff/autodiff/sd_variable.hpp"
 
+#include "autodiff/checks.hpp"
+
 namespace dodiff::detail {
+
+/// The axes before the last two; none for a vector.
+Shape batchOf(const Shape& shape);
+
+/// What the two batches broadcast to. Throws if they do not.
+Shape jointBatchOf(const Input& a, const Input& b);
 
 /// The product of two batches of matrices, either of which may be taken as its adjoint.
 SDVariable product(const SDVariable& a, bool adjointA, const SDVariable& b, bool adjointB);

@@ -17,11 +17,7 @@ Shape checkSystem(const Input& a, const Input& b, int rowAxis) {
   a.requireSameTypeAs(b);
   if (!mayEqual(a.shape[-2], b.shape[rowAxis]))
     fail("{} {} has {} rows, but {} {} has {}", a, a.shape, a.shape[-2], b, b.shape, b.shape[rowAxis]);
-  const auto batch = broadcastShapes(subShape(a.shape, 0, a.shape.rank() - 2),
-                                     subShape(b.shape, 0, b.shape.rank() + rowAxis));
-  if (!batch)
-    fail("the axes before the last two of {} {} and {} {} do not broadcast", a, a.shape, b, b.shape);
-  return *batch;
+  return jointBatchOf(a, b);
 }
 
 template <class Op>

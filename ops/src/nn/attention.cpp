@@ -24,8 +24,7 @@ void requireEqualSizes(const Input& a, const Input& b, int axis, std::string_vie
   b.requireRankAtLeast(2);
   if (!mayEqual(a.shape[axis], b.shape[axis]))
     fail("{} {} and {} {} differ in {}", a, a.shape, b, b.shape, what);
-  if (!broadcastShapes(subShape(a.shape, 0, a.shape.rank() - 2), subShape(b.shape, 0, b.shape.rank() - 2)))
-    fail("the axes before the last two of {} {} and {} {} do not broadcast", a, a.shape, b, b.shape);
+  jointBatchOf(a, b);  // while errors can name the user's own variables
 }
 
 SDVariable masked(const SDVariable& scores, const SDVariable& mask) {
