@@ -1,37 +1,11 @@
 // Whole models: a training step with Adam, or a value with its gradients.
 
-#include <cmath>
-
-#include "workload.hpp"
+#include "layers.hpp"
 
 namespace bench {
 namespace {
 
 using namespace dodiff;
-
-struct Dense {
-  SDVariable operator()(const SDVariable& x) const { return biasAdd(matmul(x, weights), bias); }
-  SDVariable weights, bias;
-};
-
-std::vector<Dense> denseLayers(Model& model, const std::vector<std::int64_t>& widths) {
-  std::vector<Dense> layers;
-  for (std::size_t i = 0; i + 1 < widths.size(); ++i) {
-    const double stddev = 1 / std::sqrt(static_cast<double>(widths[i]));
-    layers.push_back({model.var(model.normal({widths[i], widths[i + 1]}, stddev)),
-                      model.var(model.normal({widths[i + 1]}, 0.01))});
-  }
-  return layers;
-}
-
-SDVariable labels(Model& model, const Shape& shape, std::int64_t classes) {
-  return model.feed(model.integers(shape, classes, DataType::Int64));
-}
-
-/// A var in our layout, from an array in PyTorch's.
-SDVariable rearranged(Model& model, const NDArray& array, const Axes& order) {
-  return model.var(permute(model.constant(array), order).eval());
-}
 
 Plan tinyMlp(Model& model) {
   const auto layers = denseLayers(model, {2, 16, 16, 1});

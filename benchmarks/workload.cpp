@@ -45,6 +45,10 @@ SDVariable Model::var(const NDArray& initial) {
   return graph_.var("weights" + std::to_string(names_++), initial);
 }
 
+SDVariable Model::state(const NDArray& initial) {
+  return graph_.state("state" + std::to_string(names_++), initial);
+}
+
 Plan Model::forward(const SDVariable& result) {
   return graph_.compile({.feeds = feeds_, .outputs = {result}});
 }

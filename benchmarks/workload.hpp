@@ -25,6 +25,7 @@ class Model {
 
   dodiff::SDVariable feed(const dodiff::NDArray& array);
   dodiff::SDVariable var(const dodiff::NDArray& initial);
+  dodiff::SDVariable state(const dodiff::NDArray& initial);
   dodiff::SDVariable constant(const dodiff::NDArray& value) { return graph_.constant(value); }
 
   dodiff::Plan forward(const dodiff::SDVariable& result);
@@ -51,5 +52,6 @@ struct Workload {
 
 std::vector<Workload> coreOps();
 std::vector<Workload> models();
+std::vector<Workload> furtherModels();
 
 }  // namespace bench

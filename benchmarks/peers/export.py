@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import seed_ops
-from workloads import WORKLOADS, Coo, TorchOps
+from further_workloads import FURTHER_WORKLOADS, FurtherTorchOps
+from workloads import WORKLOADS, Coo
 
+MODELS = WORKLOADS | FURTHER_WORKLOADS
 TRAINING_STEPS = 4
 
 # By the stem of their files.
@@ -45,7 +47,7 @@ def core_op(name: str) -> Arrays:
 
 def model(name: str) -> Arrays:
     """The results are the losses of the first steps, which so depend on the gradients and the updater."""
-    workload, ops = WORKLOADS[name](), TorchOps("torch", "cpu")
+    workload, ops = MODELS[name](), FurtherTorchOps("torch", "cpu")
     params = [ops.load(p).requires_grad_() for p in workload.params]
     adam = ops.torch.optim.Adam(params, 1e-3)
     losses = []
@@ -64,7 +66,7 @@ def main(directory: str, *names: str) -> None:
     for name in names:
         folder = Path(directory, name)
         folder.mkdir()
-        for stem, arrays in (model(name) if name in WORKLOADS else core_op(name)).items():
+        for stem, arrays in (model(name) if name in MODELS else core_op(name)).items():
             for i, array in enumerate(arrays):
                 write_idx(folder / f"{stem}{i}", np.asarray(array))
 
