@@ -1,4 +1,7 @@
 find_package(benchmark REQUIRED)
 
-dodiff_program(dodiff_bench core_ops.cpp further_models.cpp main.cpp models.cpp workload.cpp)
+dodiff_program(dodiff_bench core_ops.cpp further_models.cpp main.cpp models.cpp peak.cpp workload.cpp)
 target_link_libraries(dodiff_bench PRIVATE benchmark::benchmark)
+
+# The peak is that of the kernels' instruction set.
+set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-march=${DODIFF_ARCH};-ffp-contract=fast")

@@ -6,41 +6,35 @@ The programs take turns for three rounds. A round gives the median of nine timin
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from product_flops import PRODUCT_FLOPS
+from targets import CORE_OPS, FURTHER, GROUPS, MEAN_TARGETS, MODELS, TARGETS
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 3
-
-# The least ratio that each workload is meant to reach.
-CORE_OPS = {
-    "broadcast_add_dim0": 0.95,
-    "broadcast_add_dim1": 0.95,
-    "bias_add_nhwc": 0.95,
-    "bias_add_nchw": 0.95,
-    "sum_axis0": 2,
-    "sum_axis1": 1,
-    "sum_axes023": 1,
-    "spmm": 2,
-    "spmm_adjoint_a": 4,
-    "quantized_max_pool": 2,
-}
-MODELS = {
-    "tiny_mlp": 8,
-    "logistic": 2.5,
-    "broadcast_chain": 4,
-    "gcn": 5,
-    "pinn": 1.5,
-    "fashion_mlp": 1.25,
-    "cnn": 1.5,
-    "lstm": 1.5,
-    "transformer": 1.25,
-}
-TARGETS = CORE_OPS | MODELS
 PEERS = {"torch": "PyTorch", "jax": "JAX", "tensorflow": "TensorFlow"}
+MODEL_HEADINGS = {"models": "Models", "further": "Further models"}
+
+
+@dataclass
+class Comparison:
+    """The microseconds of dodiff's best round, and of the fastest peer's."""
+
+    ours: float
+    theirs: float
+    peer: str
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
 
 
 def output_of(*command: str | Path) -> str:
@@ -50,11 +44,12 @@ def output_of(*command: str | Path) -> str:
     return run.stdout
 
 
-def time_dodiff(program: str, inputs: str, names: list[str]) -> dict[str, float]:
+def run_dodiff(program: str, inputs: str, names: list[str]) -> dict[str, Any]:
+    """Google Benchmark's row of medians for each name."""
     options = [f"filter=^({'|'.join(names)})/", "min_time=0.1", "repetitions=9", "format=json"]
     report = json.loads(output_of(program, f"--inputs={inputs}", *(f"--benchmark_{o}" for o in options)))
     medians = [row for row in report["benchmarks"] if row.get("aggregate_name") == "median"]
-    return {row["name"].split("/")[0]: row["real_time"] for row in medians}
+    return {row["name"].split("/")[0]: row for row in medians}
 
 
 def time_peer(script: str, peer: str, names: list[str]) -> dict[str, float]:
@@ -66,44 +61,97 @@ def time_peer(script: str, peer: str, names: list[str]) -> dict[str, float]:
     return {row["workload"]: row["us"] for row in rows}
 
 
-def print_table(names: list[str], times: dict[str, dict[str, list[float]]]) -> None:
-    print("| Workload | dodiff, µs | Fastest peer, µs | Ratio | Target |\n|---|--:|--:|--:|--:|")
-    for name in names:
-        best = {program: min(rounds) for program, rounds in times[name].items()}
-        ours = best.pop("dodiff")
-        peer = min(best, key=best.__getitem__)
-        label = "SciPy" if (peer, name) == ("torch", "spmm_adjoint_a") else PEERS[peer]
-        ratio, target = best[peer] / ours, TARGETS[name]
-        verdict = "" if ratio >= target else ", not met"
-        print(f"| `{name}` | {ours:.1f} | {label} {best[peer]:.1f} | {ratio:.2f} | {target}{verdict} |")
+def compare(name: str, times: dict[str, list[float]]) -> Comparison:
+    best = {program: min(rounds) for program, rounds in times.items()}
+    ours = best.pop("dodiff")
+    peer = min(best, key=best.__getitem__)
+    return Comparison(
+        ours, best[peer], "SciPy" if (peer, name) == ("torch", "spmm_adjoint_a") else PEERS[peer]
+    )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", help="the path of dodiff_bench")
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(TARGETS))
-    args = parser.parse_args()
-    names = args.workloads or list(TARGETS)
-    if unknown := set(names) - set(TARGETS):
-        parser.error(f"no workload is named {', '.join(unknown)}; there are {', '.join(TARGETS)}")
-    core_ops, models = ([name for name in names if name in kind] for kind in (CORE_OPS, MODELS))
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-
+def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], float]:
+    """Also gives the processors' peak, in Float32 operations a second."""
+    core_ops, models, further = ([n for n in names if n in group] for group in (CORE_OPS, MODELS, FURTHER))
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    peaks = []
     with tempfile.TemporaryDirectory() as inputs:
         output_of(sys.executable, HERE / "export.py", inputs, *names)
         for round_number in range(1, ROUNDS + 1):
             print(f"round {round_number} of {ROUNDS}", file=sys.stderr)
-            for program, figures in [
-                ("dodiff", time_dodiff(args.program, inputs, names)),
+            medians = run_dodiff(program, inputs, ["peak", *names])
+            peaks.append(medians["peak"]["flops"])
+            for contender, figures in [
+                ("dodiff", {name: medians[name]["real_time"] for name in names}),
                 ("torch", time_peer("seed_ops.py", "torch", core_ops)),
                 ("torch", time_peer("workloads.py", "torch", models)),
+                ("torch", time_peer("further_workloads.py", "torch", further)),
                 ("jax", time_peer("workloads.py", "jax", models)),
+                ("jax", time_peer("further_workloads.py", "jax", further)),
                 ("tensorflow", time_peer("seed_ops.py", "tensorflow", core_ops)),
             ]:
                 for name, microseconds in figures.items():
-                    times[name][program].append(microseconds)
-    print_table(names, times)
+                    times[name][contender].append(microseconds)
+    return {name: compare(name, times[name]) for name in names}, max(peaks)
+
+
+def verdict(ratio: float, target: float) -> str:
+    return f"{target}" if ratio >= target else f"{target}, not met"
+
+
+def print_table(comparisons: dict[str, Comparison], peak: float) -> None:
+    print("| Workload | dodiff, µs | Fastest peer, µs | Ratio | Target | Share of peak |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, row in comparisons.items():
+        times = f"{row.ours:.1f} | {row.peer} {row.theirs:.1f}"
+        share = f"{PRODUCT_FLOPS[name] / (1e-6 * row.ours) / peak:.0%}" if name in PRODUCT_FLOPS else ""
+        print(f"| `{name}` | {times} | {row.ratio:.2f} | {verdict(row.ratio, TARGETS[name])} | {share} |")
+    print(f"\nPeak: {peak / 1e9:.0f} GFLOP/s in Float32.")
+
+
+def print_means(ratios: dict[str, float]) -> None:
+    """For each group of models that was run in full."""
+    for group, heading in MODEL_HEADINGS.items():
+        if GROUPS[group].keys() <= ratios.keys():
+            mean = statistics.geometric_mean(ratios[name] for name in GROUPS[group])
+            target = f" (target {verdict(mean, MEAN_TARGETS[group])})" if group in MEAN_TARGETS else ""
+            print(f"{heading}: geometric mean {mean:.2f}{target}.")
+
+
+def draw_models(path: Path, ratios: dict[str, float]) -> None:
+    from chart import write_chart  # only a chart needs matplotlib
+
+    groups = {
+        heading: {name: ratio for name, ratio in ratios.items() if name in GROUPS[group]}
+        for group, heading in MODEL_HEADINGS.items()
+    }
+    write_chart(path, {heading: members for heading, members in groups.items() if members})
+
+
+def main() -> None:
+    choices = [*GROUPS, *TARGETS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", help="the path of dodiff_bench")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"a group or a workload: {', '.join(choices)}"
+    )
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the models' ratios as an SVG")
+    args = parser.parse_intermixed_args()
+    if unknown := [name for name in args.names if name not in choices]:
+        parser.error(f"no group or workload is named {', '.join(unknown)}; there are {', '.join(choices)}")
+    names = list(dict.fromkeys(name for given in args.names or GROUPS for name in GROUPS.get(given, [given])))
+    if args.chart and all(name in CORE_OPS for name in names):
+        parser.error("--chart draws models, but only core ops are named")
+    if args.chart and not args.chart.parent.is_dir():
+        parser.error(f"--chart: there is no folder {args.chart.parent}")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+
+    comparisons, peak = run_rounds(args.program, names)
+    ratios = {name: comparison.ratio for name, comparison in comparisons.items()}
+    print_table(comparisons, peak)
+    print_means(ratios)
+    if args.chart:
+        draw_models(args.chart, ratios)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,42 @@
+"""The workloads by group, each with the least ratio to the fastest peer that it is meant to reach."""
+
+CORE_OPS: dict[str, float] = {
+    "broadcast_add_dim0": 0.95,
+    "broadcast_add_dim1": 0.95,
+    "bias_add_nhwc": 0.95,
+    "bias_add_nchw": 0.95,
+    "sum_axis0": 2,
+    "sum_axis1": 1,
+    "sum_axes023": 1,
+    "spmm": 2,
+    "spmm_adjoint_a": 4,
+    "quantized_max_pool": 2,
+}
+MODELS: dict[str, float] = {
+    "tiny_mlp": 8,
+    "logistic": 2.5,
+    "broadcast_chain": 4,
+    "gcn": 5,
+    "pinn": 1.5,
+    "fashion_mlp": 1.25,
+    "cnn": 1.5,
+    "lstm": 1.5,
+    "transformer": 1.25,
+}
+FURTHER: dict[str, float] = {
+    "gru_tagger": 1,
+    "vae": 1,
+    "resnet": 1,
+    "factorization": 1,
+    "gaussian_mixture": 1,
+    "neural_ode": 1,
+    "siren": 1,
+    "wide_mlp": 1,
+    "n_body": 1,
+    "online_mlp": 1,
+}
+GROUPS = {"core": CORE_OPS, "models": MODELS, "further": FURTHER}
+TARGETS = CORE_OPS | MODELS | FURTHER
+
+# For the geometric mean of a group's ratios.
+MEAN_TARGETS = {"further": 2}
