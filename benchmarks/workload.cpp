@@ -6,33 +6,45 @@ namespace bench {
 
 using namespace dodiff;
 
-NDArray Model::next(const NDArray& random) {
-  const std::string file = "input" + std::to_string(inputs_++);
-  if (folder_.empty()) return random;
-  const NDArray given = loadIdx(folder_ / file);
-  if (given.shape() != random.shape())
-    throw Error((folder_ / file).string() + " has another shape than ours");
-  return given.castTo(random.dataType());
+Model Model::withEmptyGraph() const {
+  Model model(folder_);
+  model.inputs_ = inputs_;
+  return model;
+}
+
+NDArray Model::next(const std::function<NDArray(std::uint64_t seed)>& draw) {
+  const std::size_t index = inputsUsed_++;
+  if (index < inputs_.size()) return inputs_[index];
+  const NDArray random = draw(index);
+  if (folder_.empty()) return inputs_.emplace_back(random);
+  const auto file = folder_ / ("input" + std::to_string(index));
+  const NDArray given = loadIdx(file);
+  if (given.shape() != random.shape()) throw Error(file.string() + " has another shape than ours");
+  return inputs_.emplace_back(given.castTo(random.dataType()));
 }
 
 NDArray Model::normal(const Shape& shape, double stddev, DataType type) {
-  return next(NDArray::normal(shape, stddev, inputs_, type));
+  return next([&](std::uint64_t seed) { return NDArray::normal(shape, stddev, seed, type); });
 }
 
 NDArray Model::integers(const Shape& shape, std::int64_t limit, DataType type) {
-  std::mt19937_64 engine(inputs_);
-  NDArray array = NDArray::zeros(shape, DataType::Int64);
-  for (std::int64_t& value : array.values<std::int64_t>())
-    value = static_cast<std::int64_t>(engine() % limit);
-  return next(array.castTo(type));
+  return next([&](std::uint64_t seed) {
+    std::mt19937_64 engine(seed);
+    NDArray array = NDArray::zeros(shape, DataType::Int64);
+    for (std::int64_t& value : array.values<std::int64_t>())
+      value = static_cast<std::int64_t>(engine() % limit);
+    return array.castTo(type);
+  });
 }
 
 NDArray Model::places(std::int64_t entries, std::int64_t rows, std::int64_t columns) {
-  std::mt19937_64 engine(inputs_);
-  std::vector<std::int64_t> indices;
-  for (std::int64_t i = 0; i < 2 * entries; ++i)
-    indices.push_back(static_cast<std::int64_t>(engine() % (i % 2 == 0 ? rows : columns)));
-  return next(NDArray::of({entries, 2}, indices));
+  return next([&](std::uint64_t seed) {
+    std::mt19937_64 engine(seed);
+    std::vector<std::int64_t> indices;
+    for (std::int64_t i = 0; i < 2 * entries; ++i)
+      indices.push_back(static_cast<std::int64_t>(engine() % (i % 2 == 0 ? rows : columns)));
+    return NDArray::of({entries, 2}, indices);
+  });
 }
 
 SDVariable Model::feed(const NDArray& array) {

@@ -14,7 +14,10 @@ namespace bench {
 /// folder of those is given, and otherwise random ones like them.
 class Model {
  public:
-  explicit Model(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  explicit Model(std::filesystem::path folder = {}) : folder_(std::move(folder)) {}
+
+  /// For building the same workload again: it hands out this model's inputs, without drawing or reading them.
+  Model withEmptyGraph() const;
 
   dodiff::NDArray normal(const dodiff::Shape& shape, double stddev = 1,
                          dodiff::DataType type = dodiff::DataType::Float32);
@@ -36,10 +39,11 @@ class Model {
   dodiff::Plan trainingStep(const dodiff::SDVariable& loss);
 
  private:
-  dodiff::NDArray next(const dodiff::NDArray& random);
+  dodiff::NDArray next(const std::function<dodiff::NDArray(std::uint64_t seed)>& draw);
 
   std::filesystem::path folder_;
-  int inputs_ = 0;
+  std::vector<dodiff::NDArray> inputs_;
+  std::size_t inputsUsed_ = 0;
   int names_ = 0;
   dodiff::SameDiff graph_;
   dodiff::Arrays feeds_;
