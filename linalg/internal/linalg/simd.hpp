@@ -49,9 +49,10 @@ T sumLanes(const Batch<T>& batch) {
 }
 
 /// Applies `function` to `count` elements. The tail is padded, not left to scalar code, so that a
-/// result does not depend on where its element lies. `out` may be `in`.
+/// result does not depend on where its element lies. `out` may be `in`. Even a long function is inlined, so
+/// that its constants stay in registers.
 template <class T, class Function>
-void transformBatches(const T* in, std::int64_t count, T* out, const Function& function) {
+[[gnu::flatten]] void transformBatches(const T* in, std::int64_t count, T* out, const Function& function) {
   std::int64_t i = 0;
   for (; i + lanes<T> <= count; i += lanes<T>) function(load(in + i)).store_unaligned(out + i);
   if (i < count) storePartial(function(loadPartial(in + i, count - i)), out + i, count - i);

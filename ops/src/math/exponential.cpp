@@ -87,11 +87,11 @@ struct Log : Holomorphic {
 struct Log1p : Holomorphic {
   static constexpr std::string_view name = "log1p";
   template <class T>
-  static T kernel(T x) {
+  static Lanes<T> kernel(Lanes<T> x) {
     if constexpr (isComplex<T>) {
       return complexLog1p(x);
     } else {
-      return std::log1p(x);
+      return simd::log1p(x);
     }
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, 1 + x)}; }
