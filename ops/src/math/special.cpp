@@ -10,6 +10,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/define_elementwise.hpp"
 #include "linalg/fail.hpp"
+#include "linalg/simd_erf.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -57,8 +58,8 @@ struct Erf {
   static constexpr std::string_view name = "erf";
   static constexpr TypeSet types = types::floating;
   template <class T>
-  static T kernel(T x) {
-    return std::erf(x);
+  static Batch<T> kernel(Batch<T> x) {
+    return simd::erf(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, erfSlope(x))}; }
 };

@@ -6,6 +6,7 @@
 
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "linalg/simd_trig.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -18,8 +19,12 @@ SDVariable oneLessSquare(In x) { return (1 - x) * (1 + x); }
 struct Sin : Holomorphic {
   static constexpr std::string_view name = "sin";
   template <class T>
-  static T kernel(T x) {
-    return std::sin(x);
+  static Lanes<T> kernel(Lanes<T> x) {
+    if constexpr (isComplex<T>) {
+      return std::sin(x);
+    } else {
+      return simd::sin(x);
+    }
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, cos(x))}; }
 };
@@ -27,8 +32,12 @@ struct Sin : Holomorphic {
 struct Cos : Holomorphic {
   static constexpr std::string_view name = "cos";
   template <class T>
-  static T kernel(T x) {
-    return std::cos(x);
+  static Lanes<T> kernel(Lanes<T> x) {
+    if constexpr (isComplex<T>) {
+      return std::cos(x);
+    } else {
+      return simd::cos(x);
+    }
   }
   static SDVariables doDiff(In g, In x, In) { return {-chain(g, sin(x))}; }
 };

@@ -8,6 +8,7 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "linalg/simd_erf.hpp"
 #include "linalg/simd_math.hpp"
 #include "registry.hpp"
 
@@ -77,14 +78,8 @@ struct NormalCdf {
   static constexpr std::string_view name = "normal_cdf";
   static constexpr TypeSet types = types::floating;
   template <class T>
-  static T kernel(T x) {
-    constexpr double rootHalf = std::numbers::sqrt2 / 2;
-    constexpr auto rest = static_cast<double>(std::numbers::sqrt2_v<long double> / 2 - rootHalf);
-    const double z = -x * rootHalf;
-    // In the tail erfc magnifies the rounding of z by 2 z, so that is taken back.
-    const double lost = z > 0.5 && z < 30 ? 2 * z * (std::fma(-x, rootHalf, -z) - x * rest) : 0;
-    const double rough = std::erfc(z) / 2;
-    return static_cast<T>(rough - rough * lost);
+  static Batch<T> kernel(Batch<T> x) {
+    return simd::normalCdf(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, normalPeak * exp(-0.5 * square(x)))}; }
 };
