@@ -18,15 +18,21 @@ dodiff_module(autodiff AFTER linalg
     graph/sd_variable.cpp
     graph/summary.cpp
     planner/arena_layout.cpp
+    planner/dead_code.cpp
+    planner/epilogues.cpp
     planner/evaluate.cpp
     planner/executable.cpp
+    planner/fuse.cpp
+    planner/grouping.cpp
     planner/lower.cpp
+    planner/merge.cpp
     planner/non_finite.cpp
     planner/plan.cpp
     planner/plan_cache.cpp
     planner/plan_description.cpp
     planner/prepare.cpp
     planner/routine.cpp
+    planner/simplify.cpp
     planner/storage.cpp
     planner/updates.cpp
     primitives/broadcasting.cpp

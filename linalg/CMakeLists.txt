@@ -7,18 +7,26 @@ dodiff_module(linalg
     element_map.cpp
     factorizations.cpp
     indexed_product.cpp
+    matrix_copy.cpp
     matrix_product.cpp
     ndarray.cpp
     print.cpp
+    row_sums.cpp
     scalar.cpp
     shape.cpp
     shapes.cpp
-    small_gemm.cpp
+    sparse_product.cpp
     sparse_rows.cpp
     strided_copy.cpp
     strides.cpp
     sum_runs.cpp
     summation.cpp
     threads.cpp
+    tile_layout.cpp
+    tile_program.cpp
+    tile_spec.cpp
+    tiled_gemm.cpp
+    vector_gemm.cpp
+    walk.cpp
   LIBRARIES fmt::fmt Threads::Threads xsimd xtensor ${DODIFF_OPENBLAS_LIBRARY})
 target_include_directories(dodiff_linalg SYSTEM PRIVATE ${DODIFF_XTENSOR_BLAS_INCLUDE_DIR})

@@ -28,6 +28,7 @@ dodiff_module(ops AFTER autodiff
     nn/pooling_kernels.cpp
     nn/recurrent.cpp
     nn/softmax.cpp
+    nn/softmax_kernels.cpp
     nn/windows.cpp
     quantized/pool_codes.cpp
     quantized/quantization.cpp

@@ -13,19 +13,9 @@ void AlignedFunction::forward(const NDArray& x, const NDArray& y, const Axes& di
 
 Kernel AlignedFunction::prepare(const KernelRequest& request, const Axes& dimension) const {
   const auto& [type, shape] = request.inputs[0];
-  Kernel kernel = elementwiseKernel(
-      function_.code(type), request,
-      ordered(contiguousStrides(shape), stridesOver(request.inputs[1].shape, shape, dimension)));
-  if (!reversed_) return kernel;
-  kernel.run = [run = std::move(kernel.run)](const Buffers& buffers) {
-    const std::array inputs = {buffers.inputs[1], buffers.inputs[0]};
-    run({inputs.data(), buffers.outputs, buffers.scratch});
-  };
-  const ArgSet inPlace = std::exchange(kernel.inPlace, {});
-  for (const std::size_t i : {0, 1}) {
-    if (inPlace.has(i)) kernel.inPlace.add(1 - i);
-  }
-  return kernel;
+  return elementwiseKernel(function_.code(type), request,
+                           ordered(Walked{0, contiguousStrides(shape)},
+                                   Walked{1, stridesOver(request.inputs[1].shape, shape, dimension)}));
 }
 
 SDVariables AlignedFunction::doDiff(const DifferentialFunction& op, const SDVariable& gradient,

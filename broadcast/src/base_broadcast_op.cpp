@@ -1,5 +1,6 @@
 #include "dodiff/broadcast/base_broadcast_op.hpp"
 
+#include "autodiff/shared_kernels.hpp"
 #include "broadcast_kind.hpp"
 #include "linalg/array_access.hpp"
 
@@ -38,8 +39,9 @@ void execEagerly(const AlignedFunction& function, const NDArray& x, const NDArra
     fail("z is {} {}, but the result is {} {}", z.dataType(), z.shape(), result.dataType, result.shape);
   }
 
-  const Kernel kernel = function.prepare({inputTypes, {&result, 1}, {}}, dimension);
-  const bool inPlace = rawData(z) == rawData(x) && kernel.inPlace.has(0);
+  Kernel kernel = function.prepare({inputTypes, {&result, 1}, {}}, dimension);
+  completeKernel(kernel);
+  const bool inPlace = rawData(z) == rawData(x) && kernel.mayOverwrite(0, 0);
   const bool direct = !kernel.canFail && !overlap(z, y) && (inPlace || !overlap(z, x));
   const NDArray target = direct ? z : allocateArray(result.shape, result.dataType);
   const std::array inputs = {rawData(x), rawData(y)};

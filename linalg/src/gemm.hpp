@@ -1,4 +1,4 @@
-// The two ways to compute one matrix product, both on the calling thread.
+// The ways to compute one matrix product, all on the calling thread.
 #pragma once
 
 #include "linalg/matrix_product.hpp"
@@ -11,7 +11,11 @@ void keepBlasOnOneThread();
 /// Through xtensor-blas and OpenBLAS; integer types by a plain loop.
 GemmFunction blasGemm(DataType type);
 
-/// Float32 and Float64 in register tiles, with none of OpenBLAS's fixed cost; other types as blasGemm.
-GemmFunction smallGemm(DataType type);
+/// Float32 and Float64 in register tiles, with no fixed cost to speak of. The depth is at least 1.
+GemmFunction tiledGemm(DataType type);
+
+/// The same for a product whose result is one row or one column, as a whole: it reads the matrix once, in
+/// the order that it is stored.
+GemmFunction vectorGemm(DataType type, const Gemm& whole);
 
 }  // namespace dodiff::detail

@@ -2,26 +2,42 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 
 #include "gemm.hpp"
+#include "linalg/type_set.hpp"
 
 namespace dodiff::detail {
 namespace {
 
-/// Up to this many multiplications, OpenBLAS is slow or, with AVX-512, takes kernels that allocate.
-constexpr double smallProduct = 1e6;
+/// So many multiplications take as long as an elementwise addition.
+constexpr double multiplicationsPerOperation = 2;
 
-/// A block has at least this many multiplications: some microseconds.
-constexpr double smallestBlock = 1 << 18;
+/// A block takes at least so many of those: a microsecond or two.
+constexpr double smallestBlock = 3e4;
 
-/// Each block packs its own copy of its operands, so past the first cut a block keeps sides this long.
-constexpr std::int64_t shortestSide = 256;
+// Each block packs its own copy of its operands, so past the first cut a block keeps sides this long.
+constexpr std::int64_t fewestRows = 120;
+constexpr std::int64_t fewestColumns = 256;
+constexpr std::int64_t leastDepth = 512;
 
-double multiplications(std::int64_t rows, std::int64_t columns, std::int64_t depth) {
-  return static_cast<double>(rows) * static_cast<double>(columns) * static_cast<double>(depth);
+/// Sums are split only for a result this small, since one thread adds up the parts.
+constexpr std::int64_t smallResult = 4096;
+
+constexpr std::int64_t enoughBlocks = 64;
+
+bool isVector(const Gemm& gemm) { return gemm.rows == 1 || gemm.columns == 1; }
+
+/// A narrow product takes about as long as one of whole registers, and a vector's as reading the matrix.
+double costOf(const Gemm& gemm, std::int64_t elementSize) {
+  const auto padded = [&](std::int64_t side) {
+    return static_cast<double>(isVector(gemm) ? side : std::max<std::int64_t>(side, 12));
+  };
+  const double multiplications =
+      padded(gemm.rows) * padded(gemm.columns) * static_cast<double>(gemm.depth + 4);
+  return multiplications * static_cast<double>(elementSize) / 4 /
+         (isVector(gemm) ? 1 : multiplicationsPerOperation);
 }
-
-Shape batchOf(const Shape& shape) { return subShape(shape, 0, shape.rank() - 2); }
 
 Strides batchStrides(const Shape& shape, const Shape& batch) {
   Strides strides = stridesOver(batchOf(shape), batch);
@@ -29,64 +45,129 @@ Strides batchStrides(const Shape& shape, const Shape& batch) {
   return strides;
 }
 
+/// One of the products, and how to step from one to the next.
+struct Batched {
+  explicit Batched(const ProductSpec& spec)
+      : each{spec.c[-2],    spec.c[-1],   spec.a[spec.adjointA ? -2 : -1], spec.a[-1], spec.b[-1], spec.c[-1],
+             spec.adjointA, spec.adjointB} {
+    const Shape batch = batchOf(spec.c);
+    if (batchOf(spec.b).elementCount() == 1 && !spec.adjointA) {
+      each.rows *= batch.elementCount();  // one b for all: the matrices of a are the rows of a taller one
+      return;
+    }
+    const Runs runs(batch, std::array{batchStrides(spec.a, batch), batchStrides(spec.b, batch),
+                                      batchStrides(spec.c, batch)});
+    steps = runs.outer;
+    steps.push_back(runs.run);
+  }
+
+  Gemm each;
+  std::vector<Dimension> steps;
+};
+
+void multiplyAt(GemmFunction multiply, const Gemm& gemm, const Odometer& at, std::int64_t size, void* c,
+                const void* a, const void* b) {
+  multiply(gemm, static_cast<const std::byte*>(a) + at.offset(0) * size,
+           static_cast<const std::byte*>(b) + at.offset(1) * size,
+           static_cast<std::byte*>(c) + at.offset(2) * size);
+}
+
 }  // namespace
 
-MatrixProduct::MatrixProduct(DataType type, const Shape& a, const Shape& b, const Shape& c, bool adjointA,
-                             bool adjointB, Method method)
-    : small_(blasGemm(type)),
-      large_(small_),
-      elementSize_(static_cast<std::int64_t>(sizeOf(type))),
-      whole_{c[-2], c[-1], a[adjointA ? -2 : -1], a[-1], b[-1], c[-1], adjointA, adjointB} {
-  if (c.elementCount() == 0) return;
-  const Shape batch = batchOf(c);
-  if (batchOf(b).elementCount() == 1 && !adjointA) {
-    whole_.rows *= batch.elementCount();  // one b for all: the matrices of a are the rows of a taller one
-  } else {
-    const Runs runs(batch,
-                    std::array{batchStrides(a, batch), batchStrides(b, batch), batchStrides(c, batch)});
-    blocks_ = runs.outer;
-    blocks_.push_back(runs.run);
-  }
-
-  blockRows_ = whole_.rows;
-  blockColumns_ = whole_.columns;
-  if (method == Method::Prepared && whole_.depth != 0) {
-    small_ = smallGemm(type);
-    cutIntoBlocks();
-  }
-  blocks_.push_back(inBlocksOf({whole_.rows, {adjointA ? 1 : whole_.aPitch, 0, whole_.cPitch}}, blockRows_));
-  blocks_.push_back(inBlocksOf({whole_.columns, {0, adjointB ? whole_.bPitch : 1, 1}}, blockColumns_));
-
-  const std::int64_t count = positionCount(blocks_);
-  const double blockCost = std::max(1.0, multiplications(blockRows_, blockColumns_, whole_.depth));
-  tasks_ = method == Method::Plain ? Tasks::serial(count)
-                                   : Tasks(count, static_cast<std::int64_t>(smallestBlock / blockCost));
-}
-
-void MatrixProduct::cutIntoBlocks() {
-  constexpr std::int64_t registerMultiple = 16;
-  constexpr std::int64_t enoughBlocks = 64;
-  for (std::int64_t count = positionCount(blocks_); count < enoughBlocks; count *= 2) {
-    std::int64_t& side = blockRows_ >= blockColumns_ ? blockRows_ : blockColumns_;
-    const std::int64_t half = ceilDivide(side, 2 * registerMultiple) * registerMultiple;
-    if (half >= side || (count > 1 && half < shortestSide)) return;
-    if (multiplications(blockRows_, blockColumns_, whole_.depth) < 2 * smallestBlock) return;
-    side = half;
-  }
-}
-
-void MatrixProduct::operator()(void* c, const void* a, const void* b) const {
-  tasks_.run([&](std::int64_t begin, std::int64_t end) {
-    for (Odometer at(blocks_, begin); begin < end; ++begin, at.next()) {
-      Gemm block = whole_;
-      block.rows = std::min(blockRows_, whole_.rows - at.index(blocks_.size() - 2) * blockRows_);
-      block.columns = std::min(blockColumns_, whole_.columns - at.index(blocks_.size() - 1) * blockColumns_);
-      const bool small = multiplications(block.rows, block.columns, block.depth) <= smallProduct;
-      (small ? small_ : large_)(block, static_cast<const std::byte*>(a) + at.offset(0) * elementSize_,
-                                static_cast<const std::byte*>(b) + at.offset(1) * elementSize_,
-                                static_cast<std::byte*>(c) + at.offset(2) * elementSize_);
-    }
+void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const void* b) {
+  if (spec.c.elementCount() == 0) return;
+  const Batched batched(spec);
+  forEachPosition(batched.steps, [&](const Odometer& at) {
+    multiplyAt(blasGemm(spec.type), batched.each, at, static_cast<std::int64_t>(sizeOf(spec.type)), c, a, b);
   });
+}
+
+MatrixProduct::MatrixProduct(const ProductSpec& spec)
+    : type_(spec.type), elementSize_(static_cast<std::int64_t>(sizeOf(spec.type))), whole_{}, block_{} {
+  if (spec.c.elementCount() == 0) {
+    blocks_.assign(3, {.size = 0});
+    return;
+  }
+  Batched batched(spec);
+  block_ = whole_ = batched.each;
+  blocks_ = std::move(batched.steps);
+  const bool isOurs = types::floating.has(type_) && whole_.depth != 0;
+  multiply_ = !isOurs ? blasGemm(type_) : isVector(whole_) ? vectorGemm(type_, whole_) : tiledGemm(type_);
+  if (whole_.depth != 0) cutIntoBlocks(isOurs && positionCount(blocks_) == 1);
+
+  const std::int64_t aStep = whole_.adjointA ? whole_.aPitch : 1;
+  const std::int64_t bStep = whole_.adjointB ? 1 : whole_.bPitch;
+  blocks_.push_back(
+      inBlocksOf({whole_.rows, {whole_.adjointA ? 1 : whole_.aPitch, 0, whole_.cPitch}}, block_.rows));
+  blocks_.push_back(
+      inBlocksOf({whole_.columns, {0, whole_.adjointB ? whole_.bPitch : 1, 1}}, block_.columns));
+  blocks_.push_back(whole_.depth == 0 ? Dimension()
+                                      : inBlocksOf({whole_.depth, {aStep, bStep, 0}}, block_.depth));
+  tasks_ = Tasks(positionCount(blocks_), grainFor(blockCost()));
+}
+
+void MatrixProduct::cutIntoBlocks(bool maySplitSums) {
+  constexpr std::int64_t mostParts = 8;
+  const bool splitsSums = maySplitSums && whole_.rows * whole_.columns <= smallResult &&
+                          whole_.depth >= 4 * std::max(whole_.rows, whole_.columns);
+  for (std::int64_t count = positionCount(blocks_); count < (splitsSums ? mostParts : enoughBlocks);
+       count *= 2) {
+    if (costOf(block_, elementSize_) < 2 * smallestBlock) return;
+    const auto halve = [&](std::int64_t& side, std::int64_t unit, std::int64_t least) {
+      const std::int64_t half = ceilDivide(side, 2 * unit) * unit;
+      if (half >= side || (count > 1 && half < least)) return false;
+      side = half;
+      return true;
+    };
+    // Strips of rows suit the ops before and after, which share out rows too.
+    const bool byRows = block_.rows >= std::min(block_.columns, 2 * fewestRows);
+    const bool cut = splitsSums
+                         ? halve(block_.depth, 16, leastDepth)
+                         : (byRows && halve(block_.rows, 4, fewestRows)) ||
+                               (!(byRows && count >= mostParts) && halve(block_.columns, 16, fewestColumns));
+    if (!cut) return;
+  }
+}
+
+std::int64_t MatrixProduct::blockCost() const {
+  return static_cast<std::int64_t>(std::min(1e12, costOf(block_, elementSize_)));
+}
+
+std::size_t MatrixProduct::scratchBytes() const {
+  return std::max<std::int64_t>(0, blocks_.back().size - 1) * whole_.rows * whole_.columns * elementSize_;
+}
+
+void MatrixProduct::multiplyBlock(const Odometer& block, void* c, const void* a, const void* b) const {
+  Gemm gemm = block_;
+  gemm.rows = std::min(gemm.rows, whole_.rows - block.index(blocks_.size() - 3) * gemm.rows);
+  gemm.columns = std::min(gemm.columns, whole_.columns - block.index(blocks_.size() - 2) * gemm.columns);
+  gemm.depth = std::min(gemm.depth, whole_.depth - block.index(blocks_.size() - 1) * gemm.depth);
+  multiplyAt(multiply_, gemm, block, elementSize_, c, a, b);
+}
+
+void MatrixProduct::operator()(void* c, const void* a, const void* b, void* scratch) const {
+  const std::int64_t size = whole_.rows * whole_.columns;
+  const auto resultOf = [&](std::int64_t part) {
+    return part == 0 ? c : static_cast<std::byte*>(scratch) + (part - 1) * size * elementSize_;
+  };
+  tasks_.run([&](std::int64_t begin, std::int64_t end) {
+    for (Odometer at(blocks_, begin); begin < end; ++begin, at.next())
+      multiplyBlock(at, resultOf(at.index(blocks_.size() - 1)), a, b);
+  });
+  for (std::int64_t part = 1; part < blocks_.back().size; ++part) {
+    dispatch<types::floating>(type_, [&]<class T>() {
+      T* sums = static_cast<T*>(c);
+      std::transform(sums, sums + size, static_cast<const T*>(resultOf(part)), sums, std::plus());
+    });
+  }
+}
+
+std::int64_t MatrixProduct::stripRows() const {
+  return block_.rows != 0 && positionCount(blocks_) == blocks_[blocks_.size() - 3].size ? block_.rows : 0;
+}
+
+void MatrixProduct::multiplyStrip(std::int64_t strip, void* c, const void* a, const void* b) const {
+  multiplyBlock(Odometer(blocks_, strip), c, a, b);
 }
 
 }  // namespace dodiff::detail

@@ -21,13 +21,15 @@ struct Panel {
 /// `matrices.row(i)` is row i of a, whose `at(k, j)` is the factor of step k for register j of the strip.
 /// `matrices.result(i)` is where row i of the strip starts.
 template <int Rows, int Registers, class T, class Matrices>
-void multiplyTile(const Matrices& matrices, std::int64_t first, const Panel<T>& panel) {
+[[gnu::always_inline]] inline void multiplyTile(const Matrices& matrices, std::int64_t first,
+                                                const Panel<T>& panel) {
   std::array<std::array<Batch<T>, Registers>, Rows> sums;
   std::array<decltype(matrices.row(0)), Rows> rows;
   for (int i = 0; i < Rows; ++i) {
     sums[i].fill(Batch<T>(T{0}));
     rows[i] = matrices.row(first + i);
   }
+#pragma GCC unroll 2
   for (std::int64_t k = 0; k < panel.depth; ++k) {
     std::array<Batch<T>, Registers> b;
     for (int j = 0; j < Registers; ++j) b[j] = load(panel.b + k * panel.bPitch + j * lanes<T>);
@@ -35,18 +37,14 @@ void multiplyTile(const Matrices& matrices, std::int64_t first, const Panel<T>& 
       for (int j = 0; j < Registers; ++j) sums[i][j] = xsimd::fma(rows[i].at(k, j), b[j], sums[i][j]);
     }
   }
-#pragma GCC unroll 6
+#pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
     T* strip = matrices.result(first + i);
 #pragma GCC unroll 2
     for (int j = 0; j < Registers; ++j) {
       T* to = strip + j * lanes<T>;
-      const std::int64_t count = panel.width - j * lanes<T>;
-      if (count >= lanes<T>) {
-        (panel.adds ? sums[i][j] + load(to) : sums[i][j]).store_unaligned(to);
-      } else {
-        storePartial(panel.adds ? sums[i][j] + loadPartial(to, count) : sums[i][j], to, count);
-      }
+      const std::int64_t count = j + 1 < Registers ? lanes<T> : panel.width - j * lanes<T>;
+      storeUpTo(panel.adds ? sums[i][j] + loadUpTo(to, count) : sums[i][j], to, count);
     }
   }
 }

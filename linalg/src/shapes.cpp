@@ -55,6 +55,8 @@ Shape subShape(const Shape& shape, int begin, int end) {
   return std::vector<std::int64_t>(shape.begin() + begin, shape.begin() + end);
 }
 
+Shape batchOf(const Shape& shape) { return subShape(shape, 0, std::max(0, shape.rank() - 2)); }
+
 Shape withSize(const Shape& shape, int axis, std::int64_t size) {
   std::vector<std::int64_t> sizes = shape.toVector();
   sizes[axis] = size;

@@ -1,4 +1,4 @@
-// Views, in-place steps, the arena and direct updates, against the reference evaluator.
+// Every pass of the planner, against the reference evaluator.
 
 #include <random>
 
@@ -6,18 +6,24 @@
 
 namespace {
 
-/// A graph over a square matrix, its row and column, and a scalar, so that any two variables broadcast.
+/// A graph over a matrix, its row and column, and a scalar, so that any two variables broadcast. Its values
+/// stay near 1, and only leaves meet comparisons, so that rounding is not magnified.
 class RandomGraph {
  public:
   explicit RandomGraph(std::uint64_t seed) : random_(seed) {
-    const std::int64_t n = std::vector{1, 2, 5, 19, 70}[pick(5)];
-    for (const Shape& shape : {Shape{n, n}, Shape{n, n}, Shape{n}, Shape{n, 1}, Shape{}}) {
-      const auto draw = [&] { return NDArray::normal(shape, 1, random_(), DataType::Float64); };
+    // Past one tile, one task and the longest fused row, and never a whole number of them.
+    const std::vector<Shape> shapes = {{1, 1},    {2, 2},   {5, 5},    {19, 19},  {1, 9},   {9, 1},
+                                       {6, 4},    {33, 8},  {70, 70},  {401, 3},  {260, 7}, {131, 20},
+                                       {2100, 2}, {9, 300}, {3, 1100}, {2, 4100}, {250, 66}};
+    const Shape whole = shapes[pick(shapes.size())];
+    rows_ = whole[0];
+    columns_ = whole[1];
+    for (const Shape& shape : {whole, whole, Shape{columns_}, Shape{rows_, 1}, Shape{}}) {
       const std::string number = std::to_string(stored_.size());
-      spec.feeds["x" + number] = draw();
-      stored_.push_back(sd.var("w" + number, draw()));
-      pool_.insert(pool_.end(), {stored_.back(), sd.constant(draw()),
-                                 sd.placeHolder("x" + number, DataType::Float64, shape)});
+      spec.feeds["x" + number] = draw(shape);
+      stored_.push_back(sd.var("w" + number, draw(shape)));
+      pool_.insert(pool_.end(),
+                   {stored_.back(), sd.constant(draw(shape)), sd.placeHolder("x" + number, type, shape)});
     }
     for (int i = 0; i < 25; ++i) pool_.push_back(grow());
     for (const SDVariable& variable : stored_) {
@@ -26,11 +32,26 @@ class RandomGraph {
     for (std::size_t i = pick(3); i < 3; ++i) spec.outputs.push_back(any());
   }
 
+  /// The outputs, and then the updated variables, after a run.
+  std::vector<NDArray> resultsOf(Plan& plan) const {
+    plan.run();
+    std::vector<NDArray> results;
+    for (int i = 0; i < std::ssize(spec.outputs); ++i) results.push_back(plan.output(i).dup());
+    for (const Update& update : spec.updates) results.push_back(update.variable.getArr().dup());
+    return results;
+  }
+
+  static constexpr DataType type = DataType::Float64;
   SameDiff sd;
   PlanSpec spec;
 
  private:
+  using Steps = std::vector<std::function<SDVariable()>>;
+
   std::size_t pick(std::size_t count) { return random_() % count; }
+  int axis() { return static_cast<int>(pick(2)); }
+  NDArray draw(const Shape& shape) { return NDArray::normal(shape, 1, random_(), type); }
+  SDVariable oneOf(const Steps& steps) { return steps[pick(steps.size())](); }
 
   /// Half the time one of the latest, which makes chains.
   SDVariable any() { return pool_[pool_.size() - 1 - pick(pick(2) == 0 ? 3 : pool_.size())]; }
@@ -39,58 +60,144 @@ class RandomGraph {
 
   SDVariable shapedLike(const SDVariable& like) {
     const SDVariable chosen = any();
-    return chosen.shape() == like.shape() ? chosen : sumTo(broadcastTo(chosen, stored_[0]), like);
+    if (chosen.shape() == like.shape()) return chosen;
+    const SDVariable whole = broadcastTo(chosen, stored_[0]);
+    return like.shape() == whole.shape() ? whole : tanh(sumTo(whole, like) / 100);
   }
 
   SDVariable grow() {
     const SDVariable a = any();
     const SDVariable b = any();
-    const std::vector<std::function<SDVariable()>> steps = {
+    return oneOf({
         [&] { return a + b; },
         [&] { return a - b; },
         [&] { return tanh(a) * b; },
         [&] { return sigmoid(a); },
         [&] { return identityOf(a); },
         [&] { return where(stored_[1] > 0, a, b); },
-        [&] { return mean(a); },
-        [&] { return mean(matrix(), static_cast<int>(pick(2)), {.keepDims = true}); },
-        [&] { return transpose(a); },
-        [&] { return softmax(matrix(), 0); },
-        [&] { return matmul(softmax(matrix()), shapedLike(stored_[0])); },
-        [&] { return broadcastRSub(matrix(), shapedLike(stored_[0]), {1, 0}); },
-        [&] { return broadcastRSub(matrix(), shapedLike(stored_[0]), {}); },
-        [&] { return tanh(grad(a, stored_[pick(stored_.size())])); },
+        [&] { return where(sd.constant(NDArray::scalar(pick(2) == 0)), a, b); },
+        [&] { return a + cast(cast(stored_[pick(stored_.size())], DataType::Float32), type); },
+        [&] { return a + cast(cast(stored_[4], DataType::Int32) / 2, type); },  // a step that can fail
+        [&] { return broadcastRSub(matrix(), shapedLike(stored_[2]), {1}); },
+        [&] { return tanh(grad(mean(a), stored_[pick(stored_.size())])); },
+        [&] { return reduction(); },
+        [&] { return reduction(); },
+        [&] { return rearrangement(matrix()); },
+        [&] { return rearrangement(matrix()); },
+        [&] { return product(matrix()); },
+        [&] { return region(matrix(), a); },
+    });
+  }
+
+  SDVariable reduction() {
+    const SDVariable x = matrix();
+    return oneOf({
+        [&] { return mean(x); },
+        [&] { return mean(x, axis(), {.keepDims = true}); },
+        [&] { return x - mean(x, axis(), {.keepDims = true}); },
+        [&] { return x * rsqrt(mean(square(x), 1, {.keepDims = true}) + 1); },
+        [&] { return mean(tanh(sum(x, 1))); },
+        [&] { return stopGradient(max(x, axis(), {.keepDims = true})); },
+        [&] { return softmax(x, axis()); },
+        [&] { return logSoftmax(x); },
+    });
+  }
+
+  SDVariable rearrangement(const SDVariable& x) {
+    const int along = axis();
+    const std::int64_t size = x.shape()[along];
+    return oneOf({
+        [&] { return transpose(tanh(transpose(x))); },
+        [&] { return reshapeLike(transpose(x), x); },
+        [&] { return reshapeLike(reshape(x, {columns_, rows_}) + reshape(shapedLike(stored_[3]), {-1}), x); },
+        [&] { return reverse(x, along); },
+        [&] { return x * stridedSlice(tanh(x), along, {size - 1, size}); },
+        [&] { return mean(stridedSlice(x, along, {.step = 2}), along, {.keepDims = true}); },
         [&] {
-          return a + cast(cast(stored_[4], DataType::Int32) / 2, DataType::Float64);
-        },  // a step that can fail
+          const SDVariables parts = split(x, {size / 2, -1}, along);
+          return concat({tanh(parts[1]), parts[0]}, along);
+        },
+        [&] {
+          const SDVariables parts = unstack(stackAlong({x, matrix(), x}, along + 1) + 1, along + 1);
+          return sigmoid(parts[1]) * parts[2];
+        },
+    });
+  }
+
+  SDVariable product(const SDVariable& x) {
+    const SDVariable other = tanh(matrix());
+    if (rows_ < columns_) return tanh(matmul(matmul(x, transpose(other)) / columns_, other) + any());
+    return tanh(matmul(x, matmul(transpose(other), other) / rows_) + any());
+  }
+
+  SDVariable region(const SDVariable& x, const SDVariable& captured) {
+    const auto loop = [&](const SDVariables& initial, const SDVariables& sequences, const auto& step) {
+      return scan(initial, sequences, step, {.length = sequences.empty() ? 3 : -1, .reverse = pick(2) == 0});
     };
-    return steps[pick(steps.size())]();
+    return oneOf({
+        [&] {
+          return cond(
+              stored_[4] > 0, [&] { return SDVariables{x * captured}; }, [&] { return SDVariables{x}; })[0];
+        },
+        [&] {
+          const auto step = [&](const SDVariables& carry, const SDVariables&) {
+            return Scanned{{carry[1], tanh(carry[0] + sigmoid(captured))}};
+          };
+          return loop({x, matrix()}, {}, step).carry[pick(2)];
+        },
+        [&] {
+          if (rows_ > 100 || columns_ > 100) return x;
+          const SDVariable weights = matmul(transpose(x), matrix());
+          const auto step = [&](const SDVariables& carry, const SDVariables& row) {
+            const SDVariable next = tanh(matmul(carry[0], tanh(weights) / columns_) + row[0]);
+            return Scanned{{next}, {next}};
+          };
+          return loop({shapedLike(stored_[2])}, {x}, step).outputs[0];
+        },
+    });
   }
 
   std::mt19937_64 random_;
+  std::int64_t rows_, columns_;
   SDVariables stored_;
   SDVariables pool_;
 };
 
+/// All of them for half the seeds, and for the others any choice.
+Passes passesFor(std::uint64_t seed) {
+  const auto isOn = [&](unsigned bit) { return seed % 2 == 0 || (seed >> bit) % 2 == 0; };
+  return {isOn(1), isOn(2), isOn(3), isOn(4), isOn(5), isOn(6)};
+}
+
 }  // namespace
 
 TEST_CASE("plans of random graphs agree with the reference evaluator") {
-  for (std::uint64_t seed = 0; seed < 500; ++seed) {
+  for (std::uint64_t seed = 0; seed < 3000; ++seed) {
     CAPTURE(seed);
     RandomGraph graph(seed);
-    const PlanSpec& spec = graph.spec;
-    SDVariables values = spec.outputs;
-    for (const Update& update : spec.updates) values.push_back(update.value);
-    Plan plan = graph.sd.compile(spec);
+    graph.spec.passes = passesFor(seed);
+    SDVariables values = graph.spec.outputs;
+    for (const Update& update : graph.spec.updates) values.push_back(update.value);
+    Plan plan = graph.sd.compile(graph.spec);
     for (int run = 0; run < 2; ++run) {
-      const std::vector<NDArray> expected = evaluateReference(values, spec.feeds);
-      plan.run();
-      for (std::size_t i = 0; i < expected.size(); ++i) {
-        const NDArray actual = i < spec.outputs.size()
-                                   ? plan.output(static_cast<int>(i))
-                                   : spec.updates[i - spec.outputs.size()].variable.getArr();
-        REQUIRE(near(actual, expected[i], 1e-8, 1e-8));
-      }
+      const std::vector<NDArray> expected = evaluateReference(values, graph.spec.feeds);
+      const std::vector<NDArray> actual = graph.resultsOf(plan);
+      for (std::size_t i = 0; i < expected.size(); ++i) REQUIRE(near(actual[i], expected[i], 1e-8, 1e-8));
     }
+  }
+}
+
+TEST_CASE("plans of random graphs give the same bits on one thread and on five") {
+  const auto resultsOn = [](int threads, std::uint64_t seed) {
+    const ThreadCount count(threads);
+    RandomGraph graph(seed);
+    Plan plan = graph.sd.compile(graph.spec);
+    return graph.resultsOf(plan);
+  };
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    const std::vector<NDArray> alone = resultsOn(1, seed);
+    const std::vector<NDArray> shared = resultsOn(5, seed);
+    for (std::size_t i = 0; i < alone.size(); ++i) REQUIRE(equal(alone[i], shared[i]));
   }
 }

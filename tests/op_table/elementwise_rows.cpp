@@ -84,6 +84,7 @@ std::vector<Row> elementwiseRows() {
       unary("reciprocal", differentiable, reciprocal, positive),
       unary("relu", floating, relu),
       unary("sigmoid", floating, sigmoid),
+      unary("sigmoid_slope", floating, [](In x) { return grad(sigmoid(x), x); }),
       unary("sign", reals, sign),
       unary("softplus", floating, softplus),
       unary("sqrt", differentiable, dodiff::sqrt, positive),

@@ -9,7 +9,8 @@
 //   };
 //
 // doDiff takes the gradient, each argument and the result. The struct may also set `conditions`,
-// `holomorphic`, and `failingTypes`, in which its kernel may throw. This header brings in xtensor.
+// `holomorphic`, its `cost`, and `failingTypes`, in which its kernel may throw. This header brings in
+// xtensor.
 #pragma once
 
 #include <bit>
@@ -39,6 +40,7 @@ ElementCode codeOf(DataType type) {
   ElementCode code =
       dispatch<Op::types>(type, []<class T>() { return elementCode<&Op::template kernel<T>>(); });
   if constexpr (requires { Op::failingTypes; }) code.canFail = Op::failingTypes.has(type);
+  if constexpr (requires { Op::cost; }) code.cost = Op::cost;
   return code;
 }
 

@@ -16,7 +16,7 @@ namespace dodiff::detail {
 struct ElementFunction {
   std::string_view name;
   std::size_t arity;
-  std::size_t conditions;  // the first so many arguments are Bool
+  std::size_t conditions;  // 1 if the first argument is a Bool that chooses between the other two
   TypeSet types;           // the others have one type, among these
   ElementCode (*code)(DataType type);
 

@@ -3,12 +3,17 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "dodiff/autodiff/sd_variable.hpp"
+#include "dodiff/autodiff/plan.hpp"
 
 namespace dodiff::detail {
+
+struct ProductSpec;
+struct TileSpec;
 
 /// A set of places among an op's arguments or outputs.
 class ArgSet {
@@ -27,6 +32,11 @@ class ArgSet {
     flags_[index] = 1;
   }
 
+  void remove(std::size_t index) {
+    if (has(index)) flags_[index] = 0;
+    flags_.resize(flags_.find_last_of(char{1}) + 1);
+  }
+
  private:
   std::string flags_;  // unlike a vector, a short one does not allocate
 };
@@ -40,7 +50,11 @@ struct OpTraits {
   bool hasFreePhase = false;  // its rule holds only for a loss that does not depend on the phase of an output
   ArgSet shapeOnly = {};      // arguments whose values are not read, and arrive as arrays with no data
   ArgSet bypassed = {};       // arguments computed from the others, which the rule goes straight back to
-  ArgSet flat = {};  // arguments that pass through something with no slope, such as a sign or a comparison
+  ArgSet flat = {};     // arguments that pass through something with no slope, such as a sign or a comparison
+  bool costly = false;  // so a loop stores its output for the gradient, which would else compute it again
+
+  /// If given, adds what sums the op's outputs over the steps of a loop, from all the steps' arguments.
+  SDVariable (*totalOverSteps)(const DifferentialFunction& op, const SDVariables& stacks) = nullptr;
 };
 
 struct KernelRequest {
@@ -48,6 +62,7 @@ struct KernelRequest {
   std::span<const TensorType> outputs;
   std::span<const NDArray* const> constants;  // an input's value if it is known now, else null
   ArgSet unusedOutputs = {};
+  Passes passes = {};
 };
 
 /// The memory of one step. None of it need be aligned beyond its element type.
@@ -69,14 +84,23 @@ struct Buffers {
 struct Kernel {
   /// The kernel of an op whose one output has the same bytes as its first input. It takes no step.
   static Kernel view() { return {}; }
-  bool isView() const { return !run; }
+  bool isView() const { return !run && !tiles && !product; }
+
+  bool mayOverwrite(std::size_t output, std::size_t input) const {
+    return output < inPlace.size() && inPlace[output].has(input);
+  }
 
   /// Reentrant, since a plan's clones share it, and free of allocation.
   std::function<void(const Buffers&)> run = {};
   std::size_t scratchBytes = 0;
-  ArgSet inPlace = {};              // the inputs whose buffer the first output may take
-  bool canFail = false;             // run may throw, so it goes before any write to a variable
-  bool skipsUnusedOutputs = false;  // so they are given no memory
+  std::vector<ArgSet> inPlace = {};  // for each output, the inputs whose buffer it may take
+  bool canFail = false;              // run may throw, so it goes before any write to a variable
+  bool skipsUnusedOutputs = false;   // so they are given no memory
+
+  /// What it computes, as data that the passes rewrite. With one of these, `run` may be left to
+  /// completeKernel.
+  std::shared_ptr<TileSpec> tiles = {};
+  std::shared_ptr<ProductSpec> product = {};
 };
 
 }  // namespace dodiff::detail

@@ -4,22 +4,43 @@
 #include <span>
 
 #include "autodiff/kernel.hpp"
-#include "linalg/element_map.hpp"
+#include "linalg/strided_copy.hpp"
 #include "linalg/summation.hpp"
+#include "linalg/tile_spec.hpp"
 
 namespace dodiff::detail {
 
-/// `strides` walk each input as the output is walked.
-Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
-                         std::span<const Strides> strides);
+struct TileLayout;
 
-/// Fills the output from the first input, walked by `strides`. A view where that changes nothing.
-Kernel copyKernel(const KernelRequest& request, const Strides& strides);
+/// An argument, by its place, and how to walk it as the output is walked.
+struct Walked {
+  std::size_t input;
+  Strides strides;
+};
+
+Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
+                         std::span<const Walked> operands);
+
+/// Fills the output from a window of one input. A view where that changes nothing.
+Kernel copyKernel(const KernelRequest& request, const Window& window, std::size_t input = 0);
 
 /// The forward kernel that copyKernel stands for.
 void copyRuns(const NDArray& in, const Strides& strides, const NDArray& out);
 
+/// Gives each row of the first input to a loop, which makes of it a row of the output, or one value.
+Kernel rowKernel(const TileSpec::MapRows& rule, const KernelRequest& request, std::int64_t width,
+                 bool perRow);
+
 /// Sums the first input. A view where that changes nothing.
 Kernel sumKernel(const SumSpec& spec);
+
+/// If the spec's outputs are the sums of contiguous rows, how long those are; else 0.
+std::int64_t reducedRowWidth(const SumSpec& spec);
+
+/// For each output, the inputs that it may be written over.
+std::vector<ArgSet> inPlaceOf(const TileLayout& layout);
+
+/// Gives a kernel that has only its description a function to run.
+void completeKernel(Kernel& kernel);
 
 }  // namespace dodiff::detail

@@ -185,7 +185,7 @@ void WideEvaluator::record(const Program& program, const Bindings& bindings,
   if (runs++ % stride != 0) return;
   Frame frame;
   for (const auto& [variable, array] : bindings) frame.bindings.emplace(variable, widened(array));
-  for (const auto& [node, inputs, outputs, kernel] : program.instructions) {
+  for (const auto& [node, inputs, outputs, kernel, fused] : program.instructions) {
     frame.nodes.insert(node);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (bindings.contains(node->inputs[i])) continue;

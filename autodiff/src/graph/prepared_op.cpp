@@ -1,5 +1,6 @@
 #include "autodiff/prepared_op.hpp"
 
+#include "autodiff/shared_kernels.hpp"
 #include "linalg/array_access.hpp"
 
 namespace dodiff::detail {
@@ -18,8 +19,9 @@ void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArray
     to.push_back(writableData(output));
   }
   const std::vector<const NDArray*> noConstants(inputs.size());
-  const Kernel kernel = Access::prepare(op, {inputTypes, outputTypes, noConstants});
+  Kernel kernel = Access::prepare(op, {inputTypes, outputTypes, noConstants});
   if (kernel.isView()) return copyValues(inputs[0], outputs[0]);
+  completeKernel(kernel);
   kernel.run({from.data(), to.data(), allocateBytes(kernel.scratchBytes).get()});
 }
 

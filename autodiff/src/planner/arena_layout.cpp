@@ -1,5 +1,6 @@
 #include "planner/arena_layout.hpp"
 
+#include <algorithm>
 #include <iterator>
 
 #include "linalg/array_access.hpp"
@@ -10,6 +11,7 @@ namespace dodiff::detail {
 std::size_t ArenaLayout::allocate(std::size_t bytes) {
   bytes = alignedSize(bytes);
   if (bytes == 0) return 0;
+  peak_ = std::max(peak_, used_ += bytes);
   if (const auto fit = gapsBySize_.lower_bound({bytes, 0}); fit != gapsBySize_.end()) {
     const auto [gapBytes, offset] = *fit;
     removeGap(offset, gapBytes);
@@ -32,6 +34,7 @@ std::size_t ArenaLayout::allocate(std::size_t bytes) {
 void ArenaLayout::release(std::size_t offset, std::size_t bytes) {
   bytes = alignedSize(bytes);
   if (bytes == 0) return;
+  used_ -= bytes;
   if (const auto after = gapsByOffset_.find(offset + bytes); after != gapsByOffset_.end()) {
     bytes += after->second;
     removeGap(after->first, after->second);

@@ -15,6 +15,9 @@ class ArenaLayout {
 
   std::size_t size() const { return size_; }
 
+  /// The most that was handed out at once.
+  std::size_t peak() const { return peak_; }
+
  private:
   void addGap(std::size_t offset, std::size_t bytes);
   void removeGap(std::size_t offset, std::size_t bytes);
@@ -22,6 +25,8 @@ class ArenaLayout {
   std::map<std::size_t, std::size_t> gapsByOffset_;           // to their sizes; no two are adjacent
   std::set<std::pair<std::size_t, std::size_t>> gapsBySize_;  // with their offsets
   std::size_t size_ = 0;
+  std::size_t used_ = 0;
+  std::size_t peak_ = 0;
 };
 
 }  // namespace dodiff::detail

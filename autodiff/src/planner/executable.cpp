@@ -28,7 +28,7 @@ Executable::Executable(std::shared_ptr<const Routine> routine)
       frame_(allocateFrame(routine_->frameBytes())),
       bound_(routine_->feeds().size()) {
   routine_->open(frame_.get());
-  for (const auto& [type, offset] : routine_->outputs()) {
+  for (const auto& [type, offset, slots] : routine_->outputs()) {
     void* data = static_cast<std::byte*>(frame_.get()) + offset;
     outputs_.push_back(ArrayAccess::make(type.shape, type.dataType, {frame_, data}, false));
     std::memset(data, 0, byteCount(outputs_.back()));  // for whoever looks before the first run

@@ -1,11 +1,11 @@
 #include "planner/lower.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "planner/passes.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -106,22 +106,11 @@ class Lowering {
   std::unordered_map<const Variable*, ValueId> ids_;
 };
 
-/// Drops the instructions that were lowered for their shapes alone, and finds the feeds that are missing.
-void prune(Program& program) {
-  std::vector<bool> needed(program.values.size());
-  for (const ValueId id : program.results()) needed[id] = true;
-  const auto isDead = [&](const Instruction& instruction) {
-    return std::ranges::none_of(instruction.outputs, [&](ValueId id) -> bool { return needed[id]; });
-  };
-  for (const Instruction& instruction : std::views::reverse(program.instructions)) {
-    if (isDead(instruction)) continue;
-    for (const ValueId id : instruction.inputs) needed[id] = true;
-  }
-  std::erase_if(program.instructions, isDead);
-
+void requireFeeds(const Program& program) {
+  const std::vector<std::size_t> readers = program.readerCounts();
   for (ValueId id = 0; id < program.values.size(); ++id) {
     const Value& value = program.values[id];
-    if (needed[id] && value.source == Source::Fed && !value.array) failUnfed(*value.variable);
+    if (readers[id] != 0 && value.source == Source::Fed && !value.array) failUnfed(*value.variable);
   }
 }
 
@@ -190,7 +179,8 @@ Program lower(const Graph& graph, const VariableList& outputs, const Bindings& b
   for (const Variable* output : outputs) program.outputs.push_back(lowering.valueOf(output));
   for (std::size_t i = 0; i < targets.size(); ++i)
     lowering.addUpdate(targets[i], region.results[outputs.size() + i]);
-  prune(program);
+  dropDeadCode(program);  // what was lowered for its shape alone
+  requireFeeds(program);
   if (training) updateTrackedStates(program);
   return program;
 }

@@ -67,7 +67,8 @@ class Guard {
   Guard(const Program& program, Instruction& instruction)
       : node_(instruction.node),
         run_(std::move(instruction.kernel.run)),
-        elementwise_(std::exchange(instruction.kernel.inPlace, {})) {
+        elementwise_(instruction.kernel.inPlace.empty() ? ArgSet() : instruction.kernel.inPlace[0]) {
+    instruction.kernel.inPlace.clear();
     for (const ValueId id : instruction.inputs) {
       // Behind a view, it is the leaf that the user knows.
       const Value& root = program.values[program.rootOf(id)];

@@ -11,6 +11,24 @@ namespace dodiff::detail {
 /// Gives each instruction its kernel, and drops those that turn out to be views.
 void prepareKernels(Program& program);
 
+/// Makes an instruction that computes what an earlier one does a view of that one's outputs.
+void mergeEqual(Program& program);
+
+/// Lets tile programs and products read what a copy reads, instead of the copy.
+void readThroughCopies(Program& program);
+
+/// Drops the instructions that no result needs.
+void dropDeadCode(Program& program);
+
+/// Joins connected tile programs.
+void fuseTiles(Program& program);
+
+/// Joins a product and the tile program that is first to read it.
+void attachEpilogues(Program& program);
+
+/// Turns the kernels' descriptions into functions.
+void completeKernels(Program& program);
+
 /// Copies first each result that is a leaf, or a view of one: an update or the caller may write the leaf.
 void copyLeafResults(Program& program);
 
@@ -26,12 +44,13 @@ struct Storage {
   std::vector<std::size_t> offsets;         // by ValueId, for roots
   std::vector<std::size_t> scratchOffsets;  // by instruction
   std::size_t arenaBytes = 0;
+  std::size_t liveBytes = 0;
 };
 
 /// Lets values share memory whose lives do not overlap, and kernels run in place where they can.
 Storage assignStorage(const Program& program);
 
-/// Whether the kernel may write its first output over `root`: it does read it, and only where it allows that.
-bool mayOverwrite(const Program& program, const Instruction& instruction, ValueId root);
+/// Whether an output may be written over `root`: the kernel does read it, and only where it allows that.
+bool mayOverwrite(const Program& program, const Instruction& instruction, std::size_t output, ValueId root);
 
 }  // namespace dodiff::detail

@@ -12,8 +12,10 @@ Plan SameDiff::compile(const PlanSpec& spec, Location location) {
   const auto lock = graph().lock();
   const auto make = [&] {
     const detail::Bindings bindings = bindFeeds(*graph_, spec.feeds);
-    auto executable = std::make_unique<detail::Executable>(
-        lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates, spec.training));
+    detail::Program program =
+        lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates, spec.training);
+    program.passes = spec.passes;
+    auto executable = std::make_unique<detail::Executable>(std::move(program));
     executable->bind(bindings);
     return executable;
   };

@@ -1,4 +1,6 @@
 #include "autodiff/build.hpp"
+#include "autodiff/shared_kernels.hpp"
+#include "linalg/array_access.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {
@@ -25,7 +27,8 @@ void prepareKernels(Program& program) {
 
     const Node& node = *instruction.node;
     instruction.kernel = located(
-        node.site, [&] { return Access::prepare(*node.op, {inputs, outputs, constants, unused}); },
+        node.site,
+        [&] { return Access::prepare(*node.op, {inputs, outputs, constants, unused, program.passes}); },
         Inner::Keep);
     for (const ValueId id : instruction.outputs) {
       if (instruction.kernel.skipsUnusedOutputs && readers[id] == 0) program.values[id].type.shape = {0};
@@ -37,11 +40,19 @@ void prepareKernels(Program& program) {
                 [](const Instruction& instruction) { return instruction.kernel.isView(); });
 }
 
-bool mayOverwrite(const Program& program, const Instruction& instruction, ValueId root) {
+void completeKernels(Program& program) {
+  for (Instruction& instruction : program.instructions) completeKernel(instruction.kernel);
+}
+
+bool mayOverwrite(const Program& program, const Instruction& instruction, std::size_t output, ValueId root) {
+  const auto bytesOf = [&](ValueId id) {
+    return byteCount(program.values[id].type.shape, program.values[id].type.dataType);
+  };
+  if (!program.passes.inPlace || bytesOf(root) != bytesOf(instruction.outputs[output])) return false;
   bool reads = false;
   for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
     if (program.rootOf(instruction.inputs[i]) != root) continue;
-    if (!instruction.kernel.inPlace.has(i)) return false;
+    if (!instruction.kernel.mayOverwrite(output, i)) return false;
     reads = true;
   }
   return reads;

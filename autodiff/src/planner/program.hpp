@@ -29,14 +29,15 @@ struct Value {
   Source source;
   const Variable* variable = nullptr;  // if Fed or Stored
   std::optional<NDArray> array = {};   // if Fed, Stored or Constant, and while something reads it
-  ValueId root = 0;                    // whose bytes it has: its own, unless it is a view
+  ValueId root = 0;                    // whose bytes it shares, if not its own; see rootOf
 };
 
 struct Instruction {
-  const Node* node;  // null for a plain copy
+  const Node* node;  // which makes the first output; null for a plain copy
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Kernel kernel = {};
+  std::vector<const Node*> fused = {};  // all that it computes, if more than one
 };
 
 struct Program {
@@ -50,7 +51,11 @@ struct Program {
     return values.emplace_back(std::move(value)).root;
   }
 
-  ValueId rootOf(ValueId id) const { return values[id].root; }
+  /// The value that owns the bytes.
+  ValueId rootOf(ValueId id) const {
+    while (values[id].root != id) id = values[id].root;
+    return id;
+  }
 
   /// What must outlast the instructions: the outputs, and the updates' values.
   std::vector<ValueId> results() const {
@@ -74,6 +79,7 @@ struct Program {
   std::vector<ValueId> feeds;             // the bound variables that matter, if only for their shapes
   std::vector<ValueId> outputs;
   std::vector<Assignment> updates;
+  Passes passes;
   bool checksNonFinite = false;
 };
 

@@ -30,17 +30,37 @@ void failIn(const Node& node, const Error& error) {
   });
 }
 
-}  // namespace
-
-Routine::Routine(Program program) {
-  if (!program.checksNonFinite) foldConstants(program);
+void runPasses(Program& program) {
+  Passes& passes = program.passes;
+  // The check names the node at fault, so it needs a step for each.
+  if (program.checksNonFinite)
+    passes = {.fold = false, .merge = false, .simplify = false, .fuse = false, .epilogues = false};
+  if (passes.fold) foldConstants(program);
   prepareKernels(program);
+  if (passes.merge) mergeEqual(program);
+  if (passes.simplify) readThroughCopies(program);
+  dropDeadCode(program);
+  if (passes.fuse) fuseTiles(program);
+  if (passes.epilogues) attachEpilogues(program);
+  completeKernels(program);
   copyLeafResults(program);
   if (program.checksNonFinite) guardAgainstNonFinite(program);
   scheduleUpdates(program);
+}
+
+}  // namespace
+
+Routine::Routine(Program program) {
+  runPasses(program);
   const Storage storage = assignStorage(program);
 
   arenaBytes_ = storage.arenaBytes;
+  liveBytes_ = storage.liveBytes;
+  std::unordered_multimap<ValueId, std::size_t> outputIndex;
+  for (const ValueId id : program.outputs) {
+    outputIndex.emplace(program.rootOf(id), outputs_.size());
+    outputs_.push_back({program.values[id].type, storage.offsets[program.rootOf(id)]});
+  }
 
   std::unordered_map<ValueId, std::size_t> feedIndex;
   for (const ValueId id : program.feeds) {
@@ -60,18 +80,18 @@ Routine::Routine(Program program) {
       }
       address.fixed = const_cast<void*>(rawData(arrays_.emplace_back(*value.array)));
     }
+    for (auto [output, end] = outputIndex.equal_range(root); output != end; ++output)
+      outputs_[output->second].slots.push_back(slots_.size());
     slots_.push_back(address);
   };
   for (Instruction& instruction : program.instructions) {
     steps_.push_back({std::move(instruction.kernel.run), slots_.size(),
                       slots_.size() + instruction.inputs.size(), storage.scratchOffsets[steps_.size()],
                       instruction.node, instruction.kernel.canFail});
-    made_.emplace_back(variableOf(program, instruction), program.values[instruction.outputs[0]].type);
+    made_.push_back({variableOf(program, instruction), program.values[instruction.outputs[0]].type,
+                     std::move(instruction.fused)});
     for (const ValueId id : instruction.inputs) addSlot(id, true);
     for (const ValueId id : instruction.outputs) addSlot(id, false);
-  }
-  for (const ValueId id : program.outputs) {
-    outputs_.push_back({program.values[id].type, storage.offsets[program.rootOf(id)]});
   }
 }
 
@@ -84,13 +104,15 @@ void** Routine::tableOf(void* frame) const {
 bool Routine::canFail() const { return std::ranges::any_of(steps_, &Step::canFail); }
 
 PlanDescription Routine::describe() const {
-  PlanDescription description{{}, arenaBytes_};
+  PlanDescription description{{}, arenaBytes_, liveBytes_};
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     const Node* node = steps_[i].node;
     PlanStep& step =
-        description.steps.emplace_back(PlanStep{{"copy"}, made_[i].first->name, made_[i].second, false, {}});
+        description.steps.emplace_back(PlanStep{{"copy"}, made_[i].variable->name, made_[i].type, false, {}});
     if (node == nullptr) continue;
-    step.opNames = {std::string(node->op->opName())};
+    step.opNames.clear();
+    for (const Node* each : made_[i].fused.empty() ? std::vector{node} : made_[i].fused)
+      step.opNames.emplace_back(each->op->opName());
     step.backward = node->origin != nullptr;
     step.location = forwardNodeOf(*node).site.location;
   }
@@ -105,6 +127,14 @@ void Routine::open(void* frame) const {
 
 void Routine::bind(void* frame, std::size_t feed, const void* data) const {
   for (const std::size_t slot : feeds_[feed].slots) tableOf(frame)[slot] = const_cast<void*>(data);
+}
+
+void Routine::redirect(void* frame, std::size_t output, void* to) const {
+  for (const std::size_t slot : outputs_[output].slots) tableOf(frame)[slot] = to;
+}
+
+const void* Routine::addressOf(void* frame, std::size_t output) const {
+  return tableOf(frame)[outputs_[output].slots.front()];
 }
 
 void Routine::run(void* frame, Instants* instants) const {

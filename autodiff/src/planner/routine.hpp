@@ -38,12 +38,17 @@ class Routine {
   struct Output {
     TensorType type;
     std::size_t offset;  // in the frame
+    std::vector<std::size_t> slots = {};
   };
   const std::vector<Output>& outputs() const { return outputs_; }
 
   /// Makes aligned memory a frame. Its feeds must then be bound.
   void open(void* frame) const;
   void bind(void* frame, std::size_t feed, const void* data) const;
+
+  /// Makes runs write an output outside the frame. Outputs with the same value move together.
+  void redirect(void* frame, std::size_t output, void* to) const;
+  const void* addressOf(void* frame, std::size_t output) const;
 
   /// If given a list, adds to it when each step starts, and when the last ends.
   void run(void* frame, Instants* instants = nullptr) const;
@@ -57,6 +62,12 @@ class Routine {
     bool canFail;
   };
 
+  struct Made {
+    const Variable* variable;
+    TensorType type;
+    std::vector<const Node*> fused;
+  };
+
   /// A pointer into the frame, or else to `fixed`.
   struct Address {
     bool inFrame;
@@ -68,12 +79,13 @@ class Routine {
   void runSteps(void* frame, Instants* instants) const;
 
   std::vector<Step> steps_;
-  std::vector<std::pair<const Variable*, TensorType>> made_;  // by each step
+  std::vector<Made> made_;  // by each step
   std::vector<Address> slots_;
   std::vector<Feed> feeds_;
   std::vector<Output> outputs_;
   std::vector<NDArray> arrays_;  // behind the fixed addresses
   std::size_t arenaBytes_ = 0;
+  std::size_t liveBytes_ = 0;
   std::int64_t* runs_ = nullptr;  // the graph's count of runs, if a step draws by it
   std::vector<std::size_t> runNumberSlots_;
 };

@@ -23,7 +23,7 @@ class Allocator {
   Storage assign() && {
     for (std::size_t step = 0; step < program_.instructions.size(); ++step) {
       const Instruction& instruction = program_.instructions[step];
-      for (const ValueId id : instruction.outputs) place(program_.rootOf(id), step);
+      for (std::size_t output = 0; output < instruction.outputs.size(); ++output) place(output, step);
       const std::size_t scratch = layout_.allocate(instruction.kernel.scratchBytes);
       storage_.scratchOffsets.push_back(scratch);
       layout_.release(scratch, instruction.kernel.scratchBytes);
@@ -31,6 +31,7 @@ class Allocator {
       for (const ValueId id : instruction.outputs) releaseIfDead(program_.rootOf(id), step);
     }
     storage_.arenaBytes = layout_.size();
+    storage_.liveBytes = layout_.peak();
     return std::move(storage_);
   }
 
@@ -41,20 +42,22 @@ class Allocator {
 
   bool dies(ValueId root, std::size_t step) const { return held_[root] && lastUse_[root] == step; }
 
-  void place(ValueId output, std::size_t step) {
-    if (program_.values[output].source != Value::Source::Computed) return;  // it goes into a variable
-    held_[output] = true;
+  void place(std::size_t output, std::size_t step) {
     const Instruction& instruction = program_.instructions[step];
-    for (std::size_t i = 0; i < instruction.inputs.size() && output == instruction.outputs[0]; ++i) {
+    const ValueId root = program_.rootOf(instruction.outputs[output]);
+    if (program_.values[root].source != Value::Source::Computed) return;  // it goes into a variable
+    held_[root] = true;
+    for (std::size_t i = 0; i < instruction.inputs.size() && output < instruction.kernel.inPlace.size();
+         ++i) {
       const ValueId input = program_.rootOf(instruction.inputs[i]);
-      if (instruction.kernel.inPlace.has(i) && dies(input, step) &&
-          mayOverwrite(program_, instruction, input)) {
-        storage_.offsets[output] = storage_.offsets[input];
+      if (instruction.kernel.mayOverwrite(output, i) && dies(input, step) &&
+          mayOverwrite(program_, instruction, output, input)) {
+        storage_.offsets[root] = storage_.offsets[input];
         held_[input] = false;
         return;
       }
     }
-    storage_.offsets[output] = layout_.allocate(bytesOf(output));
+    storage_.offsets[root] = layout_.allocate(bytesOf(root));
   }
 
   void releaseIfDead(ValueId root, std::size_t step) {

@@ -18,24 +18,34 @@ Instruction copy(const Program& program, ValueId from, ValueId to) {
   return {nullptr, {from}, {to}, {.run = run}};
 }
 
-/// Moves the steps that can fail, with all that they need, to the front. Returns how many those are.
-std::size_t failFirst(Program& program) {
-  std::vector<bool> needed(program.values.size());
-  const auto isEarly = [&](const Instruction& instruction) {
-    return instruction.kernel.canFail ||
-           std::ranges::any_of(instruction.outputs, [&](ValueId id) -> bool { return needed[id]; });
+/// Moves the steps that make new values for variables to the end, with all that follows from them, but for
+/// what a step that can fail needs. Returns how many are left in front.
+std::size_t updateLast(Program& program) {
+  std::vector<bool> urgent(program.values.size());
+  std::vector<bool> late(program.values.size());
+  const auto anyOf = [&](const std::vector<ValueId>& ids, const std::vector<bool>& set) {
+    return std::ranges::any_of(ids, [&](ValueId id) -> bool { return set[program.rootOf(id)]; });
+  };
+  const auto isUrgent = [&](const Instruction& instruction) {
+    return instruction.kernel.canFail || anyOf(instruction.outputs, urgent);
   };
   for (const Instruction& instruction : std::views::reverse(program.instructions)) {
-    if (!isEarly(instruction)) continue;
-    for (const ValueId id : instruction.inputs) needed[program.rootOf(id)] = true;
+    if (!isUrgent(instruction)) continue;
+    for (const ValueId id : instruction.inputs) urgent[program.rootOf(id)] = true;
   }
-  std::vector<Instruction> early;
-  std::vector<Instruction> late;
-  for (Instruction& instruction : program.instructions)
-    (isEarly(instruction) ? early : late).push_back(std::move(instruction));
-  const std::size_t count = early.size();
-  std::ranges::move(late, std::back_inserter(early));
-  program.instructions = std::move(early);
+  for (const Program::Assignment& update : program.updates) late[program.rootOf(update.value)] = true;
+
+  std::vector<Instruction> front;
+  std::vector<Instruction> back;
+  for (Instruction& instruction : program.instructions) {
+    const bool waits =
+        !isUrgent(instruction) && (anyOf(instruction.inputs, late) || anyOf(instruction.outputs, late));
+    for (const ValueId id : instruction.outputs) late[id] = waits;
+    (waits ? back : front).push_back(std::move(instruction));
+  }
+  const std::size_t count = front.size();
+  std::ranges::move(back, std::back_inserter(front));
+  program.instructions = std::move(front);
   return count;
 }
 
@@ -56,7 +66,7 @@ void copyLeafResults(Program& program) {
 
 void scheduleUpdates(Program& program) {
   if (program.updates.empty()) return;
-  const std::size_t firstSafe = failFirst(program);
+  const std::size_t firstSafe = updateLast(program);
 
   std::vector<std::size_t> writer(program.values.size());
   std::vector<std::size_t> readsEnd(program.values.size());  // one past the last reader
@@ -69,24 +79,23 @@ void scheduleUpdates(Program& program) {
 
   // A new value is computed straight into its variable if nothing needs the old one afterwards.
   // The others wait in the arena, and are copied last.
-  std::unordered_map<ValueId, ValueId> homes;
+  std::vector<std::pair<ValueId, ValueId>> homes;
   for (const auto& [target, value] : program.updates) {
     const ValueId root = program.rootOf(value);
     const std::size_t step = writer[root];
     const Instruction& instruction = program.instructions[step];
+    const std::size_t output = std::ranges::find(instruction.outputs, root) - instruction.outputs.begin();
     const bool oldValueIsDead =
-        readsEnd[target] <= step || (readsEnd[target] == step + 1 && instruction.outputs[0] == root &&
-                                     mayOverwrite(program, instruction, target));
+        readsEnd[target] <= step ||
+        (readsEnd[target] == step + 1 && mayOverwrite(program, instruction, output, target));
     if (step >= firstSafe && oldValueIsDead && !taken[root]) {
       taken[root] = true;
-      homes.emplace(root, target);
+      homes.emplace_back(root, target);
     } else {
       program.instructions.push_back(copy(program, value, target));
     }
   }
-  for (Value& value : program.values) {
-    if (const auto home = homes.find(value.root); home != homes.end()) value.root = home->second;
-  }
+  for (const auto& [root, target] : homes) program.values[root].root = target;
   program.updates.clear();
 }
 

@@ -55,7 +55,8 @@ class BroadcastTo final : public ToShape<BroadcastTo> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {
-    return copyKernel(request, stridesOver(request.inputs[0].shape, request.outputs[0].shape, alignment()));
+    return copyKernel(request,
+                      {0, stridesOver(request.inputs[0].shape, request.outputs[0].shape, alignment())});
   }
 };
 

@@ -30,7 +30,8 @@ class Cast final : public BuiltInOp<Cast> {
   Kernel prepareKernel(const KernelRequest& request) const override {
     const auto& [from, shape] = request.inputs[0];
     if (from == type_) return Kernel::view();
-    return elementwiseKernel(conversion(from, type_), request, std::array{contiguousStrides(shape)});
+    return elementwiseKernel(conversion(from, type_), request,
+                             std::array{Walked{0, contiguousStrides(shape)}});
   }
 
   DataType type_ = dataTypeNamed(attribute<std::string>("dataType"));

@@ -66,10 +66,16 @@ class ElementwiseOp final : public DifferentialFunction {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    std::vector<Strides> strides;
+    std::vector<Walked> operands;
     for (const TensorType& input : request.inputs)
-      strides.push_back(stridesOver(input.shape, request.outputs[0].shape));
-    return elementwiseKernel(function_.code(request.inputs.back().dataType), request, strides);
+      operands.push_back({operands.size(), stridesOver(input.shape, request.outputs[0].shape)});
+    const NDArray* condition =
+        function_.conditions != 0 && request.passes.simplify ? request.constants[0] : nullptr;
+    if (condition != nullptr && condition->elementCount() == 1) {
+      const auto& [input, strides] = operands[condition->item<bool>() ? 1 : 2];
+      return copyKernel(request, {0, strides}, input);
+    }
+    return elementwiseKernel(function_.code(request.inputs.back().dataType), request, operands);
   }
 
   [[noreturn]] void failToBroadcast(InputTypes inputs) const {

@@ -1,51 +1,155 @@
 #include "autodiff/shared_kernels.hpp"
 
-#include <vector>
+#include <algorithm>
+#include <utility>
+
+#include "linalg/matrix_product.hpp"
+#include "linalg/tile_program.hpp"
 
 namespace dodiff::detail {
 namespace {
 
-/// Whether `strides` walk an array of as many elements as `shape` straight through.
-bool walksInOrder(const Shape& shape, const Strides& strides) {
-  const Runs runs(shape, {&strides, 1});
-  return runs.outer.empty() && (runs.run.size == 1 || runs.run.strides[0] == 1);
+/// Summation is the quicker on rows this long, unless a sum is fused with other ops.
+constexpr std::int64_t longRow = 256;
+
+Kernel kernelOf(TileSpec spec) {
+  if (spec.count == 0) return {[](const Buffers&) {}};
+  return {.tiles = std::make_shared<TileSpec>(std::move(spec))};
+}
+
+/// A spec whose first term is all of the first input.
+TileSpec reading(DataType type, std::int64_t count, std::int64_t width) {
+  return {count, width, {{TileSpec::Read{0, Walk::straight(count)}, type}}};
+}
+
+/// Tiles take the floating sums of everything, of rows and of columns.
+std::optional<TileSpec> tilesOf(const SumSpec& sum) {
+  if (!types::floating.has(sum.type) || sum.input.elementCount() == 0) return std::nullopt;
+  const Runs runs = sum.runs();
+  TileSpec spec = reading(sum.type, sum.input.elementCount(), runs.outer.empty() ? 0 : runs.run.size);
+  if (runs.outer.empty() && runs.run.strides[1] == 0) {
+    spec.writes = {{0, 0, TileSpec::Total{1, sum.divisor()}}};
+  } else if (reducedRowWidth(sum) != 0) {
+    spec.writes = {{spec.add({TileSpec::MapRows{rowSums(sum.type, sum.mean)}, sum.type, {0}, true}), 0}};
+  } else if (runs.outer.size() == 1 && runs.outer[0].strides[1] == 0 && runs.run.strides[1] == 1) {
+    spec.writes = {{0, 0, TileSpec::Total{spec.width, sum.divisor()}}};
+  } else {
+    return std::nullopt;
+  }
+  return spec;
+}
+
+/// A program of one call needs no interpreter.
+std::function<void(const Buffers&)> runOf(TileProgram program) {
+  const TileLayout& layout = program.layout();
+  const TileLayout::Step& step = layout.steps.front();
+  const bool isOneCall = layout.tile == layout.count && layout.steps.size() == 1 && layout.setup.empty() &&
+                         step.kind == TileLayout::Step::Kind::Map && !step.perRow &&
+                         std::ranges::all_of(layout.slots, [](const auto& slot) { return slot.offset == 0; });
+  if (!isOneCall) {
+    return [program = std::move(program)](const Buffers& buffers) {
+      program({buffers.inputs, buffers.outputs, buffers.scratch});
+    };
+  }
+  std::array<std::size_t, maxElementInputs> places{};
+  std::ranges::transform(step.operands, places.begin(),
+                         [&](std::size_t slot) { return layout.slots[slot].index; });
+  return [loop = step.loop, count = layout.count, repeated = step.repeated, places,
+          output = layout.slots[step.result].index](const Buffers& buffers) {
+    const std::array operands = {buffers.inputs[places[0]], buffers.inputs[places[1]],
+                                 buffers.inputs[places[2]]};
+    loop(count, buffers.outputs[output], operands.data(), repeated);
+  };
 }
 
 }  // namespace
 
 Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
-                         std::span<const Strides> strides) {
+                         std::span<const Walked> operands) {
   const Shape& shape = request.outputs[0].shape;
-  std::vector<DataType> types;
-  ArgSet inPlace;
-  for (std::size_t i = 0; i < strides.size(); ++i) {
-    types.push_back(request.inputs[i].dataType);
-    if (types[i] == code.result && walksInOrder(shape, strides[i])) inPlace.add(i);
-  }
-  return {.run = [map = ElementMap(code, shape, types, strides)](
-                     const Buffers& buffers) { map(buffers.outputs[0], buffers.inputs); },
-          .inPlace = inPlace,
-          .canFail = code.canFail};
+  TileSpec spec{shape.elementCount()};
+  TileSpec::Term result{TileSpec::Map{code}, code.result};
+  spec.terms.reserve(operands.size() + 1);
+  for (const auto& [input, strides] : operands)
+    result.operands.push_back(
+        spec.add({TileSpec::Read{input, {shape, {0, strides}}}, request.inputs[input].dataType}));
+  spec.writes = {{spec.add(std::move(result)), 0}};
+  return kernelOf(std::move(spec));
 }
 
-Kernel copyKernel(const KernelRequest& request, const Strides& strides) {
+Kernel copyKernel(const KernelRequest& request, const Window& window, std::size_t input) {
   const auto& [type, shape] = request.outputs[0];
-  if (walksInOrder(shape, strides)) return Kernel::view();
-  return elementwiseKernel(conversion(type, type), request, {&strides, 1});
+  const Walk walk(shape, window);
+  if (input == 0 && walk.isStraight() && shape.elementCount() == request.inputs[0].shape.elementCount())
+    return Kernel::view();
+  Kernel kernel = kernelOf({shape.elementCount(), 0, {{TileSpec::Read{input, walk}, type}}, {{0, 0}}});
+  kernel.run = [input, copy = StridedCopy(type, shape, window, {0, contiguousStrides(shape)})](
+                   const Buffers& buffers) { copy(buffers.inputs[input], buffers.outputs[0]); };
+  return kernel;
 }
 
 void copyRuns(const NDArray& in, const Strides& strides, const NDArray& out) {
   mapRuns(conversion(in.dataType(), out.dataType()), {&in, 1}, {&strides, 1}, out);
 }
 
+Kernel rowKernel(const TileSpec::MapRows& rule, const KernelRequest& request, std::int64_t width,
+                 bool perRow) {
+  TileSpec spec = reading(request.inputs[0].dataType, request.inputs[0].shape.elementCount(), width);
+  spec.writes = {{spec.add({rule, request.outputs[0].dataType, {0}, perRow}), 0}};
+  return kernelOf(std::move(spec));
+}
+
 Kernel sumKernel(const SumSpec& spec) {
-  if (walksInOrder(spec.input, stridesOver(spec.output, spec.input, spec.alignment))) return Kernel::view();
+  if (Walk(spec.input, {0, stridesOver(spec.output, spec.input, spec.alignment)}).isStraight())
+    return Kernel::view();
+  const std::optional<TileSpec> tiles = tilesOf(spec);
+  Kernel kernel = tiles ? kernelOf(*tiles) : Kernel();
+  if (tiles && tiles->width != 0 && tiles->width < longRow) return kernel;
   const Summation summation(spec);
-  return {.run =
-              [summation](const Buffers& buffers) {
-                summation(buffers.outputs[0], buffers.inputs[0], buffers.scratch);
-              },
-          .scratchBytes = summation.scratchBytes()};
+  kernel.run = [summation](const Buffers& buffers) {
+    summation(buffers.outputs[0], buffers.inputs[0], buffers.scratch);
+  };
+  kernel.scratchBytes = summation.scratchBytes();
+  return kernel;
+}
+
+std::int64_t reducedRowWidth(const SumSpec& spec) {
+  const Runs runs = spec.runs();
+  return runs.outer.size() == 1 && runs.outer[0].strides[1] == 1 && runs.run.strides[1] == 0 ? runs.run.size
+                                                                                             : 0;
+}
+
+std::vector<ArgSet> inPlaceOf(const TileLayout& layout) {
+  std::vector<ArgSet> inPlace;
+  for (const TileLayout::Slot& output : layout.slots) {
+    if (output.home != TileLayout::Slot::Home::Output) continue;
+    inPlace.resize(std::max(inPlace.size(), output.index + 1));
+    for (const TileLayout::Slot& input : layout.slots) {
+      if (input.home == TileLayout::Slot::Home::Input && input.stride != 0 &&
+          layout.mayOverwrite(output.index, input.index))
+        inPlace[output.index].add(input.index);
+    }
+  }
+  return inPlace;
+}
+
+void completeKernel(Kernel& kernel) {
+  const std::shared_ptr<const TileSpec> tiles = std::exchange(kernel.tiles, {});
+  const std::shared_ptr<const ProductSpec> product = std::exchange(kernel.product, {});
+  if (kernel.run) return;
+  if (tiles) {
+    TileProgram program(*tiles);
+    kernel.scratchBytes = program.scratchBytes();
+    kernel.inPlace = inPlaceOf(program.layout());
+    kernel.canFail = tiles->canFail();
+    kernel.run = runOf(std::move(program));
+  } else if (product) {
+    const MatrixProduct multiply(*product);
+    kernel.scratchBytes = multiply.scratchBytes();
+    kernel.run = [multiply](const Buffers& buffers) {
+      multiply(buffers.outputs[0], buffers.inputs[0], buffers.inputs[1], buffers.scratch);
+    };
+  }
 }
 
 }  // namespace dodiff::detail

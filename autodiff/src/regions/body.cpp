@@ -24,6 +24,9 @@ VariableList frontierOf(const VariableList& results, const std::function<bool(co
   return frontier;
 }
 
+/// A body also takes what gives only its shape: a gradient of the region may read its value.
+bool everyEdge(const Node& /*node*/, std::size_t /*argument*/) { return true; }
+
 Graph& graphOfFirst(const CallSite& site, const SDVariables& anchors) {
   return *located(site, [&] {
     if (anchors.empty()) fail("it needs at least one variable to work on");
@@ -61,8 +64,6 @@ PassedList capturedBy(const Region& region, std::size_t firstInside) {
   const auto isOutside = [&](const Variable* v) {
     return v->id < firstInside || region.parameters.contains(v);
   };
-  // Also what gives only its shape: a gradient of the region may read its value.
-  const auto everyEdge = [](const Node&, std::size_t) { return true; };
   PassedList captured;
   for (const Variable* variable : frontierOf(region.results, isOutside, everyEdge)) {
     // Only the outermost plan knows the training flag's value.
@@ -145,6 +146,31 @@ PassedList Tracer::pass(const SDVariables& arguments, bool byElement) {
 
 PassedList Tracer::captured(const VariableList& results, const VariableList& parameters) const {
   return capturedBy({results, {parameters.begin(), parameters.end()}}, firstInside_);
+}
+
+PassedList Tracer::capturedWithInvariants(const VariableList& results, const VariableList& parameters) const {
+  const VariableSet changing(parameters.begin(), parameters.end());
+  const VariableList outside = parametersOf(captured(results, parameters));
+  VariableSet invariant(outside.begin(), outside.end());
+  Region body{results, invariant};
+  body.parameters.insert(parameters.begin(), parameters.end());
+  // Integers and Bools stay inside: they index, divide and guard, and a loop of no steps must not fail.
+  const auto mayLeave = [&](const Variable* input) {
+    return (invariant.contains(input) || input->kind == VariableType::Constant) &&
+           types::differentiable.has(input->type.dataType);
+  };
+  for (const Node* node : nodesOf(body, everyEdge)) {
+    const bool readsOutside =
+        std::ranges::any_of(node->inputs, [&](const Variable* v) { return invariant.contains(v); });
+    if (node->traits.pure && readsOutside && std::ranges::all_of(node->inputs, mayLeave))
+      invariant.insert(node->outputs.begin(), node->outputs.end());
+  }
+  PassedList passed;
+  const auto isOutside = [&](const Variable* v) { return invariant.contains(v) || changing.contains(v); };
+  for (const Variable* variable : frontierOf(results, isOutside, everyEdge)) {
+    if (invariant.contains(variable)) passed.push_back({variable, Access::handle(*variable)});
+  }
+  return passed;
 }
 
 }  // namespace dodiff::detail

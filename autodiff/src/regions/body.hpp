@@ -77,6 +77,9 @@ class Tracer {
   VariableList members(const SDVariables& handles) const { return membersOf(graph_, handles); }
   PassedList captured(const VariableList& results, const VariableList& parameters) const;
 
+  /// The same, but floating arithmetic that depends on no parameter is left outside, to be done once.
+  PassedList capturedWithInvariants(const VariableList& results, const VariableList& parameters) const;
+
  private:
   CallSite site_;
   Graph& graph_;

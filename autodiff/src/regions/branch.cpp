@@ -69,7 +69,8 @@ class Branch final : public RegionOp {
     for (const VariableList& branch : branches_) {
       VariableList results;
       for (const std::size_t i : used) results.push_back(branch[i]);
-      const Subroutine& body = bodies.emplace_back(parameters(), request.inputs, request.constants, results);
+      const Subroutine& body =
+          bodies.emplace_back(parameters(), request.inputs, request.constants, results, request.passes);
       kernel.scratchBytes = std::max(kernel.scratchBytes, body.frameBytes());
       kernel.canFail = kernel.canFail || body.canFail();
     }
@@ -78,6 +79,8 @@ class Branch final : public RegionOp {
           bodies.size() == 1 || *buffers.input<bool>(static_cast<int>(count)) ? bodies[0] : bodies[1];
       body.open(buffers.scratch);
       for (std::size_t i = 0; i < count; ++i) body.bind(buffers.scratch, i, buffers.inputs[i]);
+      for (std::size_t i = 0; i < used.size(); ++i)
+        body.redirect(buffers.scratch, i, buffers.outputs[used[i]]);
       body.run(buffers.scratch);
       for (std::size_t i = 0; i < used.size(); ++i)
         body.copyResult(buffers.scratch, i, buffers.outputs[used[i]]);

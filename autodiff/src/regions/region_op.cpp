@@ -23,7 +23,8 @@ Bindings bindTypes(const VariableList& parameters, InputTypes types) {
 }  // namespace
 
 Subroutine::Subroutine(const VariableList& parameters, InputTypes types,
-                       std::span<const NDArray* const> constants, const VariableList& results)
+                       std::span<const NDArray* const> constants, const VariableList& results,
+                       const Passes& passes)
     : feeds_(parameters.size()) {
   std::unordered_map<const Variable*, std::size_t> places;
   for (std::size_t i = 0; i < parameters.size(); ++i) places.emplace(parameters[i], i);
@@ -38,24 +39,21 @@ Subroutine::Subroutine(const VariableList& parameters, InputTypes types,
     value.array = *constant;
     return true;
   });
+  program.passes = passes;
   routine_ = std::make_shared<const Routine>(std::move(program));
   for (std::size_t feed = 0; feed < routine_->feeds().size(); ++feed) {
     feeds_[places.at(routine_->feeds()[feed].variable)] = feed;
   }
-  for (const auto& [type, offset] : routine_->outputs())
-    resultBytes_.push_back(byteCount(type.shape, type.dataType));
+  for (const Routine::Output& output : routine_->outputs())
+    resultBytes_.push_back(byteCount(output.type.shape, output.type.dataType));
 }
 
 void Subroutine::bind(void* frame, std::size_t parameter, const void* data) const {
   if (const auto& feed = feeds_[parameter]) routine_->bind(frame, *feed, data);
 }
 
-const void* Subroutine::result(const void* frame, std::size_t index) const {
-  return static_cast<const std::byte*>(frame) + routine_->outputs()[index].offset;
-}
-
-void Subroutine::copyResult(const void* frame, std::size_t index, void* to) const {
-  copyBytes(result(frame, index), resultBytes_[index], to);
+void Subroutine::copyResult(void* frame, std::size_t index, void* to) const {
+  if (const void* from = result(frame, index); from != to) copyBytes(from, resultBytes_[index], to);
 }
 
 RegionOp::RegionOp(const SDVariables& arguments, Attributes given)

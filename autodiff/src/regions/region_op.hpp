@@ -13,7 +13,7 @@ class Subroutine {
  public:
   /// `constants` has, for each parameter, its value if that is known now and never changes.
   Subroutine(const VariableList& parameters, InputTypes types, std::span<const NDArray* const> constants,
-             const VariableList& results);
+             const VariableList& results, const Passes& passes);
 
   std::size_t frameBytes() const { return routine_->frameBytes(); }
   bool canFail() const { return routine_->canFail(); }
@@ -22,8 +22,11 @@ class Subroutine {
   void bind(void* frame, std::size_t parameter, const void* data) const;
   void run(void* frame) const { routine_->run(frame); }
 
-  const void* result(const void* frame, std::size_t index) const;
-  void copyResult(const void* frame, std::size_t index, void* to) const;
+  const void* result(void* frame, std::size_t index) const { return routine_->addressOf(frame, index); }
+
+  /// Asks for a result to be computed at `to`, which the body must not read. copyResult then has less to do.
+  void redirect(void* frame, std::size_t index, void* to) const { routine_->redirect(frame, index, to); }
+  void copyResult(void* frame, std::size_t index, void* to) const;
 
  private:
   std::shared_ptr<const Routine> routine_;

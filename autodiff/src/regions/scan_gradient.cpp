@@ -1,11 +1,103 @@
 // A scan's gradient is a scan in the other direction. Each of its steps takes the carry that the forward step
-// took, computes again what it needs of that step, and sweeps back over it. So only the carries are stored.
+// took and the results of its costly ops, computes again what else it needs of that step, and sweeps back
+// over it.
+
+#include <algorithm>
+#include <functional>
 
 #include "autodiff/rule_ops.hpp"
 #include "regions/scan_op.hpp"
 #include "sweep/sweep.hpp"
 
 namespace dodiff::detail {
+namespace {
+
+/// A variable that can be made once the backward scan is added.
+using Pending = std::function<SDVariable()>;
+
+/// Whether an op's arguments are small enough, beside its result, for stacking them to beat adding up the
+/// result step by step.
+bool paysToStack(const Node& node) {
+  constexpr std::int64_t usualBatch = 32;
+  const auto sizeOf = [](const Variable* variable) {
+    double count = 1;
+    for (const std::int64_t size : variable->type.shape)
+      count *= static_cast<double>(size == unknownSize ? usualBatch : size);
+    return count;
+  };
+  double arguments = 0;
+  for (const Variable* input : node.inputs) arguments += sizeOf(input);
+  return arguments <= 4 * sizeOf(node.outputs[0]);
+}
+
+/// Takes what each step of the backward scan gives, and says what becomes of it over all the steps.
+class BackwardScan {
+ public:
+  BackwardScan(ScanSpec spec, std::size_t firstNode) : spec_(std::move(spec)), firstNode_(firstNode) {}
+
+  /// The next value of the next carry.
+  Pending carried(const SDVariable& next) {
+    spec_.nextCarries.push_back(&Access::variable(next));
+    return [this, place = spec_.nextCarries.size() - 1] { return outputs_[place]; };
+  }
+
+  Pending stacked(const SDVariable& each) {
+    const SDVariables terms = termsOf(each, firstNode_);
+    const Variable* variable = &Access::variable(terms.size() == 1 ? terms[0] : each);
+    const auto sequence = std::ranges::find(spec_.sequences, variable, &Passed::parameter);
+    if (sequence != spec_.sequences.end() && !spec_.trips)
+      return [whole = sequence->argument] { return whole; };
+    const std::size_t place = std::ranges::find(spec_.outputs, variable) - spec_.outputs.begin();
+    if (place == spec_.outputs.size()) spec_.outputs.push_back(variable);
+    return [this, place] { return outputs_[spec_.carries.size() + place]; };
+  }
+
+  /// The gradient of a capture. A weight's is one product after the loop; the rest adds up in a carry.
+  Pending summed(const SDVariable& each, const SDVariable& capture) {
+    std::vector<Pending> parts;
+    const Variable* total = graphOf(capture).addParameter(Access::variable(capture).type);
+    SDVariable next = Access::handle(*total);
+    for (const SDVariable& term : termsOf(each, firstNode_)) {
+      const Node* node = Access::variable(term).creator;
+      if (node != nullptr && node->id >= firstNode_ && node->traits.totalOverSteps != nullptr &&
+          paysToStack(*node)) {
+        parts.push_back(totalOf(*node));
+      } else {
+        next = accumulate(next, term);
+      }
+    }
+    if (&Access::variable(next) != total) {
+      spec_.carries.push_back({total, zerosLike(capture)});
+      parts.push_back(carried(next));
+    }
+    return [parts] {
+      SDVariable sum;
+      for (const Pending& part : parts) sum = sum ? accumulate(sum, part()) : part();
+      return sum;
+    };
+  }
+
+  void add() {
+    if (!spec_.carries.empty() || !spec_.outputs.empty()) outputs_ = addScan(spec_);
+  }
+
+ private:
+  Pending totalOf(const Node& node) {
+    std::vector<Pending> arguments;
+    for (const SDVariable& argument : node.op->args()) arguments.push_back(stacked(argument));
+    return [&node, arguments] {
+      SDVariables stacks;
+      for (const Pending& argument : arguments) stacks.push_back(argument());
+      return node.traits.totalOverSteps(*node.op, stacks);
+    };
+  }
+
+  ScanSpec spec_;
+  std::size_t firstNode_;  // of the sweep over a step
+  SDVariables outputs_;
+};
+
+}  // namespace
 
 /// Those of the candidates that a gradient flows back to, in any number of steps. Sweeping back from the
 /// others with zeros would not be harmless: a matrix product turns zero times infinity into NaN.
@@ -46,9 +138,8 @@ SDVariables ScanOp::differentiate(const SDVariables& gradients, const ArgSet& wa
                     .length = length_,
                     .reverse = !reverse_,
                     .trips = hasTrips() ? args().back() : SDVariable()};
-  for (std::size_t i = 0; i < carries_; ++i) {
-    backward.sequences.push_back({parameters()[i], outputs[outputs.size() - carries_ + i]});
-  }
+  for (std::size_t i = outputs.size() - remembered_; i < outputs.size(); ++i)
+    backward.sequences.push_back({results_[i], outputs[i]});
 
   // The gradients of carries are carried, and those of stacked outputs are sequences.
   VariableList ys;
@@ -62,25 +153,20 @@ SDVariables ScanOp::differentiate(const SDVariables& gradients, const ArgSet& wa
     ys.push_back(results_[i]);
     cotangents.push_back(Access::handle(*cotangent));
   }
+  const std::size_t firstNode = graph.nodeCount();
   const SDVariables slopes = backpropagate(regionOf(ys), cotangents, chosen(parameters(), active));
 
-  // Those of sequences are stacked, and those of captures add up in further carries.
-  std::vector<std::size_t> carried;
-  std::vector<std::size_t> stacked;
-  for (std::size_t i = 0, next = 0; i < parameters().size(); ++i) {
+  BackwardScan scan(std::move(backward), firstNode);
+  std::vector<std::pair<std::size_t, Pending>> pending;
+  for (std::size_t i = 0; i < parameters().size(); ++i) {
     if (!active.has(i)) continue;
-    SDVariable slope = slopes[next++];
-    if (i >= firstCapture_) {
-      const Variable* total = graph.addParameter(parameters()[i]->type);
-      backward.carries.push_back({total, zerosLike(arg(static_cast<int>(i)))});
-      slope = accumulate(Access::handle(*total), slope);
-    }
-    (isSequence(i) ? backward.outputs : backward.nextCarries).push_back(&graph.member(slope));
-    (isSequence(i) ? stacked : carried).push_back(i);
+    const SDVariable& slope = slopes[pending.size()];
+    pending.emplace_back(i, i < carries_    ? scan.carried(slope)
+                            : isSequence(i) ? scan.stacked(slope)
+                                            : scan.summed(slope, arg(static_cast<int>(i))));
   }
-  const SDVariables computed = addScan(backward);
-  const std::vector<std::size_t> arguments = joined(carried, stacked);
-  for (std::size_t i = 0; i < arguments.size(); ++i) results[arguments[i]] = computed[i];
+  scan.add();
+  for (const auto& [argument, gradient] : pending) results[argument] = gradient();
   return results;
 }
 

@@ -6,8 +6,8 @@
 
 namespace dodiff::detail {
 
-/// Computes only the outputs that are used, and the carries that those need. The carries lie in scratch
-/// memory, after the body's frame.
+/// Computes only the outputs that are used, and the carries that those need. Each carry has two
+/// buffers in scratch memory, after the body's frame: a step reads one and writes the other.
 class ScanKernel {
  public:
   ScanKernel(const ScanOp& op, const KernelRequest& request)
@@ -19,7 +19,7 @@ class ScanKernel {
         body_(compile(op, request)),
         scratchBytes_(body_.frameBytes()) {
     for (Carry& carry : carries_)
-      carry.offset = std::exchange(scratchBytes_, scratchBytes_ + alignedSize(carry.bytes));
+      carry.offset = std::exchange(scratchBytes_, scratchBytes_ + 2 * alignedSize(carry.bytes));
   }
 
   std::size_t scratchBytes() const { return scratchBytes_; }
@@ -33,26 +33,30 @@ class ScanKernel {
                   : length_;
     body_.open(frame);
     for (std::size_t i = firstCapture_; i < parameterCount_; ++i) body_.bind(frame, i, buffers.inputs[i]);
-    for (const Carry& carry : carries_) {
-      copyBytes(buffers.inputs[carry.index], carry.bytes, frame + carry.offset);
-      body_.bind(frame, carry.index, frame + carry.offset);
-    }
 
+    // What a carry is before a trip.
+    const auto taken = [&](const Carry& carry, std::int64_t trip) -> const void* {
+      return trip == 0 ? buffers.inputs[carry.index] : carry.after(trip - 1, frame);
+    };
     for (std::int64_t trip = 0; trip < trips; ++trip) {
       const std::int64_t step = reverse_ ? trips - 1 - trip : trip;
+      for (const Carry& carry : carries_) body_.bind(frame, carry.index, taken(carry, trip));
       for (const auto& [index, bytes] : sequences_) {
         body_.bind(frame, index, static_cast<const std::byte*>(buffers.inputs[index]) + step * bytes);
       }
+      const auto forEachResult = [&](auto give) {
+        std::size_t result = 0;
+        for (const Carry& carry : carries_) (body_.*give)(frame, result++, carry.after(trip, frame));
+        for (const auto& [index, bytes] : stacks_)
+          (body_.*give)(frame, result++, static_cast<std::byte*>(buffers.outputs[index]) + step * bytes);
+      };
+      forEachResult(&Subroutine::redirect);
       body_.run(frame);
-      std::size_t result = 0;
-      for (const Carry& carry : carries_) body_.copyResult(frame, result++, frame + carry.offset);
-      for (const auto& [index, bytes] : stacks_) {
-        body_.copyResult(frame, result++, static_cast<std::byte*>(buffers.outputs[index]) + step * bytes);
-      }
+      forEachResult(&Subroutine::copyResult);
     }
 
     for (const Carry& carry : carries_) {
-      if (carry.used) copyBytes(frame + carry.offset, carry.bytes, buffers.outputs[carry.index]);
+      if (carry.used) copyBytes(taken(carry, trips), carry.bytes, buffers.outputs[carry.index]);
     }
     for (const auto& [index, bytes] : stacks_) {
       std::memset(static_cast<std::byte*>(buffers.outputs[index]) + trips * bytes, 0,
@@ -62,6 +66,10 @@ class ScanKernel {
 
  private:
   struct Carry {
+    std::byte* after(std::int64_t trip, std::byte* frame) const {
+      return frame + offset + trip % 2 * alignedSize(bytes);
+    }
+
     std::size_t index, bytes;
     bool used;
     std::size_t offset = 0;
@@ -106,7 +114,8 @@ class ScanKernel {
 
     std::vector<const NDArray*> constants(request.constants.begin(), request.constants.end());
     std::fill_n(constants.begin(), op.firstCapture_, nullptr);  // these change from step to step
-    return {op.parameters(), op.parameterTypes(request.inputs), constants, joined(next, stacked)};
+    return {op.parameters(), op.parameterTypes(request.inputs), constants, joined(next, stacked),
+            request.passes};
   }
 
   std::int64_t length_;

@@ -13,18 +13,26 @@ namespace detail {
 SDVariables addScan(const ScanSpec& spec) {
   const PassedList passed = joined(spec.carries, spec.sequences, spec.captures);
   const VariableList parameters = parametersOf(passed);
-  const VariableList results = joined(spec.nextCarries, spec.outputs, parametersOf(spec.carries));
+  const VariableList given = joined(spec.nextCarries, spec.outputs);
+  VariableList remembered;
+  for (const Node* node : nodesOf({given, {parameters.begin(), parameters.end()}}, readsValue)) {
+    if (node->traits.costly) remembered.push_back(node->outputs[0]);
+  }
+  remembered = joined(remembered, parametersOf(spec.carries));
+  const VariableList results = joined(given, remembered);
   return addRegionOp<ScanOp>(joined(passed, capturedBy({results, {parameters.begin(), parameters.end()}})),
                              spec.trips ? SDVariables{spec.trips} : SDVariables{},
                              {{"carries", std::ssize(spec.carries)},
                               {"sequences", std::ssize(spec.sequences)},
+                              {"remembered", std::ssize(remembered)},
                               {"length", spec.length},
                               {"reverse", spec.reverse},
                               {"results", variablesAttribute(results)}});
 }
 
 ScanOp::ScanOp(const SDVariables& arguments, const Attributes& given) : RegionOp(arguments, given) {
-  if (carries_ > firstCapture_ || firstCapture_ > parameters().size() || results_.size() < 2 * carries_ ||
+  if (carries_ > firstCapture_ || firstCapture_ > parameters().size() || remembered_ < carries_ ||
+      remembered_ > results_.size() || results_.size() < carries_ + remembered_ ||
       arguments.size() > parameters().size() + 1) {
     fail("its arguments do not suit its attributes");
   }
@@ -109,8 +117,9 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
     spec.nextCarries = tracer.members(body.carry);
     spec.outputs = tracer.members(body.outputs);
     tracer.closeLoop(joined(spec.nextCarries, spec.outputs), spec.carries, spec.nextCarries);
-    spec.captures = tracer.captured(joined(spec.nextCarries, spec.outputs),
-                                    parametersOf(joined(spec.carries, spec.sequences)));
+    const VariableList results = joined(spec.nextCarries, spec.outputs);
+    const VariableList changing = parametersOf(joined(spec.carries, spec.sequences));
+    spec.captures = tracer.capturedWithInvariants(results, changing);
     const SDVariables all = addScan(spec);
     const auto stacked = all.begin() + std::ssize(spec.carries);
     return Scanned{{all.begin(), all.begin() + std::ssize(initial)},

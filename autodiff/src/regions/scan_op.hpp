@@ -16,8 +16,8 @@ struct ScanSpec {
   SDVariable trips = {};  // if given, an Int64 scalar: only so many steps run, and later outputs are zeros
 };
 
-/// Returns the last carries; then the outputs, stacked; then the carries that each step took, stacked.
-/// A plan stores the last only if a gradient reads them.
+/// Returns the last carries; then the outputs, stacked; then, also stacked, what a gradient may need of each
+/// step: the results of its costly ops, and last the carries that it took. A plan stores only what is read.
 SDVariables addScan(const ScanSpec& spec);
 
 /// Its arguments are the carries, the sequences, the captures and perhaps the trips.
@@ -47,6 +47,7 @@ class ScanOp final : public RegionOp {
 
   std::size_t carries_ = attribute<int>("carries");
   std::size_t firstCapture_ = carries_ + attribute<int>("sequences");
+  std::size_t remembered_ = attribute<int>("remembered");  // how many of the last results are for gradients
   std::int64_t length_ = attribute<std::int64_t>("length");
   bool reverse_ = attribute<bool>("reverse");
   VariableList results_ = variables("results");  // one for each of the op's outputs

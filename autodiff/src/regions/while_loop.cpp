@@ -55,8 +55,8 @@ class WhileLoop final : public RegionOp {
   Kernel prepareKernel(const KernelRequest& request) const override {
     std::vector<const NDArray*> constants(request.constants.begin(), request.constants.end());
     std::fill_n(constants.begin(), next_.size(), nullptr);
-    const Subroutine test(parameters(), request.inputs, constants, condition_);
-    const Subroutine body(parameters(), request.inputs, constants, next_);
+    const Subroutine test(parameters(), request.inputs, constants, condition_, request.passes);
+    const Subroutine body(parameters(), request.inputs, constants, next_, request.passes);
     std::vector<std::size_t> stateBytes;
     for (const auto& [dataType, shape] : request.inputs.first(next_.size()))
       stateBytes.push_back(byteCount(shape, dataType));

@@ -12,6 +12,9 @@
 namespace dodiff::detail {
 namespace {
 
+/// Sums that share terms could have exponentially many.
+constexpr std::size_t mostTerms = 16;
+
 class Sweep {
  public:
   Sweep(Graph& graph, VariableSet dependents)
@@ -110,6 +113,24 @@ void requireDifferentiable(const Variable* variable) {
 }
 
 }  // namespace
+
+SDVariables termsOf(const SDVariable& gradient, std::size_t firstNode) {
+  SDVariables terms;
+  for (SDVariables left = {gradient}; !left.empty();) {
+    const SDVariable next = left.back();
+    left.pop_back();
+    const Node* node = Access::variable(next).creator;
+    const std::string_view opName =
+        node != nullptr && node->id >= firstNode && node->traits.builtIn ? node->op->opName() : "";
+    const bool isSum = opName == "accumulate" && terms.size() + left.size() < mostTerms;
+    if (isSum || opName == "identity") {
+      for (const SDVariable& argument : node->op->args()) left.push_back(argument);
+    } else {
+      terms.push_back(next);
+    }
+  }
+  return terms;
+}
 
 VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>& nodes) {
   VariableSet dependents(xs.begin(), xs.end());

@@ -15,4 +15,7 @@ ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents);
 /// `cotangents` (by ones, if there are none). Each gradient is a new variable. Call it in a Transaction.
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs);
 
+/// What a gradient is the sum of, by the sweep that began when the graph had `firstNode` nodes.
+SDVariables termsOf(const SDVariable& gradient, std::size_t firstNode);
+
 }  // namespace dodiff::detail

@@ -51,10 +51,16 @@ template <auto Kernel, class Result, class... Inputs>
 struct ElementLoops<Kernel, Result (*)(Inputs...)> {
   using Element = Result;
   static constexpr std::size_t arity = sizeof...(Inputs);
+  static constexpr int cost = 1;
 
   static void loop(std::int64_t count, void* out, const void* const* inputs, unsigned repeated) {
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      blocks(count, static_cast<Stored<Result>*>(out), {inputs[I], (repeated >> I & 1U) != 0}...);
+      auto* results = static_cast<Stored<Result>*>(out);
+      if (count == 1) {
+        *results = Kernel(*static_cast<const Stored<Inputs>*>(inputs[I])...);
+      } else {
+        blocks(count, results, {inputs[I], (repeated >> I & 1U) != 0}...);
+      }
     }(std::index_sequence_for<Inputs...>());
   }
 
@@ -99,6 +105,7 @@ template <auto Kernel, class T>
 struct ElementLoops<Kernel, Batch<T> (*)(Batch<T>)> {
   using Element = T;
   static constexpr std::size_t arity = 1;
+  static constexpr int cost = approximationCost;
 
   static void loop(std::int64_t count, void* out, const void* const* inputs, unsigned repeated) {
     auto* results = static_cast<T*>(out);
@@ -115,7 +122,7 @@ struct ElementLoops<Kernel, Batch<T> (*)(Batch<T>)> {
 template <auto Kernel>
 ElementCode elementCode() {
   using Loops = ElementLoops<Kernel>;
-  return {dataTypeOf<typename Loops::Element>(), Loops::loop, Loops::expression};
+  return {dataTypeOf<typename Loops::Element>(), Loops::loop, Loops::expression, Loops::cost};
 }
 
 }  // namespace dodiff::detail

@@ -1,15 +1,13 @@
-// Running an elementwise loop over broadcast or permuted operands.
+// An elementwise function as precompiled loops, and the plain way to run one over broadcast operands.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "dodiff/linalg/ndarray.hpp"
 
 #include "linalg/strides.hpp"
-#include "linalg/tasks.hpp"
 
 namespace dodiff::detail {
 
@@ -22,11 +20,16 @@ using ElementLoop = void (*)(std::int64_t count, void* out, const void* const* i
 /// The same with no input repeated.
 using RunExpression = void (*)(std::int64_t count, void* out, const void* const* inputs);
 
+/// Rough costs of an element, in additions. They decide what is worth sharing among threads.
+inline constexpr int approximationCost = 8;
+inline constexpr int libraryCallCost = 100;
+
 /// One elementwise function, for one combination of types.
 struct ElementCode {
   DataType result;
   ElementLoop loop;          // for plans
   RunExpression expression;  // for forward kernels
+  int cost = 1;
   bool canFail = false;
 };
 
@@ -37,35 +40,5 @@ ElementCode conversion(DataType from, DataType to);
 /// Gives each run of `out` to the code's expression, one after another. `strides` walk each input.
 void mapRuns(const ElementCode& code, std::span<const NDArray> inputs, std::span<const Strides> strides,
              const NDArray& out);
-
-/// The same, prepared for one shape: threaded, free of allocation, and quick on short runs too, which
-/// it joins into tiles.
-class ElementMap {
- public:
-  ElementMap(const ElementCode& code, const Shape& shape, std::span<const DataType> inputTypes,
-             std::span<const Strides> strides);
-
-  void operator()(void* out, const void* const* inputs) const {
-    if (direct_) return loop_(run_.size, out, inputs, repeated_);
-    tasks_.run([&](std::int64_t begin, std::int64_t end) { runTiles(begin, end, out, inputs); });
-  }
-
- private:
-  void chooseTiles();
-  void runTiles(std::int64_t begin, std::int64_t end, void* out, const void* const* inputs) const;
-
-  ElementLoop loop_;
-  bool direct_ = false;    // one call of the loop does everything
-  unsigned repeated_ = 0;  // the inputs that are one value across a tile
-  unsigned gathered_ = 0;  // the inputs whose tile is first copied into a contiguous buffer
-  Dimension run_;
-  Dimension rows_;  // the dimension just outside the run
-  std::size_t inputCount_;
-  Offsets elementSizes_ = {};  // the inputs', then the output's
-  std::int64_t tileRows_ = 1;  // more than 1 only if a tile holds whole runs
-  std::int64_t tileColumns_ = 1;
-  std::vector<Dimension> tiles_;
-  Tasks tasks_;
-};
 
 }  // namespace dodiff::detail

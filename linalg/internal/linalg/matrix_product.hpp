@@ -1,6 +1,7 @@
 // Batched dense matrix products.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -21,28 +22,40 @@ struct Gemm {
 using GemmFunction = void (*)(const Gemm& gemm, const void* a, const void* b, void* c);
 
 /// The products of the last two axes of two arrays, whose other axes broadcast. Any type but Bool.
+struct ProductSpec {
+  DataType type;
+  Shape a, b, c;
+  bool adjointA, adjointB;
+};
+
+/// The plain way: one call of xtensor-blas for each matrix.
+void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const void* b);
+
+/// The prepared way: cut into blocks for the threads, and free of allocation.
 class MatrixProduct {
  public:
-  enum class Method {
-    Plain,     // one call of xtensor-blas for each matrix
-    Prepared,  // cut into blocks for the threads, and free of allocation
-  };
+  explicit MatrixProduct(const ProductSpec& spec);
 
-  MatrixProduct(DataType type, const Shape& a, const Shape& b, const Shape& c, bool adjointA, bool adjointB,
-                Method method);
+  std::size_t scratchBytes() const;
+  void operator()(void* c, const void* a, const void* b, void* scratch) const;
 
-  void operator()(void* c, const void* a, const void* b) const;
+  /// If c is made in strips of whole rows, all alike but for the last, how many rows one has; else 0.
+  std::int64_t stripRows() const;
+  void multiplyStrip(std::int64_t strip, void* c, const void* a, const void* b) const;
+
+  /// Of one block, as grainFor counts it.
+  std::int64_t blockCost() const;
 
  private:
-  void cutIntoBlocks();
+  void cutIntoBlocks(bool maySplitSums);
+  void multiplyBlock(const Odometer& block, void* c, const void* a, const void* b) const;
 
-  GemmFunction small_;
-  GemmFunction large_;
+  DataType type_;
   std::int64_t elementSize_;
   Gemm whole_;
-  std::int64_t blockRows_ = 0;
-  std::int64_t blockColumns_ = 0;
-  std::vector<Dimension> blocks_;  // the batch, then the blocks of one matrix; strides of a, b and c
+  Gemm block_;
+  std::vector<Dimension> blocks_;  // the batch, then rows, columns and parts of sums; strides of a, b and c
+  GemmFunction multiply_ = nullptr;
   Tasks tasks_;
 };
 

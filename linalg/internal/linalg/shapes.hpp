@@ -22,6 +22,9 @@ bool mayEqual(const Shape& a, const Shape& b);
 /// The axes from `begin` up to `end`.
 Shape subShape(const Shape& shape, int begin, int end);
 
+/// The axes before the last two; none for a vector.
+Shape batchOf(const Shape& shape);
+
 /// The shape with another size on one axis, which is counted from 0.
 Shape withSize(const Shape& shape, int axis, std::int64_t size);
 

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
+#include <cstring>
 
 #include <xsimd/xsimd.hpp>
 
@@ -20,21 +22,61 @@ Batch<T> load(const T* from) {
   return Batch<T>::load_unaligned(from);
 }
 
-/// The first `count` lanes, fewer than all, from memory; ones in the others.
-template <class T>
+/// The first `count` lanes, fewer than all, from memory; zeros in the others.
+template <std::floating_point T>
 Batch<T> loadPartial(const T* from, std::int64_t count) {
+#if defined(__AVX512F__)
+  const unsigned mask = (1U << count) - 1;
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_maskz_loadu_ps(mask, from);
+  } else {
+    return _mm512_maskz_loadu_pd(mask, from);
+  }
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) == 4) {
+    const __m256i places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    return _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), places));
+  } else {
+    return _mm256_maskload_pd(from,
+                              _mm256_cmpgt_epi64(_mm256_set1_epi64x(count), _mm256_setr_epi64x(0, 1, 2, 3)));
+  }
+#else
   std::array<T, lanes<T>> padded;
-  for (std::int64_t i = 0; i < lanes<T>; ++i) padded[i] = i < count ? from[i] : T{1};
+  for (std::int64_t i = 0; i < lanes<T>; ++i) padded[i] = i < count ? from[i] : T{0};
   return load(padded.data());
+#endif
+}
+
+/// Copies fewer than `Limit` elements by two moves that may overlap.
+template <std::int64_t Limit, class T>
+[[gnu::always_inline]] inline void copyFewerThan(const T* from, std::int64_t count, T* to) {
+  constexpr std::int64_t half = Limit / 2;
+  if (count >= half) {
+    std::memcpy(to, from, half * sizeof(T));
+    if constexpr (half > 1) std::memcpy(to + count - half, from + count - half, half * sizeof(T));
+  } else if constexpr (half > 1) {
+    copyFewerThan<half>(from, count, to);
+  }
+}
+
+/// Not a masked store, which is slow on AMD's processors.
+template <class T>
+[[gnu::always_inline]] inline void storePartial(const Batch<T>& batch, T* to, std::int64_t count) {
+  std::array<T, lanes<T>> padded;
+  batch.store_unaligned(padded.data());
+  copyFewerThan<lanes<T>>(padded.data(), count, to);
+}
+
+/// These take up to all the lanes.
+template <class T>
+[[gnu::always_inline]] inline Batch<T> loadUpTo(const T* from, std::int64_t count) {
+  return count >= lanes<T> ? load(from) : loadPartial(from, count);
 }
 
 template <class T>
-void storePartial(const Batch<T>& batch, T* to, std::int64_t count) {
-  std::array<T, lanes<T>> padded;
-  batch.store_unaligned(padded.data());
-  for (std::int64_t i = 0; i < lanes<T>; ++i) {
-    if (i < count) to[i] = padded[i];
-  }
+[[gnu::always_inline]] inline void storeUpTo(const Batch<T>& batch, T* to, std::int64_t count) {
+  if (count >= lanes<T>) return batch.store_unaligned(to);
+  storePartial(batch, to, count);
 }
 
 /// The sum of the lanes, added pairwise.

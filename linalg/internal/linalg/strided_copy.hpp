@@ -1,35 +1,29 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "dodiff/linalg/data_type.hpp"
 
-#include "linalg/strides.hpp"
 #include "linalg/tasks.hpp"
+#include "linalg/walk.hpp"
 
 namespace dodiff::detail {
 
-/// Part of a contiguous array: where its first element is, and how to walk it. Strides may be negative.
-struct Window {
-  std::int64_t offset;
-  Strides strides;
-};
-
-/// Copies `shape` elements from a window of one array to a window of another: threaded, and free of
-/// allocation.
+/// Copies `shape` elements from a window of one array to a window of another: threaded, free of allocation,
+/// and in blocks that stay in the cache if it transposes.
 class StridedCopy {
  public:
   StridedCopy(DataType type, const Shape& shape, const Window& from, const Window& to);
 
-  void operator()(const void* from, void* to) const { (this->*copy_)(from, to); }
+  void operator()(const void* from, void* to) const;
 
  private:
-  template <class T>
-  void copy(const void* from, void* to) const;
-
-  void (StridedCopy::*copy_)(const void*, void*) const;
-  Runs runs_;
+  std::int64_t size_;
   std::int64_t fromOffset_, toOffset_;
+  Dimension rows_, columns_;  // of the matrices that it copies
+  std::int64_t blockRows_ = 1, blockColumns_ = 1;
+  std::vector<Dimension> blocks_;
   Tasks tasks_;
 };
 

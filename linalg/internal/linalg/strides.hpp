@@ -26,6 +26,8 @@ using Offsets = std::array<std::int64_t, maxWalkedArrays>;
 struct Dimension {
   std::int64_t size = 1;
   Offsets strides = {};
+
+  bool operator==(const Dimension&) const = default;
 };
 
 /// The dimension that steps over `block` positions of this one at a time.
@@ -36,6 +38,8 @@ std::int64_t positionCount(std::span<const Dimension> dimensions);
 struct Runs {
   /// Drops axes of size 1, and merges neighbours that every array walks as one.
   Runs(const Shape& shape, std::span<const Strides> arrays);
+
+  bool operator==(const Runs&) const = default;
 
   std::vector<Dimension> outer;  // an empty shape has one of size 0
   Dimension run;                 // the innermost
@@ -74,7 +78,7 @@ class Odometer {
 
   std::span<const Dimension> dimensions_;
   Offsets offsets_ = {};
-  std::array<std::int64_t, Shape::maxRank + 2> indices_;  // cutting into tiles can add two dimensions
+  std::array<std::int64_t, Shape::maxRank + 2> indices_;  // cutting into blocks can add two dimensions
 };
 
 /// Calls `visit(odometer)` at each position.

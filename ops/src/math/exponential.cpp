@@ -99,6 +99,7 @@ struct Log1p : Holomorphic {
 
 struct LogAddExp {
   static constexpr std::string_view name = "log_add_exp";
+  static constexpr int cost = libraryCallCost;
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T a, T b) {
@@ -130,12 +131,13 @@ struct Rsqrt : Holomorphic {
 
 struct Pow : Holomorphic {
   static constexpr std::string_view name = "pow";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x, T p) {
     if constexpr (isComplex<T>) {
       return complexPow(x, p);
     } else {
-      return std::pow(x, p);
+      return p == 2 ? x * x : p == 1 ? x : std::pow(x, p);  // a square, and its slope, need no call
     }
   }
   static SDVariables doDiff(In g, In x, In p, In y) {

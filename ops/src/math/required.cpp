@@ -34,7 +34,7 @@ class Require final : public PreparedOp<Require> {
           }
           copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
         };
-    return {.run = run, .inPlace = ArgSet::only(0), .canFail = true};
+    return {.run = run, .inPlace = {ArgSet::only(0)}, .canFail = true};
   }
 
   std::string demand_ = attribute<std::string>("demand");

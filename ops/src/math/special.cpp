@@ -66,6 +66,7 @@ struct Erf {
 
 struct Erfc {
   static constexpr std::string_view name = "erfc";
+  static constexpr int cost = libraryCallCost;
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
@@ -76,6 +77,7 @@ struct Erfc {
 
 struct Lgamma {
   static constexpr std::string_view name = "lgamma";
+  static constexpr int cost = libraryCallCost;
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
@@ -87,6 +89,7 @@ struct Lgamma {
 
 struct Polygamma {
   static constexpr std::string_view name = "polygamma";
+  static constexpr int cost = libraryCallCost;
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T order, T x) {

@@ -44,6 +44,7 @@ struct Cos : Holomorphic {
 
 struct Tan : Holomorphic {
   static constexpr std::string_view name = "tan";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::tan(x);
@@ -53,6 +54,7 @@ struct Tan : Holomorphic {
 
 struct Asin : Holomorphic {
   static constexpr std::string_view name = "asin";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::asin(x);
@@ -62,6 +64,7 @@ struct Asin : Holomorphic {
 
 struct Acos : Holomorphic {
   static constexpr std::string_view name = "acos";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::acos(x);
@@ -71,6 +74,7 @@ struct Acos : Holomorphic {
 
 struct Atan : Holomorphic {
   static constexpr std::string_view name = "atan";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::atan(x);
@@ -80,6 +84,7 @@ struct Atan : Holomorphic {
 
 struct Sinh : Holomorphic {
   static constexpr std::string_view name = "sinh";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::sinh(x);
@@ -89,6 +94,7 @@ struct Sinh : Holomorphic {
 
 struct Cosh : Holomorphic {
   static constexpr std::string_view name = "cosh";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::cosh(x);
@@ -98,6 +104,7 @@ struct Cosh : Holomorphic {
 
 struct Asinh : Holomorphic {
   static constexpr std::string_view name = "asinh";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::asinh(x);
@@ -109,6 +116,7 @@ struct Asinh : Holomorphic {
 
 struct Acosh : Holomorphic {
   static constexpr std::string_view name = "acosh";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::acosh(x);
@@ -118,6 +126,7 @@ struct Acosh : Holomorphic {
 
 struct Atanh : Holomorphic {
   static constexpr std::string_view name = "atanh";
+  static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
     return std::atanh(x);
@@ -127,6 +136,7 @@ struct Atanh : Holomorphic {
 
 struct Hypot {
   static constexpr std::string_view name = "hypot";
+  static constexpr int cost = libraryCallCost;
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T a, T b) {
@@ -139,6 +149,7 @@ struct Hypot {
 
 struct Atan2 {
   static constexpr std::string_view name = "atan2";
+  static constexpr int cost = libraryCallCost;
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T y, T x) {

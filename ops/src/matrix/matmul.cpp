@@ -1,6 +1,5 @@
-#include <algorithm>
-
 #include "dodiff/ops/matrix.hpp"
+#include "dodiff/ops/shape.hpp"
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/rule_ops.hpp"
@@ -43,9 +42,9 @@ class MatMul final : public BuiltInOp<MatMul> {
   }
 
   void forward(InputArrays inputs, OutputArrays outputs) const override {
-    const MatrixProduct multiply(inputs[0].dataType(), inputs[0].shape(), inputs[1].shape(),
-                                 outputs[0].shape(), adjointA_, adjointB_, MatrixProduct::Method::Plain);
-    multiply(writableData(outputs[0]), rawData(inputs[0]), rawData(inputs[1]));
+    multiplyMatrices({inputs[0].dataType(), inputs[0].shape(), inputs[1].shape(), outputs[0].shape(),
+                      adjointA_, adjointB_},
+                     writableData(outputs[0]), rawData(inputs[0]), rawData(inputs[1]));
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
@@ -65,13 +64,25 @@ class MatMul final : public BuiltInOp<MatMul> {
   }
 
  private:
+  OpTraits plannerTraits() const override {
+    const bool isPlain =
+        types::floating.has(larg().dataType()) && larg().shape().rank() == 2 && rarg().shape().rank() == 2;
+    return {.costly = true, .totalOverSteps = isPlain ? totalOverSteps : nullptr};
+  }
+
+  /// The steps join the axis that is summed anyway.
+  static SDVariable totalOverSteps(const DifferentialFunction& op, const SDVariables& stacks) {
+    const auto& self = static_cast<const MatMul&>(op);
+    const auto rowsOf = [](const SDVariable& stack, bool sumsRows) {
+      return mergeAxes(sumsRows ? stack : permute(stack, {0, 2, 1}), 0, 2);
+    };
+    return product(rowsOf(stacks[0], self.adjointA_), true, rowsOf(stacks[1], !self.adjointB_), false);
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const MatrixProduct multiply(request.inputs[0].dataType, request.inputs[0].shape, request.inputs[1].shape,
-                                 request.outputs[0].shape, adjointA_, adjointB_,
-                                 MatrixProduct::Method::Prepared);
-    return {[multiply](const Buffers& buffers) {
-      multiply(buffers.outputs[0], buffers.inputs[0], buffers.inputs[1]);
-    }};
+    return {.product = std::make_shared<ProductSpec>(
+                ProductSpec{request.inputs[0].dataType, request.inputs[0].shape, request.inputs[1].shape,
+                            request.outputs[0].shape, adjointA_, adjointB_})};
   }
 
   bool adjointA_ = attribute<bool>("adjointA");
@@ -79,8 +90,6 @@ class MatMul final : public BuiltInOp<MatMul> {
 };
 
 }  // namespace
-
-Shape batchOf(const Shape& shape) { return subShape(shape, 0, std::max(0, shape.rank() - 2)); }
 
 Shape jointBatchOf(const Input& a, const Input& b) {
   const auto batch = broadcastShapes(batchOf(a.shape), batchOf(b.shape));

@@ -7,9 +7,6 @@
 
 namespace dodiff::detail {
 
-/// The axes before the last two; none for a vector.
-Shape batchOf(const Shape& shape);
-
 /// What the two batches broadcast to. Throws if they do not.
 Shape jointBatchOf(const Input& a, const Input& b);
 

@@ -40,6 +40,17 @@ struct Tanh : Holomorphic {
   static SDVariables doDiff(In g, In, In y) { return {chain(g, 1 - square(y))}; }
 };
 
+/// sigmoid(x) sigmoid(-x). In y (1 - y), the second factor would cancel to 0 in the upper tail.
+struct SigmoidSlope {
+  static constexpr std::string_view name = "sigmoid_slope";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static Batch<T> kernel(Batch<T> x) {
+    return simd::sigmoidSlope(x);
+  }
+  static SDVariables doDiff(In g, In x, In y) { return {chain(g, y * tanh(-0.5 * x))}; }
+};
+
 struct Sigmoid {
   static constexpr std::string_view name = "sigmoid";
   static constexpr TypeSet types = types::floating;
@@ -47,8 +58,9 @@ struct Sigmoid {
   static Batch<T> kernel(Batch<T> x) {
     return simd::sigmoid(x);
   }
-  // 1 - y would cancel to 0 in the upper tail.
-  static SDVariables doDiff(In g, In x, In y) { return {chain(g, y * sigmoid(-x))}; }
+  static SDVariables doDiff(In g, In x, In) {
+    return {chain(g, applyElementwise<SigmoidSlope>("sigmoid", Operand(x)))};
+  }
 };
 
 struct Softplus {
@@ -96,7 +108,7 @@ SDVariable compose(std::string_view function, const Argument& x, const Body& bod
 }  // namespace
 
 void registerActivations(OpRegistry& registry) {
-  registerElementwise<Relu, Tanh, Sigmoid, Softplus, Softsign, NormalCdf>(registry);
+  registerElementwise<Relu, Tanh, Sigmoid, SigmoidSlope, Softplus, Softsign, NormalCdf>(registry);
 }
 
 }  // namespace detail

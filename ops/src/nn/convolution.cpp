@@ -67,7 +67,7 @@ class ConvolutionOp : public PreparedOp<Op> {
   int groups() const { return groups_; }
 
  private:
-  OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(2)}; }
+  OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(2), .costly = true}; }
 
   Sliding sliding_{this->attributes()};
   int groups_ = this->template attribute<int>("groups");

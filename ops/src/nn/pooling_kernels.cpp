@@ -18,14 +18,9 @@ struct Patch {
     }
   }
 
-  Batch<T> read(const T* from) const {
-    return channels == lanes<T> ? load(from) : loadPartial(from, channels);
-  }
+  Batch<T> read(const T* from) const { return loadUpTo(from, channels); }
 
-  void write(const Batch<T>& batch, T* to) const {
-    if (channels == lanes<T>) return batch.store_unaligned(to);
-    storePartial(batch, to, channels);
-  }
+  void write(const Batch<T>& batch, T* to) const { storeUpTo(batch, to, channels); }
 
   /// `label(offset)` of the first NaN or else the first maximum.
   template <class Label>

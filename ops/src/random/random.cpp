@@ -188,7 +188,7 @@ class Dropout final : public RandomOp<Dropout> {
           y[i] = words[i] >> 1U < least ? 0 : kept;
         }
       };
-      return Kernel{.run = inBlocks(request, RandomBits::blockSize, use), .inPlace = ArgSet::only(0)};
+      return Kernel{.run = inBlocks(request, RandomBits::blockSize, use), .inPlace = {ArgSet::only(0)}};
     });
   }
 

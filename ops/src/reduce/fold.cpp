@@ -10,7 +10,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/summation.hpp"
+#include "autodiff/shared_kernels.hpp"
 #include "ops/element_functions.hpp"
 #include "reduce/reduction.hpp"
 #include "registry.hpp"
@@ -66,10 +66,34 @@ class Fold : public PreparedOp<Op> {
     return total;
   }
 
+  /// Short rows are folded side by side, a column at a time.
+  template <class T>
+  static void foldRows(std::int64_t rows, std::int64_t width, void* out, const void* in) {
+    using Term = decltype(Op::term(T{}));
+    const T* x = static_cast<const T*>(in);
+    T* results = static_cast<T*>(out);
+    std::array<Term, 16> totals;
+    for (; width < 2 * std::ssize(totals) && rows >= std::ssize(totals);
+         rows -= totals.size(), x += totals.size() * width) {
+      totals.fill(Op::template identity<Term>());
+      for (std::int64_t column = 0; column < width; ++column) {
+        for (std::size_t i = 0; i < totals.size(); ++i)
+          totals[i] = Op::combine(totals[i], Op::term(x[i * width + column]));
+      }
+      for (const Term total : totals) *results++ = static_cast<T>(Op::finish(total));
+    }
+    for (; rows > 0; --rows, x += width)
+      *results++ = static_cast<T>(Op::finish(foldRun(x, width, Op::template identity<Term>())));
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const final {
     const auto& [dataType, shape] = request.inputs[0];
-    const Runs runs =
-        SumSpec{dataType, shape, request.outputs[0].shape, reduction_.alignment(shape.rank())}.runs();
+    const SumSpec spec{dataType, shape, request.outputs[0].shape, reduction_.alignment(shape.rank())};
+    if (const std::int64_t width = reducedRowWidth(spec); width != 0 && types::floating.has(dataType)) {
+      const RowLoop loop = dispatch<types::floating>(dataType, []<class T>() { return &foldRows<T>; });
+      return rowKernel({loop, approximationCost / 2}, request, width, true);
+    }
+    const Runs runs = spec.runs();
     const std::int64_t count = request.outputs[0].shape.elementCount();
     return dispatch<Op::types>(dataType, [&]<class T>() {
       using Term = decltype(Op::term(T{}));

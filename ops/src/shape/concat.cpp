@@ -7,6 +7,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "linalg/strided_copy.hpp"
+#include "linalg/tile_spec.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -33,16 +34,35 @@ TensorType joinedType(const DifferentialFunction& op, InputTypes inputs, int fir
   return {head.dataType, sizes};
 }
 
-/// A copy for each part, into the whole or out of it.
-std::vector<StridedCopy> copiesOf(InputTypes parts, const TensorType& whole, int axis, bool intoWhole) {
-  std::vector<StridedCopy> copies;
-  Window inWhole{0, contiguousStrides(whole.shape)};
+/// Where each part lies in the whole.
+std::vector<Window> windowsOf(InputTypes parts, const Shape& whole, int axis) {
+  std::vector<Window> windows;
+  Window next{0, contiguousStrides(whole)};
   for (const TensorType& part : parts) {
-    const Window own{0, contiguousStrides(part.shape)};
-    copies.emplace_back(whole.dataType, part.shape, intoWhole ? own : inWhole, intoWhole ? inWhole : own);
-    inWhole.offset += part.shape[axis] * inWhole.strides[normalizeAxis(axis, whole.shape.rank())];
+    windows.push_back(next);
+    next.offset += part.shape[axis] * next.strides[normalizeAxis(axis, whole.rank())];
+  }
+  return windows;
+}
+
+/// A copy for each part, into the whole or out of it.
+std::vector<StridedCopy> copiesOf(InputTypes parts, const std::vector<Window>& windows, bool intoWhole) {
+  std::vector<StridedCopy> copies;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const Window own{0, contiguousStrides(parts[i].shape)};
+    copies.emplace_back(parts[i].dataType, parts[i].shape, intoWhole ? own : windows[i],
+                        intoWhole ? windows[i] : own);
   }
   return copies;
+}
+
+/// A few parts of one size, such as a cell's gates, can be fused with the ops that make or read them.
+std::shared_ptr<TileSpec> tilesFor(InputTypes parts) {
+  constexpr std::size_t mostParts = 16;
+  const std::int64_t count = parts[0].shape.elementCount();
+  if (count == 0 || parts.size() > mostParts || std::ranges::count(parts, parts[0]) != std::ssize(parts))
+    return nullptr;
+  return std::make_shared<TileSpec>(TileSpec{count});
 }
 
 class Concat final : public PreparedOp<Concat> {
@@ -58,9 +78,17 @@ class Concat final : public PreparedOp<Concat> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {
-    return {[copies = copiesOf(request.inputs, request.outputs[0], axis_, true)](const Buffers& buffers) {
+    const std::vector<Window> windows = windowsOf(request.inputs, request.outputs[0].shape, axis_);
+    const std::shared_ptr<TileSpec> tiles = tilesFor(request.inputs);
+    for (std::size_t i = 0; tiles && i < windows.size(); ++i) {
+      const auto& [type, shape] = request.inputs[i];
+      const std::size_t part = tiles->add({TileSpec::Read{i, Walk::straight(tiles->count)}, type});
+      tiles->writes.push_back({part, 0, TileSpec::Scatter{{shape, windows[i]}}});
+    }
+    const auto run = [copies = copiesOf(request.inputs, windows, true)](const Buffers& buffers) {
       for (std::size_t i = 0; i < copies.size(); ++i) copies[i](buffers.inputs[i], buffers.outputs[0]);
-    }};
+    };
+    return {.run = run, .tiles = tiles};
   }
 
   int axis_ = attribute<int>("axis");
@@ -112,13 +140,20 @@ class Split final : public PreparedOp<Split> {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const auto run = [copies = copiesOf(request.outputs, request.inputs[0], axis_, false),
+    const std::vector<Window> windows = windowsOf(request.outputs, request.inputs[0].shape, axis_);
+    const std::shared_ptr<TileSpec> tiles = tilesFor(request.outputs);
+    for (std::size_t i = 0; tiles && i < windows.size(); ++i) {
+      const auto& [type, shape] = request.outputs[i];
+      if (!request.unusedOutputs.has(i))
+        tiles->writes.push_back({tiles->add({TileSpec::Read{0, {shape, windows[i]}}, type}), i});
+    }
+    const auto run = [copies = copiesOf(request.outputs, windows, false),
                       unused = request.unusedOutputs](const Buffers& buffers) {
       for (std::size_t i = 0; i < copies.size(); ++i) {
         if (!unused.has(i)) copies[i](buffers.inputs[0], buffers.outputs[i]);
       }
     };
-    return {.run = run, .skipsUnusedOutputs = true};
+    return {.run = run, .skipsUnusedOutputs = true, .tiles = tiles};
   }
 
   int axis_ = attribute<int>("axis");

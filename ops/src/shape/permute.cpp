@@ -37,7 +37,7 @@ class Permute final : public BuiltInOp<Permute> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {
-    return copyKernel(request, reordered(contiguousStrides(request.inputs[0].shape)));
+    return copyKernel(request, {0, reordered(contiguousStrides(request.inputs[0].shape))});
   }
 
   std::vector<std::int64_t> reordered(const std::vector<std::int64_t>& byAxis) const {

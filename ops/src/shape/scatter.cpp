@@ -58,7 +58,7 @@ class Scatter : public PreparedOp<Op> {
           }
         }
       };
-      return Kernel{.run = run, .inPlace = ArgSet::only(0), .canFail = true};
+      return Kernel{.run = run, .inPlace = {ArgSet::only(0)}, .canFail = true};
     });
   }
 

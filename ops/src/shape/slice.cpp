@@ -6,6 +6,7 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/shared_kernels.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/strided_copy.hpp"
 #include "registry.hpp"
@@ -81,10 +82,7 @@ class StridedSlice final : public PreparedOp<StridedSlice> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const auto& [type, part] = request.outputs[0];
-    const StridedCopy copy(type, part, slices_.windowOf(request.inputs[0].shape),
-                           {0, contiguousStrides(part)});
-    return {[copy](const Buffers& buffers) { copy(buffers.inputs[0], buffers.outputs[0]); }};
+    return copyKernel(request, slices_.windowOf(request.inputs[0].shape));
   }
 
   Slices slices_{attributes()};

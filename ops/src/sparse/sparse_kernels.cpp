@@ -7,15 +7,18 @@
 #include "linalg/array_access.hpp"
 #include "linalg/element_code.hpp"
 #include "linalg/sparse_rows.hpp"
+#include "linalg/tile_program.hpp"
 
 namespace dodiff::detail {
 namespace {
 
 /// Writes the adjoint of a dense matrix.
-ElementMap adjointMap(DataType type, const Shape& shape) {
+TileProgram adjointMap(DataType type, const Shape& shape) {
   const ElementCode code =
       dispatch<types::differentiable>(type, []<class T>() { return elementCode<&conjugate<T>>(); });
-  return {code, {shape[1], shape[0]}, std::array{type}, std::array{Strides{1, shape[1]}}};
+  const TileSpec::Read transposed{0, {{shape[1], shape[0]}, {0, {1, shape[1]}}}};
+  return TileProgram(
+      {shape.elementCount(), 0, {{transposed, type}, {TileSpec::Map{code}, type, {0}}}, {{1, 0}}});
 }
 
 template <class T>
@@ -52,7 +55,7 @@ class CompressedRowsProduct {
     } else {
       valuesOffset_ = reserve({matrix_.count}, type);
     }
-    if (op.getAttrs().adjointB) {
+    if (op.getAttrs().adjointB && bShape.elementCount() != 0) {
       adjointB_ = adjointMap(type, bShape);
       denseOffset_ = reserve(bShape, type);
     }
@@ -69,9 +72,10 @@ class CompressedRowsProduct {
                                   : SparseRows(matrix_.over(buffers.inputs[0]), adjointA_,
                                                static_cast<std::int64_t*>(buffers.scratch));
     if (!values_) order_(rows, matrix_.count, adjointA_, buffers.inputs[1], scratch + valuesOffset_);
-    if (adjointB_) (*adjointB_)(scratch + denseOffset_, buffers.inputs + 2);
+    void* adjoint = scratch + denseOffset_;
+    if (adjointB_) (*adjointB_)({buffers.inputs + 2, &adjoint, nullptr});
     const void* values = values_ ? rawData(*values_) : scratch + valuesOffset_;
-    const void* dense = adjointB_ ? scratch + denseOffset_ : buffers.inputs[2];
+    const void* dense = adjointB_ ? adjoint : buffers.inputs[2];
     tasks_.run([&](std::int64_t begin, std::int64_t end) {
       multiply_(rows, values, dense, width_, begin, end, buffers.outputs[0]);
     });
@@ -90,7 +94,7 @@ class CompressedRowsProduct {
   NDArray storage_;  // behind rows_
   std::optional<SparseRows> rows_;
   std::optional<NDArray> values_;
-  std::optional<ElementMap> adjointB_;
+  std::optional<TileProgram> adjointB_;
   std::size_t valuesOffset_ = 0;
   std::size_t denseOffset_ = 0;
   std::size_t scratchBytes_ = 0;

@@ -21,11 +21,22 @@ struct Update {
   SDVariable value;
 };
 
+/// What the planner may do. Switching a pass off changes results by rounding at most.
+struct Passes {
+  bool fold = true;       // compute now what depends on constants and shapes alone
+  bool merge = true;      // compute equal nodes once
+  bool simplify = true;   // read through broadcasts, slices and transposes, and decide constant conditions
+  bool fuse = true;       // run connected elementwise ops, copies and reductions together, a tile at a time
+  bool epilogues = true;  // run such ops on each strip of a matrix product as it is made
+  bool inPlace = true;    // write a result over an input that is no longer needed
+};
+
 struct PlanSpec {
   Arrays feeds = {};  // fixes the shapes; run() reads these very buffers
   SDVariables outputs = {};
   std::vector<Update> updates = {};
   bool training = false;  // dropout acts, and batch norm uses and tracks the batch's statistics
+  Passes passes = {};
 };
 
 /// A graph compiled for fixed shapes. It shares ownership of the graph's storage, so it may outlive the

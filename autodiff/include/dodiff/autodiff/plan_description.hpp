@@ -24,6 +24,7 @@ struct PlanStep {
 struct PlanDescription {
   std::vector<PlanStep> steps;
   std::size_t arenaBytes;  // all the memory for values that the steps compute, outputs included
+  std::size_t liveBytes;   // the most of it that is in use at once
 };
 
 struct PlanProfile {

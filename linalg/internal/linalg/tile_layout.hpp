@@ -1,0 +1,74 @@
+// How a TileSpec is run: the size of its tiles, where each term lies, and the steps that compute a tile.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "linalg/tile_spec.hpp"
+
+namespace dodiff::detail {
+
+struct TileLayout {
+  /// With `stripRows`, a tile's rows divide that many.
+  explicit TileLayout(const TileSpec& spec, std::int64_t stripRows = 0);
+
+  /// Whether each tile of the output is written only after the same tile of the input is last read.
+  bool mayOverwrite(std::size_t output, std::size_t input) const;
+
+  /// Where a term's current tile is. A register is a tile's worth of the running thread's stack.
+  struct Slot {
+    enum class Home : std::uint8_t { Input, Output, Register };
+
+    Home home;
+    bool perRow;
+    std::size_t index;        // of the input or the output
+    std::int64_t offset;      // in bytes
+    std::int64_t stride = 0;  // in bytes, for each position or row before the tile
+  };
+
+  struct Step {
+    enum class Kind : std::uint8_t {
+      Map,
+      MapRows,
+      Locate,  // the walk is one run within a tile, so the result need only point there
+      Gather,
+      Spread,
+      Scatter,
+      Total,
+    };
+
+    Kind kind;
+    bool perRow;
+    unsigned repeated = 0;
+    std::size_t result = 0;  // slots
+    std::array<std::size_t, maxElementInputs> operands = {};
+    ElementLoop loop = nullptr;
+    RowLoop rowLoop = nullptr;
+    std::int64_t size = 0;  // of an element that it moves
+    std::size_t index = 0;  // of its walk or its total
+  };
+
+  struct Total {
+    TileSpec::Total rule;
+    DataType type;
+    bool perRow;
+    std::size_t output;
+    std::size_t slot;    // the running sums of whole tiles
+    std::size_t offset;  // among all the totals' columns
+  };
+
+  std::int64_t count, width;
+  std::int64_t tile = 0, tileRows = 0;
+  std::int64_t cost = 0;  // of a tile, as grainFor counts it
+  std::size_t registerBytes = 0;
+  std::size_t totalColumns = 0;
+  std::vector<Slot> slots;
+  std::vector<Step> setup;  // what is the same for every tile, such as a bias repeated down the rows
+  std::vector<Step> steps;
+  std::vector<Walk> walks;
+  std::vector<Total> totals;
+};
+
+}  // namespace dodiff::detail

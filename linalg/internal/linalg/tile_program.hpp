@@ -1,0 +1,55 @@
+// Running a TileSpec: precompiled loops, one after another, over tiles that stay in L1.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "linalg/tasks.hpp"
+#include "linalg/tile_layout.hpp"
+
+namespace dodiff::detail {
+
+/// Threaded, and free of allocation.
+class TileProgram {
+ public:
+  /// Work that makes a spec's input in strips of rows, and what a strip costs as grainFor counts it.
+  struct Strips {
+    std::int64_t rows, cost;
+  };
+
+  struct Arrays {
+    const void* const* inputs;
+    void* const* outputs;
+    void* scratch;
+  };
+
+  explicit TileProgram(const TileSpec& spec, const Strips& strips = {});
+
+  const TileLayout& layout() const { return layout_; }
+  std::size_t scratchBytes() const;
+
+  /// Calls `make(strip)` just before the tiles of each strip, and on the same thread.
+  template <class Make>
+  void operator()(const Arrays& arrays, const Make& make) const {
+    tasks_.run([&](std::int64_t begin, std::int64_t end) {
+      runTask(arrays, begin, end, &make,
+              [](const void* context, std::int64_t strip) { (*static_cast<const Make*>(context))(strip); });
+    });
+    if (!layout_.totals.empty()) storeTotals(arrays);
+  }
+
+  void operator()(const Arrays& arrays) const {
+    (*this)(arrays, [](std::int64_t) {});
+  }
+
+ private:
+  void runTask(const Arrays& arrays, std::int64_t begin, std::int64_t end, const void* context,
+               void (*make)(const void* context, std::int64_t strip)) const;
+  void storeTotals(const Arrays& arrays) const;
+
+  TileLayout layout_;
+  std::int64_t stripTiles_;
+  Tasks tasks_;  // of strips, which without a maker are single tiles
+};
+
+}  // namespace dodiff::detail

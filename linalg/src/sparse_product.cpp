@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "linalg/array_access.hpp"
+#include "linalg/simd.hpp"
+#include "linalg/sparse_rows.hpp"
+#include "linalg/type_set.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+constexpr int mostRegisters = 8;
+
+/// In entries.
+constexpr std::int64_t prefetchDistance = 4;
+
+/// A strip of the dense matrix, `count` of its `width` columns, and the same strip of the product.
+template <class T>
+struct Strip {
+  const T* values;
+  const T* dense;
+  T* out;
+  std::int64_t width, count;
+};
+
+/// The sums stay in registers for a whole row. The last register is `Partial` or full.
+template <class T, int Registers, bool Partial>
+void multiplyStrip(const SparseRows& matrix, const Strip<T> strip, std::int64_t begin, std::int64_t end) {
+  const std::int64_t* starts = matrix.starts;
+  const std::int64_t* columns = matrix.columns;
+  const std::int64_t lastEntry = starts[end] - 1;
+  const std::int64_t rest = strip.count - (Registers - 1) * lanes<T>;
+  for (std::int64_t row = begin, entry = starts[begin]; row < end; ++row) {
+    std::array<Batch<T>, Registers> sums;
+    sums.fill(Batch<T>(T{0}));
+    for (const std::int64_t next = starts[row + 1]; entry < next; ++entry) {
+      const Batch<T> value(strip.values[entry]);
+      const T* from = strip.dense + columns[entry] * strip.width;
+      if constexpr (Registers >= 4) {  // the processor cannot guess the next rows of the dense matrix
+        const T* ahead = strip.dense + columns[std::min(entry + prefetchDistance, lastEntry)] * strip.width;
+        for (int j = 0; j < Registers * lanes<T>; j += bufferAlignment / sizeof(T))
+          __builtin_prefetch(ahead + j);
+      }
+      for (int j = 0; j < Registers; ++j) {
+        const T* part = from + j * lanes<T>;
+        sums[j] =
+            xsimd::fma(value, Partial && j + 1 == Registers ? loadPartial(part, rest) : load(part), sums[j]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int j = 0; j < Registers; ++j)
+      storeUpTo(sums[j], strip.out + row * strip.width + j * lanes<T>,
+                Partial && j + 1 == Registers ? rest : lanes<T>);
+  }
+}
+
+template <class T>
+void multiplyRows(const SparseRows& matrix, const void* values, const void* dense, std::int64_t width,
+                  std::int64_t begin, std::int64_t end, void* out) {
+  Strip<T> strip{static_cast<const T*>(values), static_cast<const T*>(dense), static_cast<T*>(out), width, 1};
+  for (std::int64_t left = width; left > 0;
+       left -= strip.count, strip.dense += strip.count, strip.out += strip.count) {
+    if constexpr (isComplex<T>) {
+      for (std::int64_t row = begin; row < end; ++row) {
+        T sum{};
+        for (std::int64_t entry = matrix.starts[row]; entry < matrix.starts[row + 1]; ++entry)
+          sum += strip.values[entry] * strip.dense[matrix.columns[entry] * width];
+        strip.out[row * width] = sum;
+      }
+    } else {
+      constexpr auto loops = []<int... I>(std::integer_sequence<int, I...>) {
+        return std::array{multiplyStrip < T, I / 2 + 1, I % 2 == 1 > ...};
+      }(std::make_integer_sequence<int, 2 * mostRegisters>());
+      strip.count = std::min(left, mostRegisters * lanes<T>);
+      loops[(strip.count - 1) / lanes<T> * 2 + (strip.count % lanes<T> == 0 ? 0 : 1)](matrix, strip, begin,
+                                                                                      end);
+    }
+  }
+}
+
+}  // namespace
+
+SparseRowsProduct sparseRowsProduct(DataType type) {
+  return dispatch<types::differentiable>(type,
+                                         []<class T>() -> SparseRowsProduct { return multiplyRows<T>; });
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,187 @@
+// A block of b is packed into panels, which stream from L2 past a few rows of a in L1. So a is read, and c
+// written, in the order that they are stored.
+
+#include <algorithm>
+#include <array>
+
+#include "gemm.hpp"
+#include "linalg/array_access.hpp"
+#include "linalg/type_set.hpp"
+#include "matrix_copy.hpp"
+#include "register_tile.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+constexpr std::int64_t mostDepth = 256;
+constexpr std::int64_t packedBytes = 128 << 10;
+
+/// An operand this small is in L1 however it is laid out.
+constexpr std::int64_t smallBytes = 16 << 10;
+
+constexpr std::int64_t tileRows = 6;
+
+/// A transposed a is packed so many rows at a time, which are a whole number of cache lines.
+constexpr std::int64_t packedRows = 8 * tileRows;
+
+template <class T>
+struct Matrix {
+  const T* at(std::int64_t row, std::int64_t column) const {
+    return data + row * rowStride + column * columnStride;
+  }
+  Matrix from(std::int64_t row, std::int64_t column) const {
+    return {at(row, column), rowStride, columnStride};
+  }
+
+  const T* data;
+  std::int64_t rowStride, columnStride;
+};
+
+template <class T>
+Matrix<T> matrixOf(const void* data, std::int64_t pitch, bool transposed) {
+  return {static_cast<const T*>(data), transposed ? 1 : pitch, transposed ? pitch : 1};
+}
+
+template <class T>
+struct StridedOperands {
+  struct Row {
+    Batch<T> at(std::int64_t k, int /*j*/) const { return Batch<T>(first[k * stride]); }
+    const T* first;
+    std::int64_t stride;
+  };
+
+  Row row(std::int64_t i) const { return {a.at(i, 0), a.columnStride}; }
+  T* result(std::int64_t i) const { return c + i * cPitch; }
+
+  Matrix<T> a;
+  T* c;
+  std::int64_t cPitch;
+};
+
+/// A block of b: its first panel, with the width of them all, and the distance from one to the next.
+template <class T>
+struct Panels {
+  Panel<T> all;
+  std::int64_t step;
+};
+
+template <int Rows, class T>
+[[gnu::noinline]] void multiplyAcross(StridedOperands<T> operands, const Panels<T>& panels) {
+  constexpr std::int64_t width = Panel<T>::mostWidth;
+  Panel<T> panel = panels.all;
+  if constexpr (Rows <= tileRows) {
+    for (; panel.width >= width; panel.width -= width, panel.b += panels.step, operands.c += width)
+      multiplyTile<Rows, 2>(operands, 0, Panel<T>{panel.b, panel.bPitch, panel.depth, width, panel.adds});
+    if (panel.width > lanes<T>) return multiplyTile<Rows, 2>(operands, 0, panel);
+  }
+  if (panel.width > 0) multiplyTile<Rows, 1>(operands, 0, panel);
+}
+
+/// Fewer than eight accumulators would wait for each other, so a narrow tile has more rows, and the last two
+/// tiles share a short remainder.
+template <class T>
+void multiplyRows(StridedOperands<T> operands, std::int64_t rows, const Panels<T>& panels) {
+  constexpr std::array byRows = {multiplyAcross<1, T>, multiplyAcross<2, T>, multiplyAcross<3, T>,
+                                 multiplyAcross<4, T>, multiplyAcross<5, T>, multiplyAcross<6, T>};
+  constexpr std::int64_t narrowRows = 8;
+  while (rows > 0) {
+    const bool isNarrow = panels.all.width <= lanes<T> && rows >= narrowRows;
+    const std::int64_t now = isNarrow              ? narrowRows
+                             : rows <= tileRows    ? rows
+                             : rows < tileRows + 4 ? rows - 4
+                                                   : tileRows;
+    (isNarrow ? multiplyAcross<narrowRows, T> : byRows[now - 1])(operands, panels);
+    operands = {operands.a.from(now, 0), operands.result(now), operands.cPitch};
+    rows -= now;
+  }
+}
+
+template <class T>
+Panels<T> packPanels(const Matrix<T>& b, Panel<T> all, T* to) {
+  constexpr std::int64_t width = Panel<T>::mostWidth;
+  const std::int64_t step = all.depth * width;
+  const std::int64_t whole = all.width / width;
+  const std::int64_t rest = all.width % width;
+  if (b.columnStride == 1) {
+    for (std::int64_t k = 0; k < all.depth; ++k) {
+      const T* from = b.at(k, 0);
+      T* row = to + k * width;
+      for (std::int64_t panel = 0; panel < whole; ++panel, from += width, row += step) {
+        load(from).store_unaligned(row);
+        load(from + lanes<T>).store_unaligned(row + lanes<T>);
+      }
+      for (std::int64_t j = 0; j < rest; j += lanes<T>) loadUpTo(from + j, rest - j).store_unaligned(row + j);
+    }
+  } else {
+    if (rest != 0) std::fill_n(to + whole * step, step, T{0});
+    for (std::int64_t column = 0; column < all.width; column += width) {
+      copyMatrix(sizeof(T), reinterpret_cast<const std::byte*>(b.at(0, column)),
+                 {all.depth, {b.rowStride, width}},
+                 {std::min(width, all.width - column), {b.columnStride, 1}},
+                 reinterpret_cast<std::byte*>(to + column * all.depth));
+    }
+  }
+  all.b = to;
+  all.bPitch = width;
+  return {all, step};
+}
+
+/// The rows of a transposed a lie across as many cache lines as the depth, so they are brought together
+/// first.
+template <class T>
+void multiplyPackingRows(StridedOperands<T> operands, std::int64_t rows, const Panels<T>& panels) {
+  constexpr std::int64_t group = 2 * tileRows;
+  alignas(bufferAlignment) std::array<T, packedRows * mostDepth> packed;
+  const std::int64_t depth = panels.all.depth;
+  for (std::int64_t first = 0; first < rows; first += packedRows) {
+    const std::int64_t count = std::min(packedRows, rows - first);
+    for (std::int64_t k = 0; k < depth; ++k) {
+      std::int64_t i = 0;
+      for (; i + group <= count; i += group)
+        std::memcpy(&packed[i * depth + k * group], operands.a.at(first + i, k), group * sizeof(T));
+      copyFewerThan<16>(operands.a.at(first + i, k), count - i, packed.data() + i * depth + k * group);
+    }
+    for (std::int64_t i = 0; i < count; i += group) {
+      multiplyRows<T>({{&packed[i * depth], 1, group}, operands.result(first + i), operands.cPitch},
+                      std::min(group, count - i), panels);
+    }
+  }
+}
+
+/// The least multiple of `unit` that cuts `size` into as few pieces as `most` would.
+std::int64_t evenPiece(std::int64_t size, std::int64_t most, std::int64_t unit) {
+  return size <= most ? size : ceilDivide(size, ceilDivide(size, most) * unit) * unit;
+}
+
+template <class T>
+void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cData) {
+  constexpr std::int64_t width = Panel<T>::mostWidth;
+  constexpr std::int64_t size = sizeof(T);
+  const Matrix<T> a = matrixOf<T>(aData, gemm.aPitch, gemm.adjointA);
+  const Matrix<T> b = matrixOf<T>(bData, gemm.bPitch, gemm.adjointB);
+  const std::int64_t depth = evenPiece(gemm.depth, mostDepth, 16);
+  const std::int64_t columns = evenPiece(gemm.columns, packedBytes / (depth * size * width) * width, width);
+  const bool packsA = gemm.adjointA && columns > 2 * width && depth * gemm.aPitch * size > smallBytes;
+  const bool packsB = gemm.adjointB || gemm.columns % lanes<T> != 0 ||
+                      (gemm.rows > tileRows && depth * gemm.bPitch * size > smallBytes);
+  alignas(bufferAlignment) std::array<T, packedBytes / size> packed;
+
+  for (std::int64_t column = 0; column < gemm.columns; column += columns) {
+    for (std::int64_t k = 0; k < gemm.depth; k += depth) {
+      const Panel<T> all{b.at(k, column), b.rowStride, std::min(depth, gemm.depth - k),
+                         std::min(columns, gemm.columns - column), k != 0};
+      const Panels<T> panels =
+          packsB ? packPanels(b.from(k, column), all, packed.data()) : Panels<T>{all, width};
+      const StridedOperands<T> operands{a.from(0, k), static_cast<T*>(cData) + column, gemm.cPitch};
+      (packsA ? multiplyPackingRows<T> : multiplyRows<T>)(operands, gemm.rows, panels);
+    }
+  }
+}
+
+}  // namespace
+
+GemmFunction tiledGemm(DataType type) {
+  return dispatch<types::floating>(type, []<class T>() -> GemmFunction { return multiply<T>; });
+}
+
+}  // namespace dodiff::detail

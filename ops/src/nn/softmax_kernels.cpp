@@ -1,0 +1,105 @@
+#include "nn/softmax_kernels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "linalg/simd_math.hpp"
+#include "linalg/type_set.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+/// Rows go through exp together, so that short ones fill the registers too.
+constexpr std::int64_t mostRowsAtOnce = 64;
+
+template <class T>
+using Register = typename Batch<T>::register_type;
+
+/// A NaN may be passed over: it still makes the row's sum NaN.
+template <class T>
+Register<T> larger(const Register<T>& a, const Register<T>& b) {
+  return a > b ? a : b;
+}
+
+template <class T, int Distance = lanes<T> / 2>
+T largestLane(const Register<T>& x) {
+  if constexpr (Distance == 0) {
+    return x[0];
+  } else {
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+      return largestLane<T, Distance / 2>(larger<T>(x, __builtin_shufflevector(x, x, (I ^ Distance)...)));
+    }(std::make_integer_sequence<int, lanes<T>>());
+  }
+}
+
+/// What to subtract from a row: its largest element, or 0 if it is all -inf.
+template <class T>
+T shiftOf(const T* x, std::int64_t width) {
+  T largest = x[0];
+  if (width < lanes<T>) {
+    for (std::int64_t i = 1; i < width; ++i) largest = largest > x[i] ? largest : x[i];
+  } else {
+    Register<T> each = load(x + width - lanes<T>);
+    for (std::int64_t i = 0; i + lanes<T> < width; i += lanes<T>) each = larger<T>(each, load(x + i));
+    largest = largestLane<T>(each);
+  }
+  return largest == -std::numeric_limits<T>::infinity() ? 0 : largest;
+}
+
+template <class T, class Function>
+[[gnu::always_inline]] inline void transformRow(const T* in, std::int64_t width, T* out,
+                                                const Function& function) {
+  if (width < lanes<T>) return storePartial(function(loadPartial(in, width)), out, width);
+  const Batch<T> last = function(load(in + width - lanes<T>));  // first, since `out` may be `in`
+  for (std::int64_t i = 0; i + lanes<T> < width; i += lanes<T>)
+    function(load(in + i)).store_unaligned(out + i);
+  last.store_unaligned(out + width - lanes<T>);
+}
+
+template <class T, bool Logarithm>
+void normalizeGroup(const T* in, std::int64_t rows, std::int64_t width, T* out) {
+  static const RowLoop sumRows = rowSums(dataTypeOf<T>(), false);
+  std::array<T, mostRowsAtOnce> shifts;
+  std::array<T, mostRowsAtOnce> sums;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const T shift = shifts[row] = shiftOf(in + row * width, width);
+    transformRow(in + row * width, width, out + row * width, [&](const Batch<T>& x) { return x - shift; });
+  }
+  transformBatches(out, rows * width, out, [](const Batch<T>& x) { return simd::expOfNonPositive(x); });
+  sumRows(rows, width, sums.data(), out);
+
+  if constexpr (Logarithm) {
+    // The largest term is 1. Left out, it cannot swallow the others before log1p sees them.
+    std::array<T, mostRowsAtOnce> others;
+    for (std::int64_t i = 0; i < rows * width; ++i) out[i] = out[i] == 1 ? 0 : out[i];
+    sumRows(rows, width, others.data(), out);
+    for (std::int64_t row = 0; row < rows; ++row) sums[row] = sums[row] < 2 ? others[row] : sums[row] - 1;
+    transformBatches(sums.data(), rows, sums.data(), [](const Batch<T>& x) { return simd::log1p(x); });
+  }
+  for (std::int64_t row = 0; row < rows; ++row, in += width, out += width) {
+    const T shift = shifts[row];
+    const T sum = Logarithm || sums[row] != 0 ? sums[row] : 1;
+    transformRow(Logarithm ? in : out, width, out,
+                 [&](const Batch<T>& x) { return Logarithm ? (x - shift) - sum : x / sum; });
+  }
+}
+
+template <class T, bool Logarithm>
+void normalizeRows(std::int64_t rows, std::int64_t width, void* out, const void* in) {
+  const std::int64_t group = std::clamp<std::int64_t>(2048 / width, 1, mostRowsAtOnce);
+  for (std::int64_t row = 0; row < rows; row += group) {
+    normalizeGroup<T, Logarithm>(static_cast<const T*>(in) + row * width, std::min(group, rows - row), width,
+                                 static_cast<T*>(out) + row * width);
+  }
+}
+
+}  // namespace
+
+RowLoop softmaxOfRows(DataType type, bool logarithm) {
+  return dispatch<types::floating>(
+      type, [&]<class T>() { return logarithm ? &normalizeRows<T, true> : &normalizeRows<T, false>; });
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "linalg/tile_spec.hpp"
+
+namespace dodiff::detail {
+
+/// Softmax, or its logarithm, of each row of a floating type.
+RowLoop softmaxOfRows(DataType type, bool logarithm);
+
+}  // namespace dodiff::detail
