@@ -31,6 +31,8 @@ dodiff_module(autodiff AFTER linalg
     planner/plan_cache.cpp
     planner/plan_description.cpp
     planner/prepare.cpp
+    planner/prologue.cpp
+    planner/recompute.cpp
     planner/routine.cpp
     planner/simplify.cpp
     planner/storage.cpp

@@ -7,6 +7,7 @@ dodiff_module(ops AFTER autodiff
     math/complex.cpp
     math/exponential.cpp
     math/logic.cpp
+    math/moving_average.cpp
     math/ordering.cpp
     math/required.cpp
     math/rounding.cpp

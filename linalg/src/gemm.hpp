@@ -14,8 +14,12 @@ GemmFunction blasGemm(DataType type);
 /// Float32 and Float64 in register tiles, with no fixed cost to speak of. The depth is at least 1.
 GemmFunction tiledGemm(DataType type);
 
-/// The same for a product whose result is one row or one column, as a whole: it reads the matrix once, in
-/// the order that it is stored.
+/// How many columns make one panel of a packed b, and the packing of all of them.
+std::int64_t panelWidth(DataType type);
+void packPanels(DataType type, const Gemm& gemm, const void* b, void* packed);
+
+/// As tiledGemm, for a product whose result is one row or one column, as a whole: it reads the matrix once,
+/// in the order that it is stored.
 GemmFunction vectorGemm(DataType type, const Gemm& whole);
 
 }  // namespace dodiff::detail

@@ -24,6 +24,7 @@ constexpr std::int64_t leastDepth = 512;
 /// Sums are split only for a result this small, since one thread adds up the parts.
 constexpr std::int64_t smallResult = 4096;
 
+constexpr std::int64_t cachedBytes = 512 << 10;
 constexpr std::int64_t enoughBlocks = 64;
 
 bool isVector(const Gemm& gemm) { return gemm.rows == 1 || gemm.columns == 1; }
@@ -82,37 +83,59 @@ void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const voi
   });
 }
 
-MatrixProduct::MatrixProduct(const ProductSpec& spec)
+std::int64_t packedSize(const ProductSpec& spec) {
+  const std::int64_t depth = spec.a[spec.adjointA ? -2 : -1];
+  if (!types::floating.has(spec.type) || batchOf(spec.b).elementCount() != 1 ||
+      std::min(spec.c[-2], spec.c[-1]) <= 1)
+    return 0;
+  return depth * ceilDivide(spec.c[-1], panelWidth(spec.type)) * panelWidth(spec.type);
+}
+
+void packFactor(const ProductSpec& spec, const void* b, void* packed) {
+  packPanels(spec.type,
+             {0, spec.c[-1], spec.a[spec.adjointA ? -2 : -1], 0, spec.b[-1], 0, false, spec.adjointB}, b,
+             packed);
+}
+
+MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
     : type_(spec.type), elementSize_(static_cast<std::int64_t>(sizeOf(spec.type))), whole_{}, block_{} {
   if (spec.c.elementCount() == 0) {
     blocks_.assign(3, {.size = 0});
     return;
   }
   Batched batched(spec);
-  block_ = whole_ = batched.each;
+  whole_ = batched.each;
+  whole_.packedB = spec.packedB;
+  if (spec.packedB) whole_.bPitch = whole_.depth;
+  block_ = whole_;
   blocks_ = std::move(batched.steps);
   const bool isOurs = types::floating.has(type_) && whole_.depth != 0;
   multiply_ = !isOurs ? blasGemm(type_) : isVector(whole_) ? vectorGemm(type_, whole_) : tiledGemm(type_);
-  if (whole_.depth != 0) cutIntoBlocks(isOurs && positionCount(blocks_) == 1);
+  if (whole_.depth != 0) cutIntoBlocks(isOurs && positionCount(blocks_) == 1, laterCost);
 
   const std::int64_t aStep = whole_.adjointA ? whole_.aPitch : 1;
-  const std::int64_t bStep = whole_.adjointB ? 1 : whole_.bPitch;
+  const std::int64_t bStep = spec.packedB ? panelWidth(type_) : whole_.adjointB ? 1 : whole_.bPitch;
   blocks_.push_back(
       inBlocksOf({whole_.rows, {whole_.adjointA ? 1 : whole_.aPitch, 0, whole_.cPitch}}, block_.rows));
-  blocks_.push_back(
-      inBlocksOf({whole_.columns, {0, whole_.adjointB ? whole_.bPitch : 1, 1}}, block_.columns));
+  blocks_.push_back(inBlocksOf({whole_.columns, {0, spec.packedB || whole_.adjointB ? whole_.bPitch : 1, 1}},
+                               block_.columns));
   blocks_.push_back(whole_.depth == 0 ? Dimension()
                                       : inBlocksOf({whole_.depth, {aStep, bStep, 0}}, block_.depth));
   tasks_ = Tasks(positionCount(blocks_), grainFor(blockCost()));
 }
 
-void MatrixProduct::cutIntoBlocks(bool maySplitSums) {
+void MatrixProduct::cutIntoBlocks(bool maySplitSums, std::int64_t laterCost) {
   constexpr std::int64_t mostParts = 8;
+  const std::int64_t columnUnit = whole_.packedB ? panelWidth(type_) : 16;
+  // With nothing to pack, and b in every thread's cache, even a few rows make a good strip.
+  const bool takesFewRows = whole_.packedB && whole_.depth * whole_.columns * elementSize_ <= cachedBytes;
   const bool splitsSums = maySplitSums && whole_.rows * whole_.columns <= smallResult &&
                           whole_.depth >= 4 * std::max(whole_.rows, whole_.columns);
   for (std::int64_t count = positionCount(blocks_); count < (splitsSums ? mostParts : enoughBlocks);
        count *= 2) {
-    if (costOf(block_, elementSize_) < 2 * smallestBlock) return;
+    if (costOf(block_, elementSize_) + static_cast<double>(laterCost * block_.rows * block_.columns) <
+        2 * smallestBlock)
+      return;
     const auto halve = [&](std::int64_t& side, std::int64_t unit, std::int64_t least) {
       const std::int64_t half = ceilDivide(side, 2 * unit) * unit;
       if (half >= side || (count > 1 && half < least)) return false;
@@ -120,11 +143,13 @@ void MatrixProduct::cutIntoBlocks(bool maySplitSums) {
       return true;
     };
     // Strips of rows suit the ops before and after, which share out rows too.
-    const bool byRows = block_.rows >= std::min(block_.columns, 2 * fewestRows);
-    const bool cut = splitsSums
-                         ? halve(block_.depth, 16, leastDepth)
-                         : (byRows && halve(block_.rows, 4, fewestRows)) ||
-                               (!(byRows && count >= mostParts) && halve(block_.columns, 16, fewestColumns));
+    const bool byRows = block_.rows >= std::min(block_.columns, takesFewRows ? 8 : 2 * fewestRows);
+    const bool cut =
+        splitsSums
+            ? halve(block_.depth, 16, leastDepth)
+            : (byRows && halve(block_.rows, 4, fewestRows)) ||
+                  (!(byRows && takesFewRows) &&
+                   halve(block_.columns, columnUnit, count < mostParts ? fewestColumns : 4 * fewestColumns));
     if (!cut) return;
   }
 }

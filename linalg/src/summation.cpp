@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <utility>
 
 #include "linalg/array_access.hpp"
 #include "linalg/sum_run.hpp"
@@ -28,6 +28,32 @@ union Unset {
 
 template <class T>
 constexpr std::int64_t maxWidth = groupBytes / sizeof(T);
+
+constexpr std::int64_t shortRow = 16;
+constexpr std::int64_t joinedRows = 16;
+
+/// Adds `count` rows to the totals.
+template <class T, class NextRow>
+void addEach(NextRow nextRow, std::int64_t count, std::int64_t width, Total<T>* totals) {
+  Unset<T, maxWidth<T>> block;
+  T* __restrict sums = block.values.data();
+  std::int64_t row = 0;
+  while (row < count) {
+    std::fill_n(sums, width, T{});
+    // Four rows at a time: a quarter of the accumulators' loads and stores, and of their roundings.
+    const std::int64_t blockEnd = std::min(count, row + 4 * termsPerAccumulator);
+    for (; row + 4 <= blockEnd; row += 4) {
+      const std::array rows = {nextRow(), nextRow(), nextRow(), nextRow()};
+      for (std::int64_t i = 0; i < width; ++i)
+        sums[i] += (rows[0][i] + rows[1][i]) + (rows[2][i] + rows[3][i]);
+    }
+    for (; row < blockEnd; ++row) {
+      const T* terms = nextRow();
+      for (std::int64_t i = 0; i < width; ++i) sums[i] += terms[i];
+    }
+    for (std::int64_t i = 0; i < width; ++i) totals[i] += sums[i];
+  }
+}
 
 }  // namespace
 
@@ -76,30 +102,27 @@ Total<T> Summation::addElements(const T* in, std::int64_t begin, std::int64_t en
 template <class T>
 void Summation::addRows(const T* in, std::int64_t width, std::int64_t begin, std::int64_t end,
                         Total<T>* totals) const {
+  std::fill_n(totals, width, Total<T>{});
+  if (width < shortRow && summed_.size() == 1 && summed_[0].strides[0] == width) {
+    // Short rows that lie end to end are added many at a time, as long ones.
+    const std::int64_t length = joinedRows * width;
+    const std::int64_t count = (end - begin) / joinedRows;
+    Unset<Total<T>, joinedRows * shortRow> joined;
+    std::fill_n(joined.values.data(), length, Total<T>{});
+    addEach<T>([next = in + begin * width, length]() mutable { return std::exchange(next, next + length); },
+               count, length, joined.values.data());
+    for (std::int64_t row = 0; row < joinedRows; ++row) {
+      for (std::int64_t i = 0; i < width; ++i) totals[i] += joined.values[row * width + i];
+    }
+    begin += count * joinedRows;
+  }
   Odometer at(summed_, begin);
   const auto nextRow = [&] {
     const T* row = in + at.offset(0);
     at.next();
     return row;
   };
-  Unset<T, maxWidth<T>> block;
-  T* __restrict sums = block.values.data();
-  std::fill_n(totals, width, Total<T>{});
-  while (begin < end) {
-    std::fill_n(sums, width, T{});
-    // Four rows at a time: a quarter of the accumulators' loads and stores, and of their roundings.
-    const std::int64_t blockEnd = std::min(end, begin + 4 * termsPerAccumulator);
-    for (; begin + 4 <= blockEnd; begin += 4) {
-      const std::array rows = {nextRow(), nextRow(), nextRow(), nextRow()};
-      for (std::int64_t i = 0; i < width; ++i)
-        sums[i] += (rows[0][i] + rows[1][i]) + (rows[2][i] + rows[3][i]);
-    }
-    for (; begin < blockEnd; ++begin) {
-      const T* row = nextRow();
-      for (std::int64_t i = 0; i < width; ++i) sums[i] += row[i];
-    }
-    for (std::int64_t i = 0; i < width; ++i) totals[i] += sums[i];
-  }
+  addEach<T>(nextRow, end - begin, width, totals);
 }
 
 template <class T>

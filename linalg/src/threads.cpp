@@ -74,8 +74,8 @@ class Pool {
   /// Runs the tasks, unless the workers are taken.
   bool tryRun(int threads, std::int64_t count, Task task, const void* context) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
-    job_ = {task, context, threads};
     for (int i = 0; i < threads; ++i) {
+      seats_[i]->job = {task, context, threads};
       seats_[i]->next.store(count * i / threads, std::memory_order_relaxed);
       seats_[i]->end = count * (i + 1) / threads;
     }
@@ -89,6 +89,13 @@ class Pool {
  private:
   enum class State { Idle, Offered, Working };
 
+  struct Job {
+    Task task;
+    const void* context;
+    int threads;
+  };
+
+  /// All that a worker needs in order to start is in one cache line, which can take 0.3 us to reach it.
   struct alignas(128) Seat {
     void offer() {
       state.store(State::Offered, std::memory_order_release);
@@ -114,14 +121,19 @@ class Pool {
     std::atomic<int> bell = 0;  // wakes the worker even if the offer is gone by then: more will follow
     std::atomic<std::int64_t> next = 0;
     std::int64_t end = 0;
+    Job job{};
   };
 
   void work(int first) noexcept {
-    for (int i = 0; i < job_.threads; ++i) {
-      Seat& share = *seats_[(first + i) % job_.threads];
+    const Job job = seats_[first]->job;
+    // The context points on to the caller's nearby locals. Asked for together, they arrive together.
+    for (int line = -2; line < 6; ++line)
+      __builtin_prefetch(static_cast<const char*>(job.context) + 64 * line);
+    for (int i = 0; i < job.threads; ++i) {
+      Seat& share = *seats_[(first + i) % job.threads];
       while (share.next.load(std::memory_order_relaxed) < share.end) {
         const std::int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
-        if (index < share.end) job_.task(job_.context, index);
+        if (index < share.end) job.task(job.context, index);
       }
     }
   }
@@ -143,13 +155,8 @@ class Pool {
     }
   }
 
-  struct Job {
-    Task task;
-    const void* context;
-    int threads;
-  } job_{};
-  std::atomic<bool> taken_ = false;
-  std::array<std::unique_ptr<Seat>, maxThreads> seats_;
+  alignas(128) std::atomic<bool> taken_ = false;
+  alignas(128) std::array<std::unique_ptr<Seat>, maxThreads> seats_;
   std::mutex growing_;
   int seatCount_ = 0;
 };

@@ -265,6 +265,24 @@ class Placer {
   std::vector<std::size_t> spares_;  // dead terms whose registers are free
 };
 
+/// Shares out, among the steps, the next tile of each array that is too large for L2.
+std::vector<TileLayout::Prefetch> prefetchesOf(const TileLayout& layout) {
+  constexpr std::size_t fewestSteps = 6;  // with less to compute, asking ahead only gets in the way
+  constexpr std::int64_t cacheBytes = 1 << 20;
+  std::vector<TileLayout::Prefetch> pieces;
+  std::int64_t bytes = 0;
+  for (const TileLayout::Slot& slot : layout.slots) bytes += slot.perRow ? 0 : slot.stride;
+  if (layout.steps.size() < fewestSteps || bytes * layout.count < cacheBytes) return pieces;
+  constexpr std::int64_t piece = 8 * bufferAlignment;
+  for (std::size_t slot = 0; slot < layout.slots.size(); ++slot) {
+    const std::int64_t length = layout.slots[slot].perRow ? 0 : layout.slots[slot].stride * layout.tile;
+    for (std::int64_t at = length; at < 2 * length; at += piece)
+      pieces.push_back({0, slot, at, std::min(at + piece, 2 * length)});
+  }
+  for (std::size_t i = 0; i < pieces.size(); ++i) pieces[i].step = i * layout.steps.size() / pieces.size();
+  return pieces;
+}
+
 }  // namespace
 
 TileLayout::TileLayout(const TileSpec& spec, std::int64_t stripRows)
@@ -275,6 +293,7 @@ TileLayout::TileLayout(const TileSpec& spec, std::int64_t stripRows)
   slots.push_back({Home::Register, false, 0, 0});  // for the operands that a step does not have
   Placer placer(spec, *this);
   for (std::size_t term = 0; term < spec.terms.size(); ++term) placer.place(term);
+  prefetches = prefetchesOf(*this);
 }
 
 bool TileLayout::mayOverwrite(std::size_t output, std::size_t input) const {

@@ -39,12 +39,11 @@ class Runner {
          double* totals, std::int64_t firstTile)
       : layout_(layout), slots_(slots), totals_(totals) {
     moveTo(firstTile);
+    const void* stack = registers;
+    const std::array<const void* const*, 3> homes = {arrays.inputs, arrays.outputs, &stack};
     for (const Slot& slot : layout.slots) {
-      const void* home = slot.home == Slot::Home::Input    ? arrays.inputs[slot.index]
-                         : slot.home == Slot::Home::Output ? arrays.outputs[slot.index]
-                                                           : registers;
-      *slots++ =
-          static_cast<std::byte*>(const_cast<void*>(home)) + slot.offset + first_[slot.perRow] * slot.stride;
+      void* home = const_cast<void*>(homes[static_cast<int>(slot.home)][slot.index]);
+      *slots++ = static_cast<std::byte*>(home) + slot.offset + first_[slot.perRow] * slot.stride;
     }
     std::fill_n(totals, layout.totalColumns, 0);
     for (const Step& step : layout.setup) run(step);
@@ -52,7 +51,11 @@ class Runner {
 
   void runTile() {
     if (tilesAdded_ == 0) added_ = count_;
-    for (const Step& step : layout_.steps) run(step);
+    if (layout_.prefetches.empty()) {
+      for (const Step& step : layout_.steps) run(step);
+    } else {
+      runFetchingAhead();
+    }
     if (++tilesAdded_ == termsPerAccumulator) flushTotals();
   }
 
@@ -90,6 +93,19 @@ class Runner {
     const std::array<const void*, maxElementInputs> operands = {
         slots_[step.operands[0]], slots_[step.operands[1]], slots_[step.operands[2]]};
     step.loop(count_[step.perRow], slots_[step.result], operands.data(), step.repeated);
+  }
+
+  /// Memory would else idle while a tile is computed, and the processor while the next is loaded.
+  void runFetchingAhead() const {
+    auto next = layout_.prefetches.begin();
+    for (std::size_t step = 0; step < layout_.steps.size(); ++step) {
+      for (; next != layout_.prefetches.end() && next->step == step; ++next) {
+        const std::byte* tile = slots_[next->slot];
+        for (std::int64_t at = next->begin; at < next->end; at += bufferAlignment)
+          __builtin_prefetch(tile + at, 0, 2);
+      }
+      run(layout_.steps[step]);
+    }
   }
 
   void runOther(const Step& step) const {

@@ -97,7 +97,7 @@ void multiplyRows(StridedOperands<T> operands, std::int64_t rows, const Panels<T
 }
 
 template <class T>
-Panels<T> packPanels(const Matrix<T>& b, Panel<T> all, T* to) {
+Panels<T> pack(const Matrix<T>& b, Panel<T> all, T* to) {
   constexpr std::int64_t width = Panel<T>::mostWidth;
   const std::int64_t step = all.depth * width;
   const std::int64_t whole = all.width / width;
@@ -170,8 +170,13 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
     for (std::int64_t k = 0; k < gemm.depth; k += depth) {
       const Panel<T> all{b.at(k, column), b.rowStride, std::min(depth, gemm.depth - k),
                          std::min(columns, gemm.columns - column), k != 0};
-      const Panels<T> panels =
-          packsB ? packPanels(b.from(k, column), all, packed.data()) : Panels<T>{all, width};
+      Panels<T> panels{all, width};
+      if (gemm.packedB) {
+        panels = {{b.data + column * gemm.bPitch + k * width, width, all.depth, all.width, all.adds},
+                  width * gemm.bPitch};
+      } else if (packsB) {
+        panels = pack(b.from(k, column), all, packed.data());
+      }
       const StridedOperands<T> operands{a.from(0, k), static_cast<T*>(cData) + column, gemm.cPitch};
       (packsA ? multiplyPackingRows<T> : multiplyRows<T>)(operands, gemm.rows, panels);
     }
@@ -179,6 +184,17 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
 }
 
 }  // namespace
+
+std::int64_t panelWidth(DataType type) {
+  return dispatch<types::floating>(type, []<class T>() { return Panel<T>::mostWidth; });
+}
+
+void packPanels(DataType type, const Gemm& gemm, const void* b, void* packed) {
+  dispatch<types::floating>(type, [&]<class T>() {
+    pack<T>(matrixOf<T>(b, gemm.bPitch, gemm.adjointB), {nullptr, 0, gemm.depth, gemm.columns, false},
+            static_cast<T*>(packed));
+  });
+}
 
 GemmFunction tiledGemm(DataType type) {
   return dispatch<types::floating>(type, []<class T>() -> GemmFunction { return multiply<T>; });

@@ -21,6 +21,7 @@ void registerCatalogue(OpRegistry& registry) {
   registerLabels(registry);
   registerLogic(registry);
   registerMatMul(registry);
+  registerMovingAverage(registry);
   registerOrdering(registry);
   registerPermute(registry);
   registerPooling(registry);

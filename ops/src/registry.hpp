@@ -21,6 +21,7 @@ void registerGather(OpRegistry& registry);
 void registerLabels(OpRegistry& registry);
 void registerLogic(OpRegistry& registry);
 void registerMatMul(OpRegistry& registry);
+void registerMovingAverage(OpRegistry& registry);
 void registerOrdering(OpRegistry& registry);
 void registerPermute(OpRegistry& registry);
 void registerPooling(OpRegistry& registry);

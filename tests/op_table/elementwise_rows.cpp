@@ -156,6 +156,10 @@ std::vector<Row> elementwiseRows() {
       binary("pow", differentiable, dodiff::pow, positive),
       binary("subtract", numeric, std::minus()),
       {"accumulate", differentiable, registered("accumulate"), binaryCases(Domain::Any, Domain::Any)},
+      {"moving_average",
+       floating,
+       registered("moving_average"),
+       {{{{3, 13}}, {{3, 13}}, {{}}}, {{{0}}, {{0}}, {{}}}, {{{900, 5}}, {{5}}, {{900, 1}}}}},
       {"chain_over", differentiable, registered("chain_over"), binaryCases(Domain::Any, positive)},
       whereRow(),
   };

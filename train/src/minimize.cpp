@@ -10,6 +10,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/region.hpp"
+#include "ops/moving_average.hpp"
 
 namespace dodiff {
 
@@ -89,10 +90,11 @@ void stepByAdam(const Adam& adam, const SDVariable& w, const SDVariable& g, std:
   const SDVariable rate = adam.learningRate * root / (1 - pow(adam.beta1, t));
   const SDVariable epsilon = adam.epsilon * root;
 
-  const SDVariable nextM = adam.beta1 * m + (1 - adam.beta1) * g;
+  using In = const SDVariable&;
+  const SDVariable nextM = byParts([&](In old, In x) { return movingAverage(old, x, 1 - adam.beta1); }, m, g);
   const SDVariable nextV =
-      adam.beta2 * v + (1 - adam.beta2) * byParts([](const SDVariable& x) { return square(x); }, g);
-  const auto change = [&](const SDVariable& first, const SDVariable& second) {
+      byParts([&](In old, In x) { return movingAverage(old, square(x), 1 - adam.beta2); }, v, g);
+  const auto change = [&](In first, In second) {
     return first / (sqrt(second) + cast(epsilon, first.dataType())) * cast(rate, first.dataType());
   };
   updates.insert(updates.end(),

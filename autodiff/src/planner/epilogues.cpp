@@ -23,6 +23,11 @@ bool followsRows(const TileSpec& spec, std::size_t input, const Shape& shape) {
          shape[-1] <= longestFusedRow && !spec.canFail() && std::ranges::all_of(spec.terms, isInStep);
 }
 
+std::int64_t costPerPosition(const TileSpec& spec) {
+  const TileLayout layout(spec);
+  return layout.cost / layout.tile;
+}
+
 /// The joint instruction reads the product's first factor in its place, and the second last. The product goes
 /// into an output that may overwrite it, unless it is `kept` for other readers; then, or if there is none, it
 /// is one more output.
@@ -67,6 +72,14 @@ void attachEpilogues(Program& program) {
     for (const ValueId id : instruction.inputs) ++reads[program.rootOf(id)];
   }
 
+  // An updater's steps wait until last, and would keep a product's factors alive.
+  std::vector<bool> isUpdate(program.values.size());
+  for (const Program::Assignment& update : program.updates) isUpdate[program.rootOf(update.value)] = true;
+  const auto takesProducts = [&](const Instruction& instruction) {
+    return instruction.kernel.tiles &&
+           std::ranges::none_of(instruction.outputs, [&](ValueId id) -> bool { return isUpdate[id]; });
+  };
+
   std::vector<Instruction*> unread(program.values.size());  // the products, by their values
   for (Instruction& reader : program.instructions) {
     const auto isOnlyRead = [&](ValueId root) {
@@ -75,10 +88,10 @@ void attachEpilogues(Program& program) {
     for (std::size_t input = 0; input < reader.inputs.size(); ++input) {
       const ValueId root = program.rootOf(reader.inputs[input]);
       Instruction* product = std::exchange(unread[root], nullptr);
-      if (product == nullptr || !reader.kernel.tiles || !isOnlyRead(root) ||
+      if (product == nullptr || !takesProducts(reader) || !isOnlyRead(root) ||
           !followsRows(*reader.kernel.tiles, input, product->kernel.product->c))
         continue;
-      const MatrixProduct multiply(*product->kernel.product);
+      const MatrixProduct multiply(*product->kernel.product, costPerPosition(*reader.kernel.tiles));
       if (multiply.stripRows() != 0)
         join(std::exchange(*product, {}), multiply, reader, input, reads[root] > 1);
     }

@@ -15,7 +15,7 @@ class Joiner {
   Joiner(const Program& program, const Group& group, const std::vector<bool>& escapes)
       : program_(program), escapes_(escapes), spec_{group.count, group.width} {}
 
-  void add(const Instruction& member) {
+  void add(const Instruction& member, bool isBorrowed) {
     const TileSpec& own = *member.kernel.tiles;
     std::vector<std::size_t> places;
     for (TileSpec::Term term : own.terms) {
@@ -29,7 +29,7 @@ class Joiner {
       const ValueId value = member.outputs[write.output];
       write.term = places[write.term];
       if (std::holds_alternative<TileSpec::Store>(write.rule)) made_.emplace_back(value, write.term);
-      if (!escapes_[value]) continue;
+      if (isBorrowed || !escapes_[value]) continue;
       write.output = placeIn(joint_.outputs, value);
       spec_.writes.push_back(std::move(write));
       if (joint_.node == nullptr) joint_.node = member.node;
@@ -83,10 +83,12 @@ std::vector<bool> escapingValues(const Program& program, const std::vector<Group
   std::vector<bool> escapes(program.values.size());
   std::vector<const Group*> homes(program.values.size());
   for (const Group& group : groups) {
-    for (const std::size_t member : group.members) {
-      for (const ValueId id : program.instructions[member].outputs) homes[id] = &group;
-      for (const ValueId id : program.instructions[member].inputs) {
-        if (homes[program.rootOf(id)] != &group) escapes[program.rootOf(id)] = true;
+    for (const auto* list : {&group.borrowed, &group.members}) {
+      for (const std::size_t index : *list) {
+        for (const ValueId id : program.instructions[index].outputs) homes[id] = &group;
+        for (const ValueId id : program.instructions[index].inputs) {
+          if (homes[program.rootOf(id)] != &group) escapes[program.rootOf(id)] = true;
+        }
       }
     }
   }
@@ -97,20 +99,22 @@ std::vector<bool> escapingValues(const Program& program, const std::vector<Group
 }  // namespace
 
 void fuseTiles(Program& program) {
-  const std::vector<Group> groups = groupInstructions(program);
+  std::vector<Group> groups = groupInstructions(program);
+  borrowCheapInstructions(program, groups);
   const std::vector<bool> escapes = escapingValues(program, groups);
   std::vector<Instruction> fused;
   for (const Group& group : groups) {
     if (group.members.size() == 1) {
-      fused.push_back(std::move(program.instructions[group.members[0]]));
+      fused.push_back(program.instructions[group.members[0]]);
       continue;
     }
     Joiner joiner(program, group, escapes);
-    for (const std::size_t member : group.members)
-      joiner.add(std::exchange(program.instructions[member], {}));
+    for (const std::size_t index : group.borrowed) joiner.add(program.instructions[index], true);
+    for (const std::size_t index : group.members) joiner.add(program.instructions[index], false);
     fused.push_back(std::move(joiner).finish());
   }
   program.instructions = std::move(fused);
+  dropDeadCode(program);  // groups whose results are all computed again
 }
 
 }  // namespace dodiff::detail

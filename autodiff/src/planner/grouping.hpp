@@ -15,6 +15,7 @@ struct Group {
   std::vector<std::size_t> members;  // each after those that it reads
   std::int64_t count = 0;
   std::int64_t width = 0;
+  std::vector<std::size_t> borrowed = {};  // members of earlier groups that it computes again, in order
 };
 
 /// Rows longer than this would not stay in L1.
@@ -22,5 +23,7 @@ inline constexpr std::int64_t longestFusedRow = 4096;
 
 /// Every instruction is in one group, if only alone, and each group comes after those that it reads.
 std::vector<Group> groupInstructions(const Program& program);
+
+void borrowCheapInstructions(const Program& program, std::vector<Group>& groups);
 
 }  // namespace dodiff::detail

@@ -23,13 +23,17 @@ void dropDeadCode(Program& program);
 /// Joins connected tile programs.
 void fuseTiles(Program& program);
 
+/// Gives a loop's body a prologue, which lays out the right factors that do not change as products need them.
+void packInvariantFactors(Program& program);
+
 /// Joins a product and the tile program that is first to read it.
 void attachEpilogues(Program& program);
 
 /// Turns the kernels' descriptions into functions.
 void completeKernels(Program& program);
 
-/// Copies first each result that is a leaf, or a view of one: an update or the caller may write the leaf.
+/// Copies, right after the prologue, each result that is a leaf, or a view of one: an update or the caller
+/// may write the leaf.
 void copyLeafResults(Program& program);
 
 /// Makes each step throw on a NaN or an infinity.

@@ -30,6 +30,7 @@ struct Value {
   const Variable* variable = nullptr;  // if Fed or Stored
   std::optional<NDArray> array = {};   // if Fed, Stored or Constant, and while something reads it
   ValueId root = 0;                    // whose bytes it shares, if not its own; see rootOf
+  bool invariant = false;              // the same in each run of a loop's body
 };
 
 struct Instruction {
@@ -79,6 +80,7 @@ struct Program {
   std::vector<ValueId> feeds;             // the bound variables that matter, if only for their shapes
   std::vector<ValueId> outputs;
   std::vector<Assignment> updates;
+  std::size_t prologueSteps = 0;  // the first instructions, which run once before a loop
   Passes passes;
   bool checksNonFinite = false;
 };

@@ -34,13 +34,15 @@ void runPasses(Program& program) {
   Passes& passes = program.passes;
   // The check names the node at fault, so it needs a step for each.
   if (program.checksNonFinite)
-    passes = {.fold = false, .merge = false, .simplify = false, .fuse = false, .epilogues = false};
+    passes = {
+        .fold = false, .merge = false, .simplify = false, .fuse = false, .hoist = false, .epilogues = false};
   if (passes.fold) foldConstants(program);
   prepareKernels(program);
   if (passes.merge) mergeEqual(program);
   if (passes.simplify) readThroughCopies(program);
   dropDeadCode(program);
   if (passes.fuse) fuseTiles(program);
+  if (passes.hoist) packInvariantFactors(program);
   if (passes.epilogues) attachEpilogues(program);
   completeKernels(program);
   copyLeafResults(program);
@@ -56,6 +58,7 @@ Routine::Routine(Program program) {
 
   arenaBytes_ = storage.arenaBytes;
   liveBytes_ = storage.liveBytes;
+  prologueSteps_ = program.prologueSteps;
   std::unordered_multimap<ValueId, std::size_t> outputIndex;
   for (const ValueId id : program.outputs) {
     outputIndex.emplace(program.rootOf(id), outputs_.size());
@@ -137,14 +140,19 @@ const void* Routine::addressOf(void* frame, std::size_t output) const {
   return tableOf(frame)[outputs_[output].slots.front()];
 }
 
+void Routine::runPrologue(void* frame) const {
+  runSteps(std::span(steps_).first(prologueSteps_), frame, nullptr);
+}
+
 void Routine::run(void* frame, Instants* instants) const {
-  if (runs_ == nullptr) return runSteps(frame, instants);
+  const std::span<const Step> steps = std::span(steps_).subspan(prologueSteps_);
+  if (runs_ == nullptr) return runSteps(steps, frame, instants);
   // The count is taken atomically, not left to an update, so that concurrent runs draw differently.
   const std::atomic_ref runs(*runs_);
   std::int64_t number = runs++;
   for (const std::size_t slot : runNumberSlots_) tableOf(frame)[slot] = &number;
   try {
-    runSteps(frame, instants);
+    runSteps(steps, frame, instants);
   } catch (...) {
     std::int64_t unlessOvertaken = number + 1;
     runs.compare_exchange_strong(unlessOvertaken, number);
@@ -152,9 +160,9 @@ void Routine::run(void* frame, Instants* instants) const {
   }
 }
 
-void Routine::runSteps(void* frame, Instants* instants) const {
+void Routine::runSteps(std::span<const Step> steps, void* frame, Instants* instants) const {
   void* const* table = tableOf(frame);
-  for (const Step& step : steps_) {
+  for (const Step& step : steps) {
     if (instants != nullptr) instants->push_back(std::chrono::steady_clock::now());
     try {
       step.run({table + step.firstInput, table + step.firstOutput,

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -50,6 +51,9 @@ class Routine {
   void redirect(void* frame, std::size_t output, void* to) const;
   const void* addressOf(void* frame, std::size_t output) const;
 
+  /// A loop calls this once its invariant feeds are bound.
+  void runPrologue(void* frame) const;
+
   /// If given a list, adds to it when each step starts, and when the last ends.
   void run(void* frame, Instants* instants = nullptr) const;
 
@@ -76,7 +80,7 @@ class Routine {
   };
 
   void** tableOf(void* frame) const;
-  void runSteps(void* frame, Instants* instants) const;
+  void runSteps(std::span<const Step> steps, void* frame, Instants* instants) const;
 
   std::vector<Step> steps_;
   std::vector<Made> made_;  // by each step
@@ -84,6 +88,7 @@ class Routine {
   std::vector<Feed> feeds_;
   std::vector<Output> outputs_;
   std::vector<NDArray> arrays_;  // behind the fixed addresses
+  std::size_t prologueSteps_ = 0;
   std::size_t arenaBytes_ = 0;
   std::size_t liveBytes_ = 0;
   std::int64_t* runs_ = nullptr;  // the graph's count of runs, if a step draws by it

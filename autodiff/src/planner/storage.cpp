@@ -7,74 +7,69 @@
 namespace dodiff::detail {
 namespace {
 
-class Allocator {
+constexpr std::size_t none = std::numeric_limits<std::size_t>::max();
+
+/// Finds the blocks of memory that a program needs. A value that is computed in place goes on in its input's.
+class Lifetimes {
  public:
-  explicit Allocator(const Program& program)
-      : program_(program), lastUse_(program.values.size()), held_(program.values.size()) {
-    storage_.offsets.resize(program.values.size());
+  explicit Lifetimes(const Program& program)
+      : program_(program), lastUse_(program.values.size()), blockOf_(program.values.size(), none) {
     for (std::size_t step = 0; step < program.instructions.size(); ++step) {
       for (const ValueId id : program.instructions[step].inputs) lastUse_[program.rootOf(id)] = step;
       for (const ValueId id : program.instructions[step].outputs) lastUse_[program.rootOf(id)] = step;
     }
-    for (const ValueId id : program.outputs)
-      lastUse_[program.rootOf(id)] = std::numeric_limits<std::size_t>::max();
+    for (const ValueId id : program.outputs) lastUse_[program.rootOf(id)] = none;
+    for (std::size_t step = 0; step < program.prologueSteps; ++step)
+      lastUse_[program.instructions[step].outputs[0]] = none;
+
+    for (std::size_t step = 0; step < program.instructions.size(); ++step) {
+      const Instruction& instruction = program.instructions[step];
+      for (std::size_t output = 0; output < instruction.outputs.size(); ++output) place(output, step);
+      scratchBlocks_.push_back(instruction.kernel.scratchBytes == 0 ? none : blocks_.size());
+      if (instruction.kernel.scratchBytes != 0)
+        blocks_.push_back({instruction.kernel.scratchBytes, step, step});
+    }
   }
 
-  Storage assign() && {
-    for (std::size_t step = 0; step < program_.instructions.size(); ++step) {
-      const Instruction& instruction = program_.instructions[step];
-      for (std::size_t output = 0; output < instruction.outputs.size(); ++output) place(output, step);
-      const std::size_t scratch = layout_.allocate(instruction.kernel.scratchBytes);
-      storage_.scratchOffsets.push_back(scratch);
-      layout_.release(scratch, instruction.kernel.scratchBytes);
-      for (const ValueId id : instruction.inputs) releaseIfDead(program_.rootOf(id), step);
-      for (const ValueId id : instruction.outputs) releaseIfDead(program_.rootOf(id), step);
+  Storage layOut() && {
+    const ArenaLayout layout = layOutArena(std::move(blocks_));
+    for (std::vector<std::size_t>* places : {&blockOf_, &scratchBlocks_}) {
+      for (std::size_t& place : *places) place = place == none ? 0 : layout.offsets[place];
     }
-    storage_.arenaBytes = layout_.size();
-    storage_.liveBytes = layout_.peak();
-    return std::move(storage_);
+    return {std::move(blockOf_), std::move(scratchBlocks_), layout.bytes, layout.liveBytes};
   }
 
  private:
-  std::size_t bytesOf(ValueId id) const {
-    return byteCount(program_.values[id].type.shape, program_.values[id].type.dataType);
-  }
-
-  bool dies(ValueId root, std::size_t step) const { return held_[root] && lastUse_[root] == step; }
-
   void place(std::size_t output, std::size_t step) {
     const Instruction& instruction = program_.instructions[step];
     const ValueId root = program_.rootOf(instruction.outputs[output]);
-    if (program_.values[root].source != Value::Source::Computed) return;  // it goes into a variable
-    held_[root] = true;
+    const Value& value = program_.values[root];
+    if (value.source != Value::Source::Computed) return;  // it goes into a variable
     for (std::size_t i = 0; i < instruction.inputs.size() && output < instruction.kernel.inPlace.size();
          ++i) {
       const ValueId input = program_.rootOf(instruction.inputs[i]);
-      if (instruction.kernel.mayOverwrite(output, i) && dies(input, step) &&
+      const bool dies = blockOf_[input] != none && lastUse_[input] == step;
+      if (dies && instruction.kernel.mayOverwrite(output, i) &&
           mayOverwrite(program_, instruction, output, input)) {
-        storage_.offsets[root] = storage_.offsets[input];
-        held_[input] = false;
+        blockOf_[root] = blockOf_[input];
+        blocks_[blockOf_[root]].last = lastUse_[root];
+        lastUse_[input] = none;  // so that no other output takes it
         return;
       }
     }
-    storage_.offsets[root] = layout_.allocate(bytesOf(root));
-  }
-
-  void releaseIfDead(ValueId root, std::size_t step) {
-    if (!dies(root, step)) return;
-    layout_.release(storage_.offsets[root], bytesOf(root));
-    held_[root] = false;
+    blockOf_[root] = blocks_.size();
+    blocks_.push_back({byteCount(value.type.shape, value.type.dataType), step, lastUse_[root]});
   }
 
   const Program& program_;
-  std::vector<std::size_t> lastUse_;
-  std::vector<bool> held_;  // owns a block of the arena now
-  ArenaLayout layout_;
-  Storage storage_;
+  std::vector<std::size_t> lastUse_;        // by value
+  std::vector<std::size_t> blockOf_;        // by value
+  std::vector<std::size_t> scratchBlocks_;  // by instruction
+  std::vector<Block> blocks_;
 };
 
 }  // namespace
 
-Storage assignStorage(const Program& program) { return Allocator(program).assign(); }
+Storage assignStorage(const Program& program) { return Lifetimes(program).layOut(); }
 
 }  // namespace dodiff::detail

@@ -61,7 +61,9 @@ void copyLeafResults(Program& program) {
   };
   std::ranges::for_each(program.outputs, isolate);
   std::ranges::for_each(program.updates, isolate, &Program::Assignment::value);
-  program.instructions.insert(program.instructions.begin(), copies.begin(), copies.end());
+  program.instructions.insert(
+      program.instructions.begin() + static_cast<std::ptrdiff_t>(program.prologueSteps), copies.begin(),
+      copies.end());
 }
 
 void scheduleUpdates(Program& program) {

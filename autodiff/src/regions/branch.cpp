@@ -69,8 +69,7 @@ class Branch final : public RegionOp {
     for (const VariableList& branch : branches_) {
       VariableList results;
       for (const std::size_t i : used) results.push_back(branch[i]);
-      const Subroutine& body =
-          bodies.emplace_back(parameters(), request.inputs, request.constants, results, request.passes);
+      const Subroutine& body = bodies.emplace_back(parameters(), request.inputs, results, request);
       kernel.scratchBytes = std::max(kernel.scratchBytes, body.frameBytes());
       kernel.canFail = kernel.canFail || body.canFail();
     }

@@ -22,9 +22,8 @@ Bindings bindTypes(const VariableList& parameters, InputTypes types) {
 
 }  // namespace
 
-Subroutine::Subroutine(const VariableList& parameters, InputTypes types,
-                       std::span<const NDArray* const> constants, const VariableList& results,
-                       const Passes& passes)
+Subroutine::Subroutine(const VariableList& parameters, InputTypes types, const VariableList& results,
+                       const KernelRequest& request, std::optional<std::size_t> changing)
     : feeds_(parameters.size()) {
   std::unordered_map<const Variable*, std::size_t> places;
   for (std::size_t i = 0; i < parameters.size(); ++i) places.emplace(parameters[i], i);
@@ -33,13 +32,15 @@ Subroutine::Subroutine(const VariableList& parameters, InputTypes types,
       results.empty() ? Program() : lower(*results.front()->graph, results, bindTypes(parameters, types));
   std::erase_if(program.feeds, [&](ValueId id) {
     Value& value = program.values[id];
-    const NDArray* constant = constants[places.at(value.variable)];
-    if (constant == nullptr) return false;
+    const std::size_t place = places.at(value.variable);
+    value.invariant = changing && place >= *changing;
+    const NDArray* constant = request.constants[place];
+    if (constant == nullptr || place < changing.value_or(0)) return false;
     value.source = Value::Source::Constant;
     value.array = *constant;
     return true;
   });
-  program.passes = passes;
+  program.passes = request.passes;
   routine_ = std::make_shared<const Routine>(std::move(program));
   for (std::size_t feed = 0; feed < routine_->feeds().size(); ++feed) {
     feeds_[places.at(routine_->feeds()[feed].variable)] = feed;

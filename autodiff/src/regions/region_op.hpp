@@ -11,15 +11,17 @@ namespace dodiff::detail {
 /// A body compiled for given types, to be run in its node's scratch memory.
 class Subroutine {
  public:
-  /// `constants` has, for each parameter, its value if that is known now and never changes.
-  Subroutine(const VariableList& parameters, InputTypes types, std::span<const NDArray* const> constants,
-             const VariableList& results, const Passes& passes);
+  /// `request` is the node's. In a loop, the first `changing` parameters are bound anew for each run, and the
+  /// others once, before runPrologue.
+  Subroutine(const VariableList& parameters, InputTypes types, const VariableList& results,
+             const KernelRequest& request, std::optional<std::size_t> changing = {});
 
   std::size_t frameBytes() const { return routine_->frameBytes(); }
   bool canFail() const { return routine_->canFail(); }
 
   void open(void* frame) const { routine_->open(frame); }
   void bind(void* frame, std::size_t parameter, const void* data) const;
+  void runPrologue(void* frame) const { routine_->runPrologue(frame); }
   void run(void* frame) const { routine_->run(frame); }
 
   const void* result(void* frame, std::size_t index) const { return routine_->addressOf(frame, index); }

@@ -7,7 +7,8 @@
 namespace dodiff::detail {
 
 /// Computes only the outputs that are used, and the carries that those need. Each carry has two
-/// buffers in scratch memory, after the body's frame: a step reads one and writes the other.
+/// buffers in scratch memory, after the body's frame: a step reads one and writes the other. One whose
+/// history is needed lives in the rows of that instead.
 class ScanKernel {
  public:
   ScanKernel(const ScanOp& op, const KernelRequest& request)
@@ -34,21 +35,28 @@ class ScanKernel {
     body_.open(frame);
     for (std::size_t i = firstCapture_; i < parameterCount_; ++i) body_.bind(frame, i, buffers.inputs[i]);
 
-    // What a carry is before a trip.
-    const auto taken = [&](const Carry& carry, std::int64_t trip) -> const void* {
-      return trip == 0 ? buffers.inputs[carry.index] : carry.after(trip - 1, frame);
+    body_.runPrologue(frame);
+
+    const auto rowOf = [&](const Rows& rows, std::int64_t trip) {
+      return (reverse_ ? trips - 1 - trip : trip) * rows.bytes;
     };
+    const auto outputRow = [&](const Rows& rows, std::int64_t trip) {
+      return static_cast<std::byte*>(buffers.outputs[rows.index]) + rowOf(rows, trip);
+    };
+    const auto before = [&](const Carry& carry, std::int64_t trip) {
+      return carry.history && trip < trips ? outputRow(*carry.history, trip)
+                                           : frame + carry.offset + trip % 2 * alignedSize(carry.bytes);
+    };
+    for (const Carry& carry : carries_) copyBytes(buffers.inputs[carry.index], carry.bytes, before(carry, 0));
     for (std::int64_t trip = 0; trip < trips; ++trip) {
-      const std::int64_t step = reverse_ ? trips - 1 - trip : trip;
-      for (const Carry& carry : carries_) body_.bind(frame, carry.index, taken(carry, trip));
-      for (const auto& [index, bytes] : sequences_) {
-        body_.bind(frame, index, static_cast<const std::byte*>(buffers.inputs[index]) + step * bytes);
-      }
+      for (const Carry& carry : carries_) body_.bind(frame, carry.index, before(carry, trip));
+      for (const Rows& rows : sequences_)
+        body_.bind(frame, rows.index,
+                   static_cast<const std::byte*>(buffers.inputs[rows.index]) + rowOf(rows, trip));
       const auto forEachResult = [&](auto give) {
         std::size_t result = 0;
-        for (const Carry& carry : carries_) (body_.*give)(frame, result++, carry.after(trip, frame));
-        for (const auto& [index, bytes] : stacks_)
-          (body_.*give)(frame, result++, static_cast<std::byte*>(buffers.outputs[index]) + step * bytes);
+        for (const Carry& carry : carries_) (body_.*give)(frame, result++, before(carry, trip + 1));
+        for (const Rows& rows : stacks_) (body_.*give)(frame, result++, outputRow(rows, trip));
       };
       forEachResult(&Subroutine::redirect);
       body_.run(frame);
@@ -56,29 +64,29 @@ class ScanKernel {
     }
 
     for (const Carry& carry : carries_) {
-      if (carry.used) copyBytes(taken(carry, trips), carry.bytes, buffers.outputs[carry.index]);
+      if (carry.used) copyBytes(before(carry, trips), carry.bytes, buffers.outputs[carry.index]);
+      if (carry.history) clearAfter(trips, *carry.history, buffers);
     }
-    for (const auto& [index, bytes] : stacks_) {
-      std::memset(static_cast<std::byte*>(buffers.outputs[index]) + trips * bytes, 0,
-                  (length_ - trips) * bytes);
-    }
+    for (const Rows& rows : stacks_) clearAfter(trips, rows, buffers);
   }
 
  private:
-  struct Carry {
-    std::byte* after(std::int64_t trip, std::byte* frame) const {
-      return frame + offset + trip % 2 * alignedSize(bytes);
-    }
-
-    std::size_t index, bytes;
-    bool used;
-    std::size_t offset = 0;
-  };
-
   /// An argument or an output with a row for each step.
   struct Rows {
     std::size_t index, bytes;
   };
+
+  struct Carry {
+    std::size_t index, bytes;
+    bool used;
+    std::optional<Rows> history;
+    std::size_t offset = 0;
+  };
+
+  void clearAfter(std::int64_t trips, const Rows& rows, const Buffers& buffers) const {
+    std::memset(static_cast<std::byte*>(buffers.outputs[rows.index]) + trips * rows.bytes, 0,
+                (length_ - trips) * rows.bytes);
+  }
 
   static std::size_t rowBytes(const TensorType& type) {
     return byteCount(subShape(type.shape, 1, type.shape.rank()), type.dataType);
@@ -87,7 +95,8 @@ class ScanKernel {
   /// Fills the three lists, whose order the body's results follow.
   Subroutine compile(const ScanOp& op, const KernelRequest& request) {
     VariableList stacked;
-    for (std::size_t i = op.carries_; i < op.results_.size(); ++i) {
+    const std::size_t firstHistory = op.results_.size() - op.carries_;
+    for (std::size_t i = op.carries_; i < firstHistory; ++i) {
       if (request.unusedOutputs.has(i)) continue;
       stacks_.push_back({i, rowBytes(request.outputs[i])});
       stacked.push_back(op.results_[i]);
@@ -101,9 +110,12 @@ class ScanKernel {
       read = parametersRead(op.regionOf(joined(next, stacked)));
       for (std::size_t i = 0; i < op.carries_; ++i) {
         const bool used = !request.unusedOutputs.has(i);
-        if (live.has(i) || (!used && !read.contains(op.parameters()[i]))) continue;
+        const bool remembered = !request.unusedOutputs.has(firstHistory + i);
+        if (live.has(i) || (!used && !remembered && !read.contains(op.parameters()[i]))) continue;
         live.add(i);
-        carries_.push_back({i, byteCount(request.inputs[i].shape, request.inputs[i].dataType), used});
+        const std::size_t bytes = byteCount(request.inputs[i].shape, request.inputs[i].dataType);
+        carries_.push_back(
+            {i, bytes, used, remembered ? std::optional(Rows{firstHistory + i, bytes}) : std::nullopt});
         next.push_back(op.results_[i]);
         grew = true;
       }
@@ -112,10 +124,8 @@ class ScanKernel {
       if (read.contains(op.parameters()[i])) sequences_.push_back({i, rowBytes(request.inputs[i])});
     }
 
-    std::vector<const NDArray*> constants(request.constants.begin(), request.constants.end());
-    std::fill_n(constants.begin(), op.firstCapture_, nullptr);  // these change from step to step
-    return {op.parameters(), op.parameterTypes(request.inputs), constants, joined(next, stacked),
-            request.passes};
+    return {op.parameters(), op.parameterTypes(request.inputs), joined(next, stacked), request,
+            op.firstCapture_};
   }
 
   std::int64_t length_;

@@ -53,10 +53,8 @@ class WhileLoop final : public RegionOp {
 
   /// The state lives in the outputs.
   Kernel prepareKernel(const KernelRequest& request) const override {
-    std::vector<const NDArray*> constants(request.constants.begin(), request.constants.end());
-    std::fill_n(constants.begin(), next_.size(), nullptr);
-    const Subroutine test(parameters(), request.inputs, constants, condition_, request.passes);
-    const Subroutine body(parameters(), request.inputs, constants, next_, request.passes);
+    const Subroutine test(parameters(), request.inputs, condition_, request, next_.size());
+    const Subroutine body(parameters(), request.inputs, next_, request, next_.size());
     std::vector<std::size_t> stateBytes;
     for (const auto& [dataType, shape] : request.inputs.first(next_.size()))
       stateBytes.push_back(byteCount(shape, dataType));
@@ -73,6 +71,8 @@ class WhileLoop final : public RegionOp {
         test.bind(testFrame, i, isState ? buffers.outputs[i] : buffers.inputs[i]);
         body.bind(bodyFrame, i, isState ? buffers.outputs[i] : buffers.inputs[i]);
       }
+      test.runPrologue(testFrame);
+      body.runPrologue(bodyFrame);
       std::int64_t& trips = *buffers.output<std::int64_t>(static_cast<int>(stateBytes.size())) = 0;
       for (test.run(testFrame); *static_cast<const bool*>(test.result(testFrame, 0)); test.run(testFrame)) {
         countTrip(trips, bound);

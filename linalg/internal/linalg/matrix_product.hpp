@@ -17,6 +17,7 @@ struct Gemm {
   std::int64_t rows, columns, depth;    // of c, and the length of each sum
   std::int64_t aPitch, bPitch, cPitch;  // the distance between rows as they are stored
   bool adjointA, adjointB;
+  bool packedB = false;  // by packFactor; its pitch is then the whole depth
 };
 
 using GemmFunction = void (*)(const Gemm& gemm, const void* a, const void* b, void* c);
@@ -26,7 +27,12 @@ struct ProductSpec {
   DataType type;
   Shape a, b, c;
   bool adjointA, adjointB;
+  bool packedB = false;
 };
+
+/// A MatrixProduct is quicker if given b already packed: in so many elements, or 0 if it cannot be.
+std::int64_t packedSize(const ProductSpec& spec);
+void packFactor(const ProductSpec& spec, const void* b, void* packed);
 
 /// The plain way: one call of xtensor-blas for each matrix.
 void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const void* b);
@@ -34,7 +40,8 @@ void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const voi
 /// The prepared way: cut into blocks for the threads, and free of allocation.
 class MatrixProduct {
  public:
-  explicit MatrixProduct(const ProductSpec& spec);
+  /// `laterCost` is that of what each thread will go on to do with each element of its strips.
+  explicit MatrixProduct(const ProductSpec& spec, std::int64_t laterCost = 0);
 
   std::size_t scratchBytes() const;
   void operator()(void* c, const void* a, const void* b, void* scratch) const;
@@ -47,7 +54,7 @@ class MatrixProduct {
   std::int64_t blockCost() const;
 
  private:
-  void cutIntoBlocks(bool maySplitSums);
+  void cutIntoBlocks(bool maySplitSums, std::int64_t laterCost);
   void multiplyBlock(const Odometer& block, void* c, const void* a, const void* b) const;
 
   DataType type_;

@@ -59,6 +59,12 @@ struct TileLayout {
     std::size_t offset;  // among all the totals' columns
   };
 
+  /// Bytes to ask the memory for before a step, counted from the start of an array's current tile.
+  struct Prefetch {
+    std::size_t step, slot;
+    std::int64_t begin, end;
+  };
+
   std::int64_t count, width;
   std::int64_t tile = 0, tileRows = 0;
   std::int64_t cost = 0;  // of a tile, as grainFor counts it
@@ -69,6 +75,7 @@ struct TileLayout {
   std::vector<Step> steps;
   std::vector<Walk> walks;
   std::vector<Total> totals;
+  std::vector<Prefetch> prefetches;
 };
 
 }  // namespace dodiff::detail

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "autodiff/built_in_op.hpp"
-#include "linalg/array_access.hpp"
+#include "autodiff/prepared_op.hpp"
+#include "linalg/tasks.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {
@@ -26,16 +26,10 @@ Shape checkLabels(const Input& scores, const Input& labels) {
 /// An op that moves one value for each row, in or out of the column that the row's label names. Its first
 /// argument holds the values, its second the labels, and its third has the whole shape.
 template <class Op>
-class ByLabel : public BuiltInOp<Op> {
+class ByLabel : public PreparedOp<Op> {
  public:
   static constexpr int arity = 3;
-  using BuiltInOp<Op>::BuiltInOp;
-
-  void forward(InputArrays inputs, OutputArrays outputs) const final {
-    loopFor(inputs[0].dataType(), inputs[1].dataType())(*this, AxisSplit(inputs[whole].shape(), -1),
-                                                        rawData(inputs[0]), rawData(inputs[1]),
-                                                        writableData(outputs[0]));
-  }
+  using PreparedOp<Op>::PreparedOp;
 
  private:
   static constexpr int whole = 2;
@@ -43,32 +37,30 @@ class ByLabel : public BuiltInOp<Op> {
   OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(whole)}; }
 
   template <class T, class Label>
-  static void loop(const ByLabel& op, const AxisSplit& scores, const void* in, const void* labels,
-                   void* out) {
-    for (std::int64_t row = 0; row < scores.outer; ++row) {
-      const Label label = static_cast<const Label*>(labels)[row];
-      if (std::cmp_less(label, 0) || label >= scores.length) {
-        fail("labels \"{}\" has {} in row {}, but the {} classes are numbered from 0", op.arg(1).name(),
-             label, row, scores.length);
+  Kernel kernelFor(const AxisSplit& scores) const {
+    // As much as the softmax beside it, so that each row stays with the thread that has it in its cache.
+    const Tasks tasks(scores.outer, grainFor(8 * scores.length));
+    const auto run = [this, tasks, rows = scores.outer, classes = scores.length](const Buffers& buffers) {
+      const auto* labels = buffers.input<Label>(1);
+      const auto isBad = [&](Label label) { return std::cmp_less(label, 0) || label >= classes; };
+      if (std::count_if(labels, labels + rows, isBad) != 0) {
+        const Label* bad = std::find_if(labels, labels + rows, isBad);
+        fail("labels \"{}\" has {} in row {}, but the {} classes are numbered from 0", this->arg(1).name(),
+             *bad, bad - labels, classes);
       }
-      Op::move(static_cast<const T*>(in), row, label, scores.length, static_cast<T*>(out));
-    }
-  }
-
-  static auto loopFor(DataType type, DataType labelType) {
-    return dispatch<types::floating>(type, [&]<class T>() {
-      return dispatch<types::integer>(labelType, []<class Label>() { return &loop<T, Label>; });
-    });
+      tasks.run([&](std::int64_t begin, std::int64_t end) {
+        Op::move(buffers.input<T>(0), labels, begin, end, classes, buffers.output<T>());
+      });
+    };
+    return {.run = run, .canFail = true};
   }
 
   Kernel prepareKernel(const KernelRequest& request) const final {
-    return {
-        .run =
-            [this, scores = AxisSplit(request.inputs[whole].shape, -1),
-             run = loopFor(request.inputs[0].dataType, request.inputs[1].dataType)](const Buffers& buffers) {
-              run(*this, scores, buffers.inputs[0], buffers.inputs[1], buffers.outputs[0]);
-            },
-        .canFail = true};
+    return dispatch<types::floating>(request.inputs[0].dataType, [&]<class T>() {
+      return dispatch<types::integer>(request.inputs[1].dataType, [&]<class Label>() {
+        return kernelFor<T, Label>(AxisSplit(request.inputs[whole].shape, -1));
+      });
+    });
   }
 };
 
@@ -77,9 +69,10 @@ class PickLabeled final : public ByLabel<PickLabeled> {
   static constexpr std::string_view name = "pick_labeled";
   using ByLabel::ByLabel;
 
-  template <class T>
-  static void move(const T* in, std::int64_t row, std::int64_t label, std::int64_t classes, T* out) {
-    out[row] = in[row * classes + label];
+  template <class T, class Label>
+  static void move(const T* in, const Label* labels, std::int64_t begin, std::int64_t end,
+                   std::int64_t classes, T* out) {
+    for (std::int64_t row = begin; row < end; ++row) out[row] = in[row * classes + labels[row]];
   }
 
   Types calculateOutputTypes(InputTypes inputs) const override {
@@ -99,10 +92,11 @@ class PlaceLabeled final : public ByLabel<PlaceLabeled> {
   static constexpr std::string_view name = "place_labeled";
   using ByLabel::ByLabel;
 
-  template <class T>
-  static void move(const T* in, std::int64_t row, std::int64_t label, std::int64_t classes, T* out) {
-    std::fill_n(out + row * classes, classes, T{0});
-    out[row * classes + label] = in[row];
+  template <class T, class Label>
+  static void move(const T* in, const Label* labels, std::int64_t begin, std::int64_t end,
+                   std::int64_t classes, T* out) {
+    std::fill(out + begin * classes, out + end * classes, T{0});
+    for (std::int64_t row = begin; row < end; ++row) out[row * classes + labels[row]] = in[row];
   }
 
   Types calculateOutputTypes(InputTypes inputs) const override {

@@ -1,0 +1,34 @@
+// A loop's body multiplies by the same weights in every step, so they are packed once, before the first.
+
+#include <map>
+
+#include "linalg/matrix_product.hpp"
+#include "planner/passes.hpp"
+
+namespace dodiff::detail {
+
+void packInvariantFactors(Program& program) {
+  std::vector<Instruction> prologue;
+  std::map<std::tuple<ValueId, bool, std::int64_t>, ValueId> packs;  // by factor, adjoint and width
+  for (Instruction& instruction : program.instructions) {
+    ProductSpec* spec = instruction.kernel.product.get();
+    if (spec == nullptr || packedSize(*spec) == 0) continue;
+    const ValueId factor = program.rootOf(instruction.inputs[1]);
+    if (!program.values[factor].invariant) continue;
+    const auto [pack, isNew] = packs.try_emplace({factor, spec->adjointB, spec->c[-1]});
+    if (isNew) {
+      pack->second = program.add({{spec->type, {packedSize(*spec)}}, Value::Source::Computed});
+      program.values[pack->second].invariant = true;
+      const auto run = [product = *spec](const Buffers& buffers) {
+        packFactor(product, buffers.inputs[0], buffers.outputs[0]);
+      };
+      prologue.push_back({instruction.node, {factor}, {pack->second}, {.run = run}});
+    }
+    instruction.inputs[1] = pack->second;
+    spec->packedB = true;
+  }
+  program.instructions.insert(program.instructions.begin(), prologue.begin(), prologue.end());
+  program.prologueSteps = prologue.size();
+}
+
+}  // namespace dodiff::detail
