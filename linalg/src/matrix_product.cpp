@@ -25,6 +25,7 @@ constexpr std::int64_t leastDepth = 512;
 constexpr std::int64_t smallResult = 4096;
 
 constexpr std::int64_t cachedBytes = 512 << 10;
+constexpr std::int64_t severalBlocks = 8;
 constexpr std::int64_t enoughBlocks = 64;
 
 bool isVector(const Gemm& gemm) { return gemm.rows == 1 || gemm.columns == 1; }
@@ -40,65 +41,102 @@ double costOf(const Gemm& gemm, std::int64_t elementSize) {
          (isVector(gemm) ? 1 : multiplicationsPerOperation);
 }
 
-Strides batchStrides(const Shape& shape, const Shape& batch) {
-  Strides strides = stridesOver(batchOf(shape), batch);
-  for (std::int64_t& stride : strides) stride *= shape[-2] * shape[-1];
+Strides batchStrides(const Factor& factor, const Shape& batch) {
+  Strides strides(batch.rank());
+  for (int axis = 0, skipped = batch.rank() + 2 - factor.shape.rank(); axis + 2 < factor.shape.rank(); ++axis)
+    strides[skipped + axis] = factor.shape[axis] == 1 ? 0 : factor.window.strides[axis];
   return strides;
 }
+
+std::int64_t pitchOf(const Factor& factor) { return factor.window.strides[factor.shape.rank() - 2]; }
 
 /// One of the products, and how to step from one to the next.
 struct Batched {
   explicit Batched(const ProductSpec& spec)
-      : each{spec.c[-2],    spec.c[-1],   spec.a[spec.adjointA ? -2 : -1], spec.a[-1], spec.b[-1], spec.c[-1],
-             spec.adjointA, spec.adjointB} {
+      : each{spec.c[-2],      spec.c[-1],      spec.a.shape[spec.a.adjoint ? -2 : -1],
+             pitchOf(spec.a), pitchOf(spec.b), spec.c[-1],
+             spec.a.adjoint,  spec.b.adjoint} {
     const Shape batch = batchOf(spec.c);
-    if (batchOf(spec.b).elementCount() == 1 && !spec.adjointA) {
-      each.rows *= batch.elementCount();  // one b for all: the matrices of a are the rows of a taller one
-      return;
-    }
     const Runs runs(batch, std::array{batchStrides(spec.a, batch), batchStrides(spec.b, batch),
-                                      batchStrides(spec.c, batch)});
+                                      batchStrides({spec.c, false}, batch)});
     steps = runs.outer;
-    steps.push_back(runs.run);
+    if (runs.run.strides[1] == 0 && !each.adjointA && runs.run.strides[0] == each.rows * each.aPitch) {
+      each.rows *= runs.run.size;  // one b for all: the matrices of a are the rows of a taller one
+    } else {
+      steps.push_back(runs.run);
+    }
   }
 
   Gemm each;
   std::vector<Dimension> steps;
 };
 
+const void* advanced(const void* data, std::int64_t bytes) {
+  return static_cast<const std::byte*>(data) + bytes;
+}
+
 void multiplyAt(GemmFunction multiply, const Gemm& gemm, const Odometer& at, std::int64_t size, void* c,
                 const void* a, const void* b) {
-  multiply(gemm, static_cast<const std::byte*>(a) + at.offset(0) * size,
-           static_cast<const std::byte*>(b) + at.offset(1) * size,
+  multiply(gemm, advanced(a, at.offset(0) * size), advanced(b, at.offset(1) * size),
            static_cast<std::byte*>(c) + at.offset(2) * size);
+}
+
+/// OpenBLAS packs both factors, which pays only if each is used this often.
+bool suitsTiles(DataType type, const Gemm& gemm) {
+  constexpr std::int64_t largeSide = 512;
+  return types::floating.has(type) && gemm.depth != 0 &&
+         (gemm.packedB || std::min({gemm.rows, gemm.columns, gemm.depth}) < largeSide);
 }
 
 }  // namespace
 
+std::optional<Factor> Factor::through(const Walk& walk, DataType type) const {
+  const int last = shape.rank() - 1;
+  const std::optional<Window> source = walk.over(shape);
+  if (!source || std::min(shape[last], shape[last - 1]) == 1)
+    return std::nullopt;  // vectors must be contiguous
+  Factor factor = *this;
+  factor.window = *source;
+  if (source->strides[last] != 1 && !types::complex.has(type)) {  // their adjoint would also conjugate
+    factor.shape = withSize(withSize(shape, last, shape[last - 1]), last - 1, shape[last]);
+    factor.adjoint = !adjoint;
+    std::swap(factor.window.strides[last - 1], factor.window.strides[last]);
+  }
+  if (factor.window.strides[last] != 1 || pitchOf(factor) < factor.shape[last]) return std::nullopt;
+  return factor;
+}
+
 void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const void* b) {
   if (spec.c.elementCount() == 0) return;
   const Batched batched(spec);
+  const auto size = static_cast<std::int64_t>(sizeOf(spec.type));
   forEachPosition(batched.steps, [&](const Odometer& at) {
-    multiplyAt(blasGemm(spec.type), batched.each, at, static_cast<std::int64_t>(sizeOf(spec.type)), c, a, b);
+    multiplyAt(blasGemm(spec.type), batched.each, at, size, c, advanced(a, spec.a.window.offset * size),
+               advanced(b, spec.b.window.offset * size));
   });
 }
 
 std::int64_t packedSize(const ProductSpec& spec) {
-  const std::int64_t depth = spec.a[spec.adjointA ? -2 : -1];
-  if (!types::floating.has(spec.type) || batchOf(spec.b).elementCount() != 1 ||
-      std::min(spec.c[-2], spec.c[-1]) <= 1)
-    return 0;
-  return depth * ceilDivide(spec.c[-1], panelWidth(spec.type)) * panelWidth(spec.type);
+  if (spec.c.elementCount() == 0 || batchOf(spec.b.shape).elementCount() != 1) return 0;
+  const Gemm gemm = Batched(spec).each;
+  if (!suitsTiles(spec.type, gemm) || isVector(gemm)) return 0;
+  return gemm.depth * ceilDivide(gemm.columns, panelWidth(spec.type)) * panelWidth(spec.type);
 }
 
 void packFactor(const ProductSpec& spec, const void* b, void* packed) {
-  packPanels(spec.type,
-             {0, spec.c[-1], spec.a[spec.adjointA ? -2 : -1], 0, spec.b[-1], 0, false, spec.adjointB}, b,
-             packed);
+  const Gemm gemm{0,     spec.c[-1],    spec.b.shape[spec.b.adjoint ? -1 : -2], 0, pitchOf(spec.b), 0,
+                  false, spec.b.adjoint};
+  packPanels(spec.type, gemm,
+             advanced(b, spec.b.window.offset * static_cast<std::int64_t>(sizeOf(spec.type))), packed);
 }
 
 MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
-    : type_(spec.type), elementSize_(static_cast<std::int64_t>(sizeOf(spec.type))), whole_{}, block_{} {
+    : type_(spec.type),
+      elementSize_(static_cast<std::int64_t>(sizeOf(spec.type))),
+      aOffset_(spec.a.window.offset * elementSize_),
+      bOffset_(spec.packedB ? 0 : spec.b.window.offset * elementSize_),
+      whole_{},
+      block_{} {
   if (spec.c.elementCount() == 0) {
     blocks_.assign(3, {.size = 0});
     return;
@@ -109,9 +147,9 @@ MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
   if (spec.packedB) whole_.bPitch = whole_.depth;
   block_ = whole_;
   blocks_ = std::move(batched.steps);
-  const bool isOurs = types::floating.has(type_) && whole_.depth != 0;
-  multiply_ = !isOurs ? blasGemm(type_) : isVector(whole_) ? vectorGemm(type_, whole_) : tiledGemm(type_);
-  if (whole_.depth != 0) cutIntoBlocks(isOurs && positionCount(blocks_) == 1, laterCost);
+  const bool isTiled = suitsTiles(type_, whole_);
+  multiply_ = !isTiled ? blasGemm(type_) : isVector(whole_) ? vectorGemm(type_, whole_) : tiledGemm(type_);
+  if (whole_.depth != 0) cutIntoBlocks(isTiled, laterCost);
 
   const std::int64_t aStep = whole_.adjointA ? whole_.aPitch : 1;
   const std::int64_t bStep = spec.packedB ? panelWidth(type_) : whole_.adjointB ? 1 : whole_.bPitch;
@@ -122,36 +160,36 @@ MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
   blocks_.push_back(whole_.depth == 0 ? Dimension()
                                       : inBlocksOf({whole_.depth, {aStep, bStep, 0}}, block_.depth));
   tasks_ = Tasks(positionCount(blocks_), grainFor(blockCost()));
+  isOneBlock_ = positionCount(blocks_) == 1;
 }
 
-void MatrixProduct::cutIntoBlocks(bool maySplitSums, std::int64_t laterCost) {
-  constexpr std::int64_t mostParts = 8;
-  const std::int64_t columnUnit = whole_.packedB ? panelWidth(type_) : 16;
+void MatrixProduct::cutIntoBlocks(bool isTiled, std::int64_t laterCost) {
+  std::int64_t count = positionCount(blocks_);
+  const bool splitsSums = isTiled && count == 1 && whole_.rows * whole_.columns <= smallResult &&
+                          whole_.depth >= 4 * std::max(whole_.rows, whole_.columns);
   // With nothing to pack, and b in every thread's cache, even a few rows make a good strip.
   const bool takesFewRows = whole_.packedB && whole_.depth * whole_.columns * elementSize_ <= cachedBytes;
-  const bool splitsSums = maySplitSums && whole_.rows * whole_.columns <= smallResult &&
-                          whole_.depth >= 4 * std::max(whole_.rows, whole_.columns);
-  for (std::int64_t count = positionCount(blocks_); count < (splitsSums ? mostParts : enoughBlocks);
-       count *= 2) {
-    if (costOf(block_, elementSize_) + static_cast<double>(laterCost * block_.rows * block_.columns) <
-        2 * smallestBlock)
-      return;
-    const auto halve = [&](std::int64_t& side, std::int64_t unit, std::int64_t least) {
-      const std::int64_t half = ceilDivide(side, 2 * unit) * unit;
-      if (half >= side || (count > 1 && half < least)) return false;
-      side = half;
-      return true;
-    };
+  const auto halve = [&](std::int64_t& side, std::int64_t unit, std::int64_t least) {
+    const std::int64_t half = ceilDivide(side, 2 * unit) * unit;
+    if (half >= side || (count > 1 && half < least)) return false;
+    side = half;
+    return true;
+  };
+  const auto cut = [&] {
+    if (splitsSums) return count < severalBlocks && halve(block_.depth, 16, leastDepth);
+    if (!isTiled)
+      return halve(block_.rows >= block_.columns ? block_.rows : block_.columns, 16, fewestColumns);
     // Strips of rows suit the ops before and after, which share out rows too.
-    const bool byRows = block_.rows >= std::min(block_.columns, takesFewRows ? 8 : 2 * fewestRows);
-    const bool cut =
-        splitsSums
-            ? halve(block_.depth, 16, leastDepth)
-            : (byRows && halve(block_.rows, 4, fewestRows)) ||
-                  (!(byRows && takesFewRows) &&
-                   halve(block_.columns, columnUnit, count < mostParts ? fewestColumns : 4 * fewestColumns));
-    if (!cut) return;
-  }
+    if (takesFewRows && block_.rows >= 8) return halve(block_.rows, 4, fewestRows);
+    if (block_.rows >= std::min(block_.columns, 2 * fewestRows) && halve(block_.rows, 4, fewestRows))
+      return true;
+    return halve(block_.columns, whole_.packedB ? panelWidth(type_) : 16,
+                 count < severalBlocks ? fewestColumns : 4 * fewestColumns);
+  };
+  const auto cost = [&] {
+    return costOf(block_, elementSize_) + static_cast<double>(laterCost * block_.rows * block_.columns);
+  };
+  while (count < enoughBlocks && cost() >= 2 * smallestBlock && cut()) count *= 2;
 }
 
 std::int64_t MatrixProduct::blockCost() const {
@@ -167,10 +205,11 @@ void MatrixProduct::multiplyBlock(const Odometer& block, void* c, const void* a,
   gemm.rows = std::min(gemm.rows, whole_.rows - block.index(blocks_.size() - 3) * gemm.rows);
   gemm.columns = std::min(gemm.columns, whole_.columns - block.index(blocks_.size() - 2) * gemm.columns);
   gemm.depth = std::min(gemm.depth, whole_.depth - block.index(blocks_.size() - 1) * gemm.depth);
-  multiplyAt(multiply_, gemm, block, elementSize_, c, a, b);
+  multiplyAt(multiply_, gemm, block, elementSize_, c, advanced(a, aOffset_), advanced(b, bOffset_));
 }
 
 void MatrixProduct::operator()(void* c, const void* a, const void* b, void* scratch) const {
+  if (isOneBlock_) return multiply_(whole_, advanced(a, aOffset_), advanced(b, bOffset_), c);
   const std::int64_t size = whole_.rows * whole_.columns;
   const auto resultOf = [&](std::int64_t part) {
     return part == 0 ? c : static_cast<std::byte*>(scratch) + (part - 1) * size * elementSize_;
@@ -192,6 +231,7 @@ std::int64_t MatrixProduct::stripRows() const {
 }
 
 void MatrixProduct::multiplyStrip(std::int64_t strip, void* c, const void* a, const void* b) const {
+  if (isOneBlock_) return (*this)(c, a, b, nullptr);
   multiplyBlock(Odometer(blocks_, strip), c, a, b);
 }
 

@@ -32,10 +32,10 @@ std::atomic<int>& threadSetting() {
   return threads;
 }
 
-/// Spins for a microsecond or two, then offers the processor to any thread that is waiting for one.
+/// Spins for a few microseconds, then offers the processor to any thread that is waiting for one.
 template <class Condition>
 bool becomesTrueSoon(const Condition& condition) {
-  for (int spin = 0; spin < 64; ++spin) {
+  for (int spin = 0; spin < 256; ++spin) {
     if (condition()) return true;
 #ifdef __x86_64__
     __builtin_ia32_pause();
@@ -75,7 +75,8 @@ class Pool {
   bool tryRun(int threads, std::int64_t count, Task task, const void* context) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     for (int i = 0; i < threads; ++i) {
-      seats_[i]->job = {task, context, threads};
+      seats_[i]->job = {task, threads, count > threads};
+      seats_[i]->context.store(context, std::memory_order_relaxed);
       seats_[i]->next.store(count * i / threads, std::memory_order_relaxed);
       seats_[i]->end = count * (i + 1) / threads;
     }
@@ -91,8 +92,8 @@ class Pool {
 
   struct Job {
     Task task;
-    const void* context;
     int threads;
+    bool hasSpareTasks;  // more than one for each thread
   };
 
   /// All that a worker needs in order to start is in one cache line, which can take 0.3 us to reach it.
@@ -105,14 +106,19 @@ class Pool {
 
     bool accept() {
       State offered = State::Offered;
-      return state.load(std::memory_order_relaxed) == offered &&
-             state.compare_exchange_strong(offered, State::Working, std::memory_order_acquire);
+      if (state.load(std::memory_order_relaxed) != offered) return false;
+      // The context points on to the caller's nearby locals. Asked for together, they arrive together.
+      const auto* locals = static_cast<const char*>(context.load(std::memory_order_relaxed));
+      for (std::ptrdiff_t line = -1; line < 4; ++line) __builtin_prefetch(locals + 64 * line);
+      return state.compare_exchange_strong(offered, State::Working, std::memory_order_acquire);
     }
 
     /// Takes the offer back, or waits until the worker has finished with it.
     void withdraw() {
       State offered = State::Offered;
-      if (state.compare_exchange_strong(offered, State::Idle, std::memory_order_acquire)) return;
+      if (state.load(std::memory_order_relaxed) == offered &&
+          state.compare_exchange_strong(offered, State::Idle, std::memory_order_acquire))
+        return;
       while (!becomesTrueSoon([&] { return state.load(std::memory_order_acquire) == State::Idle; })) {
       }
     }
@@ -121,19 +127,19 @@ class Pool {
     std::atomic<int> bell = 0;  // wakes the worker even if the offer is gone by then: more will follow
     std::atomic<std::int64_t> next = 0;
     std::int64_t end = 0;
+    std::atomic<const void*> context = nullptr;
     Job job{};
   };
 
   void work(int first) noexcept {
     const Job job = seats_[first]->job;
-    // The context points on to the caller's nearby locals. Asked for together, they arrive together.
-    for (int line = -2; line < 6; ++line)
-      __builtin_prefetch(static_cast<const char*>(job.context) + 64 * line);
-    for (int i = 0; i < job.threads; ++i) {
+    const void* context = seats_[first]->context.load(std::memory_order_relaxed);
+    const int shares = first == 0 || job.hasSpareTasks ? job.threads : 1;
+    for (int i = 0; i < shares; ++i) {
       Seat& share = *seats_[(first + i) % job.threads];
       while (share.next.load(std::memory_order_relaxed) < share.end) {
         const std::int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
-        if (index < share.end) job.task(job.context, index);
+        if (index < share.end) job.task(context, index);
       }
     }
   }

@@ -45,7 +45,7 @@ class Runner {
       void* home = const_cast<void*>(homes[static_cast<int>(slot.home)][slot.index]);
       *slots++ = static_cast<std::byte*>(home) + slot.offset + first_[slot.perRow] * slot.stride;
     }
-    std::fill_n(totals, layout.totalColumns, 0);
+    if (layout.totalColumns != 0) std::fill_n(totals, layout.totalColumns, 0.0);
     for (const Step& step : layout.setup) run(step);
   }
 

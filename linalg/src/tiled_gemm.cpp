@@ -19,6 +19,9 @@ constexpr std::int64_t packedBytes = 128 << 10;
 /// An operand this small is in L1 however it is laid out.
 constexpr std::int64_t smallBytes = 16 << 10;
 
+/// The processor does not see a stream in short pieces of rows, so packing asks for them itself.
+constexpr std::int64_t rowsAhead = 4;
+
 constexpr std::int64_t tileRows = 6;
 
 /// A transposed a is packed so many rows at a time, which are a whole number of cache lines.
@@ -107,6 +110,7 @@ Panels<T> pack(const Matrix<T>& b, Panel<T> all, T* to) {
       const T* from = b.at(k, 0);
       T* row = to + k * width;
       for (std::int64_t panel = 0; panel < whole; ++panel, from += width, row += step) {
+        __builtin_prefetch(from + rowsAhead * b.rowStride);
         load(from).store_unaligned(row);
         load(from + lanes<T>).store_unaligned(row + lanes<T>);
       }
@@ -136,6 +140,8 @@ void multiplyPackingRows(StridedOperands<T> operands, std::int64_t rows, const P
   for (std::int64_t first = 0; first < rows; first += packedRows) {
     const std::int64_t count = std::min(packedRows, rows - first);
     for (std::int64_t k = 0; k < depth; ++k) {
+      for (std::int64_t i = 0; i < count; i += bufferAlignment / sizeof(T))
+        __builtin_prefetch(operands.a.at(first + i, k + rowsAhead));
       std::int64_t i = 0;
       for (; i + group <= count; i += group)
         std::memcpy(&packed[i * depth + k * group], operands.a.at(first + i, k), group * sizeof(T));
@@ -159,8 +165,13 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
   constexpr std::int64_t size = sizeof(T);
   const Matrix<T> a = matrixOf<T>(aData, gemm.aPitch, gemm.adjointA);
   const Matrix<T> b = matrixOf<T>(bData, gemm.bPitch, gemm.adjointB);
-  const std::int64_t depth = evenPiece(gemm.depth, mostDepth, 16);
-  const std::int64_t columns = evenPiece(gemm.columns, packedBytes / (depth * size * width) * width, width);
+  // A transposed a is packed again for each block of b, so there the blocks are wide rather than deep.
+  const bool isWide = gemm.adjointA && gemm.columns * mostDepth * size > packedBytes;
+  const std::int64_t depth = evenPiece(gemm.depth, isWide ? mostDepth / 2 : mostDepth, 16);
+  const std::int64_t columns =
+      (gemm.columns + width) * depth * size <= packedBytes
+          ? gemm.columns
+          : evenPiece(gemm.columns, packedBytes / (depth * size * width) * width, width);
   const bool packsA = gemm.adjointA && columns > 2 * width && depth * gemm.aPitch * size > smallBytes;
   const bool packsB = gemm.adjointB || gemm.columns % lanes<T> != 0 ||
                       (gemm.rows > tileRows && depth * gemm.bPitch * size > smallBytes);

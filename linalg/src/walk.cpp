@@ -25,6 +25,12 @@ void forEachMatrix(const Walk& walk, std::int64_t first, std::int64_t count, con
   }
 }
 
+std::vector<Dimension> dimensionsOf(const Runs& runs) {
+  std::vector<Dimension> dimensions = runs.outer;
+  dimensions.push_back(runs.run);
+  return dimensions;
+}
+
 }  // namespace
 
 bool Walk::repeats() const {
@@ -42,6 +48,32 @@ bool Walk::dwells(std::int64_t width) const {
 std::int64_t Walk::period() const {
   if (staysPut()) return 1;
   return !runs.outer.empty() && runs.outer[0].strides[0] == 0 ? count() / runs.outer[0].size : count();
+}
+
+std::optional<Walk> Walk::part(std::int64_t first, std::int64_t count) const {
+  std::vector<std::int64_t> sizes;
+  Window window{placeOf(first), {}};
+  for (const Dimension& dimension : dimensionsOf(runs)) {
+    sizes.push_back(dimension.size);
+    window.strides.push_back(dimension.strides[0]);
+  }
+  const std::int64_t step = this->count() / sizes[0];
+  if (first % step != 0 || count % step != 0) return std::nullopt;
+  sizes[0] = count / step;
+  return Walk(sizes, window);
+}
+
+std::optional<Window> Walk::over(const Shape& shape) const {
+  std::vector<Dimension> left = dimensionsOf(runs);
+  Window window{offset, Strides(shape.rank())};
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    if (shape[axis] == 1) continue;
+    if (left.back().size % shape[axis] != 0) return std::nullopt;
+    window.strides[axis] = left.back().strides[0];
+    left.back() = inBlocksOf(left.back(), shape[axis]);
+    if (left.back().size == 1) left.pop_back();
+  }
+  return window;
 }
 
 std::int64_t Walk::placeOf(std::int64_t position) const {

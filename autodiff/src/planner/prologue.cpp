@@ -9,13 +9,14 @@ namespace dodiff::detail {
 
 void packInvariantFactors(Program& program) {
   std::vector<Instruction> prologue;
-  std::map<std::tuple<ValueId, bool, std::int64_t>, ValueId> packs;  // by factor, adjoint and width
+  std::map<std::tuple<ValueId, bool, std::vector<std::int64_t>, std::int64_t, Strides>, ValueId> packs;
   for (Instruction& instruction : program.instructions) {
     ProductSpec* spec = instruction.kernel.product.get();
     if (spec == nullptr || packedSize(*spec) == 0) continue;
     const ValueId factor = program.rootOf(instruction.inputs[1]);
     if (!program.values[factor].invariant) continue;
-    const auto [pack, isNew] = packs.try_emplace({factor, spec->adjointB, spec->c[-1]});
+    const auto [pack, isNew] = packs.try_emplace(
+        {factor, spec->b.adjoint, spec->b.shape.toVector(), spec->b.window.offset, spec->b.window.strides});
     if (isNew) {
       pack->second = program.add({{spec->type, {packedSize(*spec)}}, Value::Source::Computed});
       program.values[pack->second].invariant = true;

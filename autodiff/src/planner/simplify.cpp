@@ -6,7 +6,6 @@
 
 #include "linalg/matrix_product.hpp"
 #include "linalg/tile_spec.hpp"
-#include "linalg/type_set.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {
@@ -20,12 +19,27 @@ struct Copy {
   Walk walk;
 };
 
+/// The walk through a copy's source that reads what `reader` reads of the copy, if there is a quick one.
+std::optional<Walk> composed(Walk reader, const Walk& copy) {
+  if (copy.staysPut()) return Walk({reader.count()}, {copy.offset, {0}});
+  if (copy.isContiguous()) {
+    reader.offset += copy.offset;
+    return reader;
+  }
+  const bool isQuick =
+      copy.stride() == 0 || (copy.stride() == 1 && (copy.repeats() || copy.runs.run.size >= longRun));
+  return isQuick && reader.isContiguous() ? copy.part(reader.offset, reader.count()) : std::nullopt;
+}
+
 class Simplifier {
  public:
   explicit Simplifier(Program& program) : program_(program) {}
 
   void visit(Instruction& instruction) {
-    if (instruction.kernel.product) flipTransposes(instruction, *instruction.kernel.product);
+    if (ProductSpec* spec = instruction.kernel.product.get()) {
+      readThrough(instruction.inputs[0], spec->a, spec->type);
+      readThrough(instruction.inputs[1], spec->b, spec->type);
+    }
     if (!instruction.kernel.tiles) return;
     for (TileSpec::Term& term : instruction.kernel.tiles->terms) {
       if (auto* read = std::get_if<TileSpec::Read>(&term.rule)) readThrough(instruction, *read);
@@ -44,20 +58,10 @@ class Simplifier {
   std::int64_t countOf(ValueId id) const { return program_.values[id].type.shape.elementCount(); }
 
   void readThrough(Instruction& instruction, TileSpec::Read& read) const {
-    const ValueId id = instruction.inputs[read.input];
-    const Copy* copy = copyBehind(id);
-    if (copy == nullptr) return;
-    const Walk& walk = copy->walk;
-    if (walk.staysPut()) {
-      read.walk = {Shape{read.walk.count()}, {walk.offset, {0}}};
-    } else if (walk.isContiguous()) {
-      read.walk.offset += walk.offset;
-    } else if (read.walk.isStraight() && read.walk.count() == countOf(id) &&
-               (walk.stride() == 1 ? walk.repeats() || walk.runs.run.size >= longRun : walk.stride() == 0)) {
-      read.walk = walk;
-    } else {
-      return;
-    }
+    const Copy* copy = copyBehind(instruction.inputs[read.input]);
+    const std::optional<Walk> walk = copy == nullptr ? std::nullopt : composed(read.walk, copy->walk);
+    if (!walk) return;
+    read.walk = *walk;
     read.input = instruction.inputs.size();
     instruction.inputs.push_back(copy->source);
     instruction.kernel.run = {};
@@ -90,23 +94,12 @@ class Simplifier {
     instruction.inputs = std::move(kept);
   }
 
-  void flipTransposes(Instruction& instruction, ProductSpec& spec) const {
-    if (types::complex.has(spec.type)) return;  // their adjoint conjugates
-    flipIfTransposed(instruction.inputs[0], spec.a, spec.adjointA);
-    flipIfTransposed(instruction.inputs[1], spec.b, spec.adjointB);
-  }
-
-  void flipIfTransposed(ValueId& input, Shape& shape, bool& adjoint) const {
+  void readThrough(ValueId& input, Factor& factor, DataType type) const {
     const Copy* copy = copyBehind(input);
-    if (copy == nullptr) return;
-    const int last = shape.rank() - 1;
-    const Shape stored = withSize(withSize(shape, last, shape[last - 1]), last - 1, shape[last]);
-    Strides strides = contiguousStrides(stored);
-    std::swap(strides[last - 1], strides[last]);
-    if (copy->walk != Walk(shape, {0, strides})) return;
+    const std::optional<Factor> direct = copy == nullptr ? std::nullopt : factor.through(copy->walk, type);
+    if (!direct) return;
     input = copy->source;
-    shape = stored;
-    adjoint = !adjoint;
+    factor = *direct;
   }
 
   Program& program_;

@@ -3,12 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "dodiff/linalg/data_type.hpp"
 
-#include "linalg/strides.hpp"
 #include "linalg/tasks.hpp"
+#include "linalg/walk.hpp"
 
 namespace dodiff::detail {
 
@@ -22,11 +23,24 @@ struct Gemm {
 
 using GemmFunction = void (*)(const Gemm& gemm, const void* a, const void* b, void* c);
 
+/// A batch of matrices, as they are stored: each row is contiguous.
+struct Factor {
+  Factor(const Shape& stored, bool isAdjoint)
+      : shape(stored), adjoint(isAdjoint), window{0, contiguousStrides(stored)} {}
+
+  /// The same factor, read straight from what a walk would have copied it from, if a product can do that.
+  std::optional<Factor> through(const Walk& walk, DataType type) const;
+
+  Shape shape;
+  bool adjoint;
+  Window window;
+};
+
 /// The products of the last two axes of two arrays, whose other axes broadcast. Any type but Bool.
 struct ProductSpec {
   DataType type;
-  Shape a, b, c;
-  bool adjointA, adjointB;
+  Factor a, b;
+  Shape c;
   bool packedB = false;
 };
 
@@ -54,15 +68,17 @@ class MatrixProduct {
   std::int64_t blockCost() const;
 
  private:
-  void cutIntoBlocks(bool maySplitSums, std::int64_t laterCost);
+  void cutIntoBlocks(bool isTiled, std::int64_t laterCost);
   void multiplyBlock(const Odometer& block, void* c, const void* a, const void* b) const;
 
   DataType type_;
   std::int64_t elementSize_;
+  std::int64_t aOffset_, bOffset_;  // in bytes
   Gemm whole_;
   Gemm block_;
   std::vector<Dimension> blocks_;  // the batch, then rows, columns and parts of sums; strides of a, b and c
   GemmFunction multiply_ = nullptr;
+  bool isOneBlock_ = false;
   Tasks tasks_;
 };
 

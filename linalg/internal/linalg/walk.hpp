@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "linalg/strides.hpp"
 
@@ -32,6 +33,13 @@ struct Walk {
 
   /// After how many positions it starts again.
   std::int64_t period() const;
+
+  /// The walk through `count` positions from `first` on, if that takes whole steps of the outermost
+  /// dimension.
+  std::optional<Walk> part(std::int64_t first, std::int64_t count) const;
+
+  /// The same walk by the axes of a shape with as many elements, if it can be told so.
+  std::optional<Window> over(const Shape& shape) const;
 
   std::int64_t placeOf(std::int64_t position) const;
 

@@ -42,8 +42,10 @@ class MatMul final : public BuiltInOp<MatMul> {
   }
 
   void forward(InputArrays inputs, OutputArrays outputs) const override {
-    multiplyMatrices({inputs[0].dataType(), inputs[0].shape(), inputs[1].shape(), outputs[0].shape(),
-                      adjointA_, adjointB_},
+    multiplyMatrices({inputs[0].dataType(),
+                      {inputs[0].shape(), adjointA_},
+                      {inputs[1].shape(), adjointB_},
+                      outputs[0].shape()},
                      writableData(outputs[0]), rawData(inputs[0]), rawData(inputs[1]));
   }
 
@@ -80,9 +82,10 @@ class MatMul final : public BuiltInOp<MatMul> {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    return {.product = std::make_shared<ProductSpec>(
-                ProductSpec{request.inputs[0].dataType, request.inputs[0].shape, request.inputs[1].shape,
-                            request.outputs[0].shape, adjointA_, adjointB_})};
+    return {.product = std::make_shared<ProductSpec>(ProductSpec{request.inputs[0].dataType,
+                                                                 {request.inputs[0].shape, adjointA_},
+                                                                 {request.inputs[1].shape, adjointB_},
+                                                                 request.outputs[0].shape})};
   }
 
   bool adjointA_ = attribute<bool>("adjointA");

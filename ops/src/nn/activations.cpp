@@ -96,6 +96,54 @@ struct NormalCdf {
   static SDVariables doDiff(In g, In x, In) { return {chain(g, normalPeak * exp(-0.5 * square(x)))}; }
 };
 
+/// GELU by tanh is x sigmoid(u), with u = x (linear + cubic x^2). That does not cancel in the lower tail, as
+/// x (1 + tanh(u / 2)) / 2 would.
+constexpr double geluLinear = 4 * normalPeak;
+constexpr double geluCubic = 0.044715 * geluLinear;
+
+template <class T>
+Batch<T> geluArgument(const Batch<T>& x) {
+  return x * (static_cast<T>(geluLinear) + static_cast<T>(geluCubic) * (x * x));
+}
+
+/// a b, but 0 where b is, which gives the limits at infinity.
+template <class T>
+Batch<T> damped(const Batch<T>& a, const Batch<T>& b) {
+  return xsimd::select(b == Batch<T>(T{0}), b, a * b);
+}
+
+struct TanhGeluSlope {
+  static constexpr std::string_view name = "tanh_gelu_slope";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static Batch<T> kernel(Batch<T> x) {
+    const Batch<T> u = geluArgument(x);
+    const Batch<T> small = simd::expOfNonPositive(-xsimd::abs(u));
+    const Batch<T> upper = T{1} / (small + T{1});
+    const Batch<T> lower = small * upper;
+    const Batch<T> growth = x * (static_cast<T>(geluLinear) + static_cast<T>(3 * geluCubic) * (x * x));
+    return xsimd::select(u < Batch<T>(T{0}), lower, upper) + damped(growth, lower * upper);
+  }
+  static SDVariables doDiff(In g, In x, In) {
+    const SDVariable u = x * (geluLinear + geluCubic * square(x));
+    const SDVariable bend = 2 * geluLinear + 12 * geluCubic * square(x) -
+                            x * square(geluLinear + 3 * geluCubic * square(x)) * tanh(0.5 * u);
+    return {chain(g, chain(applyElementwise<SigmoidSlope>("gelu", Operand(u)), bend))};
+  }
+};
+
+struct TanhGelu {
+  static constexpr std::string_view name = "tanh_gelu";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static Batch<T> kernel(Batch<T> x) {
+    return damped(x, simd::sigmoid(geluArgument(x)));
+  }
+  static SDVariables doDiff(In g, In x, In) {
+    return {chain(g, applyElementwise<TanhGeluSlope>("gelu", Operand(x)))};
+  }
+};
+
 /// An activation that is made of other ops.
 template <class Body>
 SDVariable compose(std::string_view function, const Argument& x, const Body& body) {
@@ -108,7 +156,8 @@ SDVariable compose(std::string_view function, const Argument& x, const Body& bod
 }  // namespace
 
 void registerActivations(OpRegistry& registry) {
-  registerElementwise<Relu, Tanh, Sigmoid, SigmoidSlope, Softplus, Softsign, NormalCdf>(registry);
+  registerElementwise<Relu, Tanh, Sigmoid, SigmoidSlope, Softplus, Softsign, NormalCdf, TanhGelu,
+                      TanhGeluSlope>(registry);
 }
 
 }  // namespace detail
@@ -154,10 +203,8 @@ SDVariable swish(const Argument& x) {
 
 SDVariable gelu(const Argument& x, const GeluAttrs& attrs) {
   return compose("gelu", x, [&] {
-    if (!attrs.approximate) return chain(x, applyElementwise<NormalCdf>("gelu", x));
-    // (1 + tanh(u)) / 2 is sigmoid(2 u), which does not cancel in the lower tail.
-    constexpr double cubic = 0.044715;
-    return chain(x, sigmoid(x * (4 * normalPeak + 4 * normalPeak * cubic * square(x))));
+    return attrs.approximate ? applyElementwise<TanhGelu>("gelu", x)
+                             : chain(x, applyElementwise<NormalCdf>("gelu", x));
   });
 }
 

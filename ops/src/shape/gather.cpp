@@ -36,7 +36,7 @@ class Gather final : public PreparedOp<Gather> {
   Kernel prepareKernel(const KernelRequest& request) const override {
     const AxisSplit x(request.inputs[0].shape, axis_);
     const std::int64_t count = request.inputs[1].shape.elementCount();
-    const Tasks tasks(x.outer * count, grainFor(x.inner + 8));
+    const Tasks tasks(x.inner == 0 ? 0 : x.outer * count, grainFor(x.inner + 8));
     return dispatch(request.inputs[0].dataType, [&, read = IndexReader(*this, 1)]<class T>() {
       const auto run = [=](const Buffers& buffers) {
         auto* places = static_cast<std::int64_t*>(buffers.scratch);
@@ -44,7 +44,9 @@ class Gather final : public PreparedOp<Gather> {
         tasks.run([&](std::int64_t begin, std::int64_t end) {
           for (std::int64_t row = begin, block = begin / count, i = begin % count; row < end; ++row) {
             const T* from = buffers.input<T>(0) + (block * x.length + places[i]) * x.inner;
-            std::copy_n(from, x.inner, buffers.output<T>() + row * x.inner);
+            T* to = buffers.output<T>() + row * x.inner;
+            *to = *from;
+            if (x.inner > 1) std::copy_n(from, x.inner, to);  // a call, which single elements are spared
             if (++i == count) std::tie(i, block) = std::pair(0, block + 1);
           }
         });
