@@ -55,6 +55,7 @@ BENCHMARK(scaling)
     ->Name("planning/residual_mlp")
     ->ArgNames({"layers", "batch"})
     ->ArgsProduct({{30, 300}, {64, 640}})
+    ->Args({3000, 64})
     ->UseManualTime()
     ->Unit(benchmark::kMillisecond);
 

@@ -28,6 +28,7 @@ dodiff_program(dodiff_tests
   autodiff/test_gradient_check.cpp
   autodiff/test_gradients.cpp
   autodiff/test_graph.cpp
+  autodiff/test_passes.cpp
   autodiff/test_plan.cpp
   autodiff/test_random_graphs.cpp
   autodiff/test_threads.cpp

@@ -119,12 +119,12 @@ class Placer {
 
   std::size_t newRegister(const Term& term) {
     const std::size_t offset = std::exchange(layout_.registerBytes, layout_.registerBytes + bytesOf(term));
-    return addSlot({Home::Register, term.perRow, 0, static_cast<std::int64_t>(offset)});
+    return addSlot({Home::Register, 0, static_cast<std::int64_t>(offset)});
   }
 
   std::size_t outputSlot(const TileSpec::Write& write) {
     const Term& term = spec_.terms[write.term];
-    return addSlot({Home::Output, term.perRow, write.output, 0, sizeIn(term)});
+    return addSlot({Home::Output, write.output, 0, countOf(term) * sizeIn(term), true});
   }
 
   /// A stored term is computed straight into its output.
@@ -157,23 +157,28 @@ class Placer {
     Place& place = places_[index];
     const std::int64_t size = sizeIn(term);
     const bool mayRepeat = walk.stride() == 0 && !place.needsAll;
-    if (walk.isContiguous() || (walk.staysPut() && mayRepeat)) {
-      place.repeated = !walk.isContiguous();
-      place.slot =
-          addSlot({Home::Input, term.perRow, read.input, walk.offset * size, place.repeated ? 0 : size});
+    const bool isOneRun = walk.runs.run.size % countOf(term) == 0 && place.store == nullptr &&
+                          (walk.stride() == 1 || mayRepeat);
+    if (walk.isContiguous()) {
+      place.slot = addSlot({Home::Input, read.input, walk.offset * size, countOf(term) * size, true});
       place.store = nullptr;
       return;
     }
-    const std::size_t array = addSlot({Home::Input, term.perRow, read.input, 0});
+    const bool isRowOfMatrix = isOneRun && walk.runs.outer.size() == 1 && walk.runs.run.size == countOf(term);
+    if (isRowOfMatrix || (walk.staysPut() && mayRepeat)) {
+      place.repeated = mayRepeat;
+      place.slot = addSlot({Home::Input, read.input, walk.offset * size,
+                            isRowOfMatrix ? walk.runs.outer[0].strides[0] * size : 0});
+      return;
+    }
+    const std::size_t array = addSlot({Home::Input, read.input, 0});
     Step step{.kind = Kind::Gather,
               .perRow = term.perRow,
               .operands = {array},
               .size = size,
               .index = addWalk(walk)};
     const bool isSameInEachTile = countOf(term) % walk.period() == 0 && place.store == nullptr;
-    const bool locates = walk.runs.run.size % countOf(term) == 0 && place.store == nullptr &&
-                         (walk.stride() == 1 || mayRepeat);
-    if (locates) {
+    if (isOneRun) {
       step.kind = Kind::Locate;
       place.repeated = mayRepeat;
       place.slot = addSlot(layout_.slots[array]);
@@ -182,7 +187,7 @@ class Placer {
     }
     step.result = place.slot;
     if (isSameInEachTile) return layout_.setup.push_back(step);
-    addStep(step, term, locates ? 0 : 1);
+    addStep(step, term, isOneRun ? 0 : 1);
   }
 
   void compute(std::size_t index, const TileSpec::Map& map) {
@@ -238,7 +243,7 @@ class Placer {
     const Term& term = spec_.terms[write.term];
     addStep({.kind = Kind::Scatter,
              .perRow = term.perRow,
-             .result = addSlot({Home::Output, term.perRow, write.output, 0}),
+             .result = addSlot({Home::Output, write.output, 0}),
              .operands = {places_[write.term].slot},
              .size = sizeIn(term),
              .index = addWalk(scatter.walk)},
@@ -271,13 +276,13 @@ std::vector<TileLayout::Prefetch> prefetchesOf(const TileLayout& layout) {
   constexpr std::int64_t cacheBytes = 1 << 20;
   std::vector<TileLayout::Prefetch> pieces;
   std::int64_t bytes = 0;
-  for (const TileLayout::Slot& slot : layout.slots) bytes += slot.perRow ? 0 : slot.stride;
-  if (layout.steps.size() < fewestSteps || bytes * layout.count < cacheBytes) return pieces;
+  for (const TileLayout::Slot& slot : layout.slots) bytes += slot.streams ? slot.advance : 0;
+  if (layout.steps.size() < fewestSteps || bytes * (layout.count / layout.tile) < cacheBytes) return pieces;
   constexpr std::int64_t piece = 8 * bufferAlignment;
   for (std::size_t slot = 0; slot < layout.slots.size(); ++slot) {
-    const std::int64_t length = layout.slots[slot].perRow ? 0 : layout.slots[slot].stride * layout.tile;
-    for (std::int64_t at = length; at < 2 * length; at += piece)
-      pieces.push_back({0, slot, at, std::min(at + piece, 2 * length)});
+    const std::int64_t length = layout.slots[slot].streams ? layout.slots[slot].advance : 0;
+    for (std::int64_t at = 0; at < length; at += piece)
+      pieces.push_back({0, slot, at, std::min(at + piece, length)});
   }
   for (std::size_t i = 0; i < pieces.size(); ++i) pieces[i].step = i * layout.steps.size() / pieces.size();
   return pieces;
@@ -290,7 +295,7 @@ TileLayout::TileLayout(const TileSpec& spec, std::int64_t stripRows)
       width(spec.width),
       tile(tileSize(spec, stripRows)),
       tileRows(width == 0 ? 0 : tile / width) {
-  slots.push_back({Home::Register, false, 0, 0});  // for the operands that a step does not have
+  slots.push_back({Home::Register, 0, 0});  // for the operands that a step does not have
   Placer placer(spec, *this);
   for (std::size_t term = 0; term < spec.terms.size(); ++term) placer.place(term);
   prefetches = prefetchesOf(*this);
@@ -304,13 +309,12 @@ bool TileLayout::mayOverwrite(std::size_t output, std::size_t input) const {
   if (write == steps.end()) return false;
   const Slot& target = slots[write->result];
   const auto movesWithOutput = [&](const Slot& slot) {
-    return !isInput(slot) ||
-           (slot.offset == 0 && slot.stride == target.stride && slot.perRow == target.perRow);
+    return !isInput(slot) || (slot.offset == 0 && slot.streams && slot.advance == target.advance);
   };
   const auto reads = [&](const Step& step) {
     return std::ranges::any_of(step.operands, [&](std::size_t slot) { return isInput(slots[slot]); });
   };
-  return target.stride != 0 && std::ranges::any_of(slots, isInput) &&
+  return target.streams && std::ranges::any_of(slots, isInput) &&
          std::ranges::all_of(slots, movesWithOutput) &&
          std::none_of(write->kind == Kind::Map ? write + 1 : write, steps.end(), reads);
 }

@@ -1,7 +1,7 @@
 #include "linalg/tile_program.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 
 #include "linalg/array_access.hpp"
 #include "linalg/sum_run.hpp"
@@ -32,120 +32,118 @@ void inTypeOf(const TileLayout::Total& total, const Body& body) {
   body(double{});
 }
 
-/// One thread's way through its tiles.
+/// Where a slot is in a tile.
+struct Track {
+  std::byte* at(std::int64_t tile) const { return start + tile * advance; }
+
+  std::byte* start;
+  std::int64_t advance;
+};
+
+/// One thread's way through its tiles. Little is written between two loops: a loop that streams through
+/// memory is held up by every other store.
 class Runner {
  public:
-  Runner(const TileLayout& layout, const TileProgram::Arrays& arrays, std::byte* registers, std::byte** slots,
-         double* totals, std::int64_t firstTile)
-      : layout_(layout), slots_(slots), totals_(totals) {
-    moveTo(firstTile);
-    const void* stack = registers;
-    const std::array<const void* const*, 3> homes = {arrays.inputs, arrays.outputs, &stack};
+  Runner(const TileLayout& layout, const TileProgram::Arrays& arrays, const void* registers, Track* tracks,
+         double* totals)
+      : layout_(layout), tracks_(tracks), totals_(totals) {
+    const std::array<const void* const*, 3> homes = {arrays.inputs, arrays.outputs, &registers};
     for (const Slot& slot : layout.slots) {
       void* home = const_cast<void*>(homes[static_cast<int>(slot.home)][slot.index]);
-      *slots++ = static_cast<std::byte*>(home) + slot.offset + first_[slot.perRow] * slot.stride;
+      *tracks++ = {static_cast<std::byte*>(home) + slot.offset, slot.advance};
     }
     if (layout.totalColumns != 0) std::fill_n(totals, layout.totalColumns, 0.0);
-    for (const Step& step : layout.setup) run(step);
-  }
-
-  void runTile() {
-    if (tilesAdded_ == 0) added_ = count_;
-    if (layout_.prefetches.empty()) {
-      for (const Step& step : layout_.steps) run(step);
-    } else {
-      runFetchingAhead();
-    }
-    if (++tilesAdded_ == termsPerAccumulator) flushTotals();
-  }
-
-  void next() {
-    for (std::size_t i = 0; i < layout_.slots.size(); ++i)
-      slots_[i] += count_[layout_.slots[i].perRow] * layout_.slots[i].stride;
-    moveTo(tile_ + 1);
+    for (const Step& step : layout.setup) run(step, tileAt(0), false);
   }
 
   /// Sums are kept in their own type for a few tiles, and then in double precision.
-  void flushTotals() {
-    if (std::exchange(tilesAdded_, 0) == 0) return;
-    for (const TileLayout::Total& total : layout_.totals) {
-      inTypeOf(total, [&]<class T>(T) {
-        foldRows(reinterpret_cast<T*>(slots_[total.slot]), added_[total.perRow], total.rule.columns,
-                 totals_ + total.offset);
-      });
+  void run(std::int64_t begin, std::int64_t end) const {
+    for (; begin < end; begin += termsPerAccumulator) {
+      for (std::int64_t index = begin, last = std::min(end, begin + termsPerAccumulator); index < last;
+           ++index) {
+        const Tile tile = tileAt(index);
+        if (layout_.prefetches.empty()) {
+          for (const Step& step : layout_.steps) run(step, tile, index == begin);
+        } else {
+          runFetchingAhead(tile, index == begin);
+        }
+      }
+      for (const TileLayout::Total& total : layout_.totals) {
+        inTypeOf(total, [&]<class T>(T) {
+          foldRows(reinterpret_cast<T*>(tracks_[total.slot].start), tileAt(begin).countOf(total.perRow),
+                   total.rule.columns, totals_ + total.offset);
+        });
+      }
     }
   }
 
  private:
-  /// In positions, and in rows.
-  using Counts = std::array<std::int64_t, 2>;
+  struct Tile {
+    std::int64_t countOf(bool perRow) const { return perRow ? rows : count; }
 
-  void moveTo(std::int64_t tile) {
-    tile_ = tile;
-    first_ = {tile * layout_.tile, tile * layout_.tileRows};
-    count_ = {layout_.tile, layout_.tileRows};
-    if (const std::int64_t left = layout_.count - first_[0]; left < layout_.tile)
-      count_ = {left, left / std::max<std::int64_t>(1, layout_.width)};
+    std::int64_t index, count, rows;
+  };
+
+  Tile tileAt(std::int64_t index) const {
+    const std::int64_t left = layout_.count - index * layout_.tile;
+    if (left >= layout_.tile) return {index, layout_.tile, layout_.tileRows};
+    return {index, left, left / std::max<std::int64_t>(1, layout_.width)};
   }
 
-  [[gnu::always_inline]] void run(const Step& step) const {
-    if (step.kind != Step::Kind::Map) return runOther(step);
-    const std::array<const void*, maxElementInputs> operands = {
-        slots_[step.operands[0]], slots_[step.operands[1]], slots_[step.operands[2]]};
-    step.loop(count_[step.perRow], slots_[step.result], operands.data(), step.repeated);
-  }
-
-  /// Memory would else idle while a tile is computed, and the processor while the next is loaded.
-  void runFetchingAhead() const {
-    auto next = layout_.prefetches.begin();
-    for (std::size_t step = 0; step < layout_.steps.size(); ++step) {
-      for (; next != layout_.prefetches.end() && next->step == step; ++next) {
-        const std::byte* tile = slots_[next->slot];
-        for (std::int64_t at = next->begin; at < next->end; at += bufferAlignment)
-          __builtin_prefetch(tile + at, 0, 2);
-      }
-      run(layout_.steps[step]);
+  [[gnu::always_inline]] void run(const Step& step, Tile tile, bool startsSums) const {
+    const std::int64_t count = tile.countOf(step.perRow);
+    const auto first = [&] { return tile.index * (step.perRow ? layout_.tileRows : layout_.tile); };
+    std::byte* operand = tracks_[step.operands[0]].at(tile.index);
+    std::byte* result = tracks_[step.result].at(tile.index);
+    if (step.kind == Step::Kind::Map) {
+      const std::array<const void*, maxElementInputs> operands = {
+          operand, tracks_[step.operands[1]].at(tile.index), tracks_[step.operands[2]].at(tile.index)};
+      return step.loop(count, result, operands.data(), step.repeated);
     }
-  }
-
-  void runOther(const Step& step) const {
-    const std::int64_t first = first_[step.perRow];
-    const std::int64_t count = count_[step.perRow];
-    std::byte* operand = slots_[step.operands[0]];
-    std::byte*& result = slots_[step.result];
     switch (step.kind) {
       case Step::Kind::MapRows:
         return step.rowLoop(count, layout_.width, result, operand);
       case Step::Kind::Locate:
-        result = operand + layout_.walks[step.index].placeOf(first) * step.size;
+        tracks_[step.result].start = operand + layout_.walks[step.index].placeOf(first()) * step.size;
         return;
       case Step::Kind::Gather:
-        return layout_.walks[step.index].gather(step.size, operand, first, count, result);
+        return layout_.walks[step.index].gather(step.size, operand, first(), count, result);
       case Step::Kind::Spread:
         return copyMatrix(step.size, operand, {count, {1, layout_.width}}, {layout_.width, {0, 1}}, result);
       case Step::Kind::Scatter:
-        return layout_.walks[step.index].scatter(step.size, operand, first, count, result);
+        return layout_.walks[step.index].scatter(step.size, operand, first(), count, result);
       default:
-        if (tilesAdded_ == 0) return copyBytes(operand, count * step.size, result);
+        if (startsSums) return copyBytes(operand, count * step.size, result);
         return inTypeOf(layout_.totals[step.index], [&]<class T>(T) {
           addTo(reinterpret_cast<T*>(result), reinterpret_cast<const T*>(operand), count);
         });
     }
   }
 
+  /// Memory would else idle while a tile is computed, and the processor while the next is loaded.
+  [[gnu::noinline]] void runFetchingAhead(Tile tile, bool startsSums) const {
+    auto next = layout_.prefetches.begin();
+    for (std::size_t step = 0; step < layout_.steps.size(); ++step) {
+      for (; next != layout_.prefetches.end() && next->step == step; ++next) {
+        const std::byte* ahead = tracks_[next->slot].at(tile.index + 1);
+        for (std::int64_t at = next->begin; at < next->end; at += bufferAlignment)
+          __builtin_prefetch(ahead + at, 0, 2);
+      }
+      run(layout_.steps[step], tile, startsSums);
+    }
+  }
+
   const TileLayout& layout_;
-  std::byte** slots_;
+  Track* tracks_;
   double* totals_;
-  std::int64_t tile_ = 0;
-  Counts first_ = {}, count_ = {};
-  Counts added_ = {};  // how much of the running sums is set
-  std::int64_t tilesAdded_ = 0;
 };
 
 }  // namespace
 
 TileProgram::TileProgram(const TileSpec& spec, const Strips& strips)
-    : layout_(spec, strips.rows), stripTiles_(strips.rows == 0 ? 1 : strips.rows / layout_.tileRows) {
+    : layout_(spec, strips.rows),
+      tileCount_(ceilDivide(layout_.count, layout_.tile)),
+      stripTiles_(strips.rows == 0 ? 1 : strips.rows / layout_.tileRows) {
   const std::int64_t stripSize = stripTiles_ * layout_.tile;
   const std::int64_t count = ceilDivide(layout_.count, stripSize);
   // One thread adds up the tasks' totals, so a task has many rows for each.
@@ -161,24 +159,18 @@ std::size_t TileProgram::scratchBytes() const {
 }
 
 void TileProgram::runTask(const Arrays& arrays, std::int64_t begin, std::int64_t end, const void* context,
-                          void (*make)(const void*, std::int64_t)) const {
+                          Maker make) const {
   auto* stack = static_cast<std::byte*>(__builtin_alloca_with_align(
-      layout_.registerBytes + layout_.slots.size() * sizeof(void*), 8 * bufferAlignment));
+      layout_.registerBytes + layout_.slots.size() * sizeof(Track), 8 * bufferAlignment));
   double* totals = static_cast<double*>(arrays.scratch);
   if (begin != 0) totals += tasks_.indexOf(begin) * layout_.totalColumns;
-  Runner runner(layout_, arrays, stack, reinterpret_cast<std::byte**>(stack + layout_.registerBytes), totals,
-                begin * stripTiles_);
-  std::int64_t left =
-      std::min(layout_.count, end * stripTiles_ * layout_.tile) - begin * stripTiles_ * layout_.tile;
+  const Runner runner(layout_, arrays, stack, reinterpret_cast<Track*>(stack + layout_.registerBytes),
+                      totals);
+  if (make == nullptr) return runner.run(begin, end);
   for (std::int64_t strip = begin; strip < end; ++strip) {
     make(context, strip);
-    for (std::int64_t tile = 0; tile < stripTiles_ && left > 0; ++tile) {
-      runner.runTile();
-      left -= layout_.tile;
-      if (left > 0) runner.next();
-    }
+    runner.run(strip * stripTiles_, std::min(tileCount_, (strip + 1) * stripTiles_));
   }
-  runner.flushTotals();
 }
 
 void TileProgram::storeTotals(const Arrays& arrays) const {

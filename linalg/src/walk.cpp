@@ -50,16 +50,38 @@ std::int64_t Walk::period() const {
   return !runs.outer.empty() && runs.outer[0].strides[0] == 0 ? count() / runs.outer[0].size : count();
 }
 
-std::optional<Walk> Walk::part(std::int64_t first, std::int64_t count) const {
-  std::vector<std::int64_t> sizes;
-  Window window{placeOf(first), {}};
-  for (const Dimension& dimension : dimensionsOf(runs)) {
-    sizes.push_back(dimension.size);
-    window.strides.push_back(dimension.strides[0]);
+std::optional<Walk> Walk::through(const Walk& inner) const {
+  // A position of `inner` is a number with a digit for each dimension. Each of our steps must add to one
+  // digit, with no carry.
+  struct Digit {
+    std::int64_t unit, size, stride, reached;
+  };
+  std::vector<Digit> digits;
+  std::int64_t unit = inner.count();
+  for (const Dimension& dimension : dimensionsOf(inner.runs)) {
+    unit /= dimension.size;
+    digits.push_back({unit, dimension.size, dimension.strides[0], offset / unit % dimension.size});
   }
-  const std::int64_t step = this->count() / sizes[0];
-  if (first % step != 0 || count % step != 0) return std::nullopt;
-  sizes[0] = count / step;
+  std::vector<std::int64_t> sizes;
+  Window window{inner.placeOf(offset), {}};
+  for (std::vector<Dimension> left = dimensionsOf(runs); !left.empty();) {
+    std::int64_t size = left.back().size;
+    std::int64_t stride = left.back().strides[0];
+    if (stride != 0) {
+      const auto digit = std::ranges::find_if(digits, [&](const Digit& each) { return each.unit <= stride; });
+      if (digit == digits.end() || stride % digit->unit != 0) return std::nullopt;
+      const std::int64_t step = stride / digit->unit;
+      size = std::min(size, ceilDivide(digit->size, step));
+      digit->reached += (size - 1) * step;
+      if (size == 1 || digit->reached >= digit->size || left.back().size % size != 0) return std::nullopt;
+      stride = step * digit->stride;
+    }
+    if (std::ssize(sizes) == Shape::maxRank) return std::nullopt;
+    sizes.insert(sizes.begin(), size);
+    window.strides.insert(window.strides.begin(), stride);
+    left.back() = inBlocksOf(left.back(), size);
+    if (left.back().size == 1) left.pop_back();
+  }
   return Walk(sizes, window);
 }
 

@@ -10,11 +10,12 @@ namespace {
 /// stay near 1, and only leaves meet comparisons, so that rounding is not magnified.
 class RandomGraph {
  public:
-  explicit RandomGraph(std::uint64_t seed) : random_(seed) {
+  explicit RandomGraph(std::uint64_t seed)
+      : type(seed % 3 == 0 ? DataType::Float32 : DataType::Float64), random_(seed) {
     // Past one tile, one task and the longest fused row, and never a whole number of them.
-    const std::vector<Shape> shapes = {{1, 1},    {2, 2},   {5, 5},    {19, 19},  {1, 9},   {9, 1},
-                                       {6, 4},    {33, 8},  {70, 70},  {401, 3},  {260, 7}, {131, 20},
-                                       {2100, 2}, {9, 300}, {3, 1100}, {2, 4100}, {250, 66}};
+    const std::vector<Shape> shapes = {{1, 1},    {2, 2},   {5, 5},    {19, 19},  {1, 9},    {9, 1},
+                                       {6, 4},    {33, 8},  {70, 70},  {401, 3},  {260, 7},  {131, 20},
+                                       {2100, 2}, {9, 300}, {3, 1100}, {2, 4100}, {250, 66}, {700, 48}};
     const Shape whole = shapes[pick(shapes.size())];
     rows_ = whole[0];
     columns_ = whole[1];
@@ -41,7 +42,7 @@ class RandomGraph {
     return results;
   }
 
-  static constexpr DataType type = DataType::Float64;
+  DataType type;
   SameDiff sd;
   PlanSpec spec;
 
@@ -182,7 +183,9 @@ TEST_CASE("plans of random graphs agree with the reference evaluator") {
     for (int run = 0; run < 2; ++run) {
       const std::vector<NDArray> expected = evaluateReference(values, graph.spec.feeds);
       const std::vector<NDArray> actual = graph.resultsOf(plan);
-      for (std::size_t i = 0; i < expected.size(); ++i) REQUIRE(near(actual[i], expected[i], 1e-8, 1e-8));
+      const double tolerance = graph.type == DataType::Float32 ? 2e-4 : 1e-8;
+      for (std::size_t i = 0; i < expected.size(); ++i)
+        REQUIRE(near(actual[i], expected[i], tolerance, tolerance));
     }
   }
 }

@@ -28,11 +28,30 @@ TEST_CASE("products of whole numbers are exact, at every edge of a tile or a blo
     const SDVariable wholeB = sd.var("b", NDArray::of({depth, columns}, b));
     const NDArray expected = evaluateReference({matmul(wholeA, wholeB)})[0].castTo(type);  // by plain loops
     CAPTURE(type, rows, depth, columns);
-    CHECK(gives(matmul(cast(wholeA, type), cast(wholeB, type)), expected));
+    const SDVariables lefts = {cast(wholeA, type),
+                               transpose(sd.var("at", cast(transpose(wholeA), type).eval()))};
+    const SDVariables rights = {cast(wholeB, type),
+                                transpose(sd.var("bt", cast(transpose(wholeB), type).eval()))};
+    for (const SDVariable& left : lefts) {
+      for (const SDVariable& right : rights) {
+        CHECK(gives(matmul(left, right), expected));
+        // A loop packs the right factor beforehand.
+        const auto step = [&](const SDVariables& carry, const SDVariables&) {
+          return Scanned{carry, {matmul(carry[0], right)}};
+        };
+        CHECK(equal(squeeze(scan({left}, {}, step, {.length = 1}).outputs[0], 0).eval(), expected));
+      }
+    }
   };
-  for (const int rows : {1, 5, 13}) {
+  for (const int rows : {1, 2, 5, 9, 13}) {
     for (const int columns : {1, 7, 8, 16, 17, 41}) check(rows, 131, columns);
   }
   check(1031, 33, 70);
   check(50, 70, 1100);
+  check(61, 530, 301);
+  check(3, 600, 333);
+  check(1, 300, 700);
+  check(700, 300, 1);
+  check(17, 9001, 7);
+  check(513, 515, 517);
 }

@@ -84,3 +84,14 @@ TEST_CASE("minimize refuses what cannot be trained, and adds nothing") {
   CHECK(refuses([&] { minimize(w, Adam{}); }, R"("w/adam/v" is not a state of type Float64 [])"));
   CHECK(sd.summary() == before);
 }
+
+TEST_CASE("Adam's moments decay to zero, and do not stick among the subnormal numbers") {
+  SameDiff sd;
+  const SDVariable w = sd.var("w", NDArray::scalar(1.0F));
+  const SDVariable x = sd.placeHolder("x", DataType::Float32, {});
+  Plan step = sd.compile({.feeds = {{"x", NDArray::scalar(1.0F)}}, .updates = minimize(w * x, Adam{})});
+  step.run();
+  step.bind("x", NDArray::scalar(0.0F));
+  for (int i = 0; i < 1000; ++i) step.run();  // 0.9^1000 is 2e-46
+  CHECK(sd.getVariable("w/adam/m").getArr().item<float>() == 0);
+}

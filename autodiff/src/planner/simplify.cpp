@@ -19,16 +19,9 @@ struct Copy {
   Walk walk;
 };
 
-/// The walk through a copy's source that reads what `reader` reads of the copy, if there is a quick one.
-std::optional<Walk> composed(Walk reader, const Walk& copy) {
-  if (copy.staysPut()) return Walk({reader.count()}, {copy.offset, {0}});
-  if (copy.isContiguous()) {
-    reader.offset += copy.offset;
-    return reader;
-  }
-  const bool isQuick =
-      copy.stride() == 0 || (copy.stride() == 1 && (copy.repeats() || copy.runs.run.size >= longRun));
-  return isQuick && reader.isContiguous() ? copy.part(reader.offset, reader.count()) : std::nullopt;
+bool isQuick(const Walk& walk) {
+  return walk.isContiguous() || walk.stride() == 0 ||
+         (walk.stride() == 1 && (walk.repeats() || walk.runs.run.size >= longRun));
 }
 
 class Simplifier {
@@ -59,8 +52,8 @@ class Simplifier {
 
   void readThrough(Instruction& instruction, TileSpec::Read& read) const {
     const Copy* copy = copyBehind(instruction.inputs[read.input]);
-    const std::optional<Walk> walk = copy == nullptr ? std::nullopt : composed(read.walk, copy->walk);
-    if (!walk) return;
+    const std::optional<Walk> walk = copy == nullptr ? std::nullopt : read.walk.through(copy->walk);
+    if (!walk || (isQuick(read.walk) && !isQuick(*walk))) return;
     read.walk = *walk;
     read.input = instruction.inputs.size();
     instruction.inputs.push_back(copy->source);

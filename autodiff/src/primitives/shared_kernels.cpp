@@ -125,7 +125,7 @@ std::vector<ArgSet> inPlaceOf(const TileLayout& layout) {
     if (output.home != TileLayout::Slot::Home::Output) continue;
     inPlace.resize(std::max(inPlace.size(), output.index + 1));
     for (const TileLayout::Slot& input : layout.slots) {
-      if (input.home == TileLayout::Slot::Home::Input && input.stride != 0 &&
+      if (input.home == TileLayout::Slot::Home::Input && input.streams &&
           layout.mayOverwrite(output.index, input.index))
         inPlace[output.index].add(input.index);
     }

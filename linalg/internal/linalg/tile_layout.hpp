@@ -22,10 +22,10 @@ struct TileLayout {
     enum class Home : std::uint8_t { Input, Output, Register };
 
     Home home;
-    bool perRow;
-    std::size_t index;        // of the input or the output
-    std::int64_t offset;      // in bytes
-    std::int64_t stride = 0;  // in bytes, for each position or row before the tile
+    std::size_t index;         // of the input or the output
+    std::int64_t offset;       // of the first tile, in bytes
+    std::int64_t advance = 0;  // from each tile to the next
+    bool streams = false;      // the tiles lie end to end
   };
 
   struct Step {
@@ -59,7 +59,7 @@ struct TileLayout {
     std::size_t offset;  // among all the totals' columns
   };
 
-  /// Bytes to ask the memory for before a step, counted from the start of an array's current tile.
+  /// Bytes of an array's next tile, to ask the memory for before a step.
   struct Prefetch {
     std::size_t step, slot;
     std::int64_t begin, end;

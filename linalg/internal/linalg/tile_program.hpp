@@ -31,24 +31,27 @@ class TileProgram {
   /// Calls `make(strip)` just before the tiles of each strip, and on the same thread.
   template <class Make>
   void operator()(const Arrays& arrays, const Make& make) const {
-    tasks_.run([&](std::int64_t begin, std::int64_t end) {
-      runTask(arrays, begin, end, &make,
-              [](const void* context, std::int64_t strip) { (*static_cast<const Make*>(context))(strip); });
-    });
+    run(arrays, &make,
+        [](const void* context, std::int64_t strip) { (*static_cast<const Make*>(context))(strip); });
+  }
+
+  /// For a program without strips.
+  void operator()(const Arrays& arrays) const { run(arrays, nullptr, nullptr); }
+
+ private:
+  using Maker = void (*)(const void* context, std::int64_t strip);
+
+  void run(const Arrays& arrays, const void* context, Maker make) const {
+    tasks_.run([&](std::int64_t begin, std::int64_t end) { runTask(arrays, begin, end, context, make); });
     if (!layout_.totals.empty()) storeTotals(arrays);
   }
 
-  void operator()(const Arrays& arrays) const {
-    (*this)(arrays, [](std::int64_t) {});
-  }
-
- private:
   void runTask(const Arrays& arrays, std::int64_t begin, std::int64_t end, const void* context,
-               void (*make)(const void* context, std::int64_t strip)) const;
+               Maker make) const;
   void storeTotals(const Arrays& arrays) const;
 
   TileLayout layout_;
-  std::int64_t stripTiles_;
+  std::int64_t tileCount_, stripTiles_;
   Tasks tasks_;  // of strips, which without a maker are single tiles
 };
 

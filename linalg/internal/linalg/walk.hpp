@@ -34,9 +34,8 @@ struct Walk {
   /// After how many positions it starts again.
   std::int64_t period() const;
 
-  /// The walk through `count` positions from `first` on, if that takes whole steps of the outermost
-  /// dimension.
-  std::optional<Walk> part(std::int64_t first, std::int64_t count) const;
+  /// Takes this walk's places as positions of `inner`. Nothing if the places of those are not a walk.
+  std::optional<Walk> through(const Walk& inner) const;
 
   /// The same walk by the axes of a shape with as many elements, if it can be told so.
   std::optional<Window> over(const Shape& shape) const;
