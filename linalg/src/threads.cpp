@@ -1,5 +1,6 @@
 #include "dodiff/linalg/threads.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -17,6 +18,8 @@
 
 namespace dodiff {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 constexpr int maxThreads = 1024;
 
@@ -44,6 +47,25 @@ bool becomesTrueSoon(const Condition& condition) {
   std::this_thread::yield();
   return false;
 }
+
+/// A worker that keeps finding another thread on its processor stays away, each time for twice as long. It
+/// would else take turns from its caller, or keep it waiting in the middle of a task.
+class Courtesy {
+ public:
+  /// Takes the time before a yield, and returns the time now.
+  Clock::time_point restIfCrowded(Clock::time_point before) {
+    using namespace std::chrono_literals;
+    const Clock::time_point now = Clock::now();
+    if (now - before < 500us) return now;
+    rest_ = before - returned_ < 10ms ? std::clamp<Clock::duration>(2 * rest_, 1ms, 200ms) : 0ms;
+    std::this_thread::sleep_for(rest_);
+    return returned_ = Clock::now();
+  }
+
+ private:
+  Clock::duration rest_{};
+  Clock::time_point returned_;
+};
 
 /// The worker threads. Each thread starts on its own share of the tasks, which keeps data in its cache from
 /// one step to the next, and then helps with the others'. The caller never waits for a worker that has not
@@ -145,13 +167,15 @@ class Pool {
   }
 
   [[noreturn]] void serve(int index) {
-    using Clock = std::chrono::steady_clock;
     Seat& seat = *seats_[index];
+    Courtesy courtesy;
     for (;;) {
       const int rung = seat.bell.load();
-      const auto bedtime = Clock::now() + idleTime;
       bool accepted = false;
-      while (!accepted && Clock::now() < bedtime) accepted = becomesTrueSoon([&] { return seat.accept(); });
+      for (auto start = Clock::now(), last = start; !accepted && last < start + idleTime;) {
+        accepted = becomesTrueSoon([&] { return seat.accept(); });
+        if (!accepted) last = courtesy.restIfCrowded(last);
+      }
       if (accepted) {
         work(index);
         seat.state.store(State::Idle, std::memory_order_release);
