@@ -3,8 +3,8 @@
 import math
 from pathlib import Path
 
-import matplotlib  # type: ignore[import-not-found]
-from matplotlib.figure import Figure  # type: ignore[import-not-found]
+import matplotlib
+from matplotlib.figure import Figure
 from targets import TARGETS
 
 # The background is transparent, so each of these has a contrast of 4 or more with both white and #0d1117.
