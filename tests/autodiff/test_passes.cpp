@@ -173,3 +173,13 @@ TEST_CASE("a loop leaves invariant work outside, and its weights' gradient is on
   for (const SDVariable& x : {w, start, inputs})
     CHECK(roughly(grad(square(slope), x).eval(), evaluateReference({grad(square(expected), x)})[0]));
 }
+
+TEST_CASE("rows that are larger than a stack are not put on one") {
+  constexpr std::int64_t width = 3000000;
+  SameDiff sd;
+  const SDVariable column = sd.var("column", doubles({2, 1}, {1, 2}));
+  const SDVariable rows = broadcastTo(column, sd.placeHolder("like", DataType::Float64, {2, width}));
+  CHECK(equal(sum(rows, 1).eval(), doubles({width, 2 * width})));
+  CHECK(min(sum(rows, 0)).eval().item<double>() == 3);
+  CHECK(roughly(max(softmax(rows), 1).eval(), doubles({1.0 / width, 1.0 / width})));
+}

@@ -18,7 +18,7 @@ struct Group {
   std::vector<std::size_t> borrowed = {};  // members of earlier groups that it computes again, in order
 };
 
-/// Rows longer than this would not stay in L1.
+/// A tile holds whole rows, on the stack. Longer ones would not stay in L1.
 inline constexpr std::int64_t longestFusedRow = 4096;
 
 /// Every instruction is in one group, if only alone, and each group comes after those that it reads.

@@ -16,10 +16,20 @@ using namespace detail;
 
 namespace {
 
+std::string opsOf(const PlanStep& step) {
+  constexpr std::ptrdiff_t mostShown = 6;
+  const std::ptrdiff_t shown = std::min(mostShown, std::ssize(step.opNames));
+  const std::string text =
+      fmt::format("{}", fmt::join(step.opNames.begin(), step.opNames.begin() + shown, "+"));
+  return shown == std::ssize(step.opNames)
+             ? text
+             : fmt::format("{} and {} more", text, std::ssize(step.opNames) - shown);
+}
+
 TableRow rowOf(TableRow start, const PlanStep& step) {
   start.insert(start.end(),
-               {fmt::format("{}", fmt::join(step.opNames, "+")), step.variable,
-                fmt::format("{} {}", step.type.dataType, step.type.shape), lineOf(step.location)});
+               {opsOf(step), step.variable, fmt::format("{} {}", step.type.dataType, step.type.shape),
+                lineOf(step.location)});
   return start;
 }
 

@@ -6,6 +6,7 @@
 
 #include "linalg/matrix_product.hpp"
 #include "linalg/tile_spec.hpp"
+#include "planner/grouping.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {
@@ -33,7 +34,7 @@ class Simplifier {
       readThrough(instruction.inputs[0], spec->a, spec->type);
       readThrough(instruction.inputs[1], spec->b, spec->type);
     }
-    if (!instruction.kernel.tiles) return;
+    if (!instruction.kernel.tiles || instruction.kernel.tiles->width > longestFusedRow) return;
     for (TileSpec::Term& term : instruction.kernel.tiles->terms) {
       if (auto* read = std::get_if<TileSpec::Read>(&term.rule)) readThrough(instruction, *read);
     }
@@ -67,7 +68,7 @@ class Simplifier {
     const ValueId id = instruction.outputs[output];
     if (read == nullptr || program_.rootOf(id) != id) return;
     const ValueId source = instruction.inputs[read->input];
-    if (read->walk.isStraight() && countOf(source) == countOf(id)) {
+    if (instruction.outputs.size() == 1 && read->walk.isStraight() && countOf(source) == countOf(id)) {
       program_.values[id].root = program_.rootOf(source);
     } else {
       copies_.emplace(id, Copy{source, read->walk});
