@@ -36,11 +36,23 @@ function(dodiff_module name)
     -ffp-contract=off # a product is fused with a sum only where a kernel says so
     -fwrapv # integer ops wrap
     -fno-math-errno -fno-trapping-math) # these change no value, and let sqrt and ?: vectorise
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_compile_options(${target} PRIVATE -mprefer-vector-width=512) # as wide as xsimd's loops
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12.3)
+    # These fire inside its own AVX-512 intrinsics.
+    target_compile_options(${target} PRIVATE -Wno-uninitialized -Wno-maybe-uninitialized)
+  endif()
 
   target_sources(dodiff PRIVATE $<TARGET_OBJECTS:${target}>)
   target_link_libraries(dodiff PRIVATE ${arg_LIBRARIES})
   target_include_directories(dodiff PUBLIC $<BUILD_INTERFACE:${here}/include>)
   install(DIRECTORY include/ TYPE INCLUDE)
+endfunction()
+
+# In a module with no hot loop, -O3 would only add bytes and build time.
+function(dodiff_has_no_kernels module)
+  target_compile_options(dodiff_${module} PRIVATE $<$<CONFIG:Release>:-O2>)
 endfunction()
 
 # dodiff_program(<name> <source>...): a program that sees the public headers alone, as a user's does.

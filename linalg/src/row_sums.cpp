@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lane_sums.hpp"
 #include "linalg/sum_run.hpp"
 #include "linalg/tile_spec.hpp"
 
@@ -22,7 +23,7 @@ void sumRows(std::int64_t rows, std::int64_t width, void* out, const void* in) {
     for (std::int64_t column = 0; column < whole; column += lanes<T>) {
       for (std::int64_t i = 0; i < lanes<T>; ++i) partial[i] += load(first + i * width + column);
     }
-    const Batch<T> totals = xsimd::haddp(partial.data());
+    const Batch<T> totals = sumEach<T>(partial);
     (Mean ? totals / static_cast<T>(width) : totals).store_unaligned(sums + row);
   }
   for (; row < rows; ++row)

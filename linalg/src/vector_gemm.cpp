@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "gemm.hpp"
+#include "lane_sums.hpp"
 #include "linalg/simd.hpp"
 #include "linalg/type_set.hpp"
 
@@ -35,7 +36,7 @@ void dotRows(const Factors<T>& factors, T* out) {
       const Batch<T> factor = load(vector + k);
       for (std::int64_t i = 0; i < lanes<T>; ++i) sums[i] = xsimd::fma(load(rows[i] + k), factor, sums[i]);
     }
-    storeUpTo(xsimd::haddp(sums.data()), out + first, count - first);
+    storeUpTo(sumEach<T>(sums), out + first, count - first);
   }
 }
 

@@ -59,9 +59,13 @@ template <std::int64_t Limit, class T>
   }
 }
 
-/// Not a masked store, which is slow on AMD's processors.
+/// AVX2's masked store is not used, since it is slow on AMD's processors.
 template <class T>
 [[gnu::always_inline]] inline void storePartial(const Batch<T>& batch, T* to, std::int64_t count) {
+#if defined(__AVX512F__)
+  if constexpr (std::same_as<T, float>) return _mm512_mask_storeu_ps(to, (1U << count) - 1, batch);
+  if constexpr (std::same_as<T, double>) return _mm512_mask_storeu_pd(to, (1U << count) - 1, batch);
+#endif
   std::array<T, lanes<T>> padded;
   batch.store_unaligned(padded.data());
   copyFewerThan<lanes<T>>(padded.data(), count, to);
