@@ -37,13 +37,13 @@ struct IndexedOperands {
 
 template <class T>
 void pack(const T* b, const std::int64_t* steps, std::int64_t stride, const Panel<T>& panel, T* to) {
-  constexpr std::int64_t width = Panel<T>::mostWidth;
-  for (std::int64_t k = 0; k < panel.depth; ++k, to += width) {
-    if (stride == 1 && panel.width == width) {
-      std::copy_n(b + steps[k], width, to);
+  for (std::int64_t k = 0; k < panel.depth; ++k, to += panel.bPitch) {
+    if (stride == 1) {
+      for (std::int64_t j = 0; j < panel.width; j += lanes<T>)
+        loadUpTo(b + steps[k] + j, panel.width - j).store_unaligned(to + j);
       continue;
     }
-    for (std::int64_t j = 0; j < width; ++j) to[j] = j < panel.width ? b[steps[k] + j * stride] : 0;
+    for (std::int64_t j = 0; j < panel.bPitch; ++j) to[j] = j < panel.width ? b[steps[k] + j * stride] : 0;
   }
 }
 
@@ -99,7 +99,8 @@ void IndexedProduct::multiplyBlock(const Odometer& block, const T* a, const T* b
   }
 
   alignas(bufferAlignment) std::array<T, panelDepth * width> packed;
-  Panel<T> panel{packed.data(), width, 0, std::min(width, spec_.columns - block.index(3) * width), false};
+  const std::int64_t columns = std::min(width, spec_.columns - block.index(3) * width);
+  Panel<T> panel{packed.data(), ceilDivide(columns, lanes<T>) * lanes<T>, 0, columns, false};
   for (std::int64_t i = 0; i < rows && segments_ == 0; ++i) std::fill_n(c + cRows[i], panel.width, T{0});
   const std::int64_t steps = std::ssize(spec_.aSteps);
   const std::int64_t end = segments_ * (block.index(0) + 1) / parts_;

@@ -183,7 +183,8 @@ void MatrixProduct::cutIntoBlocks(bool isTiled, std::int64_t laterCost) {
     if (takesFewRows && block_.rows >= 8) return halve(block_.rows, 4, fewestRows);
     if (block_.rows >= std::min(block_.columns, 2 * fewestRows) && halve(block_.rows, 4, fewestRows))
       return true;
-    return halve(block_.columns, whole_.packedB ? panelWidth(type_) : 16,
+    return halve(block_.columns,
+                 whole_.packedB || block_.columns > panelWidth(type_) ? panelWidth(type_) : 16,
                  count < severalBlocks ? fewestColumns : 4 * fewestColumns);
   };
   const auto cost = [&] {

@@ -7,10 +7,17 @@
 
 namespace dodiff::detail {
 
-/// A strip of c, up to two registers wide, and the part of b that goes into it, padded to whole registers.
+/// Six rows of so many accumulators leave registers for b and for an element of a.
+#ifdef __AVX512F__
+inline constexpr int tileRegisters = 4;
+#else
+inline constexpr int tileRegisters = 2;
+#endif
+
+/// A strip of c, up to a tile wide, and the part of b that goes into it, padded to whole registers.
 template <class T>
 struct Panel {
-  static constexpr std::int64_t mostWidth = 2 * lanes<T>;
+  static constexpr std::int64_t mostWidth = tileRegisters * lanes<T>;
   static constexpr std::int64_t mostDepth = 128;  // so that it fits in L1
 
   const T* b;
@@ -34,13 +41,13 @@ template <int Rows, int Registers, class T, class Matrices>
     std::array<Batch<T>, Registers> b;
     for (int j = 0; j < Registers; ++j) b[j] = load(panel.b + k * panel.bPitch + j * lanes<T>);
     for (int i = 0; i < Rows; ++i) {
-      for (int j = 0; j < Registers; ++j) sums[i][j] = xsimd::fma(rows[i].at(k, j), b[j], sums[i][j]);
+      for (int j = 0; j < Registers; ++j) sums[i][j] = multiplyAdd(rows[i].at(k, j), b[j], sums[i][j]);
     }
   }
-#pragma GCC unroll 8
+#pragma GCC unroll 12
   for (int i = 0; i < Rows; ++i) {
     T* strip = matrices.result(first + i);
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int j = 0; j < Registers; ++j) {
       T* to = strip + j * lanes<T>;
       const std::int64_t count = j + 1 < Registers ? lanes<T> : panel.width - j * lanes<T>;
@@ -49,19 +56,28 @@ template <int Rows, int Registers, class T, class Matrices>
   }
 }
 
-/// The largest tile is six rows by two registers: twelve accumulators of the sixteen registers.
+/// With as few registers as cover the panel, which are at most `Registers`.
+template <int Rows, int Registers, class T, class Matrices>
+[[gnu::always_inline]] inline void multiplyNarrowTile(const Matrices& matrices, std::int64_t first,
+                                                      const Panel<T>& panel) {
+  if constexpr (Registers > 1) {
+    if (panel.width <= (Registers - 1) * lanes<T>)
+      return multiplyNarrowTile<Rows, Registers - 1>(matrices, first, panel);
+  }
+  multiplyTile<Rows, Registers>(matrices, first, panel);
+}
+
+/// Fewer than eight accumulators would wait for each other, so a panel of half the width takes more rows.
+inline constexpr int narrowRows = 8;
+inline constexpr int narrowRegisters = tileRegisters / 2;
+
 template <class T, class Matrices>
 void multiplyPanel(const Matrices& matrices, std::int64_t rows, const Panel<T>& panel) {
   std::int64_t row = 0;
-  const auto tiles = [&]<int Rows>() {
-    for (; row + Rows <= rows; row += Rows) {
-      if (panel.width > lanes<T>) {
-        multiplyTile<Rows, 2>(matrices, row, panel);
-      } else {
-        multiplyTile<Rows, 1>(matrices, row, panel);
-      }
-    }
+  const auto tiles = [&]<int Rows, int Registers = tileRegisters>() {
+    for (; row + Rows <= rows; row += Rows) multiplyNarrowTile<Rows, Registers>(matrices, row, panel);
   };
+  if (panel.width <= narrowRegisters * lanes<T>) tiles.template operator()<narrowRows, narrowRegisters>();
   tiles.template operator()<6>();
   tiles.template operator()<4>();
   tiles.template operator()<2>();

@@ -45,7 +45,7 @@ void multiplyStrip(const SparseRows& matrix, const Strip<T> strip, std::int64_t 
       for (int j = 0; j < Registers; ++j) {
         const T* part = from + j * lanes<T>;
         sums[j] =
-            xsimd::fma(value, Partial && j + 1 == Registers ? loadPartial(part, rest) : load(part), sums[j]);
+            multiplyAdd(value, Partial && j + 1 == Registers ? loadPartial(part, rest) : load(part), sums[j]);
       }
     }
 #pragma GCC unroll 8

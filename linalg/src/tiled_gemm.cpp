@@ -14,7 +14,7 @@ namespace dodiff::detail {
 namespace {
 
 constexpr std::int64_t mostDepth = 256;
-constexpr std::int64_t packedBytes = 128 << 10;
+constexpr std::int64_t packedBytes = tileRegisters * (64 << 10);
 
 /// An operand this small is in L1 however it is laid out.
 constexpr std::int64_t smallBytes = 16 << 10;
@@ -74,21 +74,20 @@ template <int Rows, class T>
   Panel<T> panel = panels.all;
   if constexpr (Rows <= tileRows) {
     for (; panel.width >= width; panel.width -= width, panel.b += panels.step, operands.c += width)
-      multiplyTile<Rows, 2>(operands, 0, Panel<T>{panel.b, panel.bPitch, panel.depth, width, panel.adds});
-    if (panel.width > lanes<T>) return multiplyTile<Rows, 2>(operands, 0, panel);
+      multiplyTile<Rows, tileRegisters>(operands, 0,
+                                        Panel<T>{panel.b, panel.bPitch, panel.depth, width, panel.adds});
   }
-  if (panel.width > 0) multiplyTile<Rows, 1>(operands, 0, panel);
+  if (panel.width > 0)
+    multiplyNarrowTile<Rows, Rows <= tileRows ? tileRegisters : narrowRegisters>(operands, 0, panel);
 }
 
-/// Fewer than eight accumulators would wait for each other, so a narrow tile has more rows, and the last two
-/// tiles share a short remainder.
+/// The last two tiles share a short remainder, so that neither has few accumulators.
 template <class T>
 void multiplyRows(StridedOperands<T> operands, std::int64_t rows, const Panels<T>& panels) {
   constexpr std::array byRows = {multiplyAcross<1, T>, multiplyAcross<2, T>, multiplyAcross<3, T>,
                                  multiplyAcross<4, T>, multiplyAcross<5, T>, multiplyAcross<6, T>};
-  constexpr std::int64_t narrowRows = 8;
   while (rows > 0) {
-    const bool isNarrow = panels.all.width <= lanes<T> && rows >= narrowRows;
+    const bool isNarrow = panels.all.width <= narrowRegisters * lanes<T> && rows >= narrowRows;
     const std::int64_t now = isNarrow              ? narrowRows
                              : rows <= tileRows    ? rows
                              : rows < tileRows + 4 ? rows - 4
@@ -99,25 +98,26 @@ void multiplyRows(StridedOperands<T> operands, std::int64_t rows, const Panels<T
   }
 }
 
+/// Into panels of `width`, which is the widest unless one will do.
 template <class T>
-Panels<T> pack(const Matrix<T>& b, Panel<T> all, T* to) {
-  constexpr std::int64_t width = Panel<T>::mostWidth;
+Panels<T> pack(const Matrix<T>& b, Panel<T> all, std::int64_t width, T* to) {
   const std::int64_t step = all.depth * width;
-  const std::int64_t whole = all.width / width;
-  const std::int64_t rest = all.width % width;
+  const std::int64_t whole = all.width / Panel<T>::mostWidth;
+  const std::int64_t rest = all.width % Panel<T>::mostWidth;
   if (b.columnStride == 1) {
     for (std::int64_t k = 0; k < all.depth; ++k) {
       const T* from = b.at(k, 0);
       T* row = to + k * width;
       for (std::int64_t panel = 0; panel < whole; ++panel, from += width, row += step) {
-        __builtin_prefetch(from + rowsAhead * b.rowStride);
-        load(from).store_unaligned(row);
-        load(from + lanes<T>).store_unaligned(row + lanes<T>);
+        for (std::int64_t j = 0; j < Panel<T>::mostWidth; j += lanes<T>) {
+          if (j * sizeof(T) % bufferAlignment == 0) __builtin_prefetch(from + j + rowsAhead * b.rowStride);
+          load(from + j).store_unaligned(row + j);
+        }
       }
       for (std::int64_t j = 0; j < rest; j += lanes<T>) loadUpTo(from + j, rest - j).store_unaligned(row + j);
     }
   } else {
-    if (rest != 0) std::fill_n(to + whole * step, step, T{0});
+    if (rest % lanes<T> != 0) std::fill_n(to + whole * step, step, T{0});
     for (std::int64_t column = 0; column < all.width; column += width) {
       copyMatrix(sizeof(T), reinterpret_cast<const std::byte*>(b.at(0, column)),
                  {all.depth, {b.rowStride, width}},
@@ -172,7 +172,7 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
       (gemm.columns + width) * depth * size <= packedBytes
           ? gemm.columns
           : evenPiece(gemm.columns, packedBytes / (depth * size * width) * width, width);
-  const bool packsA = gemm.adjointA && columns > 2 * width && depth * gemm.aPitch * size > smallBytes;
+  const bool packsA = gemm.adjointA && columns > 4 * lanes<T> && depth * gemm.aPitch * size > smallBytes;
   const bool packsB = gemm.adjointB || gemm.columns % lanes<T> != 0 ||
                       (gemm.rows > tileRows && depth * gemm.bPitch * size > smallBytes);
   alignas(bufferAlignment) std::array<T, packedBytes / size> packed;
@@ -186,7 +186,8 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
         panels = {{b.data + column * gemm.bPitch + k * width, width, all.depth, all.width, all.adds},
                   width * gemm.bPitch};
       } else if (packsB) {
-        panels = pack(b.from(k, column), all, packed.data());
+        panels = pack(b.from(k, column), all, std::min(width, ceilDivide(all.width, lanes<T>) * lanes<T>),
+                      packed.data());
       }
       const StridedOperands<T> operands{a.from(0, k), static_cast<T*>(cData) + column, gemm.cPitch};
       (packsA ? multiplyPackingRows<T> : multiplyRows<T>)(operands, gemm.rows, panels);
@@ -203,7 +204,7 @@ std::int64_t panelWidth(DataType type) {
 void packPanels(DataType type, const Gemm& gemm, const void* b, void* packed) {
   dispatch<types::floating>(type, [&]<class T>() {
     pack<T>(matrixOf<T>(b, gemm.bPitch, gemm.adjointB), {nullptr, 0, gemm.depth, gemm.columns, false},
-            static_cast<T*>(packed));
+            Panel<T>::mostWidth, static_cast<T*>(packed));
   });
 }
 

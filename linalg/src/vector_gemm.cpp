@@ -30,11 +30,11 @@ void dotRows(const Factors<T>& factors, T* out) {
     std::array<Batch<T>, lanes<T>> sums;
     for (std::int64_t i = 0; i < lanes<T>; ++i) {
       rows[i] = matrix + std::min(first + i, count - 1) * pitch;
-      sums[i] = xsimd::fma(loadPartial(rows[i] + whole, depth - whole), tail, Batch<T>(T{0}));
+      sums[i] = multiplyAdd(loadPartial(rows[i] + whole, depth - whole), tail, Batch<T>(T{0}));
     }
     for (std::int64_t k = 0; k < whole; k += lanes<T>) {
       const Batch<T> factor = load(vector + k);
-      for (std::int64_t i = 0; i < lanes<T>; ++i) sums[i] = xsimd::fma(load(rows[i] + k), factor, sums[i]);
+      for (std::int64_t i = 0; i < lanes<T>; ++i) sums[i] = multiplyAdd(load(rows[i] + k), factor, sums[i]);
     }
     storeUpTo(sumEach<T>(sums), out + first, count - first);
   }
@@ -53,7 +53,7 @@ void weighColumns(const Factors<T>& factors, T* out) {
     const T* row = factors.matrix + k * factors.pitch;
     const Batch<T> weight(factors.vector[k]);
     for (int j = 0; j < Registers; ++j)
-      to[j] = xsimd::fma(loadUpTo(row + j * lanes<T>, j + 1 < Registers ? lanes<T> : last), weight, to[j]);
+      to[j] = multiplyAdd(loadUpTo(row + j * lanes<T>, j + 1 < Registers ? lanes<T> : last), weight, to[j]);
   };
   std::int64_t k = 0;
   for (; k + ways <= factors.depth; k += ways) {

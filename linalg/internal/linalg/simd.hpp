@@ -22,6 +22,20 @@ Batch<T> load(const T* from) {
   return Batch<T>::load_unaligned(from);
 }
 
+/// a * b + c, rounded once wherever the processor can. With AVX-512, xsimd 8 multiplies and then adds.
+template <std::floating_point T>
+[[gnu::always_inline]] inline Batch<T> multiplyAdd(const Batch<T>& a, const Batch<T>& b, const Batch<T>& c) {
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_fmadd_ps(a, b, c);
+  } else {
+    return _mm512_fmadd_pd(a, b, c);
+  }
+#else
+  return xsimd::fma(a, b, c);
+#endif
+}
+
 /// The first `count` lanes, fewer than all, from memory; zeros in the others.
 template <std::floating_point T>
 Batch<T> loadPartial(const T* from, std::int64_t count) {

@@ -10,7 +10,7 @@ template <class T>
 [[gnu::always_inline]] inline Batch<T> erf(const Batch<T>& x) {
   constexpr T limit = FloatLayout<T>::single ? 4 : 6;  // from here on, erf rounds to 1
   const Batch<T> a = atMost(xsimd::abs(x), limit);
-  const Batch<T> inner = xsimd::fma(a, polynomial(a * a, Coefficients<T>::erf), a);
+  const Batch<T> inner = multiplyAdd(a, polynomial(a * a, Coefficients<T>::erf), a);
   const Batch<T> outer = T{1} - ExpParts<T>(polynomial(a - T{1}, Coefficients<T>::logErfc)).value();
   return xsimd::select(a < Batch<T>(T{1}), inner, outer) | signOf(x);
 }
@@ -33,10 +33,10 @@ template <class T>
   // The rounding of 1 + a is taken back in the exponent too.
   const Batch<T> sum = a + T{1};
   const Batch<T> inverse = T{1} / sum;
-  const Batch<T> lost = xsimd::fms(sum - T{1} - a, inverse, restOfSquare * T{0.5});
+  const Batch<T> lost = multiplyAdd(sum - T{1} - a, inverse, restOfSquare * T{-0.5});
 
   const ExpParts<T, lift> parts(head * head * T{-0.5}, correction + lost);
-  return xsimd::fma(inverse, parts.excess, inverse) * parts.scale() * (T{0.5} / liftedOne<T>);
+  return multiplyAdd(inverse, parts.excess, inverse) * parts.scale() * (T{0.5} / liftedOne<T>);
 }
 
 template <class T>

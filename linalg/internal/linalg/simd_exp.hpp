@@ -29,21 +29,21 @@ struct ExpParts {
 
   [[gnu::always_inline]] explicit ExpParts(const Batch<T>& x) {
     chooseExponent(x);
-    setExcess(xsimd::fma(k, Batch<T>(-Layout::ln2Low), xsimd::fma(k, Batch<T>(-Layout::ln2High), x)));
+    setExcess(multiplyAdd(k, Batch<T>(-Layout::ln2Low), multiplyAdd(k, Batch<T>(-Layout::ln2High), x)));
   }
 
   /// For x = large + small, a sum that would lose too much if it were rounded.
   [[gnu::always_inline]] ExpParts(const Batch<T>& large, const Batch<T>& small) {
     chooseExponent(large + small);
-    setExcess(xsimd::fma(k, Batch<T>(-Layout::ln2High), large) +
-              xsimd::fma(k, Batch<T>(-Layout::ln2Low), small));
+    setExcess(multiplyAdd(k, Batch<T>(-Layout::ln2High), large) +
+              multiplyAdd(k, Batch<T>(-Layout::ln2Low), small));
   }
 
   /// 2^(k + Offset), which must be a normal number.
   [[gnu::always_inline]] Batch<T> scale() const { return fromExponent<T>(exponent); }
 
   /// 2^Offset e^x.
-  [[gnu::always_inline]] Batch<T> value() const { return xsimd::fma(scale(), excess, scale()); }
+  [[gnu::always_inline]] Batch<T> value() const { return multiplyAdd(scale(), excess, scale()); }
 
   Batch<T> k;
   BatchBits<T> exponent;
@@ -52,15 +52,22 @@ struct ExpParts {
  private:
   [[gnu::always_inline]] void chooseExponent(const Batch<T>& x) {
     const Batch<T> rounder(Layout::rounder + (Layout::exponentBias + Offset));
-    const Batch<T> rounded = xsimd::fma(x, Batch<T>(std::numbers::log2e_v<T>), rounder);
+    const Batch<T> rounded = multiplyAdd(x, Batch<T>(std::numbers::log2e_v<T>), rounder);
     k = rounded - rounder;
     exponent = bitsOf(rounded);
   }
 
   [[gnu::always_inline]] void setExcess(const Batch<T>& r) {
-    excess = xsimd::fma(polynomial(r, Coefficients<T>::exp), r * r, r);
+    excess = multiplyAdd(polynomial(r, Coefficients<T>::exp), r * r, r);
   }
 };
+
+/// `factor`, but 0 where e^x is. A product that underflows takes Intel's processors a hundred cycles, and a
+/// mask makes half of a softmax's terms such.
+template <class T>
+[[gnu::always_inline]] inline Batch<T> unlessVanishing(const Batch<T>& x, const Batch<T>& factor) {
+  return xsimd::select(x < Batch<T>(-expLimit<T>), Batch<T>(T{0}), factor);
+}
 
 template <class T>
 [[gnu::always_inline]] inline Batch<T> exp(const Batch<T>& x) {
@@ -68,7 +75,7 @@ template <class T>
   const ExpParts<T, FloatLayout<T>::exponentBias> parts(atMost(atLeast(x, -expLimit<T>), expLimit<T>));
   const BatchBits<T> half = parts.exponent >> 1;
   const Batch<T> first = fromExponent<T>(half);
-  return xsimd::fma(first, parts.excess, first) * fromExponent<T>(parts.exponent - half);
+  return multiplyAdd(first, parts.excess, first) * unlessVanishing(x, fromExponent<T>(parts.exponent - half));
 }
 
 /// 2^lift e^x, for x <= 0 or NaN. It is never 0, but is so small at -inf that dividing by 2^lift gives 0.
@@ -80,7 +87,7 @@ template <class T>
 /// The same as exp, in fewer steps, for x <= 0 (-inf too) or NaN.
 template <class T>
 [[gnu::always_inline]] inline Batch<T> expOfNonPositive(const Batch<T>& x) {
-  return liftedExp(x) * (1 / liftedOne<T>);
+  return unlessVanishing(x, liftedExp(x)) * (1 / liftedOne<T>);
 }
 
 template <class T>
@@ -90,7 +97,7 @@ template <class T>
   // Where 2^k overflows, the last factor makes up for one doubling. With more than one, e^x overflows too.
   const Batch<T> k = atMost(parts.k, Layout::exponentBias);
   const Batch<T> scale = fromExponent<T>(bitsOf(k + (Layout::rounder + Layout::exponentBias)));
-  const Batch<T> result = xsimd::fma(scale, parts.excess, scale - T{1}) * (parts.k - k + T{1});
+  const Batch<T> result = multiplyAdd(scale, parts.excess, scale - T{1}) * (parts.k - k + T{1});
   return result | signOf(x);  // for -0
 }
 

@@ -97,7 +97,7 @@ template <class T, class Coefficient, std::size_t Count>
     std::array<Batch<T>, (Count + 1) / 2> pairs;
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < Count / 2; ++i) {
-      pairs[i] = xsimd::fma(Batch<T>(coefficients[2 * i + 1]), x, Batch<T>(coefficients[2 * i]));
+      pairs[i] = multiplyAdd(Batch<T>(coefficients[2 * i + 1]), x, Batch<T>(coefficients[2 * i]));
     }
     if constexpr (Count % 2 == 1) pairs.back() = Batch<T>(coefficients.back());
     return polynomial(x * x, pairs);

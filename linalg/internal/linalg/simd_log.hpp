@@ -15,7 +15,7 @@ template <class T, std::size_t Count>
 [[gnu::always_inline]] inline Batch<T> log1pByAtanh(const Batch<T>& f, const Batch<T>& s,
                                                     const std::array<T, Count>& atanh) {
   const Batch<T> square = s * s;
-  return xsimd::fma(s, xsimd::fms(square, polynomial(square, atanh), f), f);
+  return multiplyAdd(s, multiplyAdd(square, polynomial(square, atanh), -f), f);
 }
 
 /// A positive normal number as 2^k mantissa, with the mantissa between the roots of 1/2 and 2.
@@ -40,8 +40,8 @@ struct LogParts {
 template <class T>
 [[gnu::always_inline]] inline Batch<T> logOfParts(const Batch<T>& k, const Batch<T>& f) {
   const Batch<T> rest = log1pByAtanh(f, f / (f + T{2}), Coefficients<T>::atanh);
-  return xsimd::fma(k, Batch<T>(FloatLayout<T>::ln2High),
-                    xsimd::fma(k, Batch<T>(FloatLayout<T>::ln2Low), rest));
+  return multiplyAdd(k, Batch<T>(FloatLayout<T>::ln2High),
+                     multiplyAdd(k, Batch<T>(FloatLayout<T>::ln2Low), rest));
 }
 
 template <class T>
@@ -80,7 +80,7 @@ template <class T>
   // not.
   const Batch<T> scale = fromExponent<T>(2 * FloatLayout<T>::exponentBias + 2 - parts.exponent);
   const Batch<T> quarter(T{0.25});
-  const Batch<T> f = xsimd::fma(x * scale, quarter, xsimd::fma(scale, quarter, Batch<T>(T{-1})));
+  const Batch<T> f = multiplyAdd(x * scale, quarter, multiplyAdd(scale, quarter, Batch<T>(T{-1})));
   const Batch<T> result = logOfParts(parts.k, f) | signOf(x);  // for -0
   if (xsimd::all(isPositiveNormal(sum))) [[likely]]
     return result;

@@ -11,7 +11,7 @@ namespace dodiff::detail::simd {
 template <class T>
 [[gnu::always_inline]] inline Batch<T> tanh(const Batch<T>& x) {
   const ExpParts<T> parts(atMost(xsimd::abs(x + x), expm1Limit<T>));
-  const Batch<T> grown = xsimd::fma(parts.scale(), parts.excess, parts.scale() - T{1});
+  const Batch<T> grown = multiplyAdd(parts.scale(), parts.excess, parts.scale() - T{1});
   return (grown / (grown + T{2})) | signOf(x);
 }
 
@@ -27,7 +27,7 @@ template <class T>
 [[gnu::always_inline]] inline Batch<T> sigmoidSlope(const Batch<T>& x) {
   const Batch<T> small = expOfNonPositive(minusAbs(x));
   // Squaring 1 + small would double its rounding error.
-  return small / xsimd::fma(small, small + T{2}, Batch<T>(T{1}));
+  return small / multiplyAdd(small, small + T{2}, Batch<T>(T{1}));
 }
 
 template <class T>

@@ -19,14 +19,14 @@ template <int Quadrants, class T>
 [[gnu::always_inline]] inline Batch<T> shiftedSine(const Batch<T>& a) {
   using Layout = FloatLayout<T>;
   const Batch<T> rounder(Layout::rounder + Quadrants);
-  const Batch<T> rounded = xsimd::fma(a, Batch<T>(2 * std::numbers::inv_pi_v<T>), rounder);
+  const Batch<T> rounded = multiplyAdd(a, Batch<T>(2 * std::numbers::inv_pi_v<T>), rounder);
   const Batch<T> k = rounded - rounder;
   Batch<T> r = a;
-  for (const T part : Coefficients<T>::halfPi) r = xsimd::fma(k, Batch<T>(-part), r);
+  for (const T part : Coefficients<T>::halfPi) r = multiplyAdd(k, Batch<T>(-part), r);
 
   const Batch<T> square = r * r;
-  const Batch<T> sine = xsimd::fma(polynomial(square, Coefficients<T>::sin), r * square, r);
-  const Batch<T> cosine = xsimd::fma(polynomial(square, Coefficients<T>::cos), square, Batch<T>(T{1}));
+  const Batch<T> sine = multiplyAdd(polynomial(square, Coefficients<T>::sin), r * square, r);
+  const Batch<T> cosine = multiplyAdd(polynomial(square, Coefficients<T>::cos), square, Batch<T>(T{1}));
   // The quadrant's lowest bit chooses between the two, and the next is the sign.
   const BatchBits<T> quadrant = bitsOf(rounded);
   const auto even = fromExponent<T>(quadrant & 1) == Batch<T>(T{0});

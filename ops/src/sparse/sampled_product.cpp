@@ -18,7 +18,7 @@ T dotWithConjugate(const T* a, const T* b, std::int64_t count) {
   std::int64_t i = 0;
   if constexpr (!isComplex<T>) {
     Batch<T> sums(T{0});
-    for (; i + lanes<T> <= count; i += lanes<T>) sums = xsimd::fma(load(a + i), load(b + i), sums);
+    for (; i + lanes<T> <= count; i += lanes<T>) sums = multiplyAdd(load(a + i), load(b + i), sums);
     sum = sumLanes(sums);
   }
   for (; i < count; ++i) sum += a[i] * conjugate(b[i]);
