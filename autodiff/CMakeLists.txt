@@ -9,7 +9,8 @@ dodiff_module(autodiff AFTER linalg
     graph/build.cpp
     graph/checks.cpp
     graph/differential_function.cpp
-    graph/graph.cpp
+    graph/freezing.cpp
+  graph/graph.cpp
     graph/graphviz.cpp
     graph/op_registry.cpp
     graph/prepared_op.cpp

@@ -12,4 +12,9 @@ endif()
 # xtensor-blas's own package file would link whichever BLAS it finds first; the kernels need OpenBLAS.
 find_path(DODIFF_XTENSOR_BLAS_INCLUDE_DIR xtensor-blas/xblas.hpp REQUIRED)
 find_library(DODIFF_OPENBLAS_LIBRARY openblas REQUIRED)
+find_path(DODIFF_CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(DODIFF_CSV_LIBRARY csv REQUIRED)
+# libzip's package file asks for its programs too, which Debian ships apart.
+find_path(DODIFF_ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(DODIFF_ZIP_LIBRARY zip REQUIRED)
 find_path(DODIFF_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)

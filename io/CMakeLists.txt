@@ -1,3 +1,27 @@
 dodiff_module(io AFTER broadcast
-  SOURCES built_in_ops.cpp idx.cpp trace.cpp
-  LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  SOURCES
+    arrays/array_files.cpp
+    arrays/npy.cpp
+    arrays/npz.cpp
+    arrays/safetensors.cpp
+    arrays/stored_array.cpp
+    built_in_ops.cpp
+    csv/grid.cpp
+    csv/numerals.cpp
+    csv/numeric_columns.cpp
+    csv/sheet.cpp
+    csv/table.cpp
+    files.cpp
+    gzip_reader.cpp
+    idx.cpp
+    json.cpp
+    matrix_market.cpp
+    model/flatten.cpp
+    model/model_file.cpp
+    model/rebuild.cpp
+    model/weights.cpp
+    text_file.cpp
+    trace.cpp
+  LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB ${DODIFF_CSV_LIBRARY} ${DODIFF_ZIP_LIBRARY})
+target_include_directories(dodiff_io SYSTEM PRIVATE ${DODIFF_CSV_INCLUDE_DIR} ${DODIFF_ZIP_INCLUDE_DIR})
+dodiff_has_no_kernels(io)

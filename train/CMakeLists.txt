@@ -1,1 +1,24 @@
-dodiff_module(train AFTER io SOURCES minimize.cpp)
+dodiff_module(train AFTER io
+  SOURCES
+    batch_plans.cpp
+    batches.cpp
+    checkpoint.cpp
+    classification.cpp
+    early_stopping.cpp
+    fit.cpp
+    history.cpp
+    history_chart.cpp
+    initializers.cpp
+    layers.cpp
+    lbfgs.cpp
+    line_search.cpp
+    listeners.cpp
+    minimize.cpp
+    progress_bar.cpp
+    regression.cpp
+    schedules.cpp
+    trained_variables.cpp
+    trainer.cpp
+    training.cpp
+    update_rules.cpp)
+dodiff_has_no_kernels(train)

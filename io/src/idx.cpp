@@ -3,51 +3,19 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <cstdint>
-#include <memory>
 #include <span>
-#include <system_error>
 #include <vector>
 
-#include <zlib.h>
-
+#include "gzip_reader.hpp"
+#include "io/files.hpp"
 #include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
 
 namespace dodiff {
 
-using detail::fail;
+using namespace detail;
 
 namespace {
-
-/// A file's bytes, through gzip if it has that header.
-class Reader {
- public:
-  explicit Reader(const std::filesystem::path& path) : file_(gzopen(path.c_str(), "rb"), gzclose) {
-    if (!file_) fail("it cannot be opened: {}", std::generic_category().message(errno));
-    std::error_code error;
-    size_ = std::filesystem::file_size(path, error);
-    if (error) fail("it cannot be read: {}", error.message());
-  }
-
-  /// Returns how many bytes there were.
-  std::size_t read(std::span<std::uint8_t> bytes) {
-    const std::size_t count = gzfread(bytes.data(), 1, bytes.size(), file_.get());
-    int status = Z_OK;
-    const std::string_view message = gzerror(file_.get(), &status);
-    if (status == Z_BUF_ERROR) fail("it is cut short: its gzip stream does not end");
-    if (status != Z_OK) fail("it is damaged: {}", message.substr(message.rfind(": ") + 2));  // less the path
-    return count;
-  }
-
-  /// Deflate expands data at most 1032 times.
-  std::uintmax_t mostBytes() const { return size_ * (gzdirect(file_.get()) != 0 ? 1 : 1032); }
-
- private:
-  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
-  std::uintmax_t size_ = 0;
-};
 
 template <class T>
 T fromBigEndian(const std::uint8_t* first) {
@@ -57,44 +25,45 @@ T fromBigEndian(const std::uint8_t* first) {
   return std::bit_cast<T>(bytes);
 }
 
-Shape readShape(Reader& reader, std::size_t rank) {
+Shape readShape(GzipReader& reader, std::size_t rank) {
   std::vector<std::int64_t> sizes(rank);
   for (std::int64_t& size : sizes) {
     std::array<std::uint8_t, 4> bytes{};
-    if (reader.read(bytes) != bytes.size()) fail("it is cut short, within its header");
+    if (reader.read(bytes.data(), bytes.size()) != bytes.size()) fail("it is cut short, within its header");
     size = fromBigEndian<std::uint32_t>(bytes.data());
   }
   return sizes;
 }
 
 template <class InFile, class T = InFile>
-NDArray readArray(Reader& reader, std::size_t rank) {
+NDArray readArray(GzipReader& reader, std::size_t rank) {
   const Shape shape = readShape(reader, rank);
   const std::size_t wanted = shape.elementCount() * sizeof(InFile);
   const auto failCut = [&] {
     fail("it is cut short: its header promises shape {}, or {} bytes", shape, wanted);
   };
-  if (wanted > reader.mostBytes()) failCut();
+  if (wanted > reader.fileSize() * (reader.isCompressed() ? mostExpansion : 1)) failCut();
 
-  NDArray array = detail::allocateArray(shape, dataTypeOf<T>());
+  NDArray array = allocateArray(shape, dataTypeOf<T>());
   const std::span<T> values = array.values<T>();
   constexpr std::size_t chunk = 1 << 15;
   std::vector<std::uint8_t> bytes(chunk * sizeof(InFile));
   for (std::size_t done = 0; done < values.size(); done += chunk) {
     const std::size_t count = std::min(chunk, values.size() - done);
-    if (reader.read({bytes.data(), count * sizeof(InFile)}) != count * sizeof(InFile)) failCut();
+    if (reader.read(bytes.data(), count * sizeof(InFile)) != count * sizeof(InFile)) failCut();
     for (std::size_t i = 0; i < count; ++i)
       values[done + i] = fromBigEndian<InFile>(&bytes[i * sizeof(InFile)]);
   }
   // Reading on also makes zlib verify the checksum.
-  if (reader.read(bytes) != 0) fail("it holds more than the shape {} that its header promises", shape);
+  if (reader.read(bytes.data(), 1) != 0)
+    fail("it holds more than the shape {} that its header promises", shape);
   return array;
 }
 
 NDArray readIdx(const std::filesystem::path& path) {
-  Reader reader(path);
+  GzipReader reader(path);
   std::array<std::uint8_t, 4> magic{};
-  if (reader.read(magic) != magic.size()) fail("it is cut short, within its header");
+  if (reader.read(magic.data(), magic.size()) != magic.size()) fail("it is cut short, within its header");
   if (magic[0] != 0 || magic[1] != 0) fail("it is not an IDX file, which starts with two zero bytes");
   const std::size_t rank = magic[3];
   switch (magic[2]) {
@@ -118,11 +87,7 @@ NDArray readIdx(const std::filesystem::path& path) {
 }  // namespace
 
 NDArray loadIdx(const std::filesystem::path& path) {
-  try {
-    return readIdx(path);
-  } catch (const Error& error) {
-    fail("loadIdx: \"{}\": {}", path.string(), error.what());
-  }
+  return withFile("loadIdx", path, [&] { return readIdx(path); });
 }
 
 }  // namespace dodiff

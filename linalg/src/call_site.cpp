@@ -3,6 +3,7 @@
 #include <string>
 #include <typeinfo>
 
+#include "linalg/error_context.hpp"
 #include "linalg/fail.hpp"
 
 namespace dodiff::detail {
@@ -42,6 +43,12 @@ void rethrowAt(const CallSite& site, const Error& error, Inner inner) {
     throw LocatedError(prefixFor(site), named->reason());
   }
   if (typeid(error) == typeid(Error)) throw LocatedError(prefixFor(site), error.what());
+  throw;
+}
+
+void rethrowWithin(const std::string& context, const Error& error) {
+  if (typeid(error) == typeid(Error) || typeid(error) == typeid(LocatedError))
+    fail("{}: {}", context, error.what());
   throw;
 }
 

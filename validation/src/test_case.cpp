@@ -8,6 +8,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/region.hpp"
+#include "io/saved_model.hpp"
 #include "linalg/type_set.hpp"
 
 namespace dodiff {
@@ -46,6 +47,27 @@ Report bothAreClose(const NDArray& planned, const NDArray& reference, const NDAr
                     const Tolerance& tolerance) {
   const Report report = allClose(planned, expected, tolerance);
   return report ? allClose(reference, expected, tolerance) : report;
+}
+
+/// Goes through all of save and load but the disk.
+std::vector<std::string> failuresOnceLoaded(const SDVariables& outputs, const std::vector<NDArray>& expected,
+                                            const Arrays& feeds, bool training, const OpRegistry& ownOps) {
+  std::vector<NDArray> values;
+  try {
+    const SameDiff loaded = rebuild(flatten(graphOf(outputs.front())), ownOps);
+    SDVariables twins;
+    for (const SDVariable& output : outputs) twins.push_back(loaded.getVariable(output.name()));
+    values = evaluateReference(twins, feeds, {.training = training});
+  } catch (const Error& error) {
+    return {fmt::format("the graph cannot be saved and loaded: {}", error.what())};
+  }
+  std::vector<std::string> failures;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (const Report report = allClose(values[i], expected[i], {0, 0}); !report)
+      failures.push_back(
+          fmt::format("\"{}\" differs once saved and loaded: {}", outputs[i].name(), report.text()));
+  }
+  return failures;
 }
 
 bool isDifferentiable(const SDVariable& variable) { return types::differentiable.has(variable.dataType()); }
@@ -92,6 +114,11 @@ TestCase& TestCase::training() {
   return *this;
 }
 
+TestCase& TestCase::ownOps(const OpRegistry& registry) {
+  ownOps_ = registry;
+  return *this;
+}
+
 std::vector<std::string> TestCase::failuresOfValues() const {
   Graph& graph = graphOf(y_);
   const Transaction uncommitted(graph, {"TestCase", y_.location()});
@@ -127,7 +154,10 @@ std::vector<std::string> TestCase::failuresOfValues() const {
     }
     if (!failures.empty()) break;
   }
-  return failures;
+  const bool canLoad =
+      ownOps_ || std::ranges::none_of(graph.nodes(), [](const auto& node) { return isOwnOp(*node->op); });
+  if (!failures.empty() || !canLoad) return failures;
+  return failuresOnceLoaded(outputs, references, feeds_, training_, ownOps_.value_or(OpRegistry()));
 }
 
 Report TestCase::run() const {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -39,6 +40,7 @@ struct Variable : std::enable_shared_from_this<Variable> {
   const Node* creator = nullptr;
   NDArray value;                 // of a var, a state or a constant; its buffer never moves
   std::optional<Scalar> number;  // the plain number that a constant was rounded from
+  bool frozen = false;           // a var that users see as a constant. Plans still read it as they run.
 
   // How to take back an automatic name.
   int* nameCounter = nullptr;
@@ -53,12 +55,22 @@ inline const Node& forwardNodeOf(const Node& node) {
 /// Such as "placeHolder".
 std::string_view toText(VariableType kind);
 
+inline bool isTrained(const Variable& variable) {
+  return variable.kind == VariableType::Variable && !variable.frozen;
+}
+
+/// The kind that users see.
+inline VariableType publicKind(const Variable& variable) {
+  return variable.frozen ? VariableType::Constant : variable.kind;
+}
+
 inline bool isWritable(const Variable& variable) {
   return variable.kind == VariableType::Variable || variable.kind == VariableType::State;
 }
 
 /// Variables and nodes in the order that they were made. Ownership is flat, so nothing recurses.
-/// Callers hold lock(), but for what is immutable: a Node, and all of a Variable but its name and value.
+/// Callers hold lock(), but for what is immutable: a Node, and all of a Variable but its name, its value,
+/// and whether it is trained.
 class Graph : public std::enable_shared_from_this<Graph> {
  public:
   explicit Graph(const GraphOptions& graphOptions);
@@ -76,9 +88,10 @@ class Graph : public std::enable_shared_from_this<Graph> {
   SDVariable addConstant(const NDArray& value);
 
   /// A stand-in, inside a region, for what the node that holds the region passes to it.
-  const Variable* addParameter(const TensorType& type);
+  /// Like a node's outputs, it gets an automatic name unless it is given one.
+  const Variable* addParameter(const TensorType& type, const std::string& name = {});
 
-  const Node& addNode(std::unique_ptr<DifferentialFunction> op);
+  Node& addNode(std::unique_ptr<DifferentialFunction> op, std::span<const std::string> names = {});
 
   /// Makes the last node the origin of those before it, from `first` on, that have none.
   void claimAsRule(std::size_t first);
@@ -96,6 +109,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   const Variable& member(const SDVariable& handle) const;
 
   const std::vector<std::shared_ptr<Variable>>& variables() const { return variables_; }
+  const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
   std::size_t nodeCount() const { return nodes_.size(); }
   PlanCache& plans() { return *plans_; }
 

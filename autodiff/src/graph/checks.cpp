@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autodiff/attributes.hpp"
+#include "autodiff/graph.hpp"
 
 namespace dodiff::detail {
 
@@ -60,7 +61,7 @@ Axes Input::axes(const Axes& given) const {
 std::vector<std::int64_t> constantIntegers(const SDVariable& variable, std::string_view role) {
   const Input input(variable, role);
   input.requireType(types::integer);
-  if (variable.variableType() != VariableType::Constant) {
+  if (Access::variable(variable).kind != VariableType::Constant) {
     fail("{} must be a constant, since it decides the result's shape", input);
   }
   if (input.shape.rank() > 1) fail("{} has shape {}, but must have rank 0 or 1", input, input.shape);

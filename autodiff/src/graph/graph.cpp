@@ -44,13 +44,13 @@ SDVariable Graph::addConstant(const NDArray& value) {
   return Access::handle(variable);
 }
 
-const Variable* Graph::addParameter(const TensorType& type) {
+const Variable* Graph::addParameter(const TensorType& type, const std::string& name) {
   Variable& variable = addVariable(VariableType::Parameter, type);
-  nameAutomatically(variable, "parameter");
+  name.empty() ? nameAutomatically(variable, "parameter") : rename(variable, name);
   return &variable;
 }
 
-const Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op) {
+Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op, std::span<const std::string> names) {
   std::vector<const Variable*> inputs;
   std::vector<TensorType> inputTypes;
   for (const SDVariable& argument : op->args()) {
@@ -59,6 +59,8 @@ const Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op) {
   }
   const std::vector<TensorType> outputTypes = op->calculateOutputTypes(inputTypes);
   if (outputTypes.empty()) fail("calculateOutputTypes returned no type; an op has at least one output");
+  if (!names.empty() && names.size() != outputTypes.size())
+    fail("it has {} outputs, not {}", outputTypes.size(), names.size());
 
   const OpTraits traits = Access::traits(*op);
   CallSite site = site_ != nullptr ? *site_ : CallSite();
@@ -69,7 +71,7 @@ const Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op) {
   for (const TensorType& type : outputTypes) {
     Variable& output = addVariable(VariableType::Array, type);
     output.creator = &node;
-    nameAutomatically(output, node.op->opName());
+    names.empty() ? nameAutomatically(output, node.op->opName()) : rename(output, names[node.outputs.size()]);
     node.outputs.push_back(&output);
     Access::outputs(*node.op).push_back(Access::handle(output));
   }

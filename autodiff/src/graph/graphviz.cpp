@@ -112,7 +112,7 @@ class DotWriter {
   static std::string leafBox(const Variable& leaf, std::string_view name) {
     const std::string_view colour = isWritable(leaf) ? "#d9ead3" : "white";
     return fmt::format("v{} [label=\"{}\\n{} {}\", shape=ellipse, fillcolor=\"{}\"];\n", leaf.id,
-                       escaped(name), toText(leaf.kind), typeText(leaf), colour);
+                       escaped(name), toText(publicKind(leaf)), typeText(leaf), colour);
   }
 
   std::string opBox(const Node& node, std::string_view name) {

@@ -143,6 +143,11 @@ void SameDiff::setLossVariables(const SDVariables& losses, Location location) {
   graph_->lossGradients.clear();
 }
 
+SDVariables SameDiff::getLossVariables() const {
+  const auto lock = graph().lock();
+  return graph_->losses;
+}
+
 Arrays SameDiff::output(const Arrays& feeds, const std::vector<std::string>& names) {
   return byName(names, detail::evaluate(graph(), variablesNamed(graph(), names), feeds));
 }

@@ -46,7 +46,7 @@ Shape SDVariable::shape() const { return Access::variable(*this).type.shape; }
 
 DataType SDVariable::dataType() const { return Access::variable(*this).type.dataType; }
 
-VariableType SDVariable::variableType() const { return Access::variable(*this).kind; }
+VariableType SDVariable::variableType() const { return publicKind(Access::variable(*this)); }
 
 SameDiff& SDVariable::sameDiff() const {
   SameDiff* owner = detail::graphOf(*this).owner;

@@ -2,14 +2,14 @@
 #include <vector>
 
 #include "autodiff/graph.hpp"
-#include "graph/table.hpp"
+#include "autodiff/text_table.hpp"
 #include "linalg/fail.hpp"
 
 namespace dodiff {
 namespace {
 
 std::string originOf(const detail::Variable& variable) {
-  if (variable.creator == nullptr) return std::string(detail::toText(variable.kind));
+  if (variable.creator == nullptr) return std::string(detail::toText(publicKind(variable)));
   std::string inputs;
   for (const detail::Variable* input : variable.creator->inputs)
     inputs += (inputs.empty() ? "" : ", ") + input->name;
@@ -26,7 +26,7 @@ std::string SameDiff::summary() const {
     const auto& [dataType, shape] = variable->type;
     rows.push_back(
         {variable->name, std::string(toString(dataType)), detail::toText(shape), originOf(*variable)});
-    if (variable->kind == VariableType::Variable) parameters += shape.elementCount();
+    if (isTrained(*variable)) parameters += shape.elementCount();
   }
 
   using detail::counted;

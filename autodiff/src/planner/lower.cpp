@@ -138,7 +138,7 @@ VariableList targetsOf(const Graph& graph, const std::vector<Update>& updates) {
   VariableSet seen;
   for (const Update& update : updates) {
     const Variable& target = graph.member(update.variable);
-    if (!isWritable(target)) {
+    if (!isWritable(target) || target.frozen) {
       fail("an update writes \"{}\", which is not a var or a state", target.name);
     }
     if (!seen.insert(&target).second) fail("two updates write \"{}\"; combine them into one", target.name);

@@ -6,7 +6,7 @@
 
 #include <fmt/ranges.h>
 
-#include "graph/table.hpp"
+#include "autodiff/text_table.hpp"
 #include "linalg/call_site.hpp"
 #include "linalg/fail.hpp"
 

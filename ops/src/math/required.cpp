@@ -1,4 +1,4 @@
-#include "math/required.hpp"
+#include "ops/required.hpp"
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "math/required.hpp"
+#include "ops/required.hpp"
 #include "ops/shape_ops.hpp"
 #include "reduce/reduction.hpp"
 

@@ -9,7 +9,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "math/required.hpp"
+#include "ops/required.hpp"
 
 namespace dodiff {
 

@@ -13,7 +13,7 @@
 #include "linalg/simd_math.hpp"
 #include "linalg/strides.hpp"
 #include "linalg/tasks.hpp"
-#include "math/required.hpp"
+#include "ops/required.hpp"
 #include "ops/shape_ops.hpp"
 #include "random/random_bits.hpp"
 #include "registry.hpp"

@@ -88,8 +88,16 @@ class SameDiff {
   /// All of them, in the order that they were made.
   SDVariables variables() const;
 
-  /// What calculateGradients differentiates: the sum of all their elements.
+  /// Freezes a var: later calls of minimize and fit leave it as it is.
+  void convertToConstant(const Argument& variable);
+
+  /// Makes a frozen var, or any floating or complex constant, one that is trained. Plans that exist keep the
+  /// value of what was never a var.
+  void convertToVariable(const Argument& variable);
+
+  /// What calculateGradients differentiates, and fit lowers by default: the sum of all their elements.
   void setLossVariables(const SDVariables& losses, Location location = Location::current());
+  SDVariables getLossVariables() const;
 
   /// Computes the named variables, into arrays that the caller owns.
   Arrays output(const Arrays& feeds, const std::vector<std::string>& names);

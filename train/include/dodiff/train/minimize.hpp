@@ -1,45 +1,50 @@
-// Updaters. They are written as graph ops, so one plan runs a whole training step.
+// A step of training, written as graph ops, so that one plan runs all of it.
 #pragma once
 
 #include <concepts>
+#include <optional>
+#include <source_location>
 #include <vector>
 
 #include "dodiff/autodiff/argument.hpp"
 #include "dodiff/autodiff/plan.hpp"
+#include "dodiff/train/updaters.hpp"
 
 namespace dodiff {
 
-/// Plain gradient descent.
-struct Sgd {
-  double learningRate = 1e-2;
-};
-
-/// Kingma and Ba's Adam, with epsilon added after the bias correction, as in PyTorch.
-struct Adam {
-  double learningRate = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double epsilon = 1e-8;
-};
-
+/// These act in the order that they are listed. None changes the loss that is reported.
 struct MinimizeOptions {
-  SDVariables variables = {};  // the vars to train; if none, all that the loss depends on
+  SDVariables variables = {};            // the vars to train; if none, all that the loss depends on
+  std::optional<double> clipValue = {};  // holds each element of a gradient within this of 0
+  std::optional<double> clipNorm = {};   // scales all gradients alike, so that their norm is at most this
+  double l1 = 0;                         // adds l1 * sign(w) to a gradient
+  double l2 = 0;                         // adds l2 * w: PyTorch's weight_decay in all but AdamW
+  double weightDecay = 0;                // shrinks w by the learning rate times this, as AdamW does
+  SDVariables regularized = {};          // the vars that l1, l2 and either decay act on; if none, all
 };
 
 namespace detail {
-std::vector<Update> minimizeBySgd(const Argument& loss, const Sgd& updater, const MinimizeOptions& options);
+std::vector<Update> minimizeBy(const Argument& loss, const Updater& updater, const MinimizeOptions& options);
 }
 
 /// The updates of one step down a floating loss, which is summed if it is not a scalar.
 ///
-/// For a var "w", Adam keeps the states "w/adam/m", "w/adam/v" and "w/adam/step". A later call takes them
-/// up, so training can go on with another rate.
+/// The updater keeps its states in the graph, under names such as "w/adam/m" for a var "w". A later call
+/// takes them up, also in a graph that was loaded.
 std::vector<Update> minimize(const Argument& loss, const Adam& updater, const MinimizeOptions& options = {});
 
-template <std::same_as<Sgd> Updater>
-std::vector<Update> minimize(const Argument& loss, const Updater& updater,
+template <std::convertible_to<Updater> AnyUpdater>
+std::vector<Update> minimize(const Argument& loss, const AnyUpdater& updater,
                              const MinimizeOptions& options = {}) {
-  return detail::minimizeBySgd(loss, updater, options);
+  return detail::minimizeBy(loss, updater, options);
 }
+
+/// The same for gradients of your own: one for each of `options.variables`.
+std::vector<Update> applyGradients(const SDVariables& gradients, const Updater& updater,
+                                   const MinimizeOptions& options,
+                                   std::source_location location = std::source_location::current());
+
+/// Sets all updaters' states to zero, so that they and their schedules start anew.
+void resetUpdaters(SameDiff& sd);
 
 }  // namespace dodiff

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dodiff/autodiff/gradient_check.hpp"
+#include "dodiff/autodiff/op_registry.hpp"
 #include "dodiff/validation/all_close.hpp"
 
 namespace dodiff {
@@ -14,7 +15,8 @@ namespace dodiff {
 ///   REQUIRE(TestCase(y).feed("x", x).expected(values).gradientCheck({.order = 2}).run());
 ///
 /// It holds y, and all that is expected, as two runs of a plan compute them against the reference evaluator.
-/// If y is floating or complex, it does the same for its gradients, and checks those.
+/// If y is floating or complex, it does the same for its gradients, and checks those. Saved and loaded, the
+/// graph must give the same bits.
 class TestCase {
  public:
   explicit TestCase(const Argument& y) : y_(y) {}
@@ -37,6 +39,9 @@ class TestCase {
   /// Runs everything as in a training plan.
   TestCase& training();
 
+  /// The factories of your own ops. Without them, a graph that has such ops is not saved and loaded.
+  TestCase& ownOps(const OpRegistry& registry);
+
   /// Lists all that failed. Leaves the graph and its states as they were.
   [[nodiscard]] Report run() const;
 
@@ -55,6 +60,7 @@ class TestCase {
   std::vector<Expectation> expectations_;
   std::optional<GradCheckOptions> gradientCheck_ = GradCheckOptions();
   bool training_ = false;
+  std::optional<OpRegistry> ownOps_;
 };
 
 }  // namespace dodiff

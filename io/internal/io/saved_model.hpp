@@ -1,0 +1,41 @@
+// A graph as text and arrays, and the file that holds them. docs/files.md has the format.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "dodiff/autodiff/op_registry.hpp"
+#include "dodiff/autodiff/same_diff.hpp"
+
+namespace dodiff::detail {
+
+struct SavedModel {
+  std::string graph;
+  Arrays arrays;
+};
+
+/// What the library names for itself.
+inline bool isReservedName(std::string_view name) { return name.starts_with("dodiff/"); }
+
+/// So that the arrays with plain names are the weights and the updaters' states.
+inline std::string constantKey(const std::string& name) { return "dodiff/constant/" + name; }
+
+/// Whether an op is one that only a user's registry can make.
+bool isOwnOp(const DifferentialFunction& op);
+
+/// The arrays are the graph's own buffers. The caller holds its lock.
+SavedModel flatten(const Graph& graph);
+
+/// The graph takes the arrays as its buffers.
+SameDiff rebuild(const SavedModel& model, const OpRegistry& ownOps);
+
+void writeModel(const SavedModel& model, const std::filesystem::path& path);
+
+/// Throws on a later version, or a wrong checksum.
+SavedModel readModel(const std::filesystem::path& path);
+
+/// Whether it is a safetensors file that has our metadata.
+bool isModelFile(const std::filesystem::path& path);
+
+}  // namespace dodiff::detail

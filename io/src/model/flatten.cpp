@@ -1,0 +1,86 @@
+#include "dodiff/io/built_in_ops.hpp"
+
+#include "arrays/stored_array.hpp"
+#include "autodiff/graph.hpp"
+#include "io/saved_model.hpp"
+#include "linalg/type_set.hpp"
+#include "model/attribute_json.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+/// It goes by the name that its user gave, but has a trait, which no user's op can.
+bool isCustomGradient(const OpTraits& traits) { return !traits.builtIn && !traits.bypassed.empty(); }
+
+Json placesOf(const std::vector<const Variable*>& variables) {
+  Json places = Json::array();
+  for (const Variable* variable : variables) places.push_back(variable->id);
+  return places;
+}
+
+/// The plain number that gives a constant its value, if there is one.
+std::optional<Attribute> numberOf(const Variable& constant) {
+  if (!constant.number) return std::nullopt;
+  if (!types::differentiable.has(constant.type.dataType))
+    return constant.value.castTo(DataType::Int64).item<std::int64_t>();
+  const auto number = constant.number->toArray(DataType::Float64).item<double>();
+  const NDArray again = Scalar(number).toArray(constant.type.dataType);
+  return bytesOf(again) == bytesOf(constant.value) ? std::optional<Attribute>(number) : std::nullopt;
+}
+
+Json leafLine(const Variable& leaf, Arrays& arrays) {
+  Json line = {{"leaf", leaf.frozen ? "frozen" : toText(leaf.kind)},
+               {"name", leaf.name},
+               {"type", toString(leaf.type.dataType)},
+               {"shape", leaf.type.shape.toVector()}};
+  if (const auto number = numberOf(leaf)) {
+    line["number"] = toJson(*number);
+  } else if (leaf.kind == VariableType::Constant) {
+    arrays.emplace(constantKey(leaf.name), leaf.value);
+  } else if (isWritable(leaf)) {
+    if (isReservedName(leaf.name) && &leaf != leaf.graph->runs)
+      fail("{} must be renamed: names that start with \"dodiff/\" are the library's", shown(leaf.name));
+    arrays.emplace(leaf.name, leaf.value);
+  }
+  return line;
+}
+
+Json nodeLine(const Node& node) {
+  const bool isOwn = isOwnOp(*node.op);
+  Json line = {
+      {isOwn ? "ownOp" : "op", isCustomGradient(node.traits) ? "custom_gradient" : node.op->opName()},
+      {"args", placesOf(node.inputs)}};
+  for (const Variable* output : node.outputs) {
+    line["names"].push_back(output->name);
+    if (isOwn)
+      line["types"].push_back(
+          {{"type", toString(output->type.dataType)}, {"shape", output->type.shape.toVector()}});
+  }
+  for (const auto& [name, attribute] : node.op->attributes()) line["attributes"][name] = toJson(attribute);
+  if (node.origin != nullptr) line["origin"] = node.origin->outputs.front()->id;
+  return line;
+}
+
+}  // namespace
+
+bool isOwnOp(const DifferentialFunction& op) {
+  const OpTraits traits = Access::traits(op);
+  return !isCustomGradient(traits) && (!traits.builtIn || builtInOps().find(op.opName()) == nullptr);
+}
+
+SavedModel flatten(const Graph& graph) {
+  Json first = {{"seed", graph.options.seed}, {"streams", graph.streams}, {"losses", Json::array()}};
+  for (const SDVariable& loss : graph.losses) first["losses"].push_back(Access::variable(loss).id);
+  if (graph.training != nullptr) first["training"] = graph.training->id;
+  if (graph.runs != nullptr) first["runs"] = graph.runs->id;
+
+  SavedModel model{jsonText(first) + '\n', {}};
+  for (const auto& variable : graph.variables()) {
+    const Node* node = variable->creator;
+    if (node != nullptr && node->outputs.front() != variable.get()) continue;
+    model.graph += jsonText(node != nullptr ? nodeLine(*node) : leafLine(*variable, model.arrays)) + '\n';
+  }
+  return model;
+}
+
+}  // namespace dodiff::detail

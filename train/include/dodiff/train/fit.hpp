@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <source_location>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "dodiff/train/data_source.hpp"
+#include "dodiff/train/listeners.hpp"
+#include "dodiff/train/minimize.hpp"
+
+namespace dodiff {
+
+/// Examples. It converts from arrays by placeholder, with an example at each place of their first axis; or
+/// from a source, which must outlive it. Neither is copied.
+class DataSet {
+ public:
+  /// None.
+  DataSet() = default;
+  DataSet(Arrays arrays) : arrays_(std::move(arrays)) {}
+  DataSet(std::initializer_list<Arrays::value_type> arrays) : arrays_(arrays) {}
+  DataSet(DataSource& source) : source_(&source) {}
+
+  const Arrays& arrays() const { return arrays_; }
+  DataSource* source() const { return source_; }
+
+ private:
+  Arrays arrays_;
+  DataSource* source_ = nullptr;
+};
+
+struct DataSplit {
+  Arrays training, heldOut;
+};
+
+/// Sets a random share of the examples aside. Both parts are copies.
+DataSplit splitData(const Arrays& data, double heldOutShare, std::uint64_t seed = 0);
+
+struct TrainingConfig {
+  SDVariable loss = {};  // a mean over the batch; by default the sum of the graph's loss variables
+  Updater updater = Adam{};
+  MinimizeOptions minimize = {};
+  std::int64_t epochs = 1;
+  std::int64_t batchSize = 32;
+  bool shuffle = true;     // anew in each epoch
+  bool dropLast = false;   // leave out a last batch that is short
+  std::uint64_t seed = 0;  // of the shuffles, and of a source's batches
+  Arrays feeds = {};       // the same in every batch
+  DataSet validation = {};
+  std::map<std::string, SDVariable> metrics = {};  // the history has the mean of each one's elements
+  std::vector<Listener> listeners = {};
+};
+
+/// Trains the graph's vars. A later call goes on from their values and the updater's states. A loss that is
+/// not finite is an error, and the step that met it changes nothing.
+History fit(SameDiff& sd, const DataSet& data, const TrainingConfig& config,
+            std::source_location location = std::source_location::current());
+
+struct PredictOptions {
+  std::int64_t batchSize = 256;
+  Arrays feeds = {};  // the same in every batch
+};
+
+/// y for all the examples, in their order, computed a batch at a time. Its first axis is the batch's.
+NDArray predict(const Argument& y, const DataSet& data, const PredictOptions& options = {});
+
+}  // namespace dodiff

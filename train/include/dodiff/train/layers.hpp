@@ -1,0 +1,115 @@
+// Each layer adds its variables under its name, such as "fc1/w" and "fc1/b", and applies its op. They take
+// their type and sizes from x. With `reuse`, a layer shares the variables that an earlier one of its name
+// made.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "dodiff/ops/convolution.hpp"
+#include "dodiff/ops/normalization.hpp"
+#include "dodiff/ops/sequence.hpp"
+#include "dodiff/train/initializers.hpp"
+
+namespace dodiff::layers {
+
+struct DenseOptions {
+  bool bias = true;
+  Initializer initializer = init::xavierUniform();
+  bool reuse = false;
+};
+
+/// x w + b along the last axis, with "w" [inputs, units] and "b" [units].
+SDVariable dense(const Argument& x, const std::string& name, std::int64_t units,
+                 const DenseOptions& options = {});
+
+struct ConvOptions {
+  std::vector<int> strides = {1};
+  std::vector<int> dilations = {1};
+  Padding padding = Padding::Valid;
+  std::vector<PadWidth> pads = {};
+  int groups = 1;
+  DataFormat dataFormat = DataFormat::NHWC;
+  bool bias = true;
+  Initializer initializer = init::xavierUniform();
+  bool reuse = false;
+};
+
+/// With "w" [window..., channels / groups, filters] and "b" [filters]. One size of window stands for both.
+SDVariable conv1d(const Argument& x, const std::string& name, std::int64_t filters, int window,
+                  const ConvOptions& options = {});
+SDVariable conv2d(const Argument& x, const std::string& name, std::int64_t filters,
+                  const std::vector<int>& window, const ConvOptions& options = {});
+
+struct EmbeddingOptions {
+  DataType dataType = DataType::Float32;
+  Initializer initializer = init::normal(0.02);
+  bool reuse = false;
+};
+
+/// For each integer id, its row of "table" [count, width].
+SDVariable embedding(const Argument& ids, const std::string& name, std::int64_t count, std::int64_t width,
+                     const EmbeddingOptions& options = {});
+
+struct LayerNormOptions {
+  double epsilon = 1e-5;
+  int axis = -1;
+  bool reuse = false;
+};
+
+struct GroupNormOptions {
+  double epsilon = 1e-5;
+  DataFormat dataFormat = DataFormat::NHWC;
+  bool reuse = false;
+};
+
+struct BatchNormOptions {
+  double epsilon = 1e-5;
+  double momentum = 0.1;
+  DataFormat dataFormat = DataFormat::NHWC;
+  bool frozen = false;  // use the running statistics in training too
+  bool reuse = false;
+};
+
+/// With a "gain" of ones and, but for rmsNorm, a "bias" of zeros. batchNorm adds the states "mean" and
+/// "variance".
+SDVariable layerNorm(const Argument& x, const std::string& name, const LayerNormOptions& options = {});
+SDVariable rmsNorm(const Argument& x, const std::string& name, const LayerNormOptions& options = {});
+SDVariable groupNorm(const Argument& x, const std::string& name, int groups,
+                     const GroupNormOptions& options = {});
+SDVariable batchNorm(const Argument& x, const std::string& name, const BatchNormOptions& options = {});
+
+struct RecurrentOptions {
+  SDVariable initialHidden = {};
+  SDVariable initialCell = {};
+  SDVariable lengths = {};
+  bool reverse = false;
+  bool batchFirst = true;  // as fit's batches are; else x is [steps, batch, features]
+  Initializer initializer = init::xavierUniform();
+  Initializer recurrentInitializer = init::orthogonal();
+  bool reuse = false;
+};
+
+/// Over x [batch, steps, features], with the RecurrentWeights "input", "recurrent" and "bias", and for a GRU
+/// "recurrent_bias". The bias of an LSTM's forget gate starts at 1.
+Recurrence lstm(const Argument& x, const std::string& name, std::int64_t hidden,
+                const RecurrentOptions& options = {});
+Recurrence gru(const Argument& x, const std::string& name, std::int64_t hidden,
+               const RecurrentOptions& options = {});
+
+struct AttentionOptions {
+  SDVariable context = {};  // [batch, keys, any width], which gives the keys and values; by default x
+  SDVariable mask = {};     // broadcasts to [batch, heads, queries, keys], as in attention
+  bool causal = false;
+  double dropout = 0;
+  bool bias = true;
+  Initializer initializer = init::xavierUniform();
+  bool reuse = false;
+};
+
+/// Over x [batch, queries, width], with the dense layers "query", "key", "value" and "output".
+SDVariable multiHeadAttention(const Argument& x, const std::string& name, std::int64_t heads,
+                              const AttentionOptions& options = {});
+
+}  // namespace dodiff::layers

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "dodiff/autodiff/argument.hpp"
+
+namespace dodiff {
+
+struct LbfgsOptions {
+  SDVariables variables = {};  // the vars to fit; if none, all that the loss depends on
+  int maxIterations = 1000;
+  int memory = 20;                  // the number of steps that shape the next
+  double gradientTolerance = 1e-7;  // it has converged when no element of the gradient is larger
+};
+
+enum class LbfgsStatus {
+  Converged,
+  NoProgress,  // no step lowers the loss: it is at a kink, or its rounding hides what is left
+  MaxIterations,
+};
+
+struct LbfgsResult {
+  LbfgsStatus status;
+  double loss;
+  double largestGradient;
+  int iterations;
+  int evaluations;
+};
+
+/// Lowers a smooth loss by L-BFGS, and leaves the vars at the best point. The loss must draw no random
+/// numbers, and is best in Float64. It may be NaN or infinite away from the start.
+LbfgsResult fitLbfgs(const Argument& loss, const Arrays& feeds = {}, const LbfgsOptions& options = {});
+
+}  // namespace dodiff

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "dodiff/autodiff/same_diff.hpp"
+#include "dodiff/train/history.hpp"
+
+namespace dodiff {
+
+namespace detail {
+class Trainer;
+}
+
+/// A call of fit, as its listeners see it.
+class Training {
+ public:
+  Training(const Training&) = delete;
+  Training& operator=(const Training&) = delete;
+
+  SameDiff& sameDiff() const;
+  const History& history() const;
+
+  /// How many epochs are finished, and how many are asked for.
+  std::int64_t epoch() const;
+  std::int64_t epochs() const;
+
+  /// The same for the batches of the epoch under way.
+  std::int64_t batch() const;
+  std::int64_t batches() const;
+
+  /// How many steps have been taken, those before a checkpoint included.
+  std::int64_t step() const;
+
+  /// The loss of the last batch, and its mean over the epoch so far.
+  double loss() const;
+  double meanLoss() const;
+
+  // These three take effect when every listener has heard of the present event.
+
+  void stop();
+
+  /// Saves the model, the place in the data, the history and the listeners' states. Not in onEnd.
+  void saveCheckpoint(const std::filesystem::path& path);
+
+  /// Takes all of those up again. Only in onStart.
+  void resumeFrom(const std::filesystem::path& path);
+
+ private:
+  friend detail::Trainer;
+
+  explicit Training(detail::Trainer& trainer) : trainer_(trainer) {}
+
+  detail::Trainer& trainer_;
+};
+
+/// Hears of each event in this order. An exception ends fit at once, with the vars as they are.
+class TrainingListener {
+ public:
+  virtual ~TrainingListener() = default;
+
+  virtual void onStart(Training& /*training*/) {}
+
+  /// A checkpoint has been taken up. `saved` has all that the listeners' state() gave it.
+  virtual void onResume(Training& /*training*/, const Arrays& /*saved*/) {}
+
+  virtual void onStep(Training& /*training*/) {}
+
+  /// The epoch's figures are in the history.
+  virtual void onEpoch(Training& /*training*/) {}
+
+  /// A listener has called stop(). This is the last chance for a checkpoint.
+  virtual void onStop(Training& /*training*/) {}
+
+  virtual void onEnd(Training& /*training*/) {}
+
+  /// What a checkpoint must keep for this listener, under names that no other uses.
+  virtual Arrays state() const { return {}; }
+};
+
+using Listener = std::shared_ptr<TrainingListener>;
+
+/// Prints a line for each epoch, by default to std::cout. On a terminal, a bar shows the epoch under way.
+Listener progressBar();
+Listener progressBar(std::ostream& stream);
+
+struct EarlyStoppingOptions {
+  std::string monitor = "validation/loss";  // a curve of the history
+  bool maximize = false;                    // as for an accuracy
+  std::int64_t patience = 3;                // it stops after so many epochs in a row with no improvement
+  double minDelta = 0;                      // which must be by more than this
+  bool restoreBest = true;                  // fit ends with the weights of the best epoch
+};
+
+Listener earlyStopping(const EarlyStoppingOptions& options = {});
+
+struct CheckpointOptions {
+  std::optional<std::int64_t> everySteps = {};  // as well as after each epoch, and when stopped
+  bool resume = true;                           // from the file, if it exists; else it is overwritten
+};
+
+/// Keeps the latest checkpoint in one file. A program that is run again goes on from it, to the very bits of
+/// an unbroken run.
+Listener checkpoints(const std::filesystem::path& path, const CheckpointOptions& options = {});
+
+/// Listeners of one function.
+Listener afterEachStep(std::function<void(Training&)> action);
+Listener afterEachEpoch(std::function<void(Training&)> action);
+
+}  // namespace dodiff

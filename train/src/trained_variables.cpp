@@ -1,0 +1,32 @@
+#include "trained_variables.hpp"
+
+#include "autodiff/checks.hpp"
+#include "autodiff/region.hpp"
+
+namespace dodiff::detail {
+
+void requireTrainable(const Graph& graph, const SDVariables& variables) {
+  VariableSet seen;
+  for (const Variable* variable : membersOf(graph, variables)) {
+    if (variable->frozen) fail("\"{}\" is frozen; convertToVariable lets it be trained", variable->name);
+    if (!isTrained(*variable)) fail("\"{}\" is not a var, so it cannot be trained", variable->name);
+    if (!seen.insert(variable).second) fail("\"{}\" is among the variables twice", variable->name);
+  }
+}
+
+SDVariables variablesToTrain(const SDVariable& loss, const SDVariables& chosen) {
+  Input(loss, "loss").requireType(types::floating);
+  const Graph& graph = graphOf(loss);
+  requireTrainable(graph, chosen);
+  if (!chosen.empty()) return chosen;
+
+  SDVariables variables;
+  for (const Variable* leaf : differentiableLeaves({membersOf(graph, {loss})})) {
+    if (isTrained(*leaf)) variables.push_back(Access::handle(*leaf));
+  }
+  if (variables.empty())
+    fail("no gradient flows from loss \"{}\" to any var, so there is nothing to train", loss.name());
+  return variables;
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "batch_plans.hpp"
+#include "batches.hpp"
+#include "checkpoint.hpp"
+
+namespace dodiff::detail {
+
+/// One call of fit.
+class Trainer {
+ public:
+  /// `loss` is a scalar. Adds the nodes of a step to the graph.
+  Trainer(const SDVariable& loss, const DataSet& data, const TrainingConfig& config);
+
+  History run();
+
+ private:
+  friend Training;
+
+  enum class Phase { Starting, Running, Ending };
+
+  void runEpoch();
+  void takeStep();
+  void finishEpoch();
+  Totals validate(Batches& batches);
+
+  void notify(const std::function<void(TrainingListener&, Training&)>& event);
+  void saveCheckpoints();
+
+  /// Throws with the node that first made a NaN or an infinity, if that is what became of the loss.
+  void explainLoss(const Arrays& batch);
+  void requireNoNaN() const;
+
+  /// Such as "epoch 2, batch 17".
+  std::string place() const;
+
+  SameDiff& sd_;
+  const TrainingConfig& config_;
+  SDVariable loss_;
+  Batches batches_;
+  std::optional<Batches> validationBatches_;
+  BatchPlans steps_, validation_;
+  Progress progress_;
+
+  Phase phase_ = Phase::Starting;
+  bool stopping_ = false;
+  std::vector<std::filesystem::path> checkpointsDue_;
+  std::optional<std::filesystem::path> resumption_;
+};
+
+}  // namespace dodiff::detail
