@@ -36,6 +36,13 @@ class Cube : public DifferentialFunction {
   }
 };
 
+OpRegistry ownOps() {
+  OpRegistry registry;
+  registry.add("cube",
+               [](const SDVariables& args, const Attributes&) { return std::make_unique<Cube>(args.at(0)); });
+  return registry;
+}
+
 }  // namespace
 
 TEST_CASE("cube has its values and two derivatives") {
@@ -53,5 +60,6 @@ TEST_CASE("cube works on a size that is left open") {
               .feed("x", NDArray::of<double>({2}, {-1, 2}))
               .expected(NDArray::of<double>({2}, {-1, 8}))
               .expectedGradient(x, NDArray::of<double>({2}, {3, 12}))
+              .ownOps(ownOps())
               .run());
 }

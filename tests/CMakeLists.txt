@@ -14,9 +14,10 @@ add_library(test_support STATIC
   op_table/shape_rows.cpp
   op_table/structured_rows.cpp
   op_table/table.cpp
+  support/files.cpp
   support/support.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC dodiff::dodiff Catch2::Catch2WithMain Threads::Threads)
+target_link_libraries(test_support PUBLIC dodiff::dodiff Catch2::Catch2WithMain Threads::Threads ZLIB::ZLIB)
 dodiff_warnings(test_support)
 
 dodiff_program(dodiff_tests
@@ -34,7 +35,11 @@ dodiff_program(dodiff_tests
   autodiff/test_threads.cpp
   broadcast/test_broadcast.cpp
   fixtures/test_fixtures.cpp
+  io/test_array_files.cpp
+  io/test_csv.cpp
   io/test_idx.cpp
+  io/test_matrix_market.cpp
+  io/test_model_file.cpp
   linalg/test_ndarray.cpp
   linalg/test_xtensor.cpp
   op_table/test_manual.cpp
@@ -54,10 +59,22 @@ dodiff_program(dodiff_tests
   ops/test_sequence.cpp
   ops/test_softmax.cpp
   ops/test_sparse.cpp
+  train/test_checkpoints.cpp
+  train/test_evaluation.cpp
+  train/test_fit.cpp
+  train/test_history.cpp
+  train/test_layers.cpp
+  train/test_lbfgs.cpp
   train/test_minimize.cpp
+  train/test_updaters.cpp
   validation/test_validation.cpp)
-target_link_libraries(dodiff_tests PRIVATE test_support nlohmann_json::nlohmann_json xtensor ZLIB::ZLIB)
+target_link_libraries(dodiff_tests PRIVATE test_support nlohmann_json::nlohmann_json xtensor)
 catch_discover_tests(dodiff_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+
+dodiff_program(rewrite io/rewrite.cpp)
+dodiff_program(resumable train/resumable.cpp)
+add_dependencies(dodiff_tests resumable)
+set_source_files_properties(train/test_checkpoints.cpp PROPERTIES COMPILE_DEFINITIONS RESUMABLE="$<TARGET_FILE:resumable>")
 
 # A program of its own, since it replaces malloc.
 dodiff_program(dodiff_allocation_tests autodiff/test_allocation.cpp)
@@ -77,11 +94,32 @@ add_test(NAME "the manual's programs are those in examples"
 if(DODIFF_BUILD_EXAMPLES)
   dodiff_program(custom_op_test ${PROJECT_SOURCE_DIR}/examples/custom_op_test.cpp)
   target_link_libraries(custom_op_test PRIVATE Catch2::Catch2WithMain xtensor)
-  foreach(example custom_op_test debugging gaussian_process oscillator poisson rosenbrock tour) # each checks its own result
+  # Each of these checks its own result.
+  foreach(example custom_op_test debugging gaussian_process oscillator poisson rosenbrock tour training_tour)
     add_test(NAME "example ${example}" COMMAND ${example})
   endforeach()
-  add_test(NAME "example fashion_mnist reaches 87%" COMMAND fashion_mnist)
-  set_tests_properties("example fashion_mnist reaches 87%" PROPERTIES
-    PASS_REGULAR_EXPRESSION "test accuracy: (8[7-9]|9[0-9])\\.[0-9]%" PROCESSORS 2
-    SKIP_REGULAR_EXPRESSION "cannot be opened: No such file") # where the data set is not installed
+
+  # example_prints(<test's name> <regular expression> <example> <argument>...)
+  function(example_prints name expected)
+    add_test(NAME "example ${name}" COMMAND ${ARGN})
+    set_tests_properties("example ${name}" PROPERTIES PASS_REGULAR_EXPRESSION "${expected}" PROCESSORS 2
+      SKIP_REGULAR_EXPRESSION "/usr/share/datasets/.*cannot be opened: No such file") # Fashion-MNIST is not installed
+  endfunction()
+  example_prints("fashion_mnist reaches 87%" "test accuracy: (8[7-9]|9[0-9])" fashion_mnist)
+  example_prints("fashion_cnn reaches 80% on a tenth of the images" "test accuracy: [89][0-9]\\."
+    fashion_cnn --examples 6000 --epochs 2)
+  example_prints("quantized_network's codes reach 70% on a tenth of the images" "codes: [7-9][0-9]\\..*the same classes"
+    quantized_network --examples 6000 --epochs 1)
+  example_prints("graph_network reaches 80% on its own graph" "mean test accuracy: [89][0-9]\\." graph_network --seeds 2)
+
+  string(REPEAT "the quick brown fox jumps over the lazy dog, and then it naps. " 40 text)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/fox.txt "${text}")
+  example_prints("char_transformer learns a sentence" "naps.*lazy dog, and then it naps"
+    char_transformer --text fox.txt --steps 80 --sample 100)
+
+  add_test(NAME "example csv_classifier has no checkpoint yet" COMMAND ${CMAKE_COMMAND} -E rm -f checkpoint.safetensors)
+  example_prints("csv_classifier reaches 90% on the irises" "epoch 1/30.*Accuracy (0\\.9|1\\.0)"
+    csv_classifier ${PROJECT_SOURCE_DIR}/examples/data/iris.csv species)
+  set_tests_properties("example csv_classifier has no checkpoint yet" PROPERTIES FIXTURES_SETUP no_checkpoint)
+  set_tests_properties("example csv_classifier reaches 90% on the irises" PROPERTIES FIXTURES_REQUIRED no_checkpoint)
 endif()

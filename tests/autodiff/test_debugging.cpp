@@ -1,12 +1,10 @@
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <set>
 #include <sstream>
 
 #include <nlohmann/json.hpp>
-#include <unistd.h>
 
+#include "support/files.hpp"
 #include "support/support.hpp"
 
 namespace {
@@ -17,14 +15,11 @@ std::string here(int offset, std::source_location location = std::source_locatio
 
 /// What Graphviz itself makes of the text.
 nlohmann::json laidOut(const std::string& dot) {
-  const std::string path =
-      std::filesystem::temp_directory_path() / ("dodiff" + std::to_string(getpid()) + ".dot");
-  std::ofstream(path) << dot;
-  REQUIRE(std::system(("dot -Tjson -O '" + path + "'").c_str()) == 0);
-  nlohmann::json layout = nlohmann::json::parse(std::ifstream(path + ".json"));
-  std::filesystem::remove(path);
-  std::filesystem::remove(path + ".json");
-  return layout;
+  const Folder folder;
+  const std::string command =
+      "dot -Tjson -o '" + (folder / "layout").string() + "' '" + folder.write("graph", dot).string() + "'";
+  REQUIRE(std::system(command.c_str()) == 0);
+  return nlohmann::json::parse(contentOf(folder / "layout"));
 }
 
 /// The clusters and the nodes, by the first line that each shows.

@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "support/files.hpp"
 #include "support/support.hpp"
 
 TEST_CASE("a mistake names the user's line, the function, the variables and their shapes") {
@@ -132,7 +133,7 @@ TEST_CASE("handles follow a moved graph, and throw once it is gone") {
   CHECK_FALSE(static_cast<bool>(SDVariable()));
 }
 
-TEST_CASE("a graph of a million nodes is built, differentiated, run and destroyed") {
+TEST_CASE("a graph of a million nodes is built, differentiated, run, saved, loaded and destroyed") {
   constexpr int rounds = 250000;
   SameDiff sd;
   const SDVariable x = sd.var("x", NDArray::scalar(0.5));
@@ -143,4 +144,7 @@ TEST_CASE("a graph of a million nodes is built, differentiated, run and destroye
   plan.run();
   CHECK(plan.output(0).item<double>() == 0.5 * (rounds + 1));
   CHECK(plan.output(1).item<double>() == rounds + 1);
+  const Folder folder;
+  save(sd, folder / "model");
+  CHECK(load(folder / "model").getVariable(y.name()).eval().item<double>() == 0.5 * (rounds + 1));
 }

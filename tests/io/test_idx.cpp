@@ -1,38 +1,11 @@
-#include <filesystem>
-#include <fstream>
-#include <sstream>
-
-#include <unistd.h>
-#include <zlib.h>
-
+#include "support/files.hpp"
 #include "support/support.hpp"
 
 using namespace std::string_literals;
 
 namespace {
 
-class TemporaryFile {
- public:
-  explicit TemporaryFile(const std::string& content) { std::ofstream(path, std::ios::binary) << content; }
-  TemporaryFile(const TemporaryFile&) = delete;
-  TemporaryFile& operator=(const TemporaryFile&) = delete;
-  ~TemporaryFile() { std::filesystem::remove(path); }
-
-  const std::filesystem::path path =
-      std::filesystem::temp_directory_path() / ("dodiff_idx_" + std::to_string(getpid()));
-};
-
-NDArray read(const std::string& content) { return loadIdx(TemporaryFile(content).path); }
-
-std::string gzipped(const std::string& content) {
-  const TemporaryFile file("");
-  gzFile stream = gzopen(file.path.c_str(), "wb");
-  gzfwrite(content.data(), 1, content.size(), stream);
-  gzclose(stream);
-  std::ostringstream bytes;
-  bytes << std::ifstream(file.path, std::ios::binary).rdbuf();
-  return bytes.str();
-}
+NDArray read(const std::string& content) { return loadIdx(Folder().write("idx", content)); }
 
 const std::string matrix = "\0\0\x08\x02\0\0\0\x02\0\0\0\x03\x01\x02\x03\x04\x05\xFF"s;
 

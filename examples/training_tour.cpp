@@ -1,0 +1,60 @@
+// The snippets of docs/training.md and docs/files.md. It writes its files into the working folder.
+
+#include <csignal>
+#include <iostream>
+
+#include <dodiff/dodiff.hpp>
+
+using namespace dodiff;
+
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+/// Points, and whether each lies outside the unit circle.
+Arrays circle() {
+  SameDiff sd;
+  auto points = sd.constant(NDArray::normal({1000, 2}, 1, 0));
+  return {{"x", points.getArr()}, {"y", cast(norm2(points, 1) > 1, DataType::Int64).eval()}};
+}
+
+}  // namespace
+
+int main() {
+  const Arrays data = circle();
+  std::filesystem::remove("run.safetensors");
+
+  SameDiff sd({.seed = 1});
+  auto x = sd.placeHolder("x", DataType::Float32, {-1, 2});
+  auto y = sd.placeHolder("y", DataType::Int64, {-1});
+  auto hidden = relu(layers::dense(x, "hidden", 32, {.initializer = init::heNormal()}));
+  auto logits = layers::dense(dropout(hidden, 0.1), "out", 2).rename("logits");
+
+  const auto [training, validation] = splitData(data, 0.2);
+  TrainingConfig config = {.loss = sparseSoftmaxCrossEntropy(logits, y),
+                           .updater = AdamW{.learningRate = 0.02, .schedule = warmUp(50, cosineDecay(450))},
+                           .minimize = {.clipNorm = 1},
+                           .epochs = 20,
+                           .validation = validation,
+                           .metrics = {{"accuracy", accuracy(logits, y)}},
+                           .listeners = {progressBar(), earlyStopping(), checkpoints("run.safetensors")}};
+
+  std::signal(SIGINT, [](int) { interrupted = 1; });
+  config.listeners.push_back(afterEachStep([](Training& run) {
+    if (interrupted != 0) run.stop();
+  }));
+
+  const History history = fit(sd, training, config);
+  saveHistory(history, "history.svg");
+  const Evaluation scores = evaluateClasses(predict(logits, validation), validation.at("y"));
+  std::cout << scores;
+
+  save(sd, "model.safetensors");
+  SameDiff loaded = load("model.safetensors");
+  const NDArray again = predict(loaded.getVariable("logits"), validation);
+
+  saveArrays(getWeights(sd), "weights.npz");
+  loadWeights(loaded, "weights.npz");
+
+  return scores.accuracy > 0.95 && allClose(again, predict(logits, validation), {0, 0}) ? 0 : 1;
+}

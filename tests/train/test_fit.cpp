@@ -1,0 +1,214 @@
+#include <set>
+#include <sstream>
+
+#include "support/named_arrays.hpp"
+
+namespace {
+
+using Numbers = std::vector<std::int64_t>;
+
+/// The loss is mean((w - x)^2) / 2, so that a step of SGD at rate 1 makes w the batch's mean.
+struct Mean {
+  SameDiff sd;
+  SDVariable x = sd.placeHolder("x", DataType::Float64, {-1});
+  SDVariable w = sd.var("w", NDArray::scalar(0.0));
+  TrainingConfig config = {
+      .loss = mean(square(w - x)) / 2, .updater = Sgd{1}, .batchSize = 2, .shuffle = false};
+
+  History train(const std::vector<double>& values) { return fit(sd, {{"x", doubles(values)}}, config); }
+  double value() const { return w.getArr().item<double>(); }
+};
+
+/// Example i is the number i.
+struct Counting final : DataSource {
+  std::int64_t size() const override { return 10; }
+  Arrays read(const BatchRequest& request) override {
+    const Numbers& batch = batches.emplace_back(request.examples.begin(), request.examples.end());
+    seeds.insert(request.seed);
+    return {{"x", NDArray::of({batch.size()}, batch).castTo(DataType::Float64)}};
+  }
+
+  std::vector<Numbers> batches;
+  std::set<std::uint64_t> seeds;
+};
+
+}  // namespace
+
+TEST_CASE("fit takes a step for each batch, the short one too, and weighs them by their examples") {
+  Mean model;
+  model.config.validation = {{"x", doubles({8, 9, 13})}};
+  model.config.metrics = {{"large", model.x > 4}};
+  const History history = model.train({1, 3, 5, 7, 9});
+  CHECK(model.value() == 9);
+  // w is 0, 2 and 6 before the three steps.
+  const History expected = {{{"loss", {(1 + 9 + 9 + 25 + 9) / 10.0}},
+                             {"large", {0.6}},
+                             {"validation/loss", {(1 + 0 + 16) / 6.0}},
+                             {"validation/large", {1}}}};
+  CHECK(history == expected);
+
+  model.config.dropLast = true;
+  model.train({1, 3, 5, 7, 9});
+  CHECK(model.value() == 6);
+}
+
+TEST_CASE("each epoch is a new shuffle of all the examples, which the seed decides") {
+  const auto batchesFor = [](std::uint64_t seed) {
+    Mean model;
+    Counting source;
+    fit(model.sd, source, {.loss = model.config.loss, .epochs = 2, .batchSize = 4, .seed = seed});
+    CHECK(source.seeds.size() == 6);
+    return source.batches;
+  };
+  const std::vector<Numbers> batches = batchesFor(0);
+  for (const int first : {0, 3}) {
+    std::multiset<std::int64_t> seen;
+    for (int i = first; i < first + 3; ++i) seen.insert(batches.at(i).begin(), batches.at(i).end());
+    CHECK(seen == std::multiset<std::int64_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
+    CHECK(batches[first + 2].size() == 2);
+  }
+  CHECK(batches[0] != batches[3]);
+  CHECK(batches == batchesFor(0));
+  CHECK(batches != batchesFor(1));
+}
+
+TEST_CASE("arrays and a source of the same examples train alike, at any thread count") {
+  Mean fromSource;
+  Mean fromArrays;
+  for (Mean* model : {&fromSource, &fromArrays})
+    model->config = {.loss = model->config.loss, .epochs = 3, .batchSize = 3};
+  Counting source;
+  CHECK(fit(fromSource.sd, source, fromSource.config) == fromArrays.train({0, 1, 2, 3, 4, 5, 6, 7, 8, 9}));
+
+  const auto trained = [](int threads) {
+    const ThreadCount count(threads);
+    Classifier model(700, 300);
+    model.sd.setLossVariables({model.loss});
+    return std::pair(fit(model.sd, model.feeds, {.batchSize = 700}), getWeights(model.sd));
+  };
+  CHECK(equal(trained(1).second, trained(3).second));
+}
+
+TEST_CASE("shuffling keeps each example's arrays together") {
+  SameDiff sd;
+  const SDVariable rows = sd.placeHolder("rows", DataType::Float32, {-1, 5000});
+  const SDVariable sums = sd.placeHolder("sums", DataType::Float32, {-1});
+  const NDArray data = NDArray::normal({50, 5000}, 1, 0);
+  const Arrays all = {{"rows", data}, {"sums", sum(rows, 1).eval({{"rows", data}})}};
+  const auto [kept, held] = splitData(all, 0.1);
+  CHECK(held.at("rows").shape() == Shape{5, 5000});
+  const SDVariable loss = square(sd.var("w", NDArray::scalar(1.0F)));
+  const History history = fit(sd, kept,
+                              {.loss = loss,
+                               .batchSize = 16,
+                               .validation = held,
+                               .metrics = {{"apart", abs(sum(rows, 1) - sums) > 0.01}}});
+  CHECK(history["apart"][0] == 0);
+  CHECK(history["validation/apart"][0] == 0);
+  const SDVariable both = sort(concat({sd.constant(kept.at("sums")), sd.constant(held.at("sums"))}));
+  CHECK(equal(both.eval(), sort(sums).eval(all)));
+}
+
+TEST_CASE("validation and predict run without dropout, and with the shared feeds") {
+  Mean model;
+  const SDVariable y = dropout(model.x, 0.5) * model.sd.placeHolder("scale", DataType::Float64, {});
+  const Arrays ones = {{"x", NDArray::ones({64}, DataType::Float64)}};
+  model.config.feeds = {{"scale", NDArray::scalar(3.0)}};
+  model.config.metrics = {{"kept", y == 3}};
+  model.config.validation = ones;
+  const History history = fit(model.sd, ones, model.config);
+  CHECK(history["kept"][0] == 0);
+  CHECK(history["validation/kept"][0] == 1);
+  Counting source;
+  CHECK(equal(predict(y, source, {.batchSize = 4, .feeds = model.config.feeds}),
+              NDArray::range(0, 30, 3, DataType::Float64)));
+  CHECK(refuses([&] { predict(sum(model.x, 0, {.keepDims = true}), ones); }, "has shape [1] for batch 1"));
+}
+
+TEST_CASE("a loss that turns NaN stops training, says where, and spoils nothing") {
+  Mean model;
+  const int line = __LINE__ + 1;
+  model.config.loss += 0 * mean(log(model.x).rename("logarithm"));
+  const std::string error = errorOf([&] { model.train({1, 3, 5, 7, 9, -1}); });
+  INFO(error);
+  for (const std::string& part :
+       std::vector<std::string>{"fit: epoch 1, batch 3: the loss is NaN", R"("logarithm" has NaN at [1])",
+                                "test_fit.cpp:" + std::to_string(line)})
+    CHECK(error.find(part) != std::string::npos);
+  CHECK(model.value() == 6);
+
+  Mean fed;
+  CHECK(refuses([&] { fed.train({1, 2, notANumber}); }, R"("x" has NaN at [0])"));
+  fed.config.loss = sqrt(fed.w - fed.w) + fed.config.loss;
+  CHECK(refuses([&] { fed.train({1, 2}); }, R"(after step 1, "w" has NaN)"));
+}
+
+TEST_CASE("fit refuses bad data and settings before its first step") {
+  Mean model;
+  const auto refused = [&](const Arrays& data, TrainingConfig config, const std::string& text) {
+    config.loss = model.config.loss;
+    return refuses([&] { fit(model.sd, data, config); }, text);
+  };
+  const Arrays data = {{"x", doubles({1, 2})}};
+  CHECK(refused({}, {}, "the data has no array"));
+  CHECK(refused({{"x", doubles({})}}, {}, "has 0 examples"));
+  CHECK(refused({{"x", doubles({1})}, {"y", doubles({1, 2})}}, {}, R"("y" has 2 examples, but "x" has 1)"));
+  CHECK(refused({{"x", NDArray::scalar(1.0)}}, {}, "no axis of examples"));
+  CHECK(refused({{"x", NDArray::zeros({2})}}, {},
+                R"(placeholder "x" takes Float64 [-1], but is fed Float32 [2])"));
+  CHECK(refused(data, {.batchSize = 0}, "batchSize must be at least 1"));
+  CHECK(refused(data, {.dropLast = true}, "2 examples make no batch of 32"));
+  CHECK(refused(data, {.feeds = data}, "both in the data and among the feeds"));
+  CHECK(refused(data, {.validation = {{"z", doubles({1})}}},
+                R"(validation: compile: no variable is named "z")"));
+  CHECK(refused(data, {.metrics = {{"loss", model.x}}}, R"(cannot be named "loss")"));
+  CHECK(refused(data, {.listeners = {nullptr}}, "a listener is null"));
+  CHECK(refused(data, {.listeners = {earlyStopping()}}, R"(no curve "validation/loss", but only ["loss"])"));
+  CHECK(refuses([&] { fit(model.sd, data, {}); }, "there is no loss"));
+  CHECK(model.value() == 0);
+}
+
+TEST_CASE("listeners hear of each event in order") {
+  struct Recorder final : TrainingListener {
+    void onStart(Training& /*run*/) override { log << "start"; }
+    void onStep(Training& run) override {
+      log << ' ' << run.epoch() << '.' << run.batch() << '/' << run.batches() << '=' << run.loss();
+      if (run.step() == 3) run.stop();
+    }
+    void onEpoch(Training& run) override {
+      log << " epoch " << run.epoch() << '/' << run.epochs() << '=' << run.meanLoss();
+    }
+    void onStop(Training& /*run*/) override { log << " stop"; }
+    void onEnd(Training& /*run*/) override { log << " end"; }
+    std::ostringstream log;
+  };
+  const auto recorder = std::make_shared<Recorder>();
+  std::ostringstream printed;
+  Mean model;
+  model.config.epochs = 5;
+  model.config.listeners = {recorder, progressBar(printed)};
+  CHECK(model.train({2, 2, 6, 6}).epochs() == 1);
+  CHECK(recorder->log.str() == "start 0.1/2=2 0.2/2=8 epoch 1/5=5 1.1/2=8 stop end");
+  CHECK(printed.str().starts_with("epoch 1/5  loss 5.000  "));
+  CHECK(printed.str().ends_with(" s\nstopped in epoch 2, after batch 1 of 2\n"));
+  CHECK(printed.str().find_first_of("\r\x1b") == std::string::npos);
+}
+
+TEST_CASE("early stopping waits out its patience, and goes back to the best weights") {
+  // w is 8, 12, 14, 15 and 15.5 after each epoch, and is best at 12.
+  const auto stopped = [](const EarlyStoppingOptions& options) {
+    Mean model;
+    model.config.updater = Sgd{0.5};
+    model.config.epochs = 5;
+    model.config.validation = {{"x", doubles({12})}};
+    model.config.metrics = {{"w", model.w}};
+    model.config.listeners = {earlyStopping(options)};
+    const std::int64_t epochs = model.train({16}).epochs();
+    return std::vector{static_cast<double>(epochs), model.value()};
+  };
+  CHECK(stopped({.patience = 2}) == std::vector<double>{4, 12});
+  CHECK(stopped({.patience = 1, .restoreBest = false}) == std::vector<double>{3, 14});
+  CHECK(stopped({.patience = 9}) == std::vector<double>{5, 12});
+  CHECK(stopped({.monitor = "validation/w", .maximize = true, .patience = 1, .minDelta = 1.5}) ==
+        std::vector<double>{4, 14});
+}

@@ -1,0 +1,54 @@
+#include "support/support.hpp"
+
+TEST_CASE("L-BFGS finds the minimum of Rosenbrock's function, and leaves no nodes") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::normal({20}, 0.1, 0, DataType::Float64));
+  const SDVariable head = stridedSlice(x, 0, {.end = -1});
+  const SDVariable loss = 100 * square(stridedSlice(x, 0, {.begin = 1}) - square(head)) + square(1 - head);
+  const std::string before = sd.summary();
+  const LbfgsResult result = fitLbfgs(loss);
+  CHECK(result.status == LbfgsStatus::Converged);
+  CHECK(result.largestGradient <= 1e-7);
+  CHECK(result.evaluations < 200);  // gradient descent takes tens of thousands
+  CHECK(near(x.getArr(), NDArray::ones({20}, DataType::Float64), 1e-6));
+  CHECK(sd.summary() == before);
+}
+
+TEST_CASE("L-BFGS gives the least-squares solution, for fed data and chosen vars") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Float64);
+  SameDiff sd;
+  const SDVariable a = sd.placeHolder("a", type, {-1, 5});
+  const SDVariable b = sd.var("b", NDArray::normal({40, 1}, 1, 2, type));
+  const SDVariable w = sd.var("w", NDArray::zeros({5, 1}, type));
+  const Arrays feeds = {{"a", NDArray::normal({40, 5}, 1, 1, type)}};
+  const LbfgsResult result = fitLbfgs(squaredError(matmul(a, w), b), feeds, {.variables = {w}});
+  CHECK(result.status != LbfgsStatus::MaxIterations);
+  const NDArray normalEquations = solve(matmul(transpose(a), a), matmul(transpose(a), b)).eval(feeds);
+  CHECK(near(w.getArr(), normalEquations, 0, type == DataType::Float32 ? 1e-3 : 1e-6));
+}
+
+TEST_CASE("L-BFGS steps back from where the loss is NaN or cannot be computed") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 1}, {0.3}));
+  const SDVariable logarithm = GENERATE(true, false) ? log(x) : 2 * log(cholesky(x));
+  CHECK(fitLbfgs(100 * x - logarithm).status != LbfgsStatus::MaxIterations);
+  CHECK(near(x.getArr(), doubles({1, 1}, {0.01}), 1e-6));
+}
+
+TEST_CASE("L-BFGS fits a complex var") {
+  SameDiff sd;
+  const SDVariable z = sd.var("z", NDArray::scalar(std::complex(1.0, 2.0)));
+  fitLbfgs(square(abs(z * z + 4)));
+  CHECK(near(z.getArr(), NDArray::scalar(std::complex(0.0, 2.0)), 1e-6));
+}
+
+TEST_CASE("L-BFGS says why it stopped") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1.3, -2}));
+  const LbfgsResult cut = fitLbfgs(exp(x) + square(x), {}, {.maxIterations = 1});
+  CHECK(cut.status == LbfgsStatus::MaxIterations);
+  CHECK(cut.loss == sum(exp(x) + square(x)).eval().item<double>());
+  CHECK(fitLbfgs(maximum(x - 0.1, 0.3 - 2 * x)).status == LbfgsStatus::NoProgress);
+  CHECK(refuses([&] { fitLbfgs(log(-abs(x))); }, "at the start, the loss or its gradient is not finite"));
+  CHECK(refuses([&] { fitLbfgs(x, {}, {.memory = 0}); }, "memory must be at least 1"));
+}
