@@ -22,8 +22,7 @@ double secondsOf(const Work& work) {
 }
 
 /// The two take turns, an epoch each and from the same weights. `ratio` is the median of fit's time over the
-/// loop's. fit differentiates, plans, shuffles and gathers; the loop reads rows as they lie, with a plan that
-/// it has already.
+/// loop's. fit differentiates, plans, shuffles and gathers; the loop has its plan already, and one batch.
 void fitOverLoop(benchmark::State& state, DataType type) {
   SameDiff sd;
   const SDVariable draws = sd.placeHolder("draws", DataType::Float32, {-1, -1});
@@ -35,17 +34,12 @@ void fitOverLoop(benchmark::State& state, DataType type) {
   const SDVariable loss =
       sparseSoftmaxCrossEntropy(layers::dense(x, "fc3", 10), sd.placeHolder("labels", DataType::Int64, {-1}));
 
-  std::vector<Arrays> batches(examples / batchSize);
-  for (std::int64_t i = 0; i < std::ssize(batches); ++i) {
-    for (const auto& [name, array] : data) batches[i][name] = array.rows(i * batchSize, (i + 1) * batchSize);
-  }
-  Plan step = sd.compile(
-      {.feeds = batches[0], .outputs = {loss}, .updates = minimize(loss, Adam{}), .training = true});
+  Arrays batch;
+  for (const auto& [name, array] : data) batch[name] = array.rows(0, batchSize);
+  Plan step =
+      sd.compile({.feeds = batch, .outputs = {loss}, .updates = minimize(loss, Adam{}), .training = true});
   const auto loop = [&] {
-    for (const Arrays& batch : batches) {
-      for (const auto& [name, array] : batch) step.bind(name, array);
-      step.run();
-    }
+    for (std::int64_t i = 0; i < examples / batchSize; ++i) step.run();
   };
 
   const Arrays start = getWeights(sd);
