@@ -56,5 +56,13 @@ int main() {
   saveArrays(getWeights(sd), "weights.npz");
   loadWeights(loaded, "weights.npz");
 
+  SameDiff tuned = load("model.safetensors");
+  for (const char* name : {"hidden/w", "hidden/b"}) tuned.convertToConstant(tuned.getVariable(name));
+  resetUpdaters(tuned);  // else the schedule would go on from where it ended
+  fit(tuned, training,
+      {.loss = sparseSoftmaxCrossEntropy(tuned.getVariable("logits"), tuned.getVariable("y")),
+       .updater = Adam{.schedule = cosineDecay(25)},
+       .training = false});
+
   return scores.accuracy > 0.95 && allClose(again, predict(logits, validation), {0, 0}) ? 0 : 1;
 }

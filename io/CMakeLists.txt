@@ -7,6 +7,7 @@ dodiff_module(io AFTER broadcast
     arrays/stored_array.cpp
     built_in_ops.cpp
     csv/grid.cpp
+    csv/layout.cpp
     csv/numerals.cpp
     csv/numeric_columns.cpp
     csv/sheet.cpp

@@ -4,6 +4,7 @@ dodiff_module(train AFTER io
     batches.cpp
     checkpoint.cpp
     classification.cpp
+    divergence.cpp
     early_stopping.cpp
     fit.cpp
     history.cpp

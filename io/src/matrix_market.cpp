@@ -76,7 +76,9 @@ struct Header {
     choice(words, {"%%matrixmarket"});
     choice(words, {"matrix"});
     isDense = choice(words, {"coordinate", "array"}) == 1;
-    field = static_cast<Field>(choice(words, {"real", "integer", "complex", "pattern", "double"}) % 4);
+    // The last two are other names for the first two.
+    field = static_cast<Field>(
+        choice(words, {"real", "integer", "complex", "pattern", "double", "unsigned-integer"}) % 4);
     symmetry = static_cast<Symmetry>(choice(words, {"general", "symmetric", "skew-symmetric", "hermitian"}));
     if (isDense && field == Field::Pattern) fail("its first line names an array of no values");
     if (!words.nextLine()) fail("it is cut short, before its sizes");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <pthread.h>
+
 #include "support/support.hpp"
 
 namespace {
@@ -182,4 +184,29 @@ TEST_CASE("rows that are larger than a stack are not put on one") {
   CHECK(equal(sum(rows, 1).eval(), doubles({width, 2 * width})));
   CHECK(min(sum(rows, 0)).eval().item<double>() == 3);
   CHECK(roughly(max(softmax(rows), 1).eval(), doubles({1.0 / width, 1.0 / width})));
+}
+
+TEST_CASE("a fused step of many broadcast operands fits in the 2 MB of stack that the manual asks for") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::normal({512, 8}, 1, 0));
+  const SDVariable shared = tanh(x);
+  SDVariables outputs;
+  for (int i = 0; i < 60; ++i) {
+    SDVariables parts = {shared};
+    for (int seed = 15 * i; seed < 15 * i + 15; ++seed)
+      parts.push_back(broadcastTo(sd.var("row" + std::to_string(seed), NDArray::normal({8}, 1, seed)), x));
+    outputs.push_back(concat(parts, 1));
+  }
+  Plan plan = sd.compile({.outputs = outputs});
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 2U << 20U);
+  const auto run = [](void* given) {
+    static_cast<Plan*>(given)->run();
+    return given;
+  };
+  pthread_t thread{};
+  REQUIRE(pthread_create(&thread, &small, run, &plan) == 0);
+  pthread_join(thread, nullptr);
+  CHECK(equal(plan.output(59), evaluateReference({outputs[59]})[0]));
 }

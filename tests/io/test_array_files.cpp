@@ -72,6 +72,7 @@ TEST_CASE("NumPy's files load in every type, byte order and layout") {
   }
   CHECK(equal(loadArrays(peers / "counting.npy"), {{"counting", valuesFor("f4")}}));
   CHECK(equal(loadArray(peers / "version3.npy"), valuesFor("f4")));
+  CHECK(equal(loadArray(peers / "streamed.npz"), valuesFor("f4")));
   CHECK(equal(loadArrays(peers / "plain.npz", {.names = {"größe", "empty"}}),
               {{"größe", NDArray::scalar(1.5F)}, {"empty", NDArray::zeros({0, 3}, DataType::Float64)}}));
   const std::string fromPython2 = npy(R"({"shape": (2L,), "descr": "|b1", "fortran_order": False})", "\0\7"s);
@@ -133,10 +134,10 @@ TEST_CASE("no changed byte of a .npz file changes its arrays unnoticed") {
   for (std::size_t at = 0; at < whole.size(); ++at) {
     std::string damaged = whole;
     damaged[at] ^= 0x10;
-    NDArray read;
-    const std::string error = errorOf([&] { read = loadArray(folder.write("damaged", damaged)); });
+    Arrays read;
+    const std::string error = errorOf([&] { read = loadArrays(folder.write("damaged", damaged)); });
     CAPTURE(at);
-    CHECK((!error.empty() || equal(read, arrays.at("a"))));
+    CHECK((!error.empty() || equal(read, arrays)));
   }
 }
 
@@ -167,7 +168,8 @@ TEST_CASE("a lying or foreign NumPy file is refused with the cause") {
   const Folder folder;
   saveArray(NDArray::zeros({1000}), folder / "a.npz", {.compress = true});
   std::string bomb = contentOf(folder / "a.npz");
-  bomb[bomb.find("PK\1\2") + 27] = 0x7F;  // the top byte of its size
+  bomb[bomb.find("PK\1\2") + 27] = 0x7F;  // the top byte of its size, in the list
+  bomb[25] = 0x7F;                        // and before its data
   CHECK(refusesContent(bomb, "cannot hold"));
   mkfifo((folder / "pipe").c_str(), 0600);
   CHECK(refuses([&] { loadArrays(folder / "pipe"); }, "not a regular file"));

@@ -53,7 +53,10 @@ TEST_CASE("a CSV file as people really save it gives the arrays of a clean one")
        ",width,price,kind,\n0,1.5,1200.25,tea,\n1,-2,0.125,café,\n2,3e-2,7,tea,\n"},
       {"other columns, order and case",
        "Kind,note,Price,Width\ntea,\"a;b\nc\",1200.25,1.5\ncafé,,0.125,-2\ntea,\"5\"\" disk\",7,3e-2\n"},
-      {"a stray quote", "width,price,kind,note\n1.5,1200.25,tea,5\" disk\n-2,0.125,café\n3e-2,7,tea,x;y\n"},
+      {"R's table",
+       "\"width\"\t\"price\"\t\"kind\"\n\"1\"\t1.5\t1200.25\t\"tea\"\n\"2\"\t-2\t0.125\t\"café\"\n\"3\"\t0."
+       "03\t7\t\"tea\"\n"},
+      {"a stray quote", "width,price,kind,note\n1.5,1200.25,tea,5\" disk\n-2,0.125,café,\n3e-2,7,tea,x;y\n"},
   };
   for (const auto& [form, text] : files) {
     CAPTURE(form);
@@ -89,6 +92,9 @@ TEST_CASE("a doubt about the decimal mark is settled by the file, or else refuse
       "x;y\n7;a\n1.234;b\n",
       R"(row 3, column 1 ("x"): "1.234" is 1.234 with a decimal point, but 1234 with a decimal comma)"));
   CHECK(refusesColumn("x,y\n\"1,234\",a\n", "set decimalMark"));
+  CHECK(equal(column("x,tags\n1.750,\"1,2\"\n"), doubles({1.75})));
+  CHECK(refuses([] { read("x,y\n1.750,\"1,2\"\n").numbers({"x", "y"}); }, "set decimalMark"));
+  CHECK(refusesColumn("section;x\n1.1;1.200\n", "set decimalMark"));
   CHECK(equal(column("x;y\n1.234;b\n", {.decimalMark = ','}), doubles({1234})));
   CHECK(refusesColumn("x;y\n1.5;a\n2,5;b\n", R"(row 3, column 1 ("x"): "2,5" is no number with '.')"));
 }
@@ -118,6 +124,7 @@ TEST_CASE("numbers are exact in their type, or refused") {
 
 TEST_CASE("classes are in order, and are not split or invented unnoticed") {
   CHECK(read("id,y\n0,10\n1,9\n2,b\n3,-1\n").classes("y").names == Texts{"-1", "9", "10", "b"});
+  CHECK(read("id,the\u00A0y\n0,a b\n1,a\u00A0b\n2,a \tb\n").classes("the y").names == Texts{"a b"});
   const auto refused = [](const std::string& text, const std::string& cause) {
     return refuses([&] { read(text).classes("y"); }, cause);
   };
@@ -126,13 +133,24 @@ TEST_CASE("classes are in order, and are not split or invented unnoticed") {
   CHECK(refused("id,y\n0,cat\n1,NA\n", "if that is a class"));
   CHECK(refused("id,y\n0,cat\n1,\n2,cat\n", R"(row 3, column 2 ("y"): the cell is empty)"));
   const Table table = read("id,y\n0,a\n1,A\n");
-  CHECK(table.classes("y", {"A", "b", "a"}).labels.toVector<std::int64_t>() ==
+  CHECK(table.classes("y", {.names = {"A", "b", "a"}}).labels.toVector<std::int64_t>() ==
         std::vector<std::int64_t>{2, 0});
-  CHECK(refuses([&] { table.classes("y", {"a"}); }, R"("A" is none of the classes "a")"));
+  CHECK(refuses([&] { table.classes("y", {.names = {"a"}}); }, R"("A" is none of the classes "a")"));
+}
+
+TEST_CASE("no row is shifted, dropped or gained unnoticed") {
+  CHECK(refusesColumn("x,y,z\n1,2,3\n5,6\n", "row 3, column 2: the row ends here, but there are 3 columns"));
+  CHECK(equal(column("# x y\n1 10\n2 20\n", {.delimiter = ' '}), doubles({1, 2})));
+  CHECK(refusesColumn("x\n1\n\"\"\n2\n", R"(row 3, column 1 ("x"): the cell is empty)"));
+  const std::string report = "name,x\n,cm\na,1\nb,2\nTotal,3\n\n";
+  CHECK(refusesColumn(report, R"(row 5, column 1: "Total" looks like a row of totals)"));
+  CHECK(equal(column(report, {.skipRows = {2, -1}}), doubles({1, 2})));
+  CHECK(equal(column(report, {.headerRow = 1, .skipRows = {2}}), doubles({1, 2, 3})));
+  CHECK(equal(column("x,y\nTrue,0\nFALSE,1\n"), doubles({1, 0})));
 }
 
 TEST_CASE("a file with no header loses no row") {
-  for (const std::string text : {"1,2\n3,4\n", "1.5,a\n3,b\n"}) {
+  for (const std::string text : {"1,2\n3,4\n", "1.5,a\n3,b\n", "39,low\n50,high\n"}) {
     CHECK(refusesColumn(text, "row 1 looks like its header, but has numbers"));
     CHECK(column(text, {.columnNames = {"x", "y"}}).shape() == Shape{2});
   }

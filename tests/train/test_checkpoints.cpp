@@ -15,7 +15,7 @@ struct Crash {};
 
 Listener crashAfter(std::int64_t step) {
   return afterEachStep([=](Training& training) {
-    if (training.step() > step) throw Crash();
+    if (training.stepsDone() > step) throw Crash();
   });
 }
 
@@ -79,7 +79,7 @@ TEST_CASE("a run that is resumed after any step equals an unbroken one") {
     if (loadsTheGraph) resumed.sd = load(folder / "checkpoint");
     std::int64_t first = 0;
     CHECK(resumed.train({keeper, afterEachStep([&](Training& run) {
-                           first = first == 0 ? run.step() : first;
+                           first = first == 0 ? run.stepsDone() : first;
                          })}) == history);
     CHECK(first == step + 1);
     CHECK(equal(storedValues(resumed.sd), storedValues(unbroken.sd)));
@@ -93,7 +93,7 @@ TEST_CASE("a run that was stopped goes on, and one that has finished does not") 
   const Listener keeper = checkpoints(folder / "checkpoint");
   const std::int64_t last = GENERATE(10, 12);
   NoisyModel().train({keeper, afterEachStep([&](Training& run) {
-                        if (run.step() == last) run.stop();
+                        if (run.stepsDone() == last) run.stop();
                       })});
   CHECK(stepIn(folder / "checkpoint") == last);
   for (const Listener& second : {keeper, crashAfter(0)}) {
@@ -115,10 +115,12 @@ TEST_CASE("a checkpoint of another run is refused, and left as it is") {
   TrainingConfig config = {.updater = Sgd{.momentum = 0.5}, .batchSize = 4, .listeners = {checkpoints(path)}};
   CHECK(refuses([&] { fit(model.sd, data, config); }, "it is of a run with batchSize 8, not 4"));
   config.batchSize = 8;
+  CHECK(refuses([&] { fit(model.sd, NoisyModel::examples(37, 5), config); }, "dataChecksum"));
+  config.validation = NoisyModel::examples(10, 2);
   CHECK(refuses([&] { fit(model.sd, data, config); }, "other metrics or validation"));
   config.metrics = {{"accuracy", model.sd.getVariable("accuracy")}};
-  config.validation = data;
   CHECK(refuses([&] { fit(model.sd, data, config); }, R"(missing: "out/w/sgd/velocity")"));
+  CHECK(refuses([&] { fit(model.sd, data, config); }, "To start anew, remove the file"));
   CHECK(equal(getWeights(model.sd), start));
   CHECK(contentOf(path) == saved);
 

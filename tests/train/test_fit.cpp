@@ -1,3 +1,4 @@
+#include <cmath>
 #include <set>
 #include <sstream>
 
@@ -125,6 +126,16 @@ TEST_CASE("validation and predict run without dropout, and with the shared feeds
   CHECK(refuses([&] { predict(sum(model.x, 0, {.keepDims = true}), ones); }, "has shape [1] for batch 1"));
 }
 
+TEST_CASE("without training mode, fit leaves running statistics as they are") {
+  Mean model;
+  model.config.loss += mean(layers::batchNorm(expandDims(model.x, 1), "norm"));
+  model.config.training = false;
+  for (const double loss : model.train({3, 5})["loss"])
+    CHECK(std::abs(loss - (8.5 + 4 / std::sqrt(1 + 1e-5))) < 1e-13);
+  CHECK(model.value() == 4);
+  CHECK(equal(model.sd.getVariable("norm/mean").getArr(), doubles({0})));
+}
+
 TEST_CASE("a loss that turns NaN stops training, says where, and spoils nothing") {
   Mean model;
   const int line = __LINE__ + 1;
@@ -141,6 +152,13 @@ TEST_CASE("a loss that turns NaN stops training, says where, and spoils nothing"
   CHECK(refuses([&] { fed.train({1, 2, notANumber}); }, R"("x" has NaN at [0])"));
   fed.config.loss = sqrt(fed.w - fed.w) + fed.config.loss;
   CHECK(refuses([&] { fed.train({1, 2}); }, R"(after step 1, "w" has NaN)"));
+
+  Mean overflowing;
+  overflowing.config.updater = Sgd{1e308};
+  CHECK(refuses([&] { overflowing.train({10}); }, R"(after step 1, "w" has NaN or an infinity)"));
+  Mean validated;
+  validated.config.validation = {{"x", doubles({1, 2, notANumber})}};
+  CHECK(refuses([&] { validated.train({1}); }, "validation after epoch 1, batch 2: the loss is NaN"));
 }
 
 TEST_CASE("fit refuses bad data and settings before its first step") {
@@ -165,6 +183,7 @@ TEST_CASE("fit refuses bad data and settings before its first step") {
   CHECK(refused(data, {.listeners = {nullptr}}, "a listener is null"));
   CHECK(refused(data, {.listeners = {earlyStopping()}}, R"(no curve "validation/loss", but only ["loss"])"));
   CHECK(refuses([&] { fit(model.sd, data, {}); }, "there is no loss"));
+  CHECK(refuses([] { earlyStopping({.monitor = "accuracy"}); }, "set maximize"));
   CHECK(model.value() == 0);
 }
 
@@ -172,11 +191,12 @@ TEST_CASE("listeners hear of each event in order") {
   struct Recorder final : TrainingListener {
     void onStart(Training& /*run*/) override { log << "start"; }
     void onStep(Training& run) override {
-      log << ' ' << run.epoch() << '.' << run.batch() << '/' << run.batches() << '=' << run.loss();
-      if (run.step() == 3) run.stop();
+      log << ' ' << run.epochsDone() << '.' << run.batchesDone() << '/' << run.batchCount() << '='
+          << run.loss();
+      if (run.stepsDone() == 3) run.stop();
     }
     void onEpoch(Training& run) override {
-      log << " epoch " << run.epoch() << '/' << run.epochs() << '=' << run.meanLoss();
+      log << " epoch " << run.epochsDone() << '/' << run.epochCount() << '=' << run.meanLoss();
     }
     void onStop(Training& /*run*/) override { log << " stop"; }
     void onEnd(Training& /*run*/) override { log << " end"; }

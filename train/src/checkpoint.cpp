@@ -26,8 +26,7 @@ template <class T>
 std::vector<T> read(const Arrays& own, const std::string& name, const Shape& shape) {
   const auto found = own.find(name);
   if (found == own.end() || found->second.shape() != shape || found->second.dataType() != dataTypeOf<T>())
-    fail("it has no {} {} named \"{}\": it is of a run with other metrics or validation", dataTypeOf<T>(),
-         shape, name);
+    fail("it has no {} {} named \"{}\"", dataTypeOf<T>(), shape, name);
   return found->second.toVector<T>();
 }
 
@@ -43,6 +42,8 @@ Progress progressIn(const Arrays& own, Progress progress) {
     const std::int64_t saved = read<std::int64_t>(own, "settings/" + name, {}).front();
     if (saved != value) fail("it is of a run with {} {}, not {}", name, saved, value);
   }
+  if (under(own, "history/").size() != progress.history.curves.size())
+    fail("it is of a run with other metrics or validation");
   progress.batch = readCount(own, "batch");
   progress.step = readCount(own, "step");
   progress.loss = read<double>(own, "loss", {}).front();
@@ -83,12 +84,16 @@ Arrays restoreCheckpoint(SameDiff& sd, Progress& progress, const std::filesystem
   return withFile("resumeFrom", path, [&] {
     Arrays arrays = readModel(path).arrays;
     const Arrays own = under(arrays, prefix);
-    Progress saved = progressIn(own, progress);
     std::erase_if(arrays, [&](const auto& each) {
       return isReservedName(each.first) && (graph.runs == nullptr || each.first != graph.runs->name);
     });
-    assignByName(graph, isWritable, arrays, {});
-    progress = std::move(saved);
+    try {
+      Progress saved = progressIn(own, progress);
+      assignByName(graph, isWritable, arrays, {});
+      progress = std::move(saved);
+    } catch (const Error& error) {
+      fail("{}\nTo start anew, remove the file, name another, or set resume to false.", error.what());
+    }
     return under(own, "listeners/");
   });
 }

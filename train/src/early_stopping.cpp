@@ -4,6 +4,7 @@
 #include "dodiff/io/weights.hpp"
 #include "dodiff/train/listeners.hpp"
 
+#include "curve_names.hpp"
 #include "settings.hpp"
 
 namespace dodiff {
@@ -20,9 +21,11 @@ class EarlyStopping final : public TrainingListener {
     weights_.clear();
   }
 
-  /// All but the best weights follows from the history.
+  /// One that the checkpoint's run did not have starts now.
   void onResume(Training& training, const Arrays& saved) override {
-    for (const double value : training.history()[options_.monitor]) improves(value);
+    if (!saved.contains(bestName_) || !saved.contains(waitedName_)) return;
+    best_ = saved.at(bestName_).item<double>();
+    waited_ = saved.at(waitedName_).item<std::int64_t>();
     for (const auto& [name, array] : saved) {
       if (name.starts_with(prefix_)) weights_.emplace(name.substr(prefix_.size()), array);
     }
@@ -41,14 +44,14 @@ class EarlyStopping final : public TrainingListener {
   }
 
   Arrays state() const override {
-    Arrays named;
+    Arrays named = {{bestName_, NDArray::scalar(best_)}, {waitedName_, NDArray::scalar(waited_)}};
     for (const auto& [name, array] : weights_) named.emplace(prefix_ + name, array);
     return named;
   }
 
  private:
   bool improves(double value) {
-    const double cost = options_.maximize ? -value : value;
+    const double cost = options_.maximize == true ? -value : value;
     const bool isBetter = cost < best_ - options_.minDelta;
     if (isBetter) best_ = cost;
     waited_ = isBetter ? 0 : waited_ + 1;
@@ -56,7 +59,9 @@ class EarlyStopping final : public TrainingListener {
   }
 
   EarlyStoppingOptions options_;
-  std::string prefix_ = "best/" + options_.monitor + '/';
+  std::string bestName_ = "best/" + options_.monitor;
+  std::string waitedName_ = "waited/" + options_.monitor;
+  std::string prefix_ = "best_weights/" + options_.monitor + '/';
   double best_ = 0;
   std::int64_t waited_ = 0;
   Arrays weights_;
@@ -67,6 +72,8 @@ class EarlyStopping final : public TrainingListener {
 Listener earlyStopping(const EarlyStoppingOptions& options) {
   detail::requireAtLeast("earlyStopping: patience", options.patience, 1);
   detail::requireNonNegative("earlyStopping: minDelta", options.minDelta);
+  if (!options.maximize && !options.monitor.ends_with(detail::lossCurve))
+    detail::fail("earlyStopping: set maximize, to say whether {:?} should rise or fall", options.monitor);
   return std::make_shared<EarlyStopping>(options);
 }
 

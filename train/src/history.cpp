@@ -18,7 +18,7 @@ std::int64_t History::epochs() const {
   return most;
 }
 
-const std::vector<double>& History::operator[](const std::string& name) const {
+const std::vector<double>& History::operator[](const std::string& name) const& {
   std::vector<std::string_view> names;
   for (const Curve& curve : curves) {
     if (curve.name == name) return curve.values;

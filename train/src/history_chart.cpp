@@ -7,6 +7,7 @@
 
 #include "dodiff/train/history.hpp"
 
+#include "autodiff/printable.hpp"
 #include "curve_names.hpp"
 
 namespace dodiff {
@@ -26,21 +27,12 @@ constexpr double bottom = panelHeight - 44;
 constexpr std::array colours = {"#1f66b3", "#d9730d"};
 constexpr std::array roles = {"training", "validation"};
 
-/// The text of an element, cut to what a panel holds. fmt's escapes stand for what XML cannot hold.
+/// The text of an element, cut to what a panel holds.
 std::string titleText(std::string_view name) {
-  constexpr std::size_t mostBytes = 24;
-  std::size_t end = std::min(name.size(), mostBytes);
-  while (end > 0 && end < name.size() && (name[end] & 0xC0) == 0x80) --end;  // not inside a UTF-8 character
-  const std::string quoted = fmt::format("{:?}", name.substr(0, end));
   std::string text;
-  for (std::size_t i = 1; i + 1 < quoted.size(); ++i) {
-    if (quoted[i] == '\\' && (quoted[i + 1] == '"' || quoted[i + 1] == '\\')) ++i;
-    text += quoted[i] == '&'   ? "&amp;"
-            : quoted[i] == '<' ? "&lt;"
-            : quoted[i] == '>' ? "&gt;"
-                               : quoted.substr(i, 1);
-  }
-  return end < name.size() ? text + "..." : text;
+  for (const char byte : detail::printable(name, 24))
+    text += byte == '&' ? "&amp;" : byte == '<' ? "&lt;" : byte == '>' ? "&gt;" : std::string(1, byte);
+  return text;
 }
 
 /// 1, 2 or 5 times a power of ten, so that about five of them cover the span.

@@ -22,11 +22,12 @@ class Checkpoints final : public TrainingListener {
     if (options_.resume && exists(path_, unknown)) training.resumeFrom(path_);
   }
   void onStep(Training& training) override {
-    if (options_.everySteps && training.step() % *options_.everySteps == 0) training.saveCheckpoint(path_);
+    if (options_.everySteps && training.stepsDone() % *options_.everySteps == 0)
+      training.saveCheckpoint(path_);
   }
   void onEpoch(Training& training) override { training.saveCheckpoint(path_); }
   void onStop(Training& training) override {
-    if (training.batch() != 0) training.saveCheckpoint(path_);
+    if (training.batchesDone() != 0) training.saveCheckpoint(path_);
   }
 
  private:

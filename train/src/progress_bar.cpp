@@ -31,15 +31,15 @@ class ProgressBar final : public TrainingListener {
     constexpr std::int64_t width = 30;
     if (!isTerminal_ || Clock::now() - drawn_ < std::chrono::milliseconds(100)) return;
     drawn_ = Clock::now();
-    const std::string done(width * training.batch() / training.batches(), '#');
+    const std::string done(width * training.batchesDone() / training.batchCount(), '#');
     // The cursor goes back to the start, so that whatever is printed next takes the bar's place.
-    stream_ << fmt::format("{}epoch {}/{} [{:.<{}}] loss {:.4g}\r", eraseLine, training.epoch() + 1,
-                           training.epochs(), done, width, training.meanLoss())
+    stream_ << fmt::format("{}epoch {}/{} [{:.<{}}] loss {:.4g}\r", eraseLine, training.epochsDone() + 1,
+                           training.epochCount(), done, width, training.meanLoss())
             << std::flush;
   }
 
   void onEpoch(Training& training) override {
-    std::string line = fmt::format("epoch {}/{}", training.epoch(), training.epochs());
+    std::string line = fmt::format("epoch {}/{}", training.epochsDone(), training.epochCount());
     for (const auto& [name, values] : training.history().curves)
       line += fmt::format("  {} {:#.4g}", name, values.back());
     const std::chrono::duration<double> time = Clock::now() - start_;
@@ -53,9 +53,9 @@ class ProgressBar final : public TrainingListener {
   static constexpr std::string_view eraseLine = "\x1b[K";
 
   static std::string placeOf(const Training& training) {
-    if (training.batch() == 0) return fmt::format("after epoch {}", training.epoch());
-    return fmt::format("in epoch {}, after batch {} of {}", training.epoch() + 1, training.batch(),
-                       training.batches());
+    if (training.batchesDone() == 0) return fmt::format("after epoch {}", training.epochsDone());
+    return fmt::format("in epoch {}, after batch {} of {}", training.epochsDone() + 1, training.batchesDone(),
+                       training.batchCount());
   }
 
   void printLine(const std::string& line) {

@@ -8,6 +8,7 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/graph.hpp"
 #include "curve_names.hpp"
+#include "io/saved_model.hpp"
 #include "linalg/error_context.hpp"
 #include "ops/required.hpp"
 #include "seeds.hpp"
@@ -33,7 +34,7 @@ PlanSpec stepSpec(const SDVariable& loss, const TrainingConfig& config) {
   return {.feeds = config.feeds,
           .outputs = withMetrics(required(loss, isFinite(loss), "is not finite"), config),
           .updates = minimizeBy(loss, config.updater, config.minimize),
-          .training = true};
+          .training = config.training};
 }
 
 double meanOf(const NDArray& array) {
@@ -55,17 +56,20 @@ void add(Totals& totals, const Plan& plan, std::int64_t examples) {
 Trainer::Trainer(const SDVariable& loss, const DataSet& data, const TrainingConfig& config)
     : sd_(loss.sameDiff()),
       config_(config),
+      data_(data),
       loss_(loss),
       batches_(data, config.batchSize, config.dropLast),
       steps_(sd_, stepSpec(loss, config)),
-      validation_(sd_, {.feeds = config.feeds, .outputs = withMetrics(loss, config)}) {
+      validation_(sd_, {.feeds = config.feeds, .outputs = withMetrics(loss, config)}),
+      divergence_(steps_.spec().updates) {
   requireAtLeast("epochs", config.epochs, 0);
   if (std::ranges::count(config.listeners, nullptr) != 0) fail("a listener is null");
   progress_.settings = {{"examples", batches_.examples()},
                         {"batchSize", config.batchSize},
                         {"shuffle", config.shuffle},
                         {"dropLast", config.dropLast},
-                        {"seed", static_cast<std::int64_t>(config.seed)}};
+                        {"seed", static_cast<std::int64_t>(config.seed)},
+                        {"graphSeed", static_cast<std::int64_t>(sd_.options().seed)}};
 
   std::vector<Curve>& curves = progress_.history.curves;
   curves.push_back({std::string(lossCurve), {}});
@@ -74,25 +78,26 @@ Trainer::Trainer(const SDVariable& loss, const DataSet& data, const TrainingConf
   if (!isGiven(config.validation)) return;
   for (std::size_t i = 0; i < progress_.totals.sums.size(); ++i)
     curves.push_back({std::string(validationPrefix) + curves[i].name, {}});
-  during([] { return "validation"; },
-         [&] {
-           validationBatches_.emplace(config.validation, config.batchSize);
-           // So that a mistake in it shows now, and not after an epoch.
-           if (config.validation.source() == nullptr) validation_.planFor(validationBatches_->read(0, 0));
-         });
+  const auto prepare = [&] {
+    Batches& batches = validationBatches_.emplace(config.validation, config.batchSize);
+    // So that a mistake in it shows now, and not after an epoch.
+    if (config.validation.source() == nullptr) validation_.planFor(batches.read(0, 0));
+  };
+  during([] { return "validation"; }, prepare);
 }
 
 History Trainer::run() {
   notify(&TrainingListener::onStart);
   phase_ = Phase::Running;
   if (resumption_) {
+    noteData();
     const Arrays saved = restoreCheckpoint(sd_, progress_, *resumption_);
     if (progress_.batch > batches_.count()) fail("the checkpoint lies beyond the last batch");
     notify([&](TrainingListener& listener, Training& training) { listener.onResume(training, saved); });
   }
   saveCheckpoints();
   while (!stopping_ && progress_.history.epochs() < config_.epochs) runEpoch();
-  requireNoNaN();
+  divergence_.check(progress_.step);
   if (stopping_) notify(&TrainingListener::onStop);
   phase_ = Phase::Ending;
   notify(&TrainingListener::onEnd);
@@ -116,7 +121,7 @@ void Trainer::takeStep() {
   try {
     plan.run();
   } catch (const Error&) {
-    explainLoss(batch);
+    explainLoss(loss_, steps_.specFor(batch));
     throw;
   }
   progress_.loss = meanOf(plan.output(0));
@@ -138,13 +143,19 @@ void Trainer::finishEpoch() {
 Totals Trainer::validate(Batches& batches) {
   Totals totals{std::vector<double>(progress_.totals.sums.size())};
   for (std::int64_t batch = 0; batch < batches.count(); ++batch) {
-    during([&] { return fmt::format("validation, batch {}", batch + 1); },
-           [&] {
-             Plan& plan =
-                 validation_.planFor(batches.read(batch, derivedSeed(config_.seed, "validation", batch)));
-             plan.run();
-             add(totals, plan, batches.sizeOf(batch));
-           });
+    const auto measure = [&] {
+      const Arrays arrays = batches.read(batch, derivedSeed(config_.seed, "validation", batch));
+      Plan& plan = validation_.planFor(arrays);
+      plan.run();
+      if (std::isnan(meanOf(plan.output(0)))) explainLoss(loss_, validation_.specFor(arrays));
+      add(totals, plan, batches.sizeOf(batch));
+    };
+    during(
+        [&] {
+          return fmt::format("validation after epoch {}, batch {}", progress_.history.epochs() + 1,
+                             batch + 1);
+        },
+        measure);
   }
   return totals;
 }
@@ -157,7 +168,8 @@ void Trainer::notify(const std::function<void(TrainingListener&, Training&)>& ev
 
 void Trainer::saveCheckpoints() {
   if (checkpointsDue_.empty()) return;
-  requireNoNaN();
+  divergence_.check(progress_.step);
+  noteData();
   Arrays states;
   for (const Listener& listener : config_.listeners) {
     for (const auto& [name, array] : listener->state()) {
@@ -168,37 +180,10 @@ void Trainer::saveCheckpoints() {
     saveCheckpoint(sd_, progress_, states, path);
 }
 
-void Trainer::explainLoss(const Arrays& batch) {
-  PlanSpec spec = steps_.specFor(batch);
-  const double loss = meanOf(evaluateReference({loss_}, spec.feeds, {.training = true}).front());
-  if (std::isfinite(loss)) return;
-
-  Graph& graph = Access::graph(sd_);
-  const auto lock = graph.lock();
-  const bool wasChecking = std::exchange(graph.checksNonFinite, true);
-  std::string cause;
-  try {
-    sd_.compile({.feeds = spec.feeds, .outputs = {spec.outputs.front()}, .training = true}).run();
-  } catch (const Error& error) {
-    cause = error.what();
-  }
-  graph.checksNonFinite = wasChecking;
-  fail("the loss is {}, so the step was not taken: {}", std::isnan(loss) ? "NaN" : "infinite", cause);
-}
-
-/// A gradient can be NaN where the loss is finite. The next loss would show it, but there may be none.
-void Trainer::requireNoNaN() const {
-  for (const Update& update : steps_.spec().updates) {
-    const NDArray& value = Access::variable(update.variable).value;
-    const bool hasNaN = dispatch(value.dataType(), [&]<class T>() {
-      return std::ranges::any_of(value.values<T>(),
-                                 [](T x) { return std::isnan(std::real(x) + std::imag(x)); });
-    });
-    if (hasNaN) {
-      fail("after step {}, \"{}\" has NaN; with setNonFiniteCheck, a run stops at the op that makes it",
-           progress_.step, update.variable.name());
-    }
-  }
+/// It takes a pass over the data, so it is left until a checkpoint needs it.
+void Trainer::noteData() {
+  if (progress_.settings.contains("dataChecksum")) return;
+  progress_.settings["dataChecksum"] = crcOf(data_.arrays(), crcOf(config_.validation.arrays()));
 }
 
 std::string Trainer::place() const {

@@ -7,6 +7,7 @@
 #include "batch_plans.hpp"
 #include "batches.hpp"
 #include "checkpoint.hpp"
+#include "divergence.hpp"
 
 namespace dodiff::detail {
 
@@ -30,20 +31,19 @@ class Trainer {
 
   void notify(const std::function<void(TrainingListener&, Training&)>& event);
   void saveCheckpoints();
-
-  /// Throws with the node that first made a NaN or an infinity, if that is what became of the loss.
-  void explainLoss(const Arrays& batch);
-  void requireNoNaN() const;
+  void noteData();
 
   /// Such as "epoch 2, batch 17".
   std::string place() const;
 
   SameDiff& sd_;
   const TrainingConfig& config_;
+  const DataSet& data_;
   SDVariable loss_;
   Batches batches_;
   std::optional<Batches> validationBatches_;
   BatchPlans steps_, validation_;
+  DivergenceCheck divergence_;
   Progress progress_;
 
   Phase phase_ = Phase::Starting;

@@ -10,16 +10,16 @@ using detail::Trainer;
 
 SameDiff& Training::sameDiff() const { return trainer_.sd_; }
 const History& Training::history() const { return trainer_.progress_.history; }
-std::int64_t Training::epoch() const { return history().epochs(); }
-std::int64_t Training::epochs() const { return trainer_.config_.epochs; }
-std::int64_t Training::batch() const { return trainer_.progress_.batch; }
-std::int64_t Training::batches() const { return trainer_.batches_.count(); }
-std::int64_t Training::step() const { return trainer_.progress_.step; }
+std::int64_t Training::epochsDone() const { return history().epochs(); }
+std::int64_t Training::epochCount() const { return trainer_.config_.epochs; }
+std::int64_t Training::batchesDone() const { return trainer_.progress_.batch; }
+std::int64_t Training::batchCount() const { return trainer_.batches_.count(); }
+std::int64_t Training::stepsDone() const { return trainer_.progress_.step; }
 double Training::loss() const { return trainer_.progress_.loss; }
 
 double Training::meanLoss() const {
-  if (batch() != 0) return trainer_.progress_.totals.mean(0);
-  return epoch() == 0 ? 0 : history().curves.front().values.back();
+  if (batchesDone() != 0) return trainer_.progress_.totals.mean(0);
+  return epochsDone() == 0 ? 0 : history().curves.front().values.back();
 }
 
 void Training::stop() { trainer_.stopping_ = true; }

@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include "autodiff/printable.hpp"
 #include "linalg/fail.hpp"
 #include "regions/region_op.hpp"
 
@@ -16,19 +17,13 @@ namespace {
 
 /// For a quoted label, in which Graphviz gives a meaning to backslashes and to HTML entities.
 std::string escaped(std::string_view text) {
-  constexpr std::size_t mostBytes = 200;
-  std::size_t end = std::min(text.size(), mostBytes);
-  while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // not inside a UTF-8 character
-  // fmt escapes quotes and backslashes as Graphviz does. Its escapes for what is not printable UTF-8 are
-  // shown.
-  const std::string quoted = fmt::format("{:?}", text.substr(0, end));
   std::string label;
-  for (std::size_t i = 1; i + 1 < quoted.size(); ++i) {
-    label += quoted[i];
-    if (quoted[i] == '&') label += "amp;";
-    if (quoted[i] == '\\') label += quoted[i + 1] == '"' || quoted[i + 1] == '\\' ? quoted[++i] : '\\';
+  for (const char byte : printable(text, 200)) {
+    if (byte == '"' || byte == '\\') label += '\\';
+    label += byte;
+    if (byte == '&') label += "amp;";
   }
-  return end < text.size() ? label + "..." : label;
+  return label;
 }
 
 std::string typeText(const Variable& variable) {

@@ -92,7 +92,8 @@ ArenaLayout inOrderOfSize(const std::vector<Block>& blocks, std::size_t liveByte
   ArenaLayout layout{std::vector<std::size_t>(blocks.size()), 0, liveBytes};
   std::vector<std::size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t block) { return blocks[block].bytes; });
+  std::ranges::sort(order, {},
+                    [&](std::size_t block) { return std::pair(SIZE_MAX - blocks[block].bytes, block); });
   std::vector<std::size_t> placed;  // by offset
   for (const std::size_t block : order) {
     const auto [bytes, first, last] = blocks[block];

@@ -14,7 +14,9 @@ namespace {
 
 // These bound a program's registers, and the work of each attempt to join.
 constexpr std::size_t mostMembers = 64;
-constexpr std::size_t mostRowElements = 1 << 16;  // members times width
+constexpr std::size_t mostRowElements = 1 << 16;   // members times width
+constexpr std::size_t mostReadElements = 1 << 17;  // reads, which may each keep a register, times its length
+constexpr std::int64_t shortestRegister = 512;
 constexpr std::size_t mostReaders = 64;
 constexpr std::size_t mostBystanders = 8;
 
@@ -51,6 +53,7 @@ class Grouper {
  private:
   struct Placed : Group {
     std::pair<std::size_t, std::size_t> place;  // an instruction's, and the order of those put just after it
+    std::size_t reads;
   };
 
   struct Domain {
@@ -61,7 +64,9 @@ class Grouper {
     const std::size_t index = groups_.size();
     const TileSpec* spec = instruction.kernel.tiles.get();
     const bool fusable = spec != nullptr && isFusable(*spec);
-    groups_.push_back({{{index}, fusable ? spec->count : 0, fusable ? spec->width : 0}, {index, 0}});
+    groups_.push_back({{{index}, fusable ? spec->count : 0, fusable ? spec->width : 0},
+                       {index, 0},
+                       instruction.inputs.size()});
     groupOf_.push_back(index);
     std::vector<std::size_t> sources;
     for (const ValueId id : instruction.inputs) {
@@ -94,19 +99,21 @@ class Grouper {
       joint.members.push_back(member);
       groupOf_[member] = late;
     }
+    joint.reads += groups_[early].reads;
     joint.count = domain->count;
     joint.width = domain->width;
     joint.place = {now, 0};
   }
 
-  static std::optional<Domain> jointDomain(const Group& a, const Group& b) {
+  static std::optional<Domain> jointDomain(const Placed& a, const Placed& b) {
     const auto& [small, large] =
         std::minmax(a, b, [](const Group& x, const Group& y) { return x.count < y.count; });
     const std::int64_t width = std::max(a.width, b.width);
     const bool fits = small.count == large.count ? a.width == b.width || std::min(a.width, b.width) == 0
                                                  : small.width == 0 && small.count * width == large.count;
     const std::size_t members = a.members.size() + b.members.size();
-    if (small.count == 0 || !fits || members > mostMembers || members * width > mostRowElements)
+    if (small.count == 0 || !fits || members > mostMembers || members * width > mostRowElements ||
+        (a.reads + b.reads) * std::max(width, shortestRegister) > mostReadElements)
       return std::nullopt;
     return Domain{large.count, width};
   }

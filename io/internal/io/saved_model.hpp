@@ -30,6 +30,9 @@ SavedModel flatten(const Graph& graph);
 /// The graph takes the arrays as its buffers.
 SameDiff rebuild(const SavedModel& model, const OpRegistry& ownOps);
 
+/// The CRC-32 of their names, types, shapes and bytes, going on from `sum`.
+std::uint32_t crcOf(const Arrays& arrays, std::uint32_t sum = 0);
+
 void writeModel(const SavedModel& model, const std::filesystem::path& path);
 
 /// Throws on a later version, or a wrong checksum.

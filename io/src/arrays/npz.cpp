@@ -106,7 +106,7 @@ void addMember(zip_t* archive, const std::string& name, std::string_view header,
 Arrays readNpz(const InputFile& file, const LoadArraysOptions& options) {
   int code = 0;
   const int descriptor = dup(file.descriptor());
-  const Archive archive(zip_fdopen(descriptor, 0, &code), zip_discard);
+  const Archive archive(zip_fdopen(descriptor, ZIP_CHECKCONS, &code), zip_discard);
   if (!archive) {
     close(descriptor);
     if (code == ZIP_ER_NOZIP)

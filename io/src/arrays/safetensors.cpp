@@ -85,9 +85,11 @@ Safetensors readSafetensorsHeader(const InputFile& file) {
 void writeSafetensors(const Arrays& arrays, const Metadata& metadata, const std::filesystem::path& path) {
   // With the widest types first, every array is aligned for a reader that maps the file.
   std::vector<const Arrays::value_type*> order;
-  for (const auto& each : arrays) order.push_back(&each);
-  std::ranges::stable_sort(order, std::greater(),
-                           [](const auto* each) { return sizeOf(each->second.dataType()); });
+  for (std::size_t size = sizeOf(DataType::Complex128); size != 0; size /= 2) {
+    for (const auto& each : arrays) {
+      if (sizeOf(each.second.dataType()) == size) order.push_back(&each);
+    }
+  }
 
   std::string header = metadata.empty() ? "" : fmt::format(",\"{}\":{}", metadataKey, jsonText(metadata));
   std::vector<std::string_view> pieces(2);

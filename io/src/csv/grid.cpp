@@ -75,6 +75,7 @@ class Splitter {
   void endRow(int end) {
     const bool endsCrLf = std::exchange(lastEnd_, end) == '\r' && end == '\n' && row_.delimited == 0;
     if (row_.width != 0) grid.rows.push_back(row_);
+    if (row_.width == 0 && row_.delimited == 1) grid.loneEmptyCells.push_back(row_.number);
     row_ = {row_.number + (endsCrLf ? 0 : 1), row_.first + row_.width, 0, 0};
   }
 

@@ -25,8 +25,9 @@ struct Grid {
   }
 
   std::vector<Row> rows;
-  std::string text;                         // the cells, one after another
-  std::vector<std::uint32_t> starts = {0};  // and the end of the last
+  std::vector<std::uint32_t> loneEmptyCells;  // the numbers of the rows that have nothing else
+  std::string text;                           // the cells, one after another
+  std::vector<std::uint32_t> starts = {0};    // and the end of the last
 };
 
 /// Throws, with the row and column, on quotes that leave a doubt where rows end.

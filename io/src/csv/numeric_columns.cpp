@@ -21,46 +21,60 @@ using Row = Grid::Row;
 /// Each column's decimal mark: by its first cell that can have but one; failing that, by the other columns.
 class DecimalMarks {
  public:
-  explicit DecimalMarks(const Sheet& sheet)
-      : sheet_(sheet), marks_(sheet.names.size()), doubts_(sheet.names.size()) {
+  DecimalMarks(const Sheet& sheet, const std::vector<std::size_t>& chosen)
+      : sheet_(sheet), marks_(sheet.names.size(), none), doubts_(sheet.names.size()) {
     if (sheet.decimalMark) return;
     for (const Row& row : sheet.grid.rows) {
       for (std::size_t column = 0; column < row.width; ++column) {
-        if (marks_[column] == 0) learn(row, column);
+        if (marks_[column] == none) learn(row, column);
       }
     }
-    anyPoint_ = std::ranges::count(marks_, '.') != 0;
-    anyComma_ = std::ranges::count(marks_, ',') != 0;
+    // A column that was not chosen may hold lists or section numbers. It counts only for what is usual.
+    const char usual = sheet.delimiter == ';' ? ',' : '.';
+    const char unusual = usual == ',' ? '.' : ',';
+    const bool anyUsual = marks_.find(usual) != std::string::npos;
+    const bool anyUnusual =
+        std::ranges::any_of(chosen, [&](std::size_t column) { return marks_[column] == unusual; });
+    if (anyUsual != anyUnusual) shared_ = anyUsual ? usual : unusual;
+    isPlain_ = sheet.delimiter == ',' && !anyUnusual;
   }
 
   char of(std::size_t column) const {
     if (sheet_.decimalMark) return *sheet_.decimalMark;
-    if (marks_[column] != 0) return marks_[column];
-    if (anyPoint_ != anyComma_) return anyPoint_ ? '.' : ',';
+    if (marks_[column] != none) return marks_[column];
     const Row* doubt = doubts_[column];
     if (doubt == nullptr) return '.';
     const std::string_view cell = sheet_.grid.cell(*doubt, column);
+    // Between commas, 1.234 is taken as it stands or not at all.
+    const bool isBare = sheet_.delimiter == ',' && cell.find(',') == std::string_view::npos;
+    if (isBare ? isPlain_ : shared_ != none) return isBare ? '.' : shared_;
     fail("{}: {} is {} with a decimal point, but {} with a decimal comma; set decimalMark",
          placeOf(sheet_, *doubt, column), shown(cell), plainNumeral(cell, '.').value_or(""),
          plainNumeral(cell, ',').value_or(""));
   }
 
  private:
+  static constexpr char none = ' ';
+
+  /// Of the cells in doubt, it keeps the first with a comma, or else the first.
   void learn(const Row& row, std::size_t column) {
-    const std::string_view cell = sheet_.grid.cell(row, column);
-    if (std::ranges::none_of(cell, [](char c) { return c == '.' || c == ','; })) return;
-    const Reading reading = readingOf(cell);
+    const auto has = [&](const Row& in, char mark) {
+      return sheet_.grid.cell(in, column).find(mark) != std::string_view::npos;
+    };
+    if (!has(row, '.') && !has(row, ',')) return;
+    const Reading reading = readingOf(sheet_.grid.cell(row, column));
     if (reading == Reading::Point || reading == Reading::Comma)
       marks_[column] = reading == Reading::Point ? '.' : ',';
-    // Between commas, a point is a decimal one unless something speaks against it.
-    const bool isUsual = sheet_.delimiter == ',' && cell.find(',') == std::string_view::npos;
-    if (reading == Reading::Ambiguous && !isUsual && doubts_[column] == nullptr) doubts_[column] = &row;
+    const Row*& doubt = doubts_[column];
+    if (reading == Reading::Ambiguous && (doubt == nullptr || (has(row, ',') && !has(*doubt, ','))))
+      doubt = &row;
   }
 
   const Sheet& sheet_;
-  std::vector<char> marks_;
+  std::string marks_;
   std::vector<const Row*> doubts_;
-  bool anyPoint_ = false, anyComma_ = false;
+  char shared_ = none;
+  bool isPlain_ = false;
 };
 
 [[noreturn]] void failOn(std::string_view cell, char mark) {
@@ -69,7 +83,7 @@ class DecimalMarks {
   if (readingOf(cell) != Reading::NoNumber)
     fail("{} is no number with {:?} as the decimal mark, which the rest of the column has", shown(cell),
          mark);
-  fail("{} is not a number; a column of text is for classes()", shown(cell));
+  fail("{} is not a plain number, with no unit or symbol; a column of text is for classes()", shown(cell));
 }
 
 template <class T>
@@ -94,7 +108,7 @@ T valueOf(const std::string& numeral) {
 
 template <class T>
 NDArray read(const Sheet& sheet, const std::vector<std::size_t>& columns, const NumberOptions& options) {
-  const DecimalMarks found(sheet);
+  const DecimalMarks found(sheet, columns);
   std::string marks;
   for (const std::size_t column : columns) marks += found.of(column);
   const T missing = Scalar(options.missing.value_or(0)).toArray(options.dataType).item<T>();
@@ -103,13 +117,15 @@ NDArray read(const Sheet& sheet, const std::vector<std::size_t>& columns, const 
   auto next = array.values<T>().begin();
   for (const Row& row : sheet.grid.rows) {
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      *next++ = during([&] { return placeOf(sheet, row, columns[i]); },
-                       [&] {
-                         const std::string_view cell = sheet.grid.cell(row, columns[i]);
-                         if (const auto numeral = plainNumeral(cell, marks[i])) return valueOf<T>(*numeral);
-                         if (!options.missing || !isMissing(cell)) failOn(cell, marks[i]);
-                         return missing;
-                       });
+      const auto value = [&] {
+        const std::string_view cell = sheet.grid.cell(row, columns[i]);
+        if (const auto numeral = plainNumeral(cell, marks[i])) return valueOf<T>(*numeral);
+        if (const std::string word = lowerCase(cell); word == "true" || word == "false")
+          return static_cast<T>(word == "true");
+        if (!options.missing || !isMissing(cell)) failOn(cell, marks[i]);
+        return missing;
+      };
+      *next++ = during([&] { return placeOf(sheet, row, columns[i]); }, value);
     }
   }
   return array;

@@ -1,9 +1,10 @@
 #include "csv/sheet.hpp"
 
 #include <algorithm>
-#include <map>
+#include <array>
+#include <set>
 
-#include "csv/numerals.hpp"
+#include "csv/layout.hpp"
 #include "linalg/fail.hpp"
 #include "text.hpp"
 
@@ -11,84 +12,6 @@ namespace dodiff::detail {
 namespace {
 
 using Row = Grid::Row;
-
-template <class Predicate>
-std::size_t countCells(const Grid& grid, const Row& row, const Predicate& holds) {
-  std::size_t count = 0;
-  for (std::size_t column = 0; column < row.width; ++column) count += holds(grid.cell(row, column)) ? 1 : 0;
-  return count;
-}
-
-std::size_t filledCells(const Grid& grid, const Row& row) {
-  return countCells(grid, row, [](std::string_view cell) { return !cell.empty(); });
-}
-
-std::size_t numericCells(const Grid& grid, const Row& row) {
-  return countCells(grid, row, [](std::string_view cell) { return readingOf(cell) != Reading::NoNumber; });
-}
-
-struct Usual {
-  std::size_t value = 0, rows = 0;
-};
-
-/// The commonest value of a measure of rows; of equally common ones, the largest.
-template <class Measure>
-Usual usual(const Grid& grid, const Measure& measure) {
-  std::map<std::size_t, std::size_t> counts;
-  for (const Row& row : grid.rows) ++counts[measure(row)];
-  Usual most;
-  for (const auto& [value, rows] : counts) most = rows >= most.rows ? Usual{value, rows} : most;
-  return most;
-}
-
-/// The one that cuts the most rows into equally many cells. A comma comes last, since it is also a decimal
-/// mark.
-char findDelimiter(std::string_view text) {
-  char best = ',';
-  double bestShare = 0;
-  for (const char candidate : {'\t', ';', '|', ','}) {
-    const Grid grid = sample(text, candidate);
-    const Usual width = usual(grid, [](const Row& row) { return row.delimited > 1 ? row.delimited : 0; });
-    if (width.value == 0) continue;
-    const double share = static_cast<double>(width.rows) / static_cast<double>(grid.rows.size());
-    if (share <= bestShare) continue;
-    best = candidate;
-    bestShare = share;
-  }
-  return best;
-}
-
-/// The first row that is as full as most are. The header of an index, as pandas writes it, may be empty.
-std::uint32_t findHeader(const Grid& grid) {
-  const std::size_t full = usual(grid, [&](const Row& row) { return filledCells(grid, row); }).value;
-  const auto isFull = [&](const Row& row) {
-    return filledCells(grid, row) + (grid.cell(row, 0).empty() ? 1 : 0) >= full &&
-           !grid.cell(row, 0).starts_with("sep=");
-  };
-  auto header = std::find_if(grid.rows.begin(), grid.rows.end(), isFull);
-  if (header == grid.rows.end()) fail("no row can be its header; set headerRow");
-
-  // Titles can be as full. Where the data has numbers, they are told by the blank row or the # that marks
-  // them.
-  const auto data = std::find_if(header, grid.rows.end(), [&](const Row& row) {
-    return isFull(row) && 2 * numericCells(grid, row) > full;
-  });
-  for (auto row = header + 1; data != grid.rows.end() && row < data; ++row) {
-    const bool followsTitle = row->number > row[-1].number + 1 || grid.cell(row[-1], 0).starts_with('#');
-    if (followsTitle && isFull(*row) && numericCells(grid, *row) == 0) header = row;
-  }
-
-  const std::size_t fractions =
-      countCells(grid, *header, [](std::string_view cell) { return readingOf(cell) > Reading::Either; });
-  if (fractions != 0 || numericCells(grid, *header) == filledCells(grid, *header)) {
-    fail(
-        "row {} looks like its header, but has numbers; set headerRow if it is, and columnNames if there is "
-        "none, "
-        "or delimiter if it was cut wrongly",
-        header->number);
-  }
-  return header->number;
-}
 
 void takeHeader(Sheet& sheet) {
   Grid& grid = sheet.grid;
@@ -98,9 +21,16 @@ void takeHeader(Sheet& sheet) {
   const Row header = *found;
   for (std::size_t column = 0; column < header.width; ++column)
     sheet.names.emplace_back(grid.cell(header, column));
-  if (std::string_view first = sheet.names.front(); consume(first, "# "))
-    sheet.names.front() = std::string(first);  // NumPy's
   sheet.names.resize(header.delimited);
+  // NumPy writes "# " before its header.
+  if (std::string_view first = sheet.names.front(); consume(first, "# "))
+    sheet.names.front() = std::string(first);
+  if (sheet.delimiter == ' ' && sheet.names.front() == "#") sheet.names.erase(sheet.names.begin());
+  if (found + 1 != grid.rows.end() &&
+      std::all_of(found + 1, grid.rows.end(),
+                  [&](const Row& row) { return row.delimited == found[1].delimited; }) &&
+      lacksIndex(header, found[1], sheet.delimiter))
+    sheet.names.emplace(sheet.names.begin());
 
   std::erase_if(grid.rows, [&](const Row& row) {
     bool isHeader = row.width == header.width;
@@ -108,6 +38,50 @@ void takeHeader(Sheet& sheet) {
       isHeader = withoutByteOrderMark(grid.cell(row, column)) == grid.cell(header, column);
     return row.number <= header.number || isHeader;
   });
+}
+
+void skipRows(Grid& grid, const std::vector<std::int64_t>& numbers) {
+  std::set<std::int64_t> skipped;
+  for (const std::int64_t number : numbers) {
+    if (number == 0 || number < -std::ssize(grid.rows)) fail("skipRows has {}, which is no row", number);
+    skipped.insert(number > 0 ? number : grid.rows.end()[number].number);
+  }
+  std::erase_if(grid.rows, [&](const Row& row) { return skipped.contains(row.number); });
+}
+
+/// A row of too few or too many cells may have them in the wrong columns.
+void requireAligned(const Sheet& sheet) {
+  const auto last =
+      std::find_if(sheet.names.rbegin(), sheet.names.rend(), [](const auto& name) { return !name.empty(); });
+  const std::size_t named = sheet.names.rend() - last;
+  for (const Row& row : sheet.grid.rows) {
+    if (row.delimited < named) {
+      fail(
+          "row {}, column {}: the row ends here, but there are {} columns; add its delimiters, or set "
+          "skipRows",
+          row.number, row.delimited, named);
+    }
+    if (row.width > sheet.names.size()) {
+      fail(
+          "row {}, column {}: {} lies beyond the {} named columns; a cell that holds a {:?} must be in "
+          "quotes",
+          row.number, row.width, shown(sheet.grid.cell(row, row.width - 1)), sheet.names.size(),
+          sheet.delimiter);
+    }
+  }
+}
+
+void requireNoTotals(const Grid& grid) {
+  constexpr auto words =
+      std::to_array<std::string_view>({"total", "totals", "total:", "grand total", "sum", "summe", "gesamt"});
+  const Row& last = grid.rows.back();
+  const std::string_view title = grid.cell(last, 0);
+  const auto isAlike = [&](const Row& row) { return grid.cell(row, 0) == title; };
+  if (std::ranges::count(words, lowerCase(title)) != 0 && std::ranges::count_if(grid.rows, isAlike) == 1)
+    fail(
+        "row {}, column 1: {} looks like a row of totals; set skipRows to leave it out, or headerRow to keep "
+        "it",
+        last.number, shown(title));
 }
 
 void checkOptions(const CsvOptions& options) {
@@ -129,18 +103,22 @@ Sheet readSheet(std::string_view text, const CsvOptions& options) {
   sheet.grid = split(text, sheet.delimiter);
   if (sheet.grid.rows.empty()) fail("it is empty");
   if (options.headerRow || options.columnNames.empty()) {
-    sheet.headerRow = options.headerRow ? *options.headerRow : findHeader(sample(text, sheet.delimiter));
+    sheet.headerRow = options.headerRow ? *options.headerRow : findHeader(text, sheet.delimiter);
     takeHeader(sheet);
   }
   if (!options.columnNames.empty()) sheet.names = options.columnNames;
 
-  if (sheet.grid.rows.empty()) fail("it has no row below its header, in row {}", sheet.headerRow);
-  for (const Row& row : sheet.grid.rows) {
-    if (row.width <= sheet.names.size()) continue;
-    fail("row {}, column {}: {} lies beyond the {} named columns; a cell that holds a {:?} must be in quotes",
-         row.number, row.width, shown(sheet.grid.cell(row, row.width - 1)), sheet.names.size(),
-         sheet.delimiter);
+  // In a table of one column, a row of "" is a missing value, and not a blank one.
+  if (sheet.names.size() == 1) {
+    for (const std::uint32_t number : sheet.grid.loneEmptyCells) {
+      if (number > sheet.headerRow) sheet.grid.rows.push_back({number, 0, 0, 1});
+    }
+    std::ranges::sort(sheet.grid.rows, {}, &Row::number);
   }
+  skipRows(sheet.grid, options.skipRows);
+  if (sheet.grid.rows.empty()) fail("it has no row below its header, in row {}", sheet.headerRow);
+  requireAligned(sheet);
+  if (!options.headerRow && options.columnNames.empty()) requireNoTotals(sheet.grid);
   return sheet;
 }
 

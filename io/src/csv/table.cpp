@@ -18,17 +18,33 @@ using namespace detail;
 
 namespace {
 
-/// Finds columns by name: the one that is spelled so, or else the one that differs only in case.
+/// With one plain space for each run of white space: names that look alike are alike.
+std::string spaced(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const std::size_t length = text.size();
+    while (consume(text, " ") || consume(text, "\u00A0") || consume(text, "\t") || consume(text, "\r") ||
+           consume(text, "\n")) {
+    }
+    if (text.size() != length) plain += ' ';
+    if (text.empty()) break;
+    plain += text.front();
+    text.remove_prefix(1);
+  }
+  return plain;
+}
+
+/// Finds columns by name: the one that is spelled so, or else the one that differs only in case or spaces.
 class ColumnIndex {
  public:
   explicit ColumnIndex(const Sheet& sheet) : sheet_(sheet) {
     for (std::size_t column = 0; column < sheet.names.size(); ++column) {
-      if (!sheet.names[column].empty()) columns_[lowerCase(sheet.names[column])].push_back(column);
+      if (!sheet.names[column].empty()) columns_[lowerCase(spaced(sheet.names[column]))].push_back(column);
     }
   }
 
   std::vector<std::size_t> all(const std::string& name) const {
-    const auto alike = columns_.find(lowerCase(name));
+    const auto alike = columns_.find(lowerCase(spaced(name)));
     if (alike == columns_.end()) {
       if (sheet_.headerRow == 0)
         fail("no column is named {}, but only {}", shown(name), listing(sheet_.names));
@@ -64,10 +80,10 @@ std::optional<double> valueOfLabel(std::string_view label) {
 
 /// "NA" may be a class, but is more often a gap.
 std::vector<std::string> classNamesIn(const Sheet& sheet, std::size_t column) {
-  std::set<std::string_view> seen;
-  std::map<std::string, std::string_view> spellings;
+  std::set<std::string> seen;
+  std::map<std::string, std::string> spellings;
   for (const Grid::Row& row : sheet.grid.rows) {
-    const std::string_view cell = sheet.grid.cell(row, column);
+    const std::string cell = spaced(sheet.grid.cell(row, column));
     if (cell.empty() || !seen.insert(cell).second) continue;
     if (isMissing(cell))
       fail("{}: the cell is {}; if that is a class, give the classes' names", placeOf(sheet, row, column),
@@ -89,14 +105,15 @@ std::vector<std::string> classNamesIn(const Sheet& sheet, std::size_t column) {
 }
 
 Classes classesIn(const Sheet& sheet, std::size_t column, const std::vector<std::string>& names) {
-  std::map<std::string_view, std::int64_t> numbers;
+  std::map<std::string, std::int64_t> numbers;
   for (const std::string& name : names) {
-    if (!numbers.emplace(name, numbers.size()).second) fail("the class {} is named twice", shown(name));
+    if (!numbers.emplace(spaced(name), numbers.size()).second)
+      fail("the class {} is named twice", shown(name));
   }
   std::vector<std::int64_t> labels;
   for (const Grid::Row& row : sheet.grid.rows) {
     const std::string_view cell = sheet.grid.cell(row, column);
-    const auto found = numbers.find(cell);
+    const auto found = numbers.find(spaced(cell));
     if (found == numbers.end() && cell.empty()) fail("{}: the cell is empty", placeOf(sheet, row, column));
     if (found == numbers.end())
       fail("{}: {} is none of the classes {}", placeOf(sheet, row, column), shown(cell), listing(names));
@@ -150,10 +167,10 @@ NDArray Table::numbers(const std::vector<std::string>& names, const NumberOption
   });
 }
 
-Classes Table::classes(const std::string& column, const std::vector<std::string>& names) const {
+Classes Table::classes(const std::string& column, const ClassOptions& options) const {
   return withFile("classes", sheet().path, [&] {
     const std::size_t place = ColumnIndex(*sheet_).one(column);
-    return classesIn(*sheet_, place, names.empty() ? classNamesIn(*sheet_, place) : names);
+    return classesIn(*sheet_, place, options.names.empty() ? classNamesIn(*sheet_, place) : options.names);
   });
 }
 

@@ -27,23 +27,17 @@ const std::string checksumKey = "dodiff.checksum";
 const std::string graphArray = "dodiff/graph";
 constexpr std::size_t longestGraphInHeader = 32 << 20;
 
+/// zlib would take the null pointer of an empty array as a call to start anew.
+std::uint32_t extended(std::uint32_t sum, std::string_view bytes) {
+  return bytes.empty() ? sum : crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
 /// It covers what the file says, not where: a tool may write the same arrays and metadata in another order.
 std::string checksumOf(const Metadata& metadata, const Arrays& arrays) {
-  uLong sum = 0;
-  const auto add = [&](std::string_view bytes) {
-    // zlib takes the null pointer of an empty array as a call to start anew.
-    if (!bytes.empty()) sum = crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  };
-  for (const std::string& key : {versionKey, complexKey, graphKey}) {
-    if (metadata.contains(key)) add(metadata.at(key));
-    add("\n");
-  }
-  for (const auto& [name, array] : arrays) {
-    add(fmt::format("{}\n{}\n{}\n", name, storedTypeOf(array.dataType()).inSafetensors,
-                    fmt::join(array.shape().toVector(), ",")));
-    add(bytesOf(array));
-  }
-  return fmt::format("crc32:{:08x}", sum);
+  std::uint32_t sum = 0;
+  for (const std::string& key : {versionKey, complexKey, graphKey})
+    sum = extended(metadata.contains(key) ? extended(sum, metadata.at(key)) : sum, "\n");
+  return fmt::format("crc32:{:08x}", crcOf(arrays, sum));
 }
 
 /// The same buffer in another type and shape.
@@ -78,6 +72,15 @@ void requireVersion(const Metadata& metadata) {
 }
 
 }  // namespace
+
+std::uint32_t crcOf(const Arrays& arrays, std::uint32_t sum) {
+  for (const auto& [name, array] : arrays) {
+    sum = extended(sum, fmt::format("{}\n{}\n{}\n", name, storedTypeOf(array.dataType()).inSafetensors,
+                                    fmt::join(array.shape().toVector(), ",")));
+    sum = extended(sum, bytesOf(array));
+  }
+  return sum;
+}
 
 void writeModel(const SavedModel& model, const std::filesystem::path& path) {
   Metadata metadata = {{versionKey, std::to_string(formatVersion)}};

@@ -89,8 +89,11 @@ WeightsReport loadWeights(SameDiff& sd, const std::filesystem::path& path, const
     if (!isModelFile(path))
       return assignByName(Access::graph(sd), isWeight, readArrayFile(path, {}), options);
     Arrays arrays = readModel(path).arrays;
-    std::erase_if(
-        arrays, [](const auto& each) { return isReservedName(each.first) || namesUpdaterState(each.first); });
+    std::erase_if(arrays, [&](const auto& each) {
+      const Variable* own = Access::graph(sd).find(each.first);
+      return (isReservedName(each.first) || namesUpdaterState(each.first)) &&
+             (own == nullptr || !isWeight(*own));
+    });
     return assignByName(Access::graph(sd), isWeight, arrays, options);
   });
 }

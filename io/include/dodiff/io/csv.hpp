@@ -21,12 +21,18 @@ struct CsvOptions {
   std::optional<char> decimalMark = {};        // '.' or ','
   std::optional<std::int64_t> headerRow = {};  // counted from 1, as a spreadsheet does
   std::vector<std::string> columnNames = {};   // for a file with no header, or in place of headerRow's
+  std::vector<std::int64_t> skipRows = {};     // such as units or totals; -1 is the last that is not blank
   std::string encoding = "UTF-8";              // or another of iconv's, such as "UTF-16" or "WINDOWS-1252"
 };
 
 struct NumberOptions {
   DataType dataType = DataType::Float32;
   std::optional<double> missing = {};  // stands for cells that are empty, NA or NaN, which are else errors
+};
+
+struct ClassOptions {
+  std::vector<std::string> names =
+      {};  // those of another table, to number them alike; by default those found
 };
 
 struct Classes {
@@ -43,11 +49,11 @@ class Table {
   std::vector<std::string> columns() const;
   std::vector<std::string> columnsExcept(const std::vector<std::string>& names) const;
 
-  /// [rows, columns], in the order given.
+  /// [rows, columns], in the order given. True and False are 1 and 0.
   NDArray numbers(const std::vector<std::string>& names, const NumberOptions& options = {}) const;
 
-  /// Numbers the distinct texts of a column. Given the `names` from another table, it numbers them alike.
-  Classes classes(const std::string& column, const std::vector<std::string>& names = {}) const;
+  /// Numbers the distinct texts of a column.
+  Classes classes(const std::string& column, const ClassOptions& options = {}) const;
 
   std::vector<std::string> texts(const std::string& column) const;
 

@@ -40,7 +40,7 @@ struct DataSplit {
 DataSplit splitData(const Arrays& data, double heldOutShare, std::uint64_t seed = 0);
 
 struct TrainingConfig {
-  SDVariable loss = {};  // a mean over the batch; by default the sum of the graph's loss variables
+  SDVariable loss = {};  // best a mean over the batch, since it is summed; by default the graph's losses
   Updater updater = Adam{};
   MinimizeOptions minimize = {};
   std::int64_t epochs = 1;
@@ -52,6 +52,7 @@ struct TrainingConfig {
   DataSet validation = {};
   std::map<std::string, SDVariable> metrics = {};  // the history has the mean of each one's elements
   std::vector<Listener> listeners = {};
+  bool training = true;  // as in PlanSpec; without it, running statistics are used and stay as they are
 };
 
 /// Trains the graph's vars. A later call goes on from their values and the updater's states. A loss that is

@@ -22,7 +22,8 @@ struct History {
   std::int64_t epochs() const;
 
   /// Throws if no curve has that name.
-  const std::vector<double>& operator[](const std::string& name) const;
+  const std::vector<double>& operator[](const std::string& name) const&;
+  std::vector<double> operator[](const std::string& name) && { return (*this)[name]; }
 
   bool operator==(const History& other) const = default;
 };

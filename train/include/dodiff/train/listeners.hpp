@@ -26,16 +26,15 @@ class Training {
   SameDiff& sameDiff() const;
   const History& history() const;
 
-  /// How many epochs are finished, and how many are asked for.
-  std::int64_t epoch() const;
-  std::int64_t epochs() const;
+  std::int64_t epochsDone() const;
+  std::int64_t epochCount() const;
 
-  /// The same for the batches of the epoch under way.
-  std::int64_t batch() const;
-  std::int64_t batches() const;
+  /// Of the epoch under way.
+  std::int64_t batchesDone() const;
+  std::int64_t batchCount() const;
 
-  /// How many steps have been taken, those before a checkpoint included.
-  std::int64_t step() const;
+  /// Those before a checkpoint included.
+  std::int64_t stepsDone() const;
 
   /// The loss of the last batch, and its mean over the epoch so far.
   double loss() const;
@@ -91,7 +90,7 @@ Listener progressBar(std::ostream& stream);
 
 struct EarlyStoppingOptions {
   std::string monitor = "validation/loss";  // a curve of the history
-  bool maximize = false;                    // as for an accuracy
+  std::optional<bool> maximize = {};        // needed for any curve but a loss: true for an accuracy
   std::int64_t patience = 3;                // it stops after so many epochs in a row with no improvement
   double minDelta = 0;                      // which must be by more than this
   bool restoreBest = true;                  // fit ends with the weights of the best epoch
@@ -105,7 +104,7 @@ struct CheckpointOptions {
 };
 
 /// Keeps the latest checkpoint in one file. A program that is run again goes on from it, to the very bits of
-/// an unbroken run.
+/// an unbroken run. So each call of fit needs a file of its own.
 Listener checkpoints(const std::filesystem::path& path, const CheckpointOptions& options = {});
 
 /// Listeners of one function.
