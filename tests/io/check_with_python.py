@@ -33,7 +33,9 @@ def check_same(ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray]) -> No
 def check_arrays(folder: Path) -> None:
     rng = np.random.default_rng(0)
     arrays = {
-        f'größe/"{code}" {shape}': np.asarray(rng.uniform(0, 100, shape) * (1 + 2j if code[0] == "c" else 1), code)
+        f'größe/"{code}" {shape}': np.asarray(
+            rng.uniform(0, 100, shape) * (1 + 2j if code[0] == "c" else 1), code
+        )
         for code in TYPES
         for shape in [(), (0, 2), (3,), (2, 1, 50)]
     }

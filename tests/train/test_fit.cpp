@@ -187,6 +187,21 @@ TEST_CASE("fit refuses bad data and settings before its first step") {
   CHECK(model.value() == 0);
 }
 
+TEST_CASE("fit adds only the updater's states to the graph, and keeps what a listener adds") {
+  Mean model;
+  const std::size_t before = model.sd.variables().size();
+  model.config.updater = Adam{};
+  for (int i = 0; i < 3; ++i) model.train({1, 2});
+  CHECK(refuses([&] { model.train({notANumber}); }, "NaN"));
+  CHECK(model.sd.variables().size() == before + 3);
+  CHECK(model.sd.getVariable("w/adam/step").getArr().item<std::int64_t>() == 3);
+
+  SDVariable doubled;
+  model.config.listeners = {afterEachEpoch([&](Training&) { doubled = 2 * model.w; })};
+  model.train({1, 2});
+  CHECK(doubled.eval().item<double>() == 2 * model.value());
+}
+
 TEST_CASE("listeners hear of each event in order") {
   struct Recorder final : TrainingListener {
     void onStart(Training& /*run*/) override { log << "start"; }

@@ -16,8 +16,6 @@ class BatchPlans {
   /// One that reads this batch.
   Plan& planFor(const Arrays& batch);
 
-  const PlanSpec& spec() const { return spec_; }
-
   /// The spec with the batch among its feeds.
   PlanSpec specFor(const Arrays& batch) const;
 

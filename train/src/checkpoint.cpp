@@ -56,12 +56,12 @@ Progress progressIn(const Arrays& own, Progress progress) {
 
 }  // namespace
 
-void saveCheckpoint(const SameDiff& sd, const Progress& progress, const Arrays& listenerStates,
-                    const std::filesystem::path& path) {
+void saveCheckpoint(const SameDiff& sd, std::size_t variableCount, const Progress& progress,
+                    const Arrays& listenerStates, const std::filesystem::path& path) {
   const Graph& graph = Access::graph(sd);
   const auto lock = graph.lock();
   withFile("saveCheckpoint", path, [&] {
-    SavedModel model = flatten(graph);
+    SavedModel model = flatten(graph, variableCount);
     const auto add = [&](const std::string& name, const NDArray& array) {
       model.arrays[prefix + name] = array;
     };

@@ -29,8 +29,9 @@ struct Progress {
   History history;
 };
 
-void saveCheckpoint(const SameDiff& sd, const Progress& progress, const Arrays& listenerStates,
-                    const std::filesystem::path& path);
+/// With the first so many variables of the graph.
+void saveCheckpoint(const SameDiff& sd, std::size_t variableCount, const Progress& progress,
+                    const Arrays& listenerStates, const std::filesystem::path& path);
 
 /// Sets the vars, the states and `progress`, or throws and sets none. Returns the listeners' states.
 Arrays restoreCheckpoint(SameDiff& sd, Progress& progress, const std::filesystem::path& path);

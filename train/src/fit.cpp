@@ -1,8 +1,5 @@
 #include "dodiff/train/fit.hpp"
 
-#include "dodiff/ops/math.hpp"
-#include "dodiff/ops/reduce.hpp"
-
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "linalg/array_access.hpp"
@@ -13,28 +10,10 @@ namespace dodiff {
 
 using namespace detail;
 
-namespace {
-
-SDVariable totalLoss(const Graph& graph, const SDVariable& given) {
-  const SDVariables losses = given ? SDVariables{given} : graph.losses;
-  if (losses.empty()) fail("there is no loss; set the config's, or call setLossVariables");
-  SDVariable total;
-  for (const SDVariable& loss : losses) {
-    graph.member(loss);
-    Input(loss, "loss").requireType(types::floating);
-    const SDVariable own = loss.shape().rank() == 0 ? loss : sum(loss);
-    total = total ? total + own : own;
-  }
-  return total;
-}
-
-}  // namespace
-
 History fit(SameDiff& sd, const DataSet& data, const TrainingConfig& config, std::source_location location) {
   const CallSite site{"fit", location};
-  Graph& graph = Access::graph(sd);
-  const auto trainer = build(
-      site, graph, [&] { return std::make_unique<Trainer>(totalLoss(graph, config.loss), data, config); });
+  const auto trainer =
+      build(site, Access::graph(sd), [&] { return std::make_unique<Trainer>(sd, data, config); });
   return located(site, [&] { return trainer->run(); }, Inner::Keep);
 }
 

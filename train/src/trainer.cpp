@@ -4,11 +4,13 @@
 #include <numeric>
 
 #include "dodiff/ops/math.hpp"
+#include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/checks.hpp"
 #include "autodiff/graph.hpp"
 #include "curve_names.hpp"
 #include "io/saved_model.hpp"
+#include "io/updater_states.hpp"
 #include "linalg/error_context.hpp"
 #include "ops/required.hpp"
 #include "seeds.hpp"
@@ -16,6 +18,19 @@
 
 namespace dodiff::detail {
 namespace {
+
+SDVariable totalLoss(const Graph& graph, const SDVariable& given) {
+  const SDVariables losses = given ? SDVariables{given} : graph.losses;
+  if (losses.empty()) fail("there is no loss; set the config's, or call setLossVariables");
+  SDVariable total;
+  for (const SDVariable& loss : losses) {
+    graph.member(loss);
+    Input(loss, "loss").requireType(types::floating);
+    const SDVariable own = loss.shape().rank() == 0 ? loss : sum(loss);
+    total = total ? total + own : own;
+  }
+  return total;
+}
 
 SDVariables withMetrics(const SDVariable& loss, const TrainingConfig& config) {
   SDVariables figures = {loss};
@@ -37,6 +52,23 @@ PlanSpec stepSpec(const SDVariable& loss, const TrainingConfig& config) {
           .training = config.training};
 }
 
+/// The updater's states outlast the nodes of its step, so they are added first. A trial tells which they are.
+Graph& withUpdaterStates(Graph& graph, const TrainingConfig& config) {
+  std::vector<std::pair<std::string, NDArray>> states;
+  {
+    const Transaction uncommitted(graph);
+    const std::size_t first = graph.variables().size();
+    minimizeBy(totalLoss(graph, config.loss), config.updater, config.minimize);
+    for (const auto& variable : std::span(graph.variables()).subspan(first)) {
+      if (isWritable(*variable) && namesUpdaterState(variable->name))
+        states.emplace_back(variable->name, variable->value);
+    }
+  }
+  for (const auto& [name, value] : states)
+    graph.addLeaf(VariableType::State, name, {value.dataType(), value.shape()}, value);
+  return graph;
+}
+
 double meanOf(const NDArray& array) {
   return dispatch < types::real |
          types::boolean > (array.dataType(), [&]<class T>() {
@@ -53,15 +85,19 @@ void add(Totals& totals, const Plan& plan, std::int64_t examples) {
 
 }  // namespace
 
-Trainer::Trainer(const SDVariable& loss, const DataSet& data, const TrainingConfig& config)
-    : sd_(loss.sameDiff()),
+Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config)
+    : sd_(sd),
       config_(config),
       data_(data),
-      loss_(loss),
+      nodes_(withUpdaterStates(Access::graph(sd), config),
+             [&] {
+               loss_ = totalLoss(Access::graph(sd), config.loss);
+               stepSpec_ = stepSpec(loss_, config);
+             }),
       batches_(data, config.batchSize, config.dropLast),
-      steps_(sd_, stepSpec(loss, config)),
-      validation_(sd_, {.feeds = config.feeds, .outputs = withMetrics(loss, config)}),
-      divergence_(steps_.spec().updates) {
+      steps_(sd, stepSpec_),
+      validation_(sd, {.feeds = config.feeds, .outputs = withMetrics(loss_, config)}),
+      divergence_(stepSpec_.updates) {
   requireAtLeast("epochs", config.epochs, 0);
   if (std::ranges::count(config.listeners, nullptr) != 0) fail("a listener is null");
   progress_.settings = {{"examples", batches_.examples()},
@@ -177,7 +213,7 @@ void Trainer::saveCheckpoints() {
     }
   }
   for (const std::filesystem::path& path : std::exchange(checkpointsDue_, {}))
-    saveCheckpoint(sd_, progress_, states, path);
+    saveCheckpoint(sd_, nodes_.lastingCount(), progress_, states, path);
 }
 
 /// It takes a pass over the data, so it is left until a checkpoint needs it.

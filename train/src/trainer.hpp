@@ -8,14 +8,14 @@
 #include "batches.hpp"
 #include "checkpoint.hpp"
 #include "divergence.hpp"
+#include "temporary_nodes.hpp"
 
 namespace dodiff::detail {
 
 /// One call of fit.
 class Trainer {
  public:
-  /// `loss` is a scalar. Adds the nodes of a step to the graph.
-  Trainer(const SDVariable& loss, const DataSet& data, const TrainingConfig& config);
+  Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config);
 
   History run();
 
@@ -39,7 +39,9 @@ class Trainer {
   SameDiff& sd_;
   const TrainingConfig& config_;
   const DataSet& data_;
-  SDVariable loss_;
+  SDVariable loss_;  // a scalar
+  PlanSpec stepSpec_;
+  TemporaryNodes nodes_;  // of those two
   Batches batches_;
   std::optional<Batches> validationBatches_;
   BatchPlans steps_, validation_;

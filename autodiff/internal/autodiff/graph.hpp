@@ -96,6 +96,9 @@ class Graph : public std::enable_shared_from_this<Graph> {
   /// Makes the last node the origin of those before it, from `first` on, that have none.
   void claimAsRule(std::size_t first);
 
+  /// Takes back all but the first so many.
+  void truncate(std::size_t variableCount, std::size_t nodeCount) noexcept;
+
   /// `name` inside the open name scopes.
   std::string scoped(std::string_view name) const;
   void rename(Variable& variable, const std::string& name);
@@ -132,7 +135,6 @@ class Graph : public std::enable_shared_from_this<Graph> {
   Variable& addVariable(VariableType kind, const TensorType& type);
   void requireFree(const std::string& name) const;
   void nameAutomatically(Variable& variable, std::string_view stem);
-  void truncate(std::size_t variableCount, std::size_t nodeCount) noexcept;
 
   mutable std::recursive_mutex mutex_;
   std::vector<std::shared_ptr<Variable>> variables_;

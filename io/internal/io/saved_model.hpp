@@ -1,6 +1,7 @@
 // A graph as text and arrays, and the file that holds them. docs/files.md has the format.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -24,8 +25,8 @@ inline std::string constantKey(const std::string& name) { return "dodiff/constan
 /// Whether an op is one that only a user's registry can make.
 bool isOwnOp(const DifferentialFunction& op);
 
-/// The arrays are the graph's own buffers. The caller holds its lock.
-SavedModel flatten(const Graph& graph);
+/// Of its first so many variables. The arrays are the graph's own buffers. The caller holds its lock.
+SavedModel flatten(const Graph& graph, std::size_t variableCount = SIZE_MAX);
 
 /// The graph takes the arrays as its buffers.
 SameDiff rebuild(const SavedModel& model, const OpRegistry& ownOps);

@@ -68,7 +68,7 @@ bool isOwnOp(const DifferentialFunction& op) {
   return !isCustomGradient(traits) && (!traits.builtIn || builtInOps().find(op.opName()) == nullptr);
 }
 
-SavedModel flatten(const Graph& graph) {
+SavedModel flatten(const Graph& graph, std::size_t variableCount) {
   Json first = {{"seed", graph.options.seed}, {"streams", graph.streams}, {"losses", Json::array()}};
   for (const SDVariable& loss : graph.losses) first["losses"].push_back(Access::variable(loss).id);
   if (graph.training != nullptr) first["training"] = graph.training->id;
@@ -76,6 +76,7 @@ SavedModel flatten(const Graph& graph) {
 
   SavedModel model{jsonText(first) + '\n', {}};
   for (const auto& variable : graph.variables()) {
+    if (variable->id == variableCount) break;
     const Node* node = variable->creator;
     if (node != nullptr && node->outputs.front() != variable.get()) continue;
     model.graph += jsonText(node != nullptr ? nodeLine(*node) : leafLine(*variable, model.arrays)) + '\n';

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "autodiff/graph.hpp"
+
+namespace dodiff::detail {
+
+/// Nodes that are taken out of their graph again, unless something has been added after them. Unlike a
+/// Transaction, it does not keep the graph locked. No plan of them may outlive it.
+class TemporaryNodes {
+ public:
+  /// They are what `add` adds.
+  template <class Add>
+  TemporaryNodes(Graph& graph, const Add& add) : graph_(graph.shared_from_this()) {
+    const auto lock = graph.lock();
+    firstVariable_ = graph.variables().size();
+    firstNode_ = graph.nodeCount();
+    add();
+    end_ = graph.variables().size();
+  }
+  TemporaryNodes(const TemporaryNodes&) = delete;
+  TemporaryNodes& operator=(const TemporaryNodes&) = delete;
+
+  ~TemporaryNodes() {
+    const auto lock = graph_->lock();
+    if (lastingCount() == firstVariable_) graph_->truncate(firstVariable_, firstNode_);
+  }
+
+  /// How many variables the graph would be left with now.
+  std::size_t lastingCount() const {
+    const auto& variables = graph_->variables();
+    const auto isNeeded = [&](const auto& variable) { return isWritable(*variable) || variable->id >= end_; };
+    return std::any_of(variables.begin() + firstVariable_, variables.end(), isNeeded) ? variables.size()
+                                                                                      : firstVariable_;
+  }
+
+ private:
+  std::shared_ptr<Graph> graph_;
+  std::size_t firstVariable_, firstNode_, end_;
+};
+
+}  // namespace dodiff::detail
