@@ -1,7 +1,6 @@
 #include "gzip_reader.hpp"
 
 #include <unistd.h>
-#include <zlib.h>
 
 #include "io/files.hpp"
 

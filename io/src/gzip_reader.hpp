@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-struct gzFile_s;
+#include <zlib.h>
 
 namespace dodiff::detail {
 

@@ -88,6 +88,11 @@ bool suitsTiles(DataType type, const Gemm& gemm) {
          (gemm.packedB || std::min({gemm.rows, gemm.columns, gemm.depth}) < largeSide);
 }
 
+/// Columns are cut between panels, unless they are all in one and not yet packed.
+std::int64_t columnUnit(DataType type, const Gemm& gemm) {
+  return gemm.packedB || gemm.columns > panelWidth(type) ? panelWidth(type) : 16;
+}
+
 }  // namespace
 
 std::optional<Factor> Factor::through(const Walk& walk, DataType type) const {
@@ -183,8 +188,7 @@ void MatrixProduct::cutIntoBlocks(bool isTiled, std::int64_t laterCost) {
     if (takesFewRows && block_.rows >= 8) return halve(block_.rows, 4, fewestRows);
     if (block_.rows >= std::min(block_.columns, 2 * fewestRows) && halve(block_.rows, 4, fewestRows))
       return true;
-    return halve(block_.columns,
-                 whole_.packedB || block_.columns > panelWidth(type_) ? panelWidth(type_) : 16,
+    return halve(block_.columns, columnUnit(type_, block_),
                  count < severalBlocks ? fewestColumns : 4 * fewestColumns);
   };
   const auto cost = [&] {

@@ -16,7 +16,7 @@ class RandomGraph {
     const std::vector<Shape> shapes = {{1, 1},    {2, 2},   {5, 5},    {19, 19},  {1, 9},    {9, 1},
                                        {6, 4},    {33, 8},  {70, 70},  {401, 3},  {260, 7},  {131, 20},
                                        {2100, 2}, {9, 300}, {3, 1100}, {2, 4100}, {250, 66}, {700, 48}};
-    const Shape whole = shapes[pick(shapes.size())];
+    const Shape& whole = shapes[pick(shapes.size())];
     rows_ = whole[0];
     columns_ = whole[1];
     for (const Shape& shape : {whole, whole, Shape{columns_}, Shape{rows_, 1}, Shape{}}) {

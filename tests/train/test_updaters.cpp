@@ -73,7 +73,7 @@ TEST_CASE("each updater, penalty, clip and schedule takes PyTorch's steps") {
     INFO(each["name"]);
     Problem problem(type);
     const Setting setting = settingsFor(problem).at(count++);
-    REQUIRE(setting.name == each["name"]);
+    REQUIRE(setting.name == each["name"].get<std::string>());
     const NDArray path = problem.pathOf(minimize(problem.loss, setting.updater, setting.options), 12);
     CHECK(near(path, arrayOf(each["path"]), 0, type == DataType::Float32 ? 2e-5 : 1e-12));
   }
