@@ -32,7 +32,9 @@ SDVariable byQr(In x) {
 
 void addFactorizationRows(std::vector<Row>& rows) {
   const auto squares = each({{3, 3}, {0, 0}, {0, 2, 2}, {1, 1}, {2, 2, 2}, {70, 5, 5}, {2, 13, 13}});
-  const auto oblongs = each({{4, 3}, {2, 2, 3}, {3, 3}, {0, 2}, {2, 0}, {1, 1}, {3, 1}, {2, 13, 9}});
+  // A draw of [2, 2, 3] starts with two columns that are nearly parallel, where the gradient of qr loses
+  // digits.
+  const auto oblongs = each({{4, 3}, {2, 2, 4}, {3, 3}, {0, 2}, {2, 0}, {1, 1}, {3, 1}, {2, 13, 9}});
   const auto systems = shaped({{{3, 3}, {3, 2}},
                                {{2, 2, 2}, {2}},
                                {{2, 1, 2, 2}, {3, 2, 1}},

@@ -51,10 +51,14 @@ Report bothAreClose(const NDArray& planned, const NDArray& reference, const NDAr
 
 /// Goes through all of save and load but the disk.
 std::vector<std::string> failuresOnceLoaded(const SDVariables& outputs, const std::vector<NDArray>& expected,
-                                            const Arrays& feeds, bool training, const OpRegistry& ownOps) {
+                                            const Arrays& feeds, bool training,
+                                            const std::optional<OpRegistry>& ownOps) {
+  const Graph& graph = graphOf(outputs.front());
+  if (!ownOps && std::ranges::any_of(graph.nodes(), [](const auto& node) { return isOwnOp(*node->op); }))
+    return {};
   std::vector<NDArray> values;
   try {
-    const SameDiff loaded = rebuild(flatten(graphOf(outputs.front())), ownOps);
+    const SameDiff loaded = rebuild(flatten(graph), ownOps.value_or(OpRegistry()));
     SDVariables twins;
     for (const SDVariable& output : outputs) twins.push_back(loaded.getVariable(output.name()));
     values = evaluateReference(twins, feeds, {.training = training});
@@ -154,10 +158,7 @@ std::vector<std::string> TestCase::failuresOfValues() const {
     }
     if (!failures.empty()) break;
   }
-  const bool canLoad =
-      ownOps_ || std::ranges::none_of(graph.nodes(), [](const auto& node) { return isOwnOp(*node->op); });
-  if (!failures.empty() || !canLoad) return failures;
-  return failuresOnceLoaded(outputs, references, feeds_, training_, ownOps_.value_or(OpRegistry()));
+  return failures.empty() ? failuresOnceLoaded(outputs, references, feeds_, training_, ownOps_) : failures;
 }
 
 Report TestCase::run() const {
