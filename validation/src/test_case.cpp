@@ -156,9 +156,9 @@ std::vector<std::string> TestCase::failuresOfValues() const {
                                        run, report.text()));
       }
     }
-    if (!failures.empty()) break;
+    if (!failures.empty()) return failures;
   }
-  return failures.empty() ? failuresOnceLoaded(outputs, references, feeds_, training_, ownOps_) : failures;
+  return failuresOnceLoaded(outputs, references, feeds_, training_, ownOps_);
 }
 
 Report TestCase::run() const {
