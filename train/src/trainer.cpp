@@ -19,6 +19,8 @@
 namespace dodiff::detail {
 namespace {
 
+constexpr TypeSet averageable = types::real | types::boolean;
+
 SDVariable totalLoss(const Graph& graph, const SDVariable& given) {
   const SDVariables losses = given ? SDVariables{given} : graph.losses;
   if (losses.empty()) fail("there is no loss; set the config's, or call setLossVariables");
@@ -38,7 +40,7 @@ SDVariables withMetrics(const SDVariable& loss, const TrainingConfig& config) {
     if (name.empty() || name == lossCurve || name.starts_with(validationPrefix))
       fail("a metric cannot be named \"{}\"", name);
     graphOf(loss).member(metric);
-    Input(metric, "metric").requireType(types::real | types::boolean);
+    Input(metric, "metric").requireType(averageable);
     figures.push_back(metric);
   }
   return figures;
@@ -70,11 +72,10 @@ Graph& withUpdaterStates(Graph& graph, const TrainingConfig& config) {
 }
 
 double meanOf(const NDArray& array) {
-  return dispatch < types::real |
-         types::boolean > (array.dataType(), [&]<class T>() {
-           const std::span<const T> values = array.values<T>();
-           return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-         });
+  return dispatch<averageable>(array.dataType(), [&]<class T>() {
+    const std::span<const T> values = array.values<T>();
+    return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  });
 }
 
 void add(Totals& totals, const Plan& plan, std::int64_t examples) {
