@@ -126,6 +126,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   std::int64_t streams = 0;  // how many random ops have been made
   Inspector* inspector = nullptr;
   bool checksNonFinite = false;
+  SDVariables outputs;
   SDVariables losses;
   std::unordered_map<const Variable*, SDVariable> lossGradients;
 

@@ -131,6 +131,12 @@ SDVariables SameDiff::variables() const {
   return handles;
 }
 
+SDVariables SameDiff::variables(VariableType kind) const {
+  SDVariables some = variables();
+  std::erase_if(some, [&](const SDVariable& variable) { return variable.variableType() != kind; });
+  return some;
+}
+
 void SameDiff::setLossVariables(const SDVariables& losses, Location location) {
   const auto lock = graph().lock();
   detail::located({"setLossVariables", location}, [&] {
@@ -146,6 +152,17 @@ void SameDiff::setLossVariables(const SDVariables& losses, Location location) {
 SDVariables SameDiff::getLossVariables() const {
   const auto lock = graph().lock();
   return graph_->losses;
+}
+
+void SameDiff::setOutputVariables(const SDVariables& outputs, Location location) {
+  const auto lock = graph().lock();
+  detail::located({"setOutputVariables", location}, [&] { membersOf(*graph_, outputs); });
+  graph_->outputs = outputs;
+}
+
+SDVariables SameDiff::getOutputVariables() const {
+  const auto lock = graph().lock();
+  return graph_->outputs;
 }
 
 Arrays SameDiff::output(const Arrays& feeds, const std::vector<std::string>& names) {

@@ -2,6 +2,7 @@
 
 #include "arrays/stored_array.hpp"
 #include "autodiff/graph.hpp"
+#include "autodiff/region.hpp"
 #include "io/saved_model.hpp"
 #include "linalg/type_set.hpp"
 #include "model/attribute_json.hpp"
@@ -69,8 +70,10 @@ bool isOwnOp(const DifferentialFunction& op) {
 }
 
 SavedModel flatten(const Graph& graph, std::size_t variableCount) {
-  Json first = {{"seed", graph.options.seed}, {"streams", graph.streams}, {"losses", Json::array()}};
-  for (const SDVariable& loss : graph.losses) first["losses"].push_back(Access::variable(loss).id);
+  Json first = {{"seed", graph.options.seed},
+                {"streams", graph.streams},
+                {"losses", placesOf(membersOf(graph, graph.losses))}};
+  if (!graph.outputs.empty()) first["outputs"] = placesOf(membersOf(graph, graph.outputs));
   if (graph.training != nullptr) first["training"] = graph.training->id;
   if (graph.runs != nullptr) first["runs"] = graph.runs->id;
 

@@ -89,6 +89,8 @@ class Builder {
     graph_.streams = integerIn(first.at("streams"));
     for (const std::int64_t place : integersIn(first.at("losses")))
       graph_.losses.push_back(Access::handle(at(place)));
+    for (const std::int64_t place : integersIn(first.value("outputs", Json::array())))
+      graph_.outputs.push_back(Access::handle(at(place)));
     if (first.contains("training"))
       graph_.training = &scalarAt(first["training"], VariableType::Constant, DataType::Bool);
     if (first.contains("runs")) graph_.runs = &scalarAt(first["runs"], VariableType::State, DataType::Int64);

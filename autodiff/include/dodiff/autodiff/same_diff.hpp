@@ -87,6 +87,8 @@ class SameDiff {
 
   /// All of them, in the order that they were made.
   SDVariables variables() const;
+  /// Those of one kind, such as the placeholders.
+  SDVariables variables(VariableType kind) const;
 
   /// Freezes a var: later calls of minimize and fit leave it as it is.
   void convertToConstant(const Argument& variable);
@@ -98,6 +100,10 @@ class SameDiff {
   /// What calculateGradients differentiates, and fit lowers by default: the sum of all their elements.
   void setLossVariables(const SDVariables& losses, Location location = Location::current());
   SDVariables getLossVariables() const;
+
+  /// What the model is for: those that an import finds, a saved file keeps, and the dodiff program computes.
+  void setOutputVariables(const SDVariables& outputs, Location location = Location::current());
+  SDVariables getOutputVariables() const;
 
   /// Computes the named variables, into arrays that the caller owns.
   Arrays output(const Arrays& feeds, const std::vector<std::string>& names);
