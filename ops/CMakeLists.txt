@@ -47,6 +47,7 @@ dodiff_module(ops AFTER autodiff
     shape/permute.cpp
     shape/scatter.cpp
     shape/shape_ops.cpp
+    shape/size_formula.cpp
     shape/slice.cpp
     sparse/sampled_product.cpp
     sparse/sparse_kernels.cpp

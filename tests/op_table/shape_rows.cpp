@@ -52,6 +52,11 @@ void addSlicingRows(std::vector<Row>& rows) {
           {"unstack()", floating, [](In x) { return unstack(reshape(x[0], {2, -1}))[1]; },
            each({{2, 3}, {4}})},
           {"resized", anyType, [](In x) { return tile(x[0], {2, 3}); }, each({{2, 3}, {0, 1}, {1, 1}})},
+          {"computed_sizes", anyType,
+           [](In x) {
+             return reshapeLike(x[0], registered("computed_sizes", {{"formula", "0:1 1 0:0 *"}})(x));
+           },
+           each({{2, 3}, {0, 1}})},
           {"pad() with a constant", anyType, padded(PadMode::Constant), each({{2, 3}, {0, 1}})},
           {"pad() by reflection", anyType, padded(PadMode::Reflect), each({{2, 3}})},
           {"pad() by the edge", anyType, padded(PadMode::Edge), each({{2, 3}, {1, 1}})},

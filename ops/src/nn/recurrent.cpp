@@ -7,6 +7,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "ops/recurrence.hpp"
 #include "ops/required.hpp"
 #include "ops/shape_ops.hpp"
 #include "reduce/reduction.hpp"
@@ -18,16 +19,6 @@ using namespace detail;
 namespace {
 
 using In = const SDVariable&;
-
-struct Cell {
-  int gates;
-  std::size_t states;
-
-  /// The next states, of which the first is the hidden one, from the two linear terms of the gates.
-  SDVariables (*next)(In fromInput, In fromHidden, const SDVariables& states);
-};
-
-SDVariables gatesOf(In terms, int count) { return unstack(splitAxis(terms, -1, count), -2); }
 
 SDVariables lstmStep(In fromInput, In fromHidden, const SDVariables& states) {
   const SDVariables gates = gatesOf(fromInput + fromHidden, 4);
@@ -72,7 +63,12 @@ SDVariable stepsWithin(In sequences, In lengths) {
   return expandDims(expandDims(iota(sequences, 0), 1) < cast(valid, DataType::Int64), -1);
 }
 
-Recurrence recur(const Cell& cell, In x, const RecurrentWeights& weights, const RecurrentAttrs& attrs) {
+}  // namespace
+
+SDVariables detail::gatesOf(In terms, int count) { return unstack(splitAxis(terms, -1, count), -2); }
+
+Recurrence detail::recur(const Cell& cell, In x, const RecurrentWeights& weights,
+                         const RecurrentAttrs& attrs) {
   Input(x).requireType(types::floating);
   Input(x).requireRank(3);
   if (!weights.input || !weights.recurrent) fail("the weights need both .input and .recurrent");
@@ -109,8 +105,6 @@ Recurrence recur(const Cell& cell, In x, const RecurrentWeights& weights, const 
   const Scanned all = scan(initial, sequences, step, {.reverse = attrs.reverse});
   return {swapped(all.outputs[0]), all.carry[0], cell.states == 1 ? SDVariable() : all.carry[1]};
 }
-
-}  // namespace
 
 Recurrence lstm(const Argument& x, const RecurrentWeights& weights, const RecurrentAttrs& attrs) {
   return build("lstm", x, [&] { return recur({4, 2, lstmStep}, x, weights, attrs); });

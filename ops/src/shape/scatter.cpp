@@ -9,6 +9,7 @@
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "ops/element_functions.hpp"
+#include "ops/scatter_max.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 #include "shape/indices.hpp"
@@ -137,6 +138,10 @@ SDVariable reduceSegments(const SDVariable& x, const SDVariable& ids, std::int64
 }
 
 }  // namespace
+
+SDVariable scatterMax(const SDVariable& x, const SDVariable& indices, const SDVariable& updates, int axis) {
+  return scatter<ScatterMax>("scatterMax", x, indices, updates, axis);
+}
 
 void registerScatter(OpRegistry& registry) { registerOps<ScatterAdd, ScatterUpdate, ScatterMax>(registry); }
 

@@ -8,6 +8,7 @@
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array_access.hpp"
+#include "ops/size_formula.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -106,6 +107,24 @@ class PickedSizes final : public OfShape<PickedSizes> {
   }
 };
 
+/// False throughout too, in the shape that a formula gives.
+class ComputedSizes final : public OfShape<ComputedSizes> {
+ public:
+  static constexpr std::string_view name = "computed_sizes";
+  static constexpr std::size_t arity = anyArity;
+  using OfShape::OfShape;
+
+  static constexpr auto fill = Resized::fill;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    if (inputs.empty()) fail("it takes at least one argument");
+    return {{DataType::Bool, shapeBy(formula_, inputs)}};
+  }
+
+ private:
+  SizeFormula formula_ = parseSizeFormula(attribute<std::string>("formula"));
+};
+
 SDVariable resized(const SDVariable& like, int axis, std::int64_t size) {
   return addNode<Resized>({like}, {{"axis", axis}, {"size", size}});
 }
@@ -145,6 +164,10 @@ SDVariable likeAxes(const std::vector<AxesOf>& parts) {
   return addNode<PickedSizes>(arguments, {{"axes", axes}});
 }
 
+SDVariable computedSizes(const SDVariables& arguments, const SizeFormula& formula) {
+  return addNode<ComputedSizes>(arguments, {{"formula", toText(formula)}});
+}
+
 SDVariable iota(const SDVariable& like, const Axes& axes) {
   return addNode<Iota>({like}, {{"axes", listAttribute(axes)}});
 }
@@ -155,7 +178,9 @@ SDVariable shifted(const SDVariable& x, int axis, bool back, const Scalar& fill)
               : stridedSlice(concat({end, x}, axis), axis, {0, -1});
 }
 
-void registerShapeOps(OpRegistry& registry) { registerOps<ShapeOf, Iota, Resized, PickedSizes>(registry); }
+void registerShapeOps(OpRegistry& registry) {
+  registerOps<ShapeOf, Iota, Resized, PickedSizes, ComputedSizes>(registry);
+}
 
 }  // namespace detail
 
