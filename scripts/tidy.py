@@ -24,9 +24,9 @@ def fingerprint(source: Path, command: str) -> str:
     """Covers the tool, its settings, the flags, and the text of every file that the source includes."""
     flags = shlex.split(command)[1:]
     flags = flags[: flags.index("-o")]
-    included = output_of(["clang++-19", *flags, "-w", "-M", str(source)]).decode().replace("\\\n", " ")
-    digest = hashlib.sha256(output_of(["clang-tidy-19", "--version"]))
-    digest.update(output_of(["clang-tidy-19", "--dump-config", str(source), "--"]))
+    included = output_of(["clang++-22", *flags, "-w", "-M", str(source)]).decode().replace("\\\n", " ")
+    digest = hashlib.sha256(output_of(["clang-tidy-22", "--version"]))
+    digest.update(output_of(["clang-tidy-22", "--dump-config", str(source), "--"]))
     digest.update(" ".join(flags).replace(str(ROOT), "").encode())
     for path in shlex.split(included)[1:]:
         digest.update(Path(path).read_bytes())
@@ -37,7 +37,7 @@ def passes(build: str, source: Path, command: str) -> bool:
     mark = PASSED / fingerprint(source, command)
     if mark.exists():
         return True
-    run = subprocess.run(["clang-tidy-19", "--quiet", "-p", build, source], capture_output=True, text=True)
+    run = subprocess.run(["clang-tidy-22", "--quiet", "-p", build, source], capture_output=True, text=True)
     if run.returncode != 0:
         print(run.stdout + run.stderr, flush=True)
         return False
