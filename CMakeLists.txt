@@ -31,6 +31,13 @@ foreach(module linalg autodiff ops broadcast io train validation)
   add_subdirectory(${module})
 endforeach()
 
+if(DODIFF_INTERCHANGE)
+  add_subdirectory(interchange)
+endif()
+if(DODIFF_PROGRAM)
+  add_subdirectory(cli)
+endif()
+
 include(cmake/install.cmake)
 
 if(DODIFF_BUILD_EXAMPLES)

@@ -1,18 +1,22 @@
 # The library, and the functions that add a module to it or a program beside it.
 
+function(dodiff_shared_library target)
+  set_target_properties(${target} PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  # nodelete: the worker threads outlive dlclose, so their code must too.
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete LINKER:--no-undefined)
+endfunction()
+
 add_library(dodiff SHARED)
 add_library(dodiff::dodiff ALIAS dodiff)
 target_compile_features(dodiff PUBLIC cxx_std_20)
 target_include_directories(dodiff PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(dodiff PROPERTIES
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-# nodelete: the worker threads outlive dlclose, so their code must too.
-target_link_options(dodiff PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete LINKER:--no-undefined)
+dodiff_shared_library(dodiff)
 
 function(dodiff_warnings target)
   target_compile_options(${target} PRIVATE
@@ -53,6 +57,14 @@ endfunction()
 # In a module with no hot loop, -O3 would only add bytes and build time.
 function(dodiff_has_no_kernels module)
   target_compile_options(dodiff_${module} PRIVATE $<$<CONFIG:Release>:-O2>)
+endfunction()
+
+# For what is built beside the library, and sees the headers that its modules share.
+function(dodiff_uses_internals target)
+  foreach(module linalg autodiff ops io)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${module}/internal)
+  endforeach()
+  target_link_libraries(${target} PRIVATE fmt::fmt)
 endfunction()
 
 # dodiff_program(<name> <source>...): a program that sees the public headers alone, as a user's does.

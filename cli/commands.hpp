@@ -1,0 +1,40 @@
+// The commands that do more than open a model and write it.
+#pragma once
+
+#include "model.hpp"
+
+namespace dodiff::cli {
+
+struct RunOptions {
+  std::filesystem::path inputs, outputs;
+  bool gradients = false;
+};
+
+void run(const ModelSource& source, const RunOptions& options);
+
+struct CheckOptions {
+  std::filesystem::path inputs;
+  std::int64_t openSize = 3;
+  int order = 1;
+  std::uint64_t seed = 0;
+};
+
+/// Whether it passes.
+bool check(const ModelSource& source, const CheckOptions& options);
+
+struct TrainOptions {
+  std::filesystem::path data, out, tensorBoard;
+  std::string loss, labels;
+  Names variables, frozen;  // patterns
+  std::string updater = "adam";
+  double learningRate = 1e-3;
+  double validation = 0;
+  std::int64_t epochs = 1;
+  std::optional<std::int64_t> batchSize;
+  std::uint64_t seed = 0;
+  bool inferenceMode = false;
+};
+
+void train(ModelSource source, const TrainOptions& options);
+
+}  // namespace dodiff::cli

@@ -1,0 +1,208 @@
+// The command line of the dodiff program.
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+
+namespace dodiff::cli {
+namespace {
+
+constexpr int failed = 1;
+constexpr int misused = 2;
+
+/// From such as "x=1,3,-1".
+std::pair<std::string, Shape> shapeIn(const std::string& text) {
+  const std::size_t equals = text.rfind('=');
+  bool isWellFormed = equals != std::string::npos;
+  std::vector<std::int64_t> sizes;
+  if (isWellFormed && equals + 1 < text.size()) {
+    for (const std::string& size : CLI::detail::split(text.substr(equals + 1), ','))
+      isWellFormed =
+          CLI::detail::lexical_cast(size, sizes.emplace_back()) && sizes.back() >= -1 && isWellFormed;
+  }
+  if (!isWellFormed) throw CLI::ValidationError("--shape", "it takes such as x=1,3,-1, not " + text);
+  return {text.substr(0, equals), Shape(sizes, {})};
+}
+
+void printSummary(const SameDiff& model) {
+  const auto list = [](std::string_view role, const SDVariables& variables) {
+    for (const SDVariable& each : variables)
+      std::cout << fmt::format("{} {:?}: {} {}\n", role, each.name(), each.dataType(), each.shape());
+  };
+  list("input", inputsOf(model));
+  list("output", model.getOutputVariables());
+  std::cout << '\n' << model.summary();
+}
+
+class Program {
+ public:
+  Program() {
+    app_.set_version_flag("--version", "dodiff " DODIFF_VERSION);
+    app_.require_subcommand(1);
+    app_.footer(
+        "A model is ONNX (.onnx), a frozen TensorFlow graph (.pb, .pbtxt) or dodiff's own (.safetensors).\n"
+        "Exit status: 0 on success, 1 if something is refused or fails, 2 on a mistake in the command line.");
+    addSummary();
+    addRun();
+    addCheck();
+    addTrain();
+    addConvert();
+  }
+
+  int main(int count, char** arguments) {
+    try {
+      app_.parse(count, arguments);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : misused;
+    }
+    if (!std::cout.flush()) fail("the standard output cannot be written");
+    return status_;
+  }
+
+ private:
+  CLI::App& addCommand(const std::string& name, const std::string& description) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    command.add_option("MODEL", source_.path, "The model")->required();
+    command
+        .add_option("--select", source_.outputs,
+                    "A value to take as an output, in place of the model's own; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    const auto addShapes = [this](const Names& texts) {
+      for (const std::string& text : texts) source_.shapes.insert(shapeIn(text));
+    };
+    command
+        .add_option_function<Names>("--shape", addShapes,
+                                    "The shape of an input, with -1 for an open size; may be repeated")
+        ->type_name("NAME=SIZES")
+        ->allow_extra_args(false);
+    return command;
+  }
+
+  static void addInputs(CLI::App& command, std::filesystem::path& path, const std::string& purpose) {
+    command.add_option("--inputs", path, "Arrays by the names of the model's inputs" + purpose)
+        ->type_name("FILE");
+  }
+
+  void addSummary() {
+    CLI::App& command = addCommand("summary", "List a model's inputs, outputs and variables");
+    command.add_flag("--dot", dot_, "Print the graph in Graphviz's language instead");
+    addInputs(command, inputs_, ", for those that decide a shape");
+    command.callback([this] {
+      const SameDiff model = openModel(source_, arraysIn(inputs_));
+      if (dot_) {
+        std::cout << toDot(model.getOutputVariables());
+      } else {
+        printSummary(model);
+      }
+    });
+  }
+
+  void addRun() {
+    CLI::App& command = addCommand("run", "Compute a model's outputs");
+    addInputs(command, run_.inputs, ", in .npz or .safetensors");
+    command.add_option("--outputs", run_.outputs, "Where to write the results, as .npz or .safetensors")
+        ->type_name("FILE")
+        ->required();
+    command.add_flag("--grad", run_.gradients,
+                     "Add grad/NAME, the gradient of the sum of the floating outputs, for each floating "
+                     "input and trained variable");
+    command.callback([this] { run(source_, run_); });
+  }
+
+  void addCheck() {
+    CLI::App& command = addCommand("check", "Compare a model's gradients with finite differences");
+    addInputs(command, check_.inputs, "; the others are random");
+    command.add_option("--size", check_.openSize, "What a random input has for an open size")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
+    command.add_option("--order", check_.order, "The highest order of derivative")
+        ->check(CLI::Range(1, 8))
+        ->capture_default_str();
+    command.add_option("--seed", check_.seed, "Of the random inputs and directions")->capture_default_str();
+    command.callback([this] { status_ = check(source_, check_) ? 0 : failed; });
+  }
+
+  void addTrain() {
+    CLI::App& command = addCommand("train", "Train a model, and write the result");
+    command
+        .add_option("--data", train_.data,
+                    "Arrays for the inputs and the labels, in .npz or .safetensors; or a .csv or .tsv table")
+        ->type_name("FILE")
+        ->required();
+    command
+        .add_option("--loss", train_.loss,
+                    "mse, mae, huber, hinge, cross-entropy, binary-cross-entropy, or the name of a variable "
+                    "of the model")
+        ->type_name("NAME")
+        ->required();
+    command.add_option("--out", train_.out, "Where to write the model, as .onnx or .safetensors")
+        ->type_name("FILE")
+        ->required();
+    command
+        .add_option("--labels", train_.labels,
+                    "Their array or column; by default the one array that is for no input")
+        ->type_name("NAME");
+    command
+        .add_option("--variables", train_.variables,
+                    "Train only those whose names match, such as 'head.*'; may be repeated")
+        ->type_name("PATTERN")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command.add_option("--freeze", train_.frozen, "Train none whose names match; may be repeated")
+        ->type_name("PATTERN")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command.add_option("--epochs", train_.epochs, "Passes over the data")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
+    command.add_option("--batch-size", train_.batchSize, "By default 32, unless the model fixes it")
+        ->check(CLI::PositiveNumber);
+    command.add_option("--updater", train_.updater, "The optimiser")
+        ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop"}))
+        ->capture_default_str();
+    command.add_option("--learning-rate", train_.learningRate, "The updater's")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
+    command.add_option("--validation", train_.validation, "The share of the examples to hold out")
+        ->check(CLI::Range(0.0, 1.0));
+    command.add_option("--seed", train_.seed, "Of the order of the examples")->capture_default_str();
+    command.add_flag("--inference-mode", train_.inferenceMode,
+                     "Keep running statistics as they are, and drop nothing out");
+    command.add_option("--tensorboard", train_.tensorBoard, "Write TensorBoard's events there")
+        ->type_name("FOLDER");
+    command.callback([this] { train(source_, train_); });
+  }
+
+  void addConvert() {
+    CLI::App& command = addCommand("convert", "Write a model in another format");
+    command.add_option("OUT", out_, "Where to write it, as .onnx or .safetensors")->required();
+    addInputs(command, inputs_, ", which fix their shapes");
+    command.callback([this] {
+      requireSavable(out_);
+      saveModel(openModel(source_, arraysIn(inputs_)), out_);
+    });
+  }
+
+  CLI::App app_{"Runs, checks, trains and converts differentiable models.", "dodiff"};
+  ModelSource source_;
+  std::filesystem::path inputs_, out_;
+  bool dot_ = false;
+  RunOptions run_;
+  CheckOptions check_;
+  TrainOptions train_;
+  int status_ = 0;
+};
+
+}  // namespace
+}  // namespace dodiff::cli
+
+int main(int count, char** arguments) {
+  try {
+    return dodiff::cli::Program().main(count, arguments);
+  } catch (const std::exception& error) {
+    std::cerr << "dodiff: " << error.what() << '\n';
+    return dodiff::cli::failed;
+  }
+}

@@ -1,0 +1,20 @@
+// What the train command lowers, and on which examples.
+#pragma once
+
+#include "commands.hpp"
+
+namespace dodiff::cli {
+
+struct Objective {
+  SDVariable loss;
+  Arrays data;  // by placeholder
+  std::map<std::string, SDVariable> metrics = {};
+};
+
+/// Whether it names one of the program's losses, and not a variable of the model.
+bool isBuiltInLoss(const std::string& name);
+
+/// Adds the loss, and a placeholder for its labels, to the model.
+Objective objectiveOf(SameDiff& model, const TrainOptions& options);
+
+}  // namespace dodiff::cli

@@ -1,0 +1,106 @@
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "dodiff/interchange.hpp"
+
+#include "autodiff/region.hpp"
+#include "io/files.hpp"
+#include "io/listing.hpp"
+#include "objective.hpp"
+
+namespace dodiff::cli {
+namespace {
+
+bool matches(const std::string& pattern, const SDVariable& var) {
+  return pattern == var.name() || fnmatch(pattern.c_str(), var.name().c_str(), 0) == 0;
+}
+
+/// Exporters store an epsilon or a scale as they do a weight, so by default scalars are trained only if there
+/// is nothing else.
+SDVariables chosenVariables(const SDVariable& loss, const TrainOptions& options) {
+  SDVariables vars = detail::checkedLeaves(loss);
+  std::erase_if(vars, [](const SDVariable& leaf) { return leaf.variableType() != VariableType::Variable; });
+  Names names;
+  for (const SDVariable& var : vars) names.push_back(var.name());
+  for (const Names& patterns : {options.variables, options.frozen}) {
+    for (const std::string& pattern : patterns) {
+      if (std::ranges::none_of(vars, [&](const SDVariable& var) { return matches(pattern, var); }))
+        fail("no variable matches {:?}; those that the loss depends on are {}", pattern,
+             detail::listing(names));
+    }
+  }
+  const auto isScalar = [](const SDVariable& var) { return var.shape().rank() == 0; };
+  const bool allScalars = std::ranges::all_of(vars, isScalar);
+  std::erase_if(vars, [&](const SDVariable& var) {
+    const auto isOf = [&](const std::string& pattern) { return matches(pattern, var); };
+    const bool chosen = options.variables.empty() ? allScalars || !isScalar(var)
+                                                  : std::ranges::any_of(options.variables, isOf);
+    return !chosen || std::ranges::any_of(options.frozen, isOf);
+  });
+  if (vars.empty()) fail("no variable is left to train");
+  return vars;
+}
+
+Updater updaterOf(const TrainOptions& options) {
+  if (options.updater == "sgd") return Sgd{options.learningRate};
+  if (options.updater == "adamw") return AdamW{options.learningRate};
+  if (options.updater == "rmsprop") return RmsProp{options.learningRate};
+  return Adam{options.learningRate};
+}
+
+TrainingConfig configOf(const SameDiff& model, const Objective& objective, const TrainOptions& options) {
+  TrainingConfig config{.loss = objective.loss,
+                        .updater = updaterOf(options),
+                        .minimize = {.variables = chosenVariables(objective.loss, options)},
+                        .epochs = options.epochs,
+                        .seed = options.seed,
+                        .metrics = objective.metrics,
+                        .listeners = {progressBar()},
+                        .training = !options.inferenceMode};
+  if (!options.tensorBoard.empty()) config.listeners.push_back(tensorBoard(options.tensorBoard));
+  config.batchSize = options.batchSize.value_or(config.batchSize);
+  for (const SDVariable& input : inputsOf(model)) {
+    const std::int64_t fixed = input.shape().rank() == 0 ? -1 : input.shape()[0];
+    if (fixed == -1) continue;
+    if (options.batchSize.value_or(fixed) != fixed)
+      fail("the model's input {:?} fixes the size of a batch at {}", input.name(), fixed);
+    config.batchSize = fixed;
+    config.dropLast = true;
+  }
+  return config;
+}
+
+/// So that no training is lost to an op that ONNX lacks.
+void requireExportable(const SameDiff& model, std::filesystem::path path) {
+  path += fmt::format(".{}.onnx", getpid());
+  saveModel(model, path);
+  std::filesystem::remove(path);
+}
+
+}  // namespace
+
+void train(ModelSource source, const TrainOptions& options) {
+  requireSavable(options.out);
+  // What is written has all the model's outputs, and nothing of the loss or the updater.
+  SameDiff result = openModel({source.path, {}, source.shapes});
+  if (detail::extensionOf(options.out) == ".onnx") requireExportable(result, options.out);
+  if (!isBuiltInLoss(options.loss)) {
+    if (!result.hasVariable(options.loss))
+      fail("--loss is {:?}, which is neither a variable of the model nor a loss that --help lists",
+           options.loss);
+    source.outputs = {options.loss};
+  }
+
+  SameDiff model = openModel(source);
+  const Objective objective = objectiveOf(model, options);
+  TrainingConfig config = configOf(model, objective, options);
+  DataSplit data{objective.data, {}};
+  if (options.validation > 0) data = splitData(objective.data, options.validation, options.seed);
+  config.validation = data.heldOut;
+  fit(model, data.training, config, {});
+
+  setWeights(result, getWeights(model), {.allowMissing = true});
+  saveModel(result, options.out);
+}
+
+}  // namespace dodiff::cli

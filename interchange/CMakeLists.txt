@@ -1,0 +1,78 @@
+# A library of its own, so that the core does not depend on protobuf.
+
+# As system headers, since they are not ours to lint.
+protobuf_generate_cpp(message_sources message_headers src/tensorflow/graph_def.proto src/tensor_board/event.proto)
+add_library(dodiff_messages OBJECT ${message_sources})
+set_target_properties(dodiff_messages PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_include_directories(dodiff_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(dodiff_messages PUBLIC protobuf::libprotobuf)
+
+set(sources
+  export/elementwise_rules.cpp
+  export/exporter.cpp
+  export/indexing_rules.cpp
+  export/prune.cpp
+  export/reduction_rules.cpp
+  export/regions.cpp
+  export/rules.cpp
+  export/shape_rules.cpp
+  export/window_rules.cpp
+  graph_data.cpp
+  import/imported_node.cpp
+  import/importer.cpp
+  import/known_values.cpp
+  import/mapping.cpp
+  import/size_rules.cpp
+  interpolation.cpp
+  onnx/ops/activations.cpp
+  onnx/ops/arithmetic.cpp
+  onnx/ops/attention.cpp
+  onnx/ops/control_flow.cpp
+  onnx/ops/convolution.cpp
+  onnx/ops/families.cpp
+  onnx/ops/generators.cpp
+  onnx/ops/grids.cpp
+  onnx/ops/indexing.cpp
+  onnx/ops/losses.cpp
+  onnx/ops/matrices.cpp
+  onnx/ops/normalization.cpp
+  onnx/ops/parts.cpp
+  onnx/ops/pooling.cpp
+  onnx/ops/quantization.cpp
+  onnx/ops/recurrent.cpp
+  onnx/ops/reductions.cpp
+  onnx/ops/resampling.cpp
+  onnx/ops/shapes.cpp
+  onnx/ops/sliding.cpp
+  onnx/read.cpp
+  onnx/tensor_reader.cpp
+  onnx/types.cpp
+  onnx/write.cpp
+  rearranging.cpp
+  size.cpp
+  tensor_board/tensor_board.cpp
+  tensorflow/graph_def.cpp
+  tensorflow/ops/arithmetic.cpp
+  tensorflow/ops/families.cpp
+  tensorflow/ops/networks.cpp
+  tensorflow/ops/quantization.cpp
+  tensorflow/ops/shapes.cpp
+  tensorflow/read.cpp)
+list(TRANSFORM sources PREPEND src/)
+
+add_library(dodiff_interchange SHARED ${sources})
+add_library(dodiff::interchange ALIAS dodiff_interchange)
+dodiff_shared_library(dodiff_interchange)
+set_target_properties(dodiff_interchange PROPERTIES EXPORT_NAME interchange INSTALL_RPATH $ORIGIN VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(dodiff_interchange
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE src internal)
+target_link_libraries(dodiff_interchange PUBLIC dodiff::dodiff PRIVATE dodiff_messages onnx_proto)
+target_compile_definitions(dodiff_interchange PRIVATE DODIFF_VERSION="${PROJECT_VERSION}")
+# It has no hot loop.
+target_compile_options(dodiff_interchange PRIVATE $<$<CONFIG:Release>:-Os> -fno-semantic-interposition)
+dodiff_uses_internals(dodiff_interchange)
+dodiff_warnings(dodiff_interchange)
+
+install(TARGETS dodiff_interchange EXPORT dodiff)
+install(DIRECTORY include/ TYPE INCLUDE)

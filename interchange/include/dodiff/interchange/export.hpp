@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "dodiff/interchange/op_mapping.hpp"
+
+namespace dodiff {
+
+struct ExportOptions {
+  OpMappings mappings = {};  // for ops of your own
+};
+
+/// Writes what computes the outputs, as it does outside training, with the present values of the vars. One
+/// error lists all that ONNX cannot express. An earlier file at that path stays whole until the new one is.
+void exportOnnx(const SDVariables& outputs, const std::filesystem::path& path,
+                const ExportOptions& options = {});
+
+}  // namespace dodiff

@@ -1,0 +1,85 @@
+// The rules of ops that work along axes.
+#include "export/rules.hpp"
+
+namespace dodiff::detail::interchange {
+namespace {
+
+constexpr double lowest = -std::numeric_limits<double>::infinity();
+
+std::int64_t flagOf(R r, const std::string& name) { return r.get<bool>(name) ? 1 : 0; }
+
+/// ONNX Runtime does not reduce an empty array along an axis that is counted from the end.
+SDVariable reduced(R r) {
+  const Axes axes = normalizeAxes(r.get<Axes>("axes"), rankOf(r[0]));
+  if (axes.empty()) return r.op().opName().starts_with("reduce_norm") ? abs(r[0]) : r[0];
+  return r.asWide(onnxName(r.op()), {r[0], r.integers({axes.begin(), axes.end()})},
+                  {{"keepdims", flagOf(r, "keepDims")}});
+}
+
+SDVariable extreme(R r) {
+  const std::int64_t axis = normalizeAxis(r.get<int>("axis"), rankOf(r[0]));
+  return r.asWide(onnxName(r.op()), {r[0]}, {{"axis", axis}, {"keepdims", flagOf(r, "keepDims")}});
+}
+
+SDVariable order(R r) {
+  const int axis = r.get<int>("axis");
+  const SDVariable x = types::byte.has(r[0].dataType()) ? cast(r[0], DataType::Int32) : r[0];
+  const Size count = r.has("count") ? Size(r.get<std::int64_t>("count")) : Size(x, axis);
+  const Shape shape = r.result().shape();
+  return onnxNodes("TopK", {x, shapeVector(likeSizes(r.sameDiff(), {count}))},
+                   {{"axis", std::int64_t{axis}}, {"largest", flagOf(r, "descending")}},
+                   {{x.dataType(), shape}, {DataType::Int64, shape}})[1];
+}
+
+SDVariable runningSum(R r) {
+  return r.asWide("CumSum", {r[0], valueOf(r.sameDiff(), r.get<int>("axis"))},
+                  {{"reverse", flagOf(r, "reverse")}});
+}
+
+/// `next` takes the running value and an element of each argument.
+SDVariable running(R r, int start, SDVariable (*next)(In, const SDVariables&)) {
+  const int axis = r.get<int>("axis");
+  SDVariables sequences;
+  for (In argument : r.op().args()) sequences.push_back(moveAxis(argument, axis, 0));
+  const auto step = [&](const SDVariables& carry, const SDVariables& elements) {
+    const SDVariable value = next(carry[0], elements);
+    return Scanned{{value}, {value}};
+  };
+  const SDVariable first = broadcastToSizes(scalarLike(r[0], start), sizesOf(sequences[0], 1));
+  return moveAxis(scan({first}, sequences, step, {.reverse = r.get<bool>("reverse")}).outputs[0], 0, axis);
+}
+
+/// ONNX gives NaN for a row of nothing but -inf.
+SDVariable softened(R r, double ofEmptyRow) {
+  return where(max(r[0], -1, {.keepDims = true}) == lowest, ofEmptyRow, r.as(onnxName(r.op()), {r[0]}));
+}
+
+SDVariable product(R r) {
+  const auto operand = [&](int index, const std::string& flag) {
+    return r.get<bool>(flag) ? matrixTranspose(r[index]) : r[index];
+  };
+  return r.asWide("MatMul", {operand(0, "adjointA"), operand(1, "adjointB")});
+}
+
+}  // namespace
+
+Rules reductionRules() {
+  Rules rules = {
+      {"argmax", extreme},
+      {"argmin", extreme},
+      {"argsort", order},
+      {"cumsum", runningSum},
+      {"cumprod", [](R r) { return running(r, 1, [](In y, const SDVariables& x) { return y * x[0]; }); }},
+      {"linear_recurrence",
+       [](R r) { return running(r, 0, [](In y, const SDVariables& x) { return chain(x[0], y) + x[1]; }); }},
+      {"softmax", [](R r) { return softened(r, 0); }},
+      {"log_softmax", [](R r) { return softened(r, lowest); }},
+      {"matmul", product},
+  };
+  for (const std::string_view name : {"reduce_sum", "reduce_mean", "reduce_prod", "reduce_max", "reduce_min",
+                                      "reduce_norm1", "reduce_norm2"})
+    rules[name] = reduced;
+  return rules;
+}
+
+}  // namespace dodiff::detail::interchange

@@ -1,0 +1,159 @@
+#include <limits>
+
+#include "autodiff/rule_ops.hpp"
+#include "onnx/ops/families.hpp"
+#include "onnx/ops/sliding.hpp"
+#include "rearranging.hpp"
+
+namespace dodiff::detail::interchange {
+namespace {
+
+enum class Kind { Maximum, Average, AverageWithPadding };
+
+/// Where the windows lie. With Padding::Same, the axes have no pads of their own.
+struct Pooling {
+  std::vector<SlidingAxis> axes;
+  Padding padding = Padding::Valid;
+};
+
+Pooling poolingOf(N n) {
+  Pooling pooling{slidingOf(n)};
+  for (int i = 0; i < std::ssize(pooling.axes); ++i) {
+    const auto pads = automaticPads(n, pooling.axes[i], Size(n[0], i + 2));
+    if (!pads) continue;
+    const auto before = pads->first.integer();
+    const auto after = pads->second.integer();
+    if (!before || !after) {
+      if (n.text("auto_pad") == "SAME_LOWER" || n.wantsOutput(1))
+        fail("its auto_pad needs the sizes that are left open; give the shapes of the inputs");
+      return {slidingOf(n), Padding::Same};
+    }
+    pooling.axes[i].pads = {*before, *after};
+  }
+  return pooling;
+}
+
+bool roundsUp(N n) { return n.flag("ceil_mode") && n.text("auto_pad", "NOTSET") == "NOTSET"; }
+
+/// For ceil_mode: enough for a last window that is cut short, but for none that starts in the padding.
+std::int64_t roundedUpPad(const SlidingAxis& axis) {
+  return std::min(axis.pads.after + axis.stride - 1, axis.extent() - 1);
+}
+
+/// Three or more axes are pooled one at a time, which comes to the same.
+SDVariable pool(In x, const Pooling& pooling, Kind kind) {
+  if (pooling.axes.size() > 2) {
+    SDVariable y = x;
+    for (int axis = rankOf(x) - 1; axis >= 2; --axis) {
+      const Sizes outer = sizesOf(y, 0, axis);
+      const Sizes inner = sizesOf(y, axis + 1);
+      const SDVariable line = reshapeTo(y, {productOf(outer), Size(y, axis), productOf(inner)});
+      y = pool(matrixTranspose(line), {{pooling.axes[axis - 2]}, pooling.padding}, kind);
+      y = reshapeTo(matrixTranspose(y), joined(joined(outer, {Size(y, 2)}), inner));
+    }
+    return y;
+  }
+  Slid lists = listsOf(pooling.axes);
+  if (pooling.padding == Padding::Same) lists.pads.clear();
+  const PoolAttrs attrs{lists.strides, lists.dilations,  pooling.padding,
+                        lists.pads,    DataFormat::NCHW, kind == Kind::AverageWithPadding};
+  if (pooling.axes.size() == 1)
+    return (kind == Kind::Maximum ? maxPool1d : avgPool1d)(x, lists.window[0], attrs);
+  return (kind == Kind::Maximum ? maxPool2d : avgPool2d)(x, lists.window, attrs);
+}
+
+Pooling withRounding(N n) {
+  Pooling pooling = poolingOf(n);
+  for (SlidingAxis& axis : pooling.axes) {
+    if (roundsUp(n)) axis.pads.after = roundedUpPad(axis);
+  }
+  return pooling;
+}
+
+/// Where in x each maximum lies, counted through all of it.
+SDVariable placesOfMaxima(N n, SDVariable x, In y, const Pooling& pooling) {
+  SameDiff& sd = n.sameDiff();
+  const int rank = rankOf(x);
+  std::vector<int> order = axesBetween(0, rank);
+  if (n.flag("storage_order")) std::reverse(order.begin() + 2, order.end());
+  SDVariable places = permute(placesIn(sd, sizesOf(permute(x, order))), order);
+  for (int axis = rank - 1; axis >= 2; --axis) {
+    const SlidingAxis& along = pooling.axes[axis - 2];
+    const SDVariable taps =
+        windowPlaces(sd, Size(y, axis), along.window, along.stride, along.dilation) - along.pads.before;
+    const SDVariable inside = clip(taps, 0, valueOf(sd, Size(x, axis)) - 1);
+    x = where(withTrailingAxes(taps == inside, rank + 1 - axis), gather(x, inside, axis),
+              -std::numeric_limits<double>::infinity());
+    const SDVariable best = argmax(x, axis + 1, {.keepDims = true});
+    places = squeeze(gatherElements(gather(places, inside, axis), best, axis + 1), axis + 1);
+    x = max(x, axis + 1);
+  }
+  return places;
+}
+
+SDVariables maxPool(N n) {
+  const SDVariable x = types::floating.has(n[0].dataType()) ? n[0] : cast(n[0], DataType::Float32);
+  const Pooling pooling = withRounding(n);
+  const SDVariable y = pool(x, pooling, Kind::Maximum);
+  return {as(y, n[0].dataType()), n.wantsOutput(1) ? placesOfMaxima(n, x, y, pooling) : SDVariable()};
+}
+
+SDVariable averagePool(N n) {
+  if (!n.flag("count_include_pad")) return pool(n[0], withRounding(n), Kind::Average);
+  Pooling pooling = poolingOf(n);
+  if (!roundsUp(n)) return pool(n[0], pooling, Kind::AverageWithPadding);
+  // The model's own padding counts, but not what rounding up adds to it.
+  SDVariable x = n[0];
+  for (int i = 0; i < std::ssize(pooling.axes); ++i) {
+    SlidingAxis& axis = pooling.axes[i];
+    x = padded(x, i + 2, axis.pads.before, axis.pads.after);
+    axis.pads = {0, roundedUpPad(axis) - axis.pads.after};
+  }
+  return pool(x, pooling, Kind::Average);
+}
+
+SDVariable lpPool(N n) {
+  const double p = n.number("p", 2);
+  const Pooling pooling = withRounding(n);
+  double cells = 1;
+  for (const SlidingAxis& axis : pooling.axes) cells *= axis.window;
+  return pow(pool(pow(abs(n[0]), p), pooling, Kind::AverageWithPadding) * cells, 1 / p);
+}
+
+Axes spatialAxes(N n) { return axesBetween(2, rankOf(n[0])); }
+
+SDVariable globalLpPool(N n) {
+  const double p = n.number("p", 2);
+  return pow(sum(pow(abs(n[0]), p), spatialAxes(n), {.keepDims = true}), 1 / p);
+}
+
+SDVariable maxUnpool(N n) {
+  Sizes sizes = sizesOf(n[0], 0, 2);
+  for (const SlidingAxis& axis : slidingOf(n)) {
+    const Size count(n[0], static_cast<int>(sizes.size()));
+    sizes.push_back((count - 1) * axis.stride + (axis.window - axis.pads.before - axis.pads.after));
+  }
+  // ONNX's own test and ONNX Runtime differ on what the indices then count through.
+  if (n.hasInput(2) && !std::ranges::equal(n.sizes(2), sizes, &Size::isSame))
+    fail("an output_shape other than the one that its attributes imply is not supported");
+  const SDVariable zeros = broadcastToSizes(valueOf(n.sameDiff(), 0, n[0].dataType()), {productOf(sizes)});
+  return reshapeTo(scatterUpdate(zeros, n[1], n[0]), sizes);
+}
+
+}  // namespace
+
+Table onnxPooling() {
+  return {
+      {"MaxPool", maxPool, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+       "max_pool quantized_max_pool"},
+      {"AveragePool", averagePool, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+       "avg_pool"},
+      {"LpPool", lpPool, "auto_pad ceil_mode dilations kernel_shape p pads strides"},
+      {"GlobalMaxPool", [](N n) { return max(n[0], spatialAxes(n), {.keepDims = true}); }},
+      {"GlobalAveragePool", [](N n) { return mean(n[0], spatialAxes(n), {.keepDims = true}); }},
+      {"GlobalLpPool", globalLpPool, "p"},
+      {"MaxUnpool", maxUnpool, "kernel_shape pads strides"},
+  };
+}
+
+}  // namespace dodiff::detail::interchange

@@ -1,0 +1,164 @@
+// Resize, an axis at a time. Places are computed in Float64, and fold when the graph is planned.
+#include <cmath>
+
+#include "autodiff/attributes.hpp"
+#include "interpolation.hpp"
+#include "onnx/ops/families.hpp"
+#include "rearranging.hpp"
+
+namespace dodiff::detail::interchange {
+namespace {
+
+struct ResizedAxis {
+  int axis;
+  Size length;
+  std::optional<Size> scale = {};  // if not the ratio of the lengths
+  double begin = 0, end = 1;       // of the region of interest
+};
+
+std::string_view transformOf(N n) {
+  if (n.version() < 11) return "asymmetric";
+  return n.choice("coordinate_transformation_mode",
+                  {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+                   "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+/// A size with a fraction, which must not be negative.
+SDVariable fractionOf(SameDiff& sd, const Size& size) {
+  constexpr double unit = 0x1p40;
+  if (size.number()) return valueOf(sd, size, DataType::Float64);
+  return valueOf(sd, roundedDown(size * unit), DataType::Float64) / unit;
+}
+
+/// Where in x each element of the result lies.
+SDVariable sourcesOf(N n, const ResizedAxis& to) {
+  SameDiff& sd = n.sameDiff();
+  const SDVariable i = cast(countTo(sd, to.length), DataType::Float64);
+  const SDVariable from = valueOf(sd, Size(n[0], to.axis), DataType::Float64);
+  const SDVariable whole = valueOf(sd, to.length, DataType::Float64);
+  const SDVariable exact = to.scale ? from * fractionOf(sd, *to.scale) : whole;
+  const std::string_view transform = transformOf(n);
+  if (transform == "asymmetric") return i * from / exact;
+  if (transform == "tf_half_pixel_for_nn") return (i + 0.5) * from / exact;
+  if (transform == "align_corners") return where(exact == 1, 0, i * (from - 1) / (exact - 1));
+  if (transform == "tf_crop_and_resize") {
+    const SDVariable span = (to.end - to.begin) * (from - 1);
+    return to.begin * (from - 1) + where(exact == 1, span / 2, i * span / (exact - 1));
+  }
+  const SDVariable centred = (i + 0.5) * from / exact - 0.5;
+  if (transform == "pytorch_half_pixel") return where(whole == 1, 0, centred);
+  return transform == "half_pixel" ? centred : centred + from / 2 * (1 - whole / exact);
+}
+
+SDVariable nearestTo(N n, In sources) {
+  const std::string_view mode =
+      n.version() < 11
+          ? "floor"
+          : n.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  if (mode == "floor") return floor(sources);
+  if (mode == "ceil") return ceil(sources);
+  return mode == "round_prefer_floor" ? ceil(sources - 0.5) : floor(sources + 0.5);
+}
+
+SDVariable interpolated(N n, In x, const ResizedAxis& to, In sources, const Interpolation& kind) {
+  const Size length(n[0], to.axis);
+  double narrowing = 1;
+  if (n.flag("antialias")) {
+    const auto scale = to.scale.value_or(to.length / length).number();
+    if (!scale) fail("antialias needs the sizes that are left open; give the shapes of the inputs");
+    narrowing = std::min(*scale, 1.0);
+  }
+  SameDiff& sd = n.sameDiff();
+  const Size reach = std::ceil(kind.radius() / narrowing);
+  const SDVariable centres = expandDims(sources, 1);
+  const SDVariable places =
+      floor(centres) + cast(countTo(sd, 2 * reach) - valueOf(sd, reach - 1), DataType::Float64);
+  SDVariable weights = kind.weightAt((places - centres) * narrowing);
+  if (n.flag("exclude_outside"))
+    weights = where(logicalAnd(places >= 0, places < valueOf(sd, length, DataType::Float64)), weights, 0);
+  if (n.flag("antialias") || n.flag("exclude_outside")) weights /= sum(weights, 1, {.keepDims = true});
+  return weightedTaps(x, to.axis, places, weights);
+}
+
+bool isGiven(N n, int index) { return n.hasInput(index) && n[index].shape().elementCount() != 0; }
+
+std::vector<ResizedAxis> axesByScales(N n, const Axes& axes, const Sizes& scales) {
+  std::vector<ResizedAxis> all;
+  for (int i = 0; i < axes.size(); ++i) {
+    if (scales[i].number().value_or(1) <= 0) fail("its scales must be positive");
+    const Size length(n[0], axes[i]);
+    all.push_back({axes[i],
+                   scales[i].is(1) ? length : roundedDown(Size::apply("single", {length * scales[i]})),
+                   scales[i]});
+  }
+  return all;
+}
+
+std::vector<ResizedAxis> axesBySizes(N n, const Axes& axes, const Sizes& sizes) {
+  const std::string_view policy =
+      n.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  std::optional<Size> scale;
+  for (int i = 0; policy != "stretch" && i < axes.size(); ++i) {
+    const Size own = sizes[i] / Size(n[0], axes[i]);
+    scale = (policy == "not_larger" ? least : most)(scale.value_or(own), own);
+  }
+  std::vector<ResizedAxis> all;
+  for (int i = 0; i < axes.size(); ++i)
+    all.push_back({axes[i], scale ? roundedDown(*scale * Size(n[0], axes[i]) + 0.5) : sizes[i], scale});
+  return all;
+}
+
+std::vector<ResizedAxis> resizedAxes(N n) {
+  const int rank = rankOf(n[0]);
+  const Axes axes = normalizeAxes(n.has("axes") ? toInts(n.integers("axes")) : axesBetween(0, rank), rank);
+  const int scales = n.version() < 11 ? 1 : 2;
+  const bool byScales = n.has("scales") || isGiven(n, scales);
+  if (byScales == isGiven(n, 3)) fail("it needs either scales or sizes");
+  const std::vector<double> listed = n.numbers("scales");
+  const Sizes given = n.has("scales") ? Sizes(listed.begin(), listed.end()) : n.sizes(byScales ? scales : 3);
+  if (std::ssize(given) != axes.size())
+    fail("it has {} scales or sizes for {} axes", given.size(), axes.size());
+  std::vector<ResizedAxis> all = (byScales ? axesByScales : axesBySizes)(n, axes, given);
+
+  n.setting(1);  // a region of interest that has no effect is still not trained
+  if (transformOf(n) != "tf_crop_and_resize") return all;
+  const std::vector<double> region = n.constantInput(1).castTo(DataType::Float64).toVector<double>();
+  if (region.size() != 2 * all.size()) fail("its roi has {} values for {} axes", region.size(), all.size());
+  for (std::size_t i = 0; i < all.size(); ++i)
+    std::tie(all[i].begin, all[i].end) = std::pair(region[i], region[all.size() + i]);
+  return all;
+}
+
+SDVariable resized(N n) {
+  const std::string_view mode = n.choice("mode", {"nearest", "linear", "cubic"});
+  const Interpolation kind{mode == "cubic" ? std::optional(n.number("cubic_coeff_a", -0.75)) : std::nullopt};
+  const bool widens = mode != "nearest" && !types::floating.has(n[0].dataType());
+  SDVariable x = widens ? cast(n[0], DataType::Float64) : n[0];
+  SDVariable outside;
+  for (const ResizedAxis& to : resizedAxes(n)) {
+    const Size length(n[0], to.axis);
+    if (to.length.isSame(length) && to.scale.value_or(1).is(1) && to.begin == 0 && to.end == 1) continue;
+    const SDVariable sources = sourcesOf(n, to);
+    x = mode == "nearest" ? takenAt(x, to.axis, nearestTo(n, sources))
+                          : interpolated(n, x, to, sources, kind);
+    if (transformOf(n) != "tf_crop_and_resize") continue;
+    const SDVariable last = valueOf(n.sameDiff(), length, DataType::Float64) - 1;
+    const SDVariable beyond = alongAxis(logicalOr(sources<0, sources> last), to.axis, rankOf(x));
+    outside = outside ? logicalOr(outside, beyond) : beyond;
+  }
+  if (outside) x = where(outside, valueOf(n.sameDiff(), n.number("extrapolation_value", 0), x.dataType()), x);
+  return widens ? cast(round(x), n[0].dataType()) : x;
+}
+
+}  // namespace
+
+Table onnxResampling() {
+  return {
+      {"Resize", resized,
+       "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
+       "keep_aspect_ratio_policy mode nearest_mode"},
+      {"Upsample", resized, "mode scales"},
+  };
+}
+
+}  // namespace dodiff::detail::interchange

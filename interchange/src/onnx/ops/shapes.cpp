@@ -1,0 +1,100 @@
+// Operators that keep all the elements, and change the shape.
+#include "autodiff/attributes.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "onnx/ops/families.hpp"
+#include "rearranging.hpp"
+
+namespace dodiff::detail::interchange {
+namespace {
+
+SDVariable shape(N n) {
+  if (!n.has("start") && !n.has("end")) return shapeOf(n[0]);
+  return stridedSlice(shapeOf(n[0]), 0, {n.integer("start", 0), n.integer("end", INT64_MAX)});
+}
+
+SDVariable reshapedBy(N n) {
+  const Integers given = n.integers("shape");
+  Sizes sizes = n.has("shape") ? Sizes(given.begin(), given.end()) : n.sizes(1);
+  for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+    if (sizes[axis].is(0) && !n.flag("allowzero")) sizes[axis] = Size(n[0], axis);
+  }
+  return reshapeTo(n[0], sizes);
+}
+
+SDVariable flattened(N n) {
+  const int rank = rankOf(n[0]);
+  const int axis = n.axis("axis", 1) == rank ? rank : normalizeAxis(n.axis("axis", 1), rank);
+  return mergeAxes(mergeAxes(n[0], axis, rank), 0, axis);
+}
+
+SDVariable squeezed(N n) {
+  return withoutAxes(
+      n[0], n.has("axes") || n.hasInput(1) ? std::optional(toInts(n.integersFrom("axes", 1))) : std::nullopt);
+}
+
+SDVariable unsqueezed(N n) {
+  SDVariable x = n[0];
+  const std::vector<int> given = toInts(n.integersFrom("axes", 1));
+  const int rank = rankOf(x) + static_cast<int>(given.size());
+  for (const int axis : otherAxes(otherAxes(normalizeAxes(given, rank), rank), rank)) x = expandDims(x, axis);
+  return x;
+}
+
+/// Unlike broadcastTo, it lets a size of 1 stand for x's own.
+SDVariable expanded(N n) {
+  Sizes sizes = n.sizes(1);
+  const int rank = rankOf(n[0]);
+  if (std::ssize(sizes) < rank) sizes = joined(Sizes(rank - sizes.size(), 1), sizes);
+  for (int axis = -rank; axis < 0; ++axis) {
+    Size& size = sizes[std::ssize(sizes) + axis];
+    if (const Size own(n[0], axis); !own.is(1)) size = choose(equals(size, 1), own, size);
+  }
+  return broadcastToSizes(n[0], sizes);
+}
+
+std::int64_t blockSizeOf(N n) {
+  if (rankOf(n[0]) != 4) fail("its input has shape {}, but must have rank 4", n[0].shape());
+  return n.integer("blocksize");
+}
+
+SDVariable depthToSpace(N n) {
+  const std::int64_t block = blockSizeOf(n);
+  const Sizes x = sizesOf(n[0]);
+  const Size depth = x[1] / block / block;
+  const SDVariable cells =
+      n.choice("mode", {"DCR", "CRD"}) == "DCR"
+          ? permute(reshapeTo(n[0], {x[0], block, block, depth, x[2], x[3]}), {0, 3, 4, 1, 5, 2})
+          : permute(reshapeTo(n[0], {x[0], depth, block, block, x[2], x[3]}), {0, 1, 4, 2, 5, 3});
+  return mergeAxes(mergeAxes(cells, 4, 6), 2, 4);
+}
+
+SDVariable spaceToDepth(N n) {
+  const std::int64_t block = blockSizeOf(n);
+  const Sizes x = sizesOf(n[0]);
+  const SDVariable cells = reshapeTo(n[0], {x[0], x[1], x[2] / block, block, x[3] / block, block});
+  const bool depthFirst = n.choice("mode", {"DCR", "CRD"}) == "CRD";
+  return mergeAxes(permute(cells, depthFirst ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 3, 5, 1, 2, 4}), 1, 4);
+}
+
+}  // namespace
+
+Table onnxShapes() {
+  return {
+      {"Identity", [](N n) { return n[0]; }, "", "identity stop_gradient"},
+      {"Shape", shape, "start end", "shape_of"},
+      {"Size", [](N n) { return valueOf(n.sameDiff(), productOf(sizesOf(n[0]))); }},
+      {"Reshape", reshapedBy, "shape allowzero", "reshape reshape_like"},
+      {"Flatten", flattened, "axis"},
+      {"Squeeze", squeezed, "axes", "squeeze"},
+      {"Unsqueeze", unsqueezed, "axes", "expand_dims"},
+      {"Transpose",
+       [](N n) { return n.has("perm") ? permute(n[0], toInts(n.integers("perm"))) : transpose(n[0]); },
+       "perm", "permute"},
+      {"Expand", expanded, "", "broadcast_to"},
+      {"Tile", [](N n) { return tiled(n[0], n.sizes(1)); }},
+      {"DepthToSpace", depthToSpace, "blocksize mode"},
+      {"SpaceToDepth", spaceToDepth, "blocksize mode"},
+  };
+}
+
+}  // namespace dodiff::detail::interchange
