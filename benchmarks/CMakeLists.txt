@@ -5,3 +5,8 @@ target_link_libraries(dodiff_bench PRIVATE benchmark::benchmark)
 
 # The peak is that of the kernels' instruction set.
 set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-march=${DODIFF_ARCH};-ffp-contract=fast")
+
+if(DODIFF_INTERCHANGE)
+  dodiff_program(time_onnx minilm/time_onnx.cpp)
+  target_link_libraries(time_onnx PRIVATE dodiff::interchange)
+endif()

@@ -3,3 +3,7 @@ foreach(example char_transformer csv_classifier debugging fashion_cnn fashion_mn
     graph_network oscillator poisson quantized_network rosenbrock tour training_tour)
   dodiff_program(${example} ${example}.cpp)
 endforeach()
+if(DODIFF_INTERCHANGE)
+  dodiff_program(fine_tune fine_tune.cpp)
+  target_link_libraries(fine_tune PRIVATE dodiff::interchange)
+endif()

@@ -71,6 +71,10 @@ dodiff_program(dodiff_tests
 target_link_libraries(dodiff_tests PRIVATE test_support nlohmann_json::nlohmann_json xtensor)
 catch_discover_tests(dodiff_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
+if(DODIFF_INTERCHANGE)
+  add_subdirectory(interchange)
+endif()
+
 dodiff_program(rewrite io/rewrite.cpp)
 dodiff_program(resumable train/resumable.cpp)
 add_dependencies(dodiff_tests resumable)
@@ -87,7 +91,7 @@ add_test(NAME "a report drops into a GoogleTest assertion" COMMAND dodiff_google
 
 add_test(NAME "an outside project uses the installed package"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBINARY_DIR=${PROJECT_BINARY_DIR}
-    -DCOMPILER=${CMAKE_CXX_COMPILER} "-DGENERATOR=${CMAKE_GENERATOR}" -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
+    -DPROGRAM=${DODIFF_PROGRAM} -DCOMPILER=${CMAKE_CXX_COMPILER} "-DGENERATOR=${CMAKE_GENERATOR}" -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
 add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 

@@ -8,7 +8,7 @@ namespace dodiff {
 
 struct TensorBoardOptions {
   std::int64_t everySteps = 10;  // how often "batch/loss" is written; 0 for never
-  bool histograms = true;        // of the vars, at the start and after each epoch
+  bool histograms = true;        // of the vars, after each epoch
 };
 
 /// Writes an event file into a folder, which it makes if need be. Each curve of the history is a scalar by

@@ -1,0 +1,73 @@
+// What ONNX Runtime makes of exports is in check_exports.py.
+
+#include <set>
+
+#include "export_table.hpp"
+#include "onnx_text.hpp"
+#include "support/user_op.hpp"
+
+TEST_CASE("each op and its gradients come back from an export, or are refused by name") {
+  const Folder folder;
+  std::set<std::string> refused;
+  forEachExport([&](const std::string& name, Instance& instance, const SDVariables& outputs) {
+    INFO(name);
+    const std::string error = errorOf([&] { exportOnnx(outputs, folder / "op.onnx"); });
+    if (!error.empty()) {
+      CHECK(error.find("ONNX has no") != std::string::npos);
+      refused.insert(name.substr(0, name.find('-')));
+      return;
+    }
+    const SameDiff again = importOnnx(folder / "op.onnx");
+    Arrays feeds = instance.feeds;
+    std::erase_if(feeds, [&](const auto& feed) { return !again.hasVariable(feed.first); });
+    for (const SDVariable& output : outputs)
+      CHECK(roughly(again.getVariable(output.name()).eval(feeds), output.eval(instance.feeds)));
+  });
+  CHECK(refused == std::set<std::string>{});
+}
+
+TEST_CASE("an export keeps names, open sizes and what is trained, and leaves the graph as it was") {
+  SameDiff sd;
+  const SDVariable x = sd.placeHolder("the \"input\"", DataType::Float32, {-1, 3});
+  sd.placeHolder("labels", DataType::Int64, {-1});
+  const SDVariable y = dropout(layers::batchNorm(layers::dense(x, "dense", 2), "norm") * 3, 0.5).rename("y");
+  const std::string before = sd.summary();
+  const Folder folder;
+  exportOnnx({y}, folder / "model.onnx");
+  CHECK(sd.summary() == before);
+
+  const SameDiff again = importOnnx(folder / "model.onnx");
+  REQUIRE(again.variables(VariableType::PlaceHolder).size() == 1);
+  CHECK(again.getVariable(x.name()).shape() == Shape{-1, 3});
+  CHECK(again.variables(VariableType::Variable).size() == sd.variables(VariableType::Variable).size());
+  for (const SDVariable& var : sd.variables(VariableType::Variable))
+    CHECK(equal(again.getVariable(var.name()).getArr(), var.getArr()));
+  const Arrays feeds = {{x.name(), NDArray::normal({4, 3}, 1, 0)}};
+  CHECK(roughly(again.getVariable("y").eval(feeds), y.eval(feeds)));
+}
+
+TEST_CASE("one message lists all that cannot be exported, and an earlier file stays") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2}));
+  const SDVariable y = lgamma(userOp(x, cube));
+  const Folder folder;
+  const auto path = folder.write("model.onnx", "earlier");
+  CHECK(refuses([&] { exportOnnx({y}, path); }, "lgamma: ONNX has no operators for it"));
+  CHECK(refuses([&] { exportOnnx({y}, path); }, "mine: an op of your own needs a mapping"));
+  CHECK(refuses([&] { exportOnnx({}, path); }, "at least one output"));
+  CHECK(refuses([&] { exportOnnx({x, x}, path); }, "twice"));
+  CHECK(contentOf(path) == "earlier");
+  CHECK(folder.fileCount() == 1);
+}
+
+TEST_CASE("an op of your own goes out and comes in by one mapping") {
+  const auto build = [](const ForeignNode& node) { return SDVariables{userOp(node.input(0), cube)}; };
+  const OpMappings mappings = {{.foreignName = "com.example.Cube", .build = build, .opName = "mine"}};
+  SameDiff sd;
+  const Folder folder;
+  exportOnnx({userOp(sd.var("x", doubles({1, 2})), cube).rename("y")}, folder / "model.onnx", {mappings});
+  const onnx::ModelProto model = modelIn(folder / "model.onnx");
+  CHECK(model.graph().node(0).domain() == "com.example");
+  CHECK(model.opset_import(1).domain() == "com.example");
+  CHECK(gives(imported(model, {.mappings = mappings}).getVariable("y"), doubles({1, 8})));
+}
