@@ -10,7 +10,6 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernelError
 from peers import Program, require_close, run_in_runtime, save
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -24,9 +23,9 @@ def outcome_of(model: Path) -> str:
             if name.startswith("output"):
                 scale = np.abs(array[np.isfinite(array)].astype(float)).max(initial=1)
                 require_close(outputs, {name: array}, 0, 2e-5 * scale)
-    except NoKernelError:
-        return "in a type that ONNX Runtime lacks"
     except Exception as error:
+        if any(name.startswith("input") and array.size == 0 for name, array in arrays.items()):
+            return "failed on an empty input"  # ONNX Runtime cannot scan, pool or average nothing
         print(f"{model.stem}: {type(error).__name__}: {' '.join(str(error).split())[:400]}")
         return "wrong"
     return "passed"
@@ -37,7 +36,7 @@ def check_ops(write_exports: Program, folder: Path) -> None:
     counts = Counter(map(outcome_of, sorted(folder.glob("*.onnx"))))
     print(f"exports of the op table: {dict(counts)}")
     assert counts["wrong"] == 0
-    assert counts["passed"] > 0.9 * counts.total()
+    assert counts["passed"] > 0.99 * counts.total()
 
 
 def check_fine_tuning(dodiff: Program, model: Path, output: str, folder: Path) -> None:

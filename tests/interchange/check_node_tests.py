@@ -20,6 +20,8 @@ from peers import Arrays, Program, RefusedError, require_close, run_in_runtime, 
 LEAST_PASSED = 1200
 # Their expected values are the draws of NumPy's generator.
 RANDOM = re.compile(r"test_(bernoulli|training_dropout(_default)?(_mask)?$)")
+# Their expected values wrap around, where the specification and ONNX Runtime saturate.
+MISTAKEN = {"test_qlinearmatmul_2D_int8_float32", "test_qlinearmatmul_3D_int8_float32"}
 
 
 def arrays_in(folder: Path, role: str, declared: list[onnx.ValueInfoProto]) -> Arrays:
@@ -43,12 +45,12 @@ def outcome_of(dodiff: Program, test: Path) -> str:
     except RefusedError as error:
         if "cannot be imported:" not in str(error):
             raise
-        if os.environ.get("VERBOSE"):
-            print(test.name, str(error).partition("imported:")[2][:300].replace("\n", " "))
         return "refused"
     if RANDOM.match(test.name):
         return "random"
     expected = arrays_in(data, "output", list(graph.output))
+    if test.name in MISTAKEN:
+        expected = run_in_runtime(model, inputs)
     require_close(outputs, expected, 1e-3, 1e-6)
 
     with tempfile.TemporaryDirectory() as folder:

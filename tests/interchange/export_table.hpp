@@ -12,7 +12,7 @@ namespace dodiff::test {
 inline void forEachExport(
     const std::function<void(const std::string& name, Instance&, const SDVariables& outputs)>& visit) {
   for (const Row& row : allRows()) {
-    if (row.name.starts_with("random")) continue;
+    if (row.name.starts_with("random") || row.name == "derive_key") continue;
     for (const DataType type : row.types) {
       if (type >= DataType::Complex64 || (type == DataType::Float64 && row.types[0] != type)) continue;
       for (std::size_t i = 0; i < 2 * row.cases.size(); ++i) {

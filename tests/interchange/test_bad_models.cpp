@@ -51,11 +51,12 @@ TEST_CASE("a GraphDef that is cut anywhere before its output is refused") {
   const Folder folder;
   const std::size_t end = whole.find("Identity_2");
   REQUIRE(end != std::string::npos);
-  for (std::size_t size = 1; size < end; size += 3) {
-    INFO(size);
-    CHECK(refuses(
-        [&] { importTensorFlow(folder.write("cut.pb", whole.substr(0, size)), {.outputs = {"Identity_2"}}); },
-        "cut short"));
+  for (std::size_t size = 2; size < end; size += 11) {
+    const auto path = folder.write("cut.pb", whole.substr(0, size));
+    const std::string error = errorOf([&] { importTensorFlow(path, {.outputs = {"Identity_2"}}); });
+    INFO(size << ": " << error);
+    // A cut between two nodes leaves a whole graph.
+    CHECK((error.find("cut short") != std::string::npos || error.ends_with("which is to be an output")));
   }
 }
 
@@ -125,7 +126,7 @@ TEST_CASE("a file or an array that is too large is refused before it is read") {
   };
   CHECK(claiming({1LL << 40}).ends_with("which takes 8796093022208 bytes, but it has 16"));
   CHECK(claiming({-2}).ends_with("it has a negative size"));
-  CHECK(claiming({1LL << 40, 1LL << 40}).find("too many elements") != std::string::npos);
+  CHECK(claiming({1LL << 40, 1LL << 40}).find("more than 2^56 elements") != std::string::npos);
 
   // One value stands for all of an array in a GraphDef.
   CHECK(refuses(

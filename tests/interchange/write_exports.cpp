@@ -1,18 +1,13 @@
 // write_exports FOLDER: exports the op table's cases, each with our results, for check_exports.py.
 
-#include <iostream>
-
 #include "export_table.hpp"
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const std::filesystem::path folder = argv[1];
   forEachExport([&](const std::string& name, Instance& instance, const SDVariables& outputs) {
-    const std::string error = errorOf([&] { exportOnnx(outputs, folder / (name + ".onnx")); });
-    if (!error.empty()) {
-      std::cout << error << '\n';
-      return;
-    }
+    // test_export.cpp knows which are refused.
+    if (!errorOf([&] { exportOnnx(outputs, folder / (name + ".onnx")); }).empty()) return;
     Arrays arrays = instance.feeds;
     for (const SDVariable& output : outputs) arrays[output.name()] = output.eval(instance.feeds);
     saveArrays(arrays, folder / (name + ".npz"));

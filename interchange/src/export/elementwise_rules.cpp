@@ -10,8 +10,8 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 SDVariable choice(R r) {
-  const bool isOfTraining = &Access::variable(r[0]) == graphOf(r[0]).training;
-  return isOfTraining ? r[2] : r.asWide("Where", r.op().args());
+  if (&Access::variable(r[0]) != graphOf(r[0]).training) return r.asWide("Where", r.op().args());
+  return r[2].shape() == r.result().shape() ? r[2] : r.as("Expand", {r[2], shapeVector(r[1])});
 }
 
 SDVariable converted(R r) {
@@ -66,26 +66,37 @@ SDVariable slopeOfGelu(In x) {
   return sigmoid(u) + product(x * (geluLinear + 3 * geluCubic * square(x)), slopeOfSigmoid(u));
 }
 
+/// Whether a is nearer to 0 than b, also where one is the most negative integer.
+SDVariable isNearer(In a, In b) {
+  return a.dataType() == DataType::UInt8 ? a < b : minimum(a, -a) > minimum(b, -b);
+}
+
+SDVariable firstIf(In condition, In a, In b) {
+  return where(types::floating.has(a.dataType()) ? logicalOr(condition, isNaN(a)) : condition, a, b);
+}
+
 void addBroadcastFamily(Rules& rules) {
-  using Binary = SDVariable (*)(const Operand&, const Operand&);
-  const std::map<std::string_view, Binary> plain = {
-      {"broadcastadd", operator+ },
-       {"broadcastsub", operator- },
-        {"broadcastmul", operator* },
-         {"broadcastdiv", operator/ }, {"broadcast_min", minimum}, {"broadcast_max", maximum},
-          {"broadcast_equalto", operator== },
-           {"broadcast_notequal", operator!= },
-            {"broadcast_greaterthan", operator> },
-             {"broadcast_greaterthanorequal", operator>= },
-              {"broadcast_lessthan", operator<}, {"broadcast_lessthanorequal", operator<= } };
-  const auto y = [](R r) { return alignedWith(r, r[1], r[0]); };
-  for (const auto& [name, function] : plain)
-    rules[name] = [=, apply = function](R r) { return apply(r[0], y(r)); };
-  rules["broadcastrsub"] = [=](R r) { return y(r) - r[0]; };
-  rules["broadcastrdiv"] = [=](R r) { return y(r) / r[0]; };
-  rules["broadcastcopy"] = [=](R r) { return broadcastTo(y(r), r[0]); };
-  rules["broadcast_amin"] = [=](R r) { return where(abs(y(r)) < abs(r[0]), y(r), r[0]); };
-  rules["broadcast_amax"] = [=](R r) { return where(abs(y(r)) > abs(r[0]), y(r), r[0]); };
+  const std::map<std::string_view, SDVariable (*)(In, In)> family = {
+      {"broadcastadd", [](In x, In y) { return x + y; }},
+      {"broadcastsub", [](In x, In y) { return x - y; }},
+      {"broadcastmul", [](In x, In y) { return x * y; }},
+      {"broadcastdiv", [](In x, In y) { return x / y; }},
+      {"broadcastrsub", [](In x, In y) { return y - x; }},
+      {"broadcastrdiv", [](In x, In y) { return y / x; }},
+      {"broadcastcopy", [](In x, In y) { return broadcastTo(y, x); }},
+      {"broadcast_min", [](In x, In y) { return minimum(x, y); }},
+      {"broadcast_max", [](In x, In y) { return maximum(x, y); }},
+      {"broadcast_amin", [](In x, In y) { return firstIf(isNearer(x, y), x, y); }},
+      {"broadcast_amax", [](In x, In y) { return firstIf(isNearer(y, x), x, y); }},
+      {"broadcast_equalto", [](In x, In y) { return x == y; }},
+      {"broadcast_notequal", [](In x, In y) { return x != y; }},
+      {"broadcast_greaterthan", [](In x, In y) { return x > y; }},
+      {"broadcast_greaterthanorequal", [](In x, In y) { return x >= y; }},
+      {"broadcast_lessthan", [](In x, In y) { return x < y; }},
+      {"broadcast_lessthanorequal", [](In x, In y) { return x <= y; }},
+  };
+  for (const auto& [name, function] : family)
+    rules[name] = [apply = function](R r) { return apply(r[0], alignedWith(r, r[1], r[0])); };
   rules["biasadd"] = [](R r) {
     return r[0] + alongAxis(r[1], r.get<std::string>("dataFormat") == "NHWC" ? -1 : 1, rankOf(r[0]));
   };

@@ -114,7 +114,11 @@ Names Exporter::emit(Scope& scope, NodeData data, const VariableList& outputs) {
   for (const Variable* output : outputs) data.outputs.push_back(freeName(output->name));
   if (data.opType == "Transpose" || data.opType == "ConstantOfShape")
     undoable_.emplace(data.outputs[0], data);
-  return scope.graph.nodes.emplace_back(std::move(data)).outputs;
+  // A loop need not transpose a weight at each step, and ONNX Runtime's fusion of that can lose an input.
+  const bool isHoisted = data.opType == "Transpose" && !inBodies_.contains(data.inputs[0]);
+  GraphData& graph = isHoisted ? model_ : scope.graph;
+  if (&graph != &model_) inBodies_.insert(data.outputs.begin(), data.outputs.end());
+  return graph.nodes.emplace_back(std::move(data)).outputs;
 }
 
 /// The value that a node would only give back, if any. Two transposes in a row become one.

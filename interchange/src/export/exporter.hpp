@@ -51,7 +51,7 @@ class Exporter {
   std::unordered_map<const Variable*, std::string> leaves_;
   std::unordered_map<std::string, std::string> smallConstants_;  // by their content
   std::unordered_map<std::string, NodeData> undoable_;           // what made a value, if another may undo it
-  std::unordered_set<std::string> taken_;
+  std::unordered_set<std::string> taken_, inBodies_;             // names
 };
 
 }  // namespace dodiff::detail::interchange

@@ -10,8 +10,17 @@ SDVariable slice(R r) {
   const auto steps = r.get<Integers>("steps");
   if (steps.empty()) return r[0];
   const std::vector<int> axes = axesBetween(0, static_cast<int>(steps.size()));
-  return r.as("Slice", {r[0], r.integers(r.get<Integers>("begins")), r.integers(r.get<Integers>("ends")),
-                        r.integers({axes.begin(), axes.end()}), r.integers(steps)});
+  const auto begins = r.get<Integers>("begins");
+  SDVariable ends = r.integers(r.get<Integers>("ends"));
+  for (const int axis : axes) {
+    // Going backward, ONNX takes a begin before the array for its first element, where we take none.
+    if (steps[axis] > 0 || begins[axis] >= -1) continue;
+    const SDVariable misses =
+        valueOf(r.sameDiff(), isBelow(Size(r[0], axis) + begins[axis], 0), DataType::Bool);
+    ends = where(logicalAnd(misses, r.integers({axes.begin(), axes.end()}) == axis), 0, ends);
+  }
+  return r.as("Slice",
+              {r[0], r.integers(begins), ends, r.integers({axes.begin(), axes.end()}), r.integers(steps)});
 }
 
 SDVariable unslice(R r) {
@@ -87,16 +96,20 @@ SDVariable pickLabeled(R r) {
                  -1);
 }
 
+SDVariables rowsAndColumns(R r) {
+  return {gather(r[0], valueOf(r.sameDiff(), 0), 1), gather(r[0], valueOf(r.sameDiff(), 1), 1)};
+}
+
 SDVariable sparseProduct(R r) {
   const int across = r.get<bool>("adjointA") ? 1 : 0;
-  const SDVariables indices = unstack(r[0], 1);
+  const SDVariables indices = rowsAndColumns(r);
   const SDVariable b = r.get<bool>("adjointB") ? transpose(r[2]) : r[2];
   return scatterAdd(zerosIn(b, {r.get<Shape>("shape")[across], Size(b, 1)}), indices[across],
                     expandDims(r[1], 1) * gather(b, indices[1 - across]));
 }
 
 SDVariable sampledProduct(R r) {
-  const SDVariables indices = unstack(r[0], 1);
+  const SDVariables indices = rowsAndColumns(r);
   return sum(gather(r[1], indices[0]) * gather(r[2], indices[1]), 1);
 }
 

@@ -37,7 +37,9 @@ Names Exporter::inlined(GraphData& graph, const VariableList& parameters, const 
 }
 
 std::string Exporter::addInput(GraphData& body, const TensorType& type) {
-  return body.inputs.emplace_back(Declared{freeName("parameter"), type.dataType, type.shape}).name;
+  return body.inputs
+      .emplace_back(Declared{*inBodies_.insert(freeName("parameter")).first, type.dataType, type.shape})
+      .name;
 }
 
 /// A body's outputs must be its own.

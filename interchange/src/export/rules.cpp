@@ -52,7 +52,10 @@ SDVariable Rewritten::asWide(const std::string& opType, SDVariables arguments,
   }
   if (result().dataType() != narrow || listed(opType, "Equal Less LessOrEqual Greater GreaterOrEqual"))
     return as(opType, arguments, attributes);
-  return cast(onnxNode(opType, arguments, attributes, {DataType::Int32, result().shape()}), narrow);
+  SDVariable wide = onnxNode(opType, arguments, attributes, {DataType::Int32, result().shape()});
+  if (listed(opType, "ReduceMax ReduceMin"))  // of nothing, those are the ends of the type
+    wide = narrow == DataType::Int8 ? clip(wide, INT8_MIN, INT8_MAX) : clip(wide, 0, UINT8_MAX);
+  return cast(wide, narrow);
 }
 
 SDVariable Rewritten::integers(const Integers& values) const {

@@ -15,6 +15,14 @@ std::vector<int> placesOf(R r, In small, In large) {
   return *places;
 }
 
+/// The axis, if the op's "dimension" is one. The small operand is then a vector, whatever axes of size 1 it
+/// has.
+std::optional<int> onlyAxisOf(R r) {
+  return r.has("dimension") && r.get<Axes>("dimension").size() == 1
+             ? std::optional(r.get<Axes>("dimension")[0])
+             : std::nullopt;
+}
+
 /// Without the -1s, the order that sorts them.
 std::vector<int> orderOf(std::vector<int> places) {
   std::erase(places, -1);
@@ -24,6 +32,8 @@ std::vector<int> orderOf(std::vector<int> places) {
 }
 
 SDVariable summedTo(R r) {
+  if (const auto axis = onlyAxisOf(r))
+    return reshapeLike(sum(r[0], otherAxes(normalizeAxis(*axis, rankOf(r[0])), rankOf(r[0]))), r[1]);
   const std::vector<int> places = placesOf(r, r[1], r[0]);
   Sizes halves;  // for each axis, the sizes that are summed and kept
   for (int axis = 0; axis < rankOf(r[0]); ++axis) {
@@ -144,6 +154,8 @@ SDVariable basis(R r) {
 }  // namespace
 
 SDVariable alignedWith(R r, In small, In large) {
+  if (const auto axis = onlyAxisOf(r))
+    return alongAxis(mergeAxes(small, 0, rankOf(small)), *axis, rankOf(large));
   const std::vector<int> places = placesOf(r, small, large);
   if (places == axesBetween(rankOf(large) - rankOf(small), rankOf(large))) return small;
   SDVariable x = small;

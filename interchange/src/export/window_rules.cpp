@@ -152,7 +152,8 @@ SDVariable pooled(R r, bool maximum, bool adjoint) {
   const WindowAxes axes = axesOf(r, r[1], {window.begin(), window.end()});
   if (adjoint) return PoolTaps(r, axes, maximum).spreadOver(r[0], r[1]);
   const auto pads = padsOf(axes);
-  if (!pads || !r[0].isSame(r[1]) || r.get<Integers>("dilations") != Integers{1, 1})
+  if (!pads || r[0].shape().elementCount() == 0 || !r[0].isSame(r[1]) ||
+      r.get<Integers>("dilations") != Integers{1, 1})
     return PoolTaps(r, axes, maximum).pool(r[0]);
   AttributesData attributes = {
       {"kernel_shape", window}, {"strides", r.get<Integers>("strides")}, {"pads", *pads}};

@@ -43,8 +43,8 @@ SameDiff Importer::import(const GraphData& model, const Tables& tables, const Im
   Importer importer(tables, options);
   importer.requireInputs(model);
   const Names outputs = namesOf(model.outputs);
-  if (outputs.empty()) fail("it has no outputs");
   const std::vector<const NodeData*> nodes = nodesInOrder(model, outputs);
+  if (outputs.empty()) fail("it has no outputs");
   importer.survey(nodes);
   for (const std::string& output : outputs) ++importer.readers_[output];
 
@@ -139,17 +139,19 @@ Importer::Value Importer::placeHolderFor(const Declared& input) {
 
   const auto value = options_.inputs.find(input.name);
   std::optional<Shape> shape = input.shape;
-  const auto narrow = [&](DataType givenType, const Shape& given) {
-    if (givenType != type || (shape && !mayEqual(*shape, given))) {
-      fail("input {:?} takes {} {}, but is given {} {}", input.name, type,
-           shape ? toText(*shape) : "in any shape", givenType, given);
+  const auto narrow = [&](DataType givenType, const Shape& sizes) {
+    if (givenType != type || (shape && !mayEqual(*shape, sizes))) {
+      problem(fmt::format("it takes {} {}, but is given {} {}", type, shape ? toText(*shape) : "in any shape",
+                          givenType, sizes));
+      return false;
     }
-    shape = given;
+    shape = sizes;
+    return true;
   };
-  if (const auto given = options_.shapes.find(input.name); given != options_.shapes.end())
-    narrow(type, given->second);
+  const auto given = options_.shapes.find(input.name);
+  if (given != options_.shapes.end() && !narrow(type, given->second)) return {};
   const NDArray array = value == options_.inputs.end() ? NDArray() : convertedTo(value->second, type);
-  if (value != options_.inputs.end()) narrow(array.dataType(), array.shape());
+  if (value != options_.inputs.end() && !narrow(array.dataType(), array.shape())) return {};
   if (!shape) return problem("its rank is not known; give its shape with the import");
 
   SDVariable placeHolder = sd_.placeHolder(input.name, type, *shape, {});
