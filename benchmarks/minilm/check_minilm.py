@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from huggingface_hub import hf_hub_download
 from peers import Arrays, Program, require_close, run_in_runtime, save, session_of
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 OUTPUT = "last_hidden_state"
@@ -26,11 +26,10 @@ SENTENCES = [
 
 
 def batch_of(sentences: list[str], length: int | None = None) -> Arrays:
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.enable_padding(length=length)
-    encodings = tokenizer.encode_batch(sentences)
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
+    encodings = tokenizer.encode_batch(sentences, padding=Padding(length=length))
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    return {name: np.array([getattr(each, field) for each in encodings]) for name, field in fields.items()}
+    return {name: np.array([getattr(each, field) for each in encodings], np.int64) for name, field in fields.items()}
 
 
 def check(dodiff: Program, model: Path, folder: Path) -> None:
@@ -52,16 +51,18 @@ def check(dodiff: Program, model: Path, folder: Path) -> None:
     assert after < before
 
 
+def milliseconds_in_runtime(model: Path, inputs: Arrays) -> float:
+    session = session_of(model, len(os.sched_getaffinity(0)))
+    return 1000 * statistics.median(timeit.repeat(lambda: session.run(None, inputs), number=1, repeat=22)[1:])
+
+
 def compare_speed(time_onnx: Program, model: Path, inputs: Arrays, folder: Path) -> None:
     """They take turns, and each one's best median counts."""
     save(folder / "inputs.npz", inputs)
     rounds = []
     for _ in range(3):
         run, step = map(float, time_onnx(model, folder / "inputs.npz").split())
-        session = session_of(model, len(os.sched_getaffinity(0)))
-        times = timeit.repeat(lambda session=session: session.run(None, inputs), number=1, repeat=22)  # type: ignore[misc]
-        del session  # or its threads would spin on
-        rounds.append((run, 1000 * statistics.median(times[1:]), step))
+        rounds.append((run, milliseconds_in_runtime(model, inputs), step))
     run, peer, step = np.min(rounds, 0)
     batch, length = inputs["input_ids"].shape
     print(f"| {batch} x {length} | {run:.1f} | {peer:.1f} | {peer / run:.2f} | {step:.0f} |")
