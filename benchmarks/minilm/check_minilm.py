@@ -1,4 +1,4 @@
-"""Holds Xenova/all-MiniLM-L6-v2 against ONNX Runtime on a padded batch, takes a training step, and times both.
+"""Holds Xenova/all-MiniLM-L6-v2 against ONNX Runtime on a padded batch, trains it a step, and times both.
 
 usage: check_minilm.py DODIFF TIME_ONNX
 """
@@ -29,7 +29,10 @@ def batch_of(sentences: list[str], length: int | None = None) -> Arrays:
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     encodings = tokenizer.encode_batch(sentences, padding=Padding(length=length))
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    return {name: np.array([getattr(each, field) for each in encodings], np.int64) for name, field in fields.items()}
+    return {
+        name: np.array([getattr(each, field) for each in encodings], np.int64)
+        for name, field in fields.items()
+    }
 
 
 def check(dodiff: Program, model: Path, folder: Path) -> None:
@@ -73,7 +76,11 @@ def main(dodiff: str, time_onnx: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         check(Program(dodiff), model, Path(folder))
         print("| Tokens | dodiff, ms | ONNX Runtime, ms | Ratio | A training step, ms |")
-        for inputs in [batch_of(SENTENCES[:1], 16), batch_of(SENTENCES * 2, 32), batch_of(SENTENCES * 4, 128)]:
+        for inputs in [
+            batch_of(SENTENCES[:1], 16),
+            batch_of(SENTENCES * 2, 32),
+            batch_of(SENTENCES * 4, 128),
+        ]:
             compare_speed(Program(time_onnx), model, inputs, Path(folder))
 
 

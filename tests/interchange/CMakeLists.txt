@@ -6,10 +6,20 @@ dodiff_program(dodiff_interchange_tests
   test_bad_models.cpp
   test_export.cpp
   test_exported_by_peers.cpp
-  test_node_tests.cpp
   test_onnx_import.cpp)
 target_link_libraries(dodiff_interchange_tests PRIVATE test_support dodiff::interchange onnx)
-set_source_files_properties(test_node_tests.cpp PROPERTIES COMPILE_DEFINITIONS ONNX_NODE_TESTS="${DODIFF_ONNX_NODE_TESTS}")
+if(DODIFF_ONNX_NODE_TESTS)
+  target_sources(dodiff_interchange_tests PRIVATE test_node_tests.cpp)
+  set_source_files_properties(test_node_tests.cpp PROPERTIES COMPILE_DEFINITIONS ONNX_NODE_TESTS="${DODIFF_ONNX_NODE_TESTS}")
+else()
+  add_test(NAME "each of ONNX's node tests passes, or is refused by name" COMMAND ${CMAKE_COMMAND} -E echo "no test data")
+  set_tests_properties("each of ONNX's node tests passes, or is refused by name" PROPERTIES SKIP_REGULAR_EXPRESSION .)
+endif()
+if(DODIFF_BUILD_EXAMPLES)
+  target_sources(dodiff_interchange_tests PRIVATE test_fine_tune.cpp)
+  add_dependencies(dodiff_interchange_tests fine_tune)
+  set_source_files_properties(test_fine_tune.cpp PROPERTIES COMPILE_DEFINITIONS FINE_TUNE="$<TARGET_FILE:fine_tune>")
+endif()
 if(DODIFF_PROGRAM)
   target_sources(dodiff_interchange_tests PRIVATE test_program.cpp)
   add_dependencies(dodiff_interchange_tests dodiff_cli)

@@ -55,7 +55,9 @@ def check_fine_tuning(dodiff: Program, model: Path, output: str, folder: Path) -
     ours = dodiff.run(tuned, inputs)
     require_close(run_in_runtime(exported, inputs), ours, 1e-4, 1e-5)
     before, after = loss_of(dodiff.run(model, inputs)[output]), loss_of(ours[output])
-    print(f"{model.name}: fine-tuned from a loss of {before:.3f} to {after:.3f}, and the same in ONNX Runtime")
+    print(
+        f"{model.name}: fine-tuned from a loss of {before:.3f} to {after:.3f}, and the same in ONNX Runtime"
+    )
     assert after < before / 2
 
 

@@ -1,14 +1,13 @@
 // The dodiff program, through its command line.
 
-#include <sys/wait.h>
-
 #include "onnx_text.hpp"
+#include "shell.hpp"
 
 namespace {
 
-/// Runs the program in a folder of its own, which has the line y = x w + b as line.onnx.
-struct Shell {
-  Shell() {
+/// The program, in a folder that has the line y = x w + b as line.onnx.
+struct Dodiff : Shell {
+  Dodiff() : Shell(DODIFF_PROGRAM) {
     write("line.onnx",
           R"(g (float[N, 2] x) => (float[N, 1] y) <float[2, 1] w = {1.0, 2.0}, float[1] b = {0.5}> {
       y = Gemm (x, w, b) })");
@@ -17,24 +16,6 @@ struct Shell {
   void write(const std::string& name, const std::string& model) const {
     folder.write(name, modelOf(model).SerializeAsString());
   }
-
-  int operator()(const std::string& arguments) {
-    const std::string command =
-        "cd '" + (folder / "").string() + "' && '" DODIFF_PROGRAM "' " + arguments + " >out 2>err";
-    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor,cert-env33-c)
-    out = contentOf(folder / "out");
-    err = contentOf(folder / "err");
-    UNSCOPED_INFO(arguments << '\n' << out << err);
-    return WEXITSTATUS(status);
-  }
-
-  bool printed(const std::string& text) const { return out.find(text) != std::string::npos; }
-  bool refuses(const std::string& arguments, const std::string& cause) {
-    return (*this)(arguments) == 1 && out.empty() && err.find(cause) != std::string::npos;
-  }
-
-  Folder folder;
-  std::string out, err;
 };
 
 NDArray floats(const Shape& shape, const std::vector<float>& values) { return NDArray::of(shape, values); }
@@ -44,7 +25,7 @@ const std::filesystem::path fixtures = std::filesystem::absolute("fixtures");
 }  // namespace
 
 TEST_CASE("the program's exit status tells success, refusal and misuse apart") {
-  Shell dodiff;
+  Dodiff dodiff;
   CHECK((dodiff("--help") == 0 && dodiff.printed("convert")));
   CHECK((dodiff("train --help") == 0 && dodiff.printed("--variables")));
   CHECK((dodiff("--version") == 0 && dodiff.out == "dodiff " DODIFF_VERSION "\n"));
@@ -57,7 +38,7 @@ TEST_CASE("the program's exit status tells success, refusal and misuse apart") {
 }
 
 TEST_CASE("dodiff summary lists a model of any format, or draws it") {
-  Shell dodiff;
+  Dodiff dodiff;
   CHECK((dodiff("summary line.onnx") == 0 &&
          dodiff.printed("input \"x\": Float32 [-1, 2]\noutput \"y\": Float32 [-1, 1]")));
   CHECK((dodiff("summary line.onnx --shape x=7,2") == 0 && dodiff.printed("\"y\": Float32 [7, 1]")));
@@ -69,7 +50,7 @@ TEST_CASE("dodiff summary lists a model of any format, or draws it") {
 }
 
 TEST_CASE("dodiff run gives outputs and gradients, after any conversion") {
-  Shell dodiff;
+  Dodiff dodiff;
   saveArrays({{"x", floats({2, 2}, {1, 2, 3, 4})}}, dodiff.folder / "in.npz");
   REQUIRE(dodiff("convert line.onnx own.safetensors") == 0);
   REQUIRE(dodiff("convert own.safetensors again.onnx") == 0);
@@ -85,7 +66,7 @@ TEST_CASE("dodiff run gives outputs and gradients, after any conversion") {
 }
 
 TEST_CASE("dodiff check passes true gradients, and fails others") {
-  Shell dodiff;
+  Dodiff dodiff;
   CHECK(dodiff("check line.onnx --order 2") == 0);
   CHECK(dodiff("check " + (fixtures / "pytorch/lstm_traced.onnx").string()) == 0);
   CHECK(dodiff("check " + (fixtures / "pytorch/transformer_dynamo.onnx").string()) == 0);
@@ -99,7 +80,7 @@ TEST_CASE("dodiff check passes true gradients, and fails others") {
 }
 
 TEST_CASE("dodiff train fits the chosen variables, from arrays or a table") {
-  Shell dodiff;
+  Dodiff dodiff;
   // The line 3 u - v + 0.5.
   saveArrays(
       {{"x", floats({4, 2}, {1, 0, 0, 1, 1, 1, -1, 2})}, {"target", floats({4}, {3.5, -0.5, 2.5, -4.5})}},
