@@ -6,11 +6,12 @@ dodiff_module(autodiff AFTER linalg
     checker/report.cpp
     checker/rule_check.cpp
     checker/wide_evaluator.cpp
+    graph/attributes.cpp
     graph/build.cpp
     graph/checks.cpp
     graph/differential_function.cpp
     graph/freezing.cpp
-  graph/graph.cpp
+    graph/graph.cpp
     graph/graphviz.cpp
     graph/op_registry.cpp
     graph/prepared_op.cpp
@@ -28,6 +29,7 @@ dodiff_module(autodiff AFTER linalg
     planner/lower.cpp
     planner/merge.cpp
     planner/non_finite.cpp
+    planner/passes.cpp
     planner/plan.cpp
     planner/plan_cache.cpp
     planner/plan_description.cpp
@@ -52,6 +54,8 @@ dodiff_module(autodiff AFTER linalg
     regions/scan_gradient.cpp
     regions/scan_kernel.cpp
     regions/scan_op.cpp
+    regions/subroutine.cpp
+    regions/tracer.cpp
     regions/while_loop.cpp
     registry.cpp
     sweep/gradients.cpp

@@ -44,10 +44,10 @@ class Windows final : public DataSource {
 SDVariable network(const SDVariable& seen, std::int64_t symbols) {
   SameDiff& sd = seen.sameDiff();
   auto x = layers::embedding(seen, "symbols", symbols, width) +
-           initializedVar(sd, "places", {context, width}, init::normal(0.02));
+           initializedVar(sd, "places", {context, width}, initializers::normal(0.02));
   for (const std::string block : {"block1", "block2"}) {
     const NameScope scope = sd.withNameScope(block);
-    const Initializer small = init::normal(0.02);
+    const Initializer small = initializers::normal(0.02);
     x += dropout(layers::multiHeadAttention(layers::layerNorm(x, "norm1"), "attention", 4,
                                             {.causal = true, .initializer = small}),
                  0.1);

@@ -9,7 +9,7 @@
 int main(int argc, char** argv) try {
   using namespace dodiff;
   if (argc != 3) throw Error("usage: csv_classifier FILE COLUMN");
-  const Table table = loadCsv(argv[1]);
+  const CsvTable table = loadCsv(argv[1]);
   const NDArray features = table.numbers(table.columnsExcept({argv[2]}));
   const auto [classes, names] = table.classes(argv[2]);
   const auto [training, test] = splitData({{"x", features}, {"y", classes}}, 0.2);
@@ -27,7 +27,7 @@ int main(int argc, char** argv) try {
        .updater = Adam{0.01},
        .epochs = 30,
        .listeners = {progressBar(), checkpoints("checkpoint.safetensors")}});
-  std::cout << evaluateClasses(predict(logits, test), test.at("y"), {names});
+  std::cout << evaluateClasses(predict(logits, test), test.at("y"), {.classNames = names});
   save(sd, "model.safetensors");
 } catch (const dodiff::Error& error) {
   std::cerr << error.what() << '\n';

@@ -8,7 +8,7 @@ using namespace dodiff;
 namespace {
 
 SDVariable network(const SDVariable& images) {
-  const layers::ConvOptions same = {.padding = Padding::Same, .initializer = init::heUniform()};
+  const layers::ConvOptions same = {.padding = Padding::Same, .initializer = initializers::heUniform()};
   auto x = cast(images, DataType::Float32) / 255;
   x = relu(maxPool2d(layers::conv2d(x, "conv1", 32, {3}, same), {2}));
   x = relu(maxPool2d(layers::conv2d(x, "conv2", 64, {3}, same), {2}));

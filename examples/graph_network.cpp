@@ -66,7 +66,7 @@ double testAccuracy(const Arrays& graph, std::uint64_t seed) {
   auto words = given("words");
   const SDVariables uses = unstack(words, 1);
   const std::int64_t vocabulary = countOf(uses[1]);
-  auto w = initializedVar(sd, "w", {vocabulary, 16}, init::xavierUniform());
+  auto w = initializedVar(sd, "w", {vocabulary, 16}, initializers::xavierUniform());
   auto shares = dropout(1 / frequencies(uses[0], papers), 0.5);
   auto hidden = relu(spread(sparseTensorDenseMatMul(words, shares, {papers, vocabulary}, w)));
   auto logits = spread(layers::dense(dropout(hidden, 0.5), "out", countOf(labels), {.bias = false}));

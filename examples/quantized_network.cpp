@@ -24,7 +24,8 @@ SDVariable roundedConv(const SDVariable& x, const std::string& name, std::int64_
                        std::int64_t filters) {
   SameDiff& sd = x.sameDiff();
   const NameScope scope = sd.withNameScope(name);
-  const SDVariable w = initializedVar(sd, "w", {window, window, x.shape()[3], filters}, init::heUniform());
+  const SDVariable w =
+      initializedVar(sd, "w", {window, window, x.shape()[3], filters}, initializers::heUniform());
   const SDVariable reach = stopGradient(max(abs(w)));
   return biasAdd(conv2d(x, fakeQuantWithMinMaxVars(w, -reach, reach)),
                  sd.var("b", NDArray::zeros({filters})));

@@ -27,7 +27,7 @@ int main() {
   SameDiff sd({.seed = 1});
   auto x = sd.placeHolder("x", DataType::Float32, {-1, 2});
   auto y = sd.placeHolder("y", DataType::Int64, {-1});
-  auto hidden = relu(layers::dense(x, "hidden", 32, {.initializer = init::heNormal()}));
+  auto hidden = relu(layers::dense(x, "hidden", 32, {.initializer = initializers::heNormal()}));
   auto logits = layers::dense(dropout(hidden, 0.1), "out", 2).rename("logits");
 
   const auto [training, validation] = splitData(data, 0.2);

@@ -6,6 +6,7 @@ dodiff_module(io AFTER broadcast
     arrays/safetensors.cpp
     arrays/stored_array.cpp
     built_in_ops.cpp
+    csv/csv_text.cpp
     csv/grid.cpp
     csv/layout.cpp
     csv/numerals.cpp
@@ -20,9 +21,11 @@ dodiff_module(io AFTER broadcast
     model/flatten.cpp
     model/model_file.cpp
     model/rebuild.cpp
+    model/saved_model.cpp
     model/weights.cpp
     text_file.cpp
     trace.cpp
-  LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB ${DODIFF_CSV_LIBRARY} ${DODIFF_ZIP_LIBRARY})
+  LIBRARIES ZLIB::ZLIB ${DODIFF_CSV_LIBRARY} ${DODIFF_ZIP_LIBRARY}
+  HEADERS nlohmann_json::nlohmann_json)
 target_include_directories(dodiff_io SYSTEM PRIVATE ${DODIFF_CSV_INCLUDE_DIR} ${DODIFF_ZIP_INCLUDE_DIR})
 dodiff_has_no_kernels(io)

@@ -28,5 +28,6 @@ dodiff_module(linalg
     tiled_gemm.cpp
     vector_gemm.cpp
     walk.cpp
-  LIBRARIES fmt::fmt Threads::Threads xsimd xtensor ${DODIFF_OPENBLAS_LIBRARY})
+  LIBRARIES fmt::fmt Threads::Threads ${DODIFF_OPENBLAS_LIBRARY}
+  HEADERS xsimd xtensor)
 target_include_directories(dodiff_linalg SYSTEM PRIVATE ${DODIFF_XTENSOR_BLAS_INCLUDE_DIR})

@@ -45,6 +45,7 @@ dodiff_module(ops AFTER autodiff
     shape/concat.cpp
     shape/gather.cpp
     shape/permute.cpp
+    shape/repeat.cpp
     shape/scatter.cpp
     shape/shape_ops.cpp
     shape/size_formula.cpp

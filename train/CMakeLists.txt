@@ -1,11 +1,13 @@
 dodiff_module(train AFTER io
   SOURCES
+    accuracy.cpp
     batch_plans.cpp
     batches.cpp
     checkpoint.cpp
     classification.cpp
     divergence.cpp
     early_stopping.cpp
+    evaluation_table.cpp
     fit.cpp
     history.cpp
     history_chart.cpp
@@ -15,6 +17,7 @@ dodiff_module(train AFTER io
     line_search.cpp
     listeners.cpp
     minimize.cpp
+    predict.cpp
     progress_bar.cpp
     regression.cpp
     schedules.cpp

@@ -82,7 +82,7 @@ void BaseBroadcastOp::forward(InputArrays inputs, OutputArrays outputs) const {
 }
 
 SDVariables BaseBroadcastOp::doDiff(const SDVariables& gradients) const {
-  return kind_.function.doDiff(*this, gradients.at(0), dimension_);
+  return kind_.function.doDiff(*this, gradientAt(gradients, 0), dimension_);
 }
 
 OpTraits BaseBroadcastOp::plannerTraits() const { return {}; }

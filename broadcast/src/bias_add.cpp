@@ -46,7 +46,7 @@ void BiasAdd::forward(InputArrays inputs, OutputArrays outputs) const {
 }
 
 SDVariables BiasAdd::doDiff(const SDVariables& gradients) const {
-  return {gradients.at(0), collect(gradients.at(0), rarg(), channelAxis(attrs_))};
+  return {gradientAt(gradients, 0), collect(gradientAt(gradients, 0), rarg(), channelAxis(attrs_))};
 }
 
 OpTraits BiasAdd::plannerTraits() const { return {}; }

@@ -21,7 +21,7 @@ template <class T>
 T fromBigEndian(const std::uint8_t* first) {
   std::array<std::uint8_t, sizeof(T)> bytes;
   std::copy_n(first, sizeof(T), bytes.begin());
-  if constexpr (std::endian::native == std::endian::little) std::ranges::reverse(bytes);
+  std::ranges::reverse(bytes);
   return std::bit_cast<T>(bytes);
 }
 

@@ -1,5 +1,6 @@
 #include "linalg/call_site.hpp"
 
+#include <optional>
 #include <string>
 #include <typeinfo>
 
@@ -25,6 +26,14 @@ std::string prefixFor(const CallSite& site) {
   return fmt::format("{}: {}: ", lineOf(site.location), site.function);
 }
 
+/// What the library's own exception says; nothing for any other.
+std::optional<std::string_view> messageOf(const std::exception& error) {
+  if (typeid(error) == typeid(Error) || typeid(error) == typeid(LocatedError)) return error.what();
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr || typeid(error) == typeid(std::length_error))
+    return "out of memory";
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string lineOf(const std::source_location& location) {
@@ -37,19 +46,17 @@ std::string atLine(const std::source_location& location) {
   return location.line() == 0 ? "" : " at " + lineOf(location);
 }
 
-void rethrowAt(const CallSite& site, const Error& error, Inner inner) {
+void rethrowAt(const CallSite& site, const std::exception& error, Inner inner) {
   const auto* named = dynamic_cast<const LocatedError*>(&error);
-  if (named != nullptr && inner == Inner::Replace) {
-    throw LocatedError(prefixFor(site), named->reason());
-  }
-  if (typeid(error) == typeid(Error)) throw LocatedError(prefixFor(site), error.what());
-  throw;
+  const auto message = messageOf(error);
+  if (!message || (named != nullptr && inner == Inner::Keep)) throw;
+  throw LocatedError(prefixFor(site), named != nullptr ? named->reason() : *message);
 }
 
-void rethrowWithin(const std::string& context, const Error& error) {
-  if (typeid(error) == typeid(Error) || typeid(error) == typeid(LocatedError))
-    fail("{}: {}", context, error.what());
-  throw;
+void rethrowWithin(const std::string& context, const std::exception& error) {
+  const auto message = messageOf(error);
+  if (!message || (context.empty() && typeid(error) == typeid(LocatedError))) throw;
+  fail("{}{}{}", context, context.empty() ? "" : ": ", *message);
 }
 
 }  // namespace dodiff::detail

@@ -161,6 +161,12 @@ NDArray NDArray::rows(std::int64_t begin, std::int64_t end) const {
   return {sizes, type_, {data_, first}, readOnly_};
 }
 
+double NDArray::toDouble() const {
+  if (length() != 1 || detail::types::complex.has(type_))
+    fail("toDouble: the array is {} {}, not one real number", type_, shape_);
+  return castTo(DataType::Float64).item<double>();
+}
+
 void* NDArray::checkedData(DataType type, bool toWrite) const {
   if (type != type_)
     fail("the array holds {}, not {}; read it as that, or convert it with castTo", type_, type);

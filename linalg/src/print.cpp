@@ -76,7 +76,10 @@ class Printer {
 
 std::ostream& operator<<(std::ostream& stream, const NDArray& array) {
   if (array.elementCount() == 0) return stream << "[] of shape " << array.shape();
-  return stream << Printer(array, static_cast<int>(stream.precision())).text();
+  // As in printf, a negative precision is the default one. No double has more than 767 digits.
+  const std::streamsize precision =
+      stream.precision() < 0 ? 6 : std::min<std::streamsize>(stream.precision(), 767);
+  return stream << Printer(array, static_cast<int>(precision)).text();
 }
 
 }  // namespace dodiff

@@ -57,6 +57,11 @@ std::int64_t Shape::elementCount() const {
 
 bool Shape::operator==(const Shape& other) const { return std::ranges::equal(*this, other); }
 
+int Axes::operator[](int index) const {
+  if (index < 0 || index >= size()) detail::fail("the axes {} have no entry {}", *this, index);
+  return axes_[index];
+}
+
 std::string detail::toText(const Shape& shape) {
   return fmt::format("[{}]", fmt::join(shape.begin(), shape.end(), ", "));
 }

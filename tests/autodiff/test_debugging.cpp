@@ -163,3 +163,9 @@ TEST_CASE("a plan describes and profiles itself") {
   CHECK(std::abs(events[2]["ts"].get<double>() + events[2]["dur"].get<double>() -
                  events[3]["ts"].get<double>()) < 1e-6);
 }
+
+TEST_CASE("a plan describes the copy of a folded result") {
+  SameDiff sd;
+  const Plan plan = sd.compile({.outputs = {exp(sd.constant(NDArray::scalar(1.0))).rename("e")}});
+  CHECK(plan.describe().steps.at(0).variable == "e");
+}

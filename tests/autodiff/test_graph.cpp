@@ -1,4 +1,5 @@
 #include <optional>
+#include <sstream>
 
 #include "support/files.hpp"
 #include "support/support.hpp"
@@ -147,4 +148,12 @@ TEST_CASE("a graph of a million nodes is built, differentiated, run, saved, load
   const Folder folder;
   save(sd, folder / "model");
   CHECK(load(folder / "model").getVariable(y.name()).eval().item<double>() == 0.5 * (rounds + 1));
+}
+
+TEST_CASE("evaluate computes several variables from the same draws") {
+  SameDiff sd;
+  const SDVariable x = randomNormal(sd, DataType::Float64, {3}).rename("x");
+  const std::vector<NDArray> both = evaluate({x, 2 * x});
+  CHECK(equal(both[1], (2 * sd.constant(both[0])).eval()));
+  CHECK((std::ostringstream() << x).str() == "\"x\": Float64 [3]");
 }

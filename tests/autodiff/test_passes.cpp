@@ -210,3 +210,12 @@ TEST_CASE("a fused step of many broadcast operands fits in the 2 MB of stack tha
   pthread_join(thread, nullptr);
   CHECK(equal(plan.output(59), evaluateReference({outputs[59]})[0]));
 }
+
+TEST_CASE("a node whose vectors are unused does not stand in for one whose vectors are") {
+  SameDiff sd;
+  const SDVariable a = sd.var("a", doubles({2, 2}, {2, 0, 0, 1}));
+  Plan plan = sd.compile({.outputs = {eigh(a).values, abs(eigh(a).vectors), svd(a).s, abs(svd(a).u)}});
+  plan.run();
+  CHECK(roughly(plan.output(1), doubles({2, 2}, {0, 1, 1, 0})));
+  CHECK(roughly(plan.output(3), doubles({2, 2}, {1, 0, 0, 1})));
+}

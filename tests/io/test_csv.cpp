@@ -7,7 +7,7 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-Table read(const std::string& text, const CsvOptions& options = {}) {
+CsvTable read(const std::string& text, const CsvOptions& options = {}) {
   return loadCsv(Folder().write("data.csv", text), options);
 }
 
@@ -60,7 +60,7 @@ TEST_CASE("a CSV file as people really save it gives the arrays of a clean one")
   };
   for (const auto& [form, text] : files) {
     CAPTURE(form);
-    const Table table = read(text);
+    const CsvTable table = read(text);
     CHECK(equal(table.numbers({"width", "price"}),
                 NDArray::of<float>({3, 2}, {1.5F, 1200.25F, -2, 0.125F, 0.03F, 7})));
     const auto [labels, names] = table.classes("kind");
@@ -70,7 +70,7 @@ TEST_CASE("a CSV file as people really save it gives the arrays of a clean one")
 }
 
 TEST_CASE("a table names its columns, and gives their texts") {
-  const Table table = read(",id,note,x\n0,7,\"a, \"\"b\"\"\",1\n1,8,,2\n");
+  const CsvTable table = read(",id,note,x\n0,7,\"a, \"\"b\"\"\",1\n1,8,,2\n");
   CHECK(table.rowCount() == 2);
   CHECK(table.columns() == Texts{"id", "note", "x"});
   CHECK(table.columnsExcept({"note"}) == Texts{"id", "x"});
@@ -113,7 +113,7 @@ TEST_CASE("an empty or unreadable cell is refused with its row and column") {
 }
 
 TEST_CASE("numbers are exact in their type, or refused") {
-  const Table table = read("big,whole,half,tiny,huge\n9007199254740993,3.0,0.5,1e-400,1e39\n");
+  const CsvTable table = read("big,whole,half,tiny,huge\n9007199254740993,3.0,0.5,1e-400,1e39\n");
   CHECK(table.numbers({"big", "whole"}, {DataType::Int64}).toVector<std::int64_t>() ==
         std::vector<std::int64_t>{9007199254740993, 3});
   CHECK(table.numbers({"tiny"}).item<float>() == 0);
@@ -132,7 +132,7 @@ TEST_CASE("classes are in order, and are not split or invented unnoticed") {
   CHECK(refused("id,y\n0,1\n1,1.0\n", R"("1.0" may be the class "1")"));
   CHECK(refused("id,y\n0,cat\n1,NA\n", "if that is a class"));
   CHECK(refused("id,y\n0,cat\n1,\n2,cat\n", R"(row 3, column 2 ("y"): the cell is empty)"));
-  const Table table = read("id,y\n0,a\n1,A\n");
+  const CsvTable table = read("id,y\n0,a\n1,A\n");
   CHECK(table.classes("y", {.names = {"A", "b", "a"}}).labels.toVector<std::int64_t>() ==
         std::vector<std::int64_t>{2, 0});
   CHECK(refuses([&] { table.classes("y", {.names = {"a"}}); }, R"("A" is none of the classes "a")"));

@@ -1,9 +1,5 @@
-#include <array>
-#include <cstdio>
-
-#include <zlib.h>
-
 #include "support/files.hpp"
+#include "support/model_bytes.hpp"
 #include "support/named_arrays.hpp"
 #include "support/user_op.hpp"
 
@@ -105,19 +101,6 @@ void checkEverything(SameDiff& sd) {
   CHECK(named("w").getArr().item<double>() == 1 + 1.5 + 1.75 + 1.875);
 }
 
-/// A file of this graph and no arrays, with the checksum of docs/files.md.
-std::string fileOf(const std::string& graph, const std::string& version = "1") {
-  const std::string covered = version + "\n\n" + graph + '\n';
-  std::array<char, 9> sum{};
-  std::snprintf(sum.data(), sum.size(), "%08lx",
-                crc32_z(0, reinterpret_cast<const Bytef*>(covered.data()), covered.size()));
-  std::string escaped;
-  for (const char c : graph) escaped += c == '\n' ? "\\n" : c == '"' ? "\\\"" : std::string(1, c);
-  return safetensors(R"({"__metadata__":{"dodiff.version":")" + version + R"(","dodiff.checksum":"crc32:)" +
-                         sum.data() + R"(","dodiff.graph":")" + escaped + "\"}}",
-                     "");
-}
-
 }  // namespace
 
 TEST_CASE("a loaded graph is the saved one, with its regions, own ops, states and counters") {
@@ -180,9 +163,9 @@ TEST_CASE("a graph that lies behind a true checksum is refused with the line") {
 {"leaf":"placeHolder","name":"x","type":"Float32","shape":[2]}
 {"op":"exp","args":[0],"names":["y"]}
 )";
-  CHECK(load(Folder().write("model", fileOf(graph))).getVariable("y").shape() == Shape{2});
+  CHECK(load(Folder().write("model", modelBytes(graph))).getVariable("y").shape() == Shape{2});
   const auto refused = [&](const std::string& part, const std::string& lie, const std::string& cause) {
-    return refuses([&] { load(Folder().write("model", fileOf(replaced(graph, part, lie)))); }, cause);
+    return refuses([&] { load(Folder().write("model", modelBytes(replaced(graph, part, lie)))); }, cause);
   };
   CHECK(refused("[0]", "[1]", "line 3 of its graph: no variable has the place 1"));
   CHECK(refused("[0]", "[0,0]", "it takes 1 arguments, not 2"));
@@ -194,7 +177,7 @@ TEST_CASE("a graph that lies behind a true checksum is refused with the line") {
   CHECK(refused("Float32", "Int32", "Int32"));
   CHECK(refused("[]", R"([],"runs":0)", "no scalar of type Int64"));
   CHECK(refused(R"("seed":0,)", "", "key 'seed' not found"));
-  CHECK(refuses([&] { load(Folder().write("model", fileOf(graph, "2"))); },
+  CHECK(refuses([&] { load(Folder().write("model", modelBytes(graph, {}, "2"))); },
                 "format version 2, but this release"));
   CHECK(refuses([] { load("fixtures/arrays/every_type.safetensors"); }, "no dodiff graph"));
   CHECK(refuses([] { load("fixtures/arrays/plain.npz"); }, "not a safetensors file"));

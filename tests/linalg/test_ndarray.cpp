@@ -110,3 +110,13 @@ TEST_CASE("range stops short of its end, and eye need not be square") {
   CHECK(equal(NDArray::eye(3, 2), NDArray::of<float>({3, 2}, {1, 0, 0, 1, 0, 0})));
   CHECK(refuses([] { NDArray::range(0, 1, 0); }, "steps of 0"));
 }
+
+TEST_CASE("toDouble reads one real number of any type") {
+  CHECK(NDArray::scalar(0.5F).toDouble() == 0.5);
+  CHECK(NDArray::of<std::int8_t>({1, 1}, {-3}).toDouble() == -3);
+  CHECK(refuses([] { NDArray::zeros({2}).toDouble(); }, "not one real number"));
+  CHECK(refuses([] { NDArray::zeros({}, DataType::Complex64).toDouble(); }, "not one real number"));
+}
+
+static_assert(std::convertible_to<std::size_t, Axes> && !std::convertible_to<double, Axes> &&
+              !std::convertible_to<bool, Axes>);

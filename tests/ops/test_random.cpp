@@ -160,3 +160,13 @@ TEST_CASE("the arguments of random ops are checked") {
   CHECK(sd.variables().empty());
   CHECK(refuses([&] { dropout(randomNormal(sd, f64, {2}), notANumber); }, "the rate must be from 0 to 1"));
 }
+
+TEST_CASE("randomCategorical draws each class by its softmax") {
+  SameDiff sd;
+  const std::vector<double> shares = {0.1, 0, 0.6, 0.3};
+  const SDVariable logits = log(sd.constant(doubles({1, 4}, shares))) + 7;
+  const SDVariable counts = sum(oneHot(randomCategorical(tile(logits, {many, 1})), 4, f64), 0);
+  const std::vector<double> drawn = valuesOf(counts.eval());
+  for (std::size_t k = 0; k < shares.size(); ++k)
+    CHECK(std::abs(drawn[k] - many * shares[k]) <= 4.5 * std::sqrt(many * shares[k] * (1 - shares[k])));
+}

@@ -77,3 +77,19 @@ TEST_CASE("evaluation refuses what it would misread") {
   CHECK(refuses([&] { evaluateRegression(doubles({1, 2}), doubles({1, 2}, {1, 2})); }, "do not suit"));
   CHECK(evaluateRegression(doubles({2, 1}, {0.1, 0.1}), doubles({0.1, 0.1})).rSquared == 1);
 }
+
+TEST_CASE("labels of 1 with a last axis of 1 are not one-hot") {
+  const NDArray ones = NDArray::ones({2, 2, 1});
+  CHECK(evaluateClasses(ones, ones).accuracy == 1);
+}
+
+TEST_CASE("padding is left out of an accuracy and of an evaluation") {
+  const NDArray scores = doubles({2, 2, 2}, {1, 0, 0, 1, 1, 0, notANumber, 0});
+  const NDArray labels = NDArray::of<int>({2, 2}, {0, 1, 1, -100});
+  const Evaluation evaluation = evaluateClasses(scores, labels, {.ignoredLabel = -100});
+  CHECK(equal(evaluation.confusion, NDArray::of<std::int64_t>({2, 2}, {1, 0, 1, 1})));
+  SameDiff sd;
+  const SDVariable y = sd.constant(labels);
+  CHECK(gives(accuracy(sd.constant(scores), y, {.weights = y >= 0}), NDArray::scalar(2 / 3.0)));
+  CHECK(gives(accuracy(sd.constant(scores), y, {.weights = y > 1}), NDArray::scalar(0.0)));
+}

@@ -247,3 +247,16 @@ TEST_CASE("early stopping waits out its patience, and goes back to the best weig
   CHECK(stopped({.monitor = "validation/w", .maximize = true, .patience = 1, .minDelta = 1.5}) ==
         std::vector<double>{4, 14});
 }
+
+TEST_CASE("predict pads batches of different widths if asked to") {
+  struct Ragged : DataSource {
+    std::int64_t size() const override { return 3; }
+    Arrays read(const BatchRequest& request) override {
+      return {{"x", NDArray::ones({1, request.examples[0] == 1 ? 2 : 1}, DataType::Float64)}};
+    }
+  } source;
+  SameDiff sd;
+  const SDVariable y = 2 * sd.placeHolder("x", DataType::Float64, {-1, -1});
+  CHECK(equal(predict(y, source, {.batchSize = 1, .padWith = 9}), doubles({3, 2}, {2, 9, 2, 2, 2, 9})));
+  CHECK(refuses([&] { predict(y, source, {.batchSize = 1}); }, "set padWith"));
+}

@@ -56,11 +56,11 @@ TEST_CASE("initializers have their variances and bounds") {
   };
   constexpr double fanIn = 3 * 3 * 40;
   constexpr double fanOut = 3 * 3 * 100;
-  const Law law =
-      GENERATE_COPY(Law{init::xavierUniform(), 2 / (fanIn + fanOut), true},
-                    Law{init::xavierNormal(2), 8 / (fanIn + fanOut), false},
-                    Law{init::heUniform(), 2 / fanIn, true}, Law{init::heNormal(), 2 / fanIn, false},
-                    Law{init::normal(3), 9, false}, Law{init::uniform(-3, 3), 3, true});
+  const Law law = GENERATE_COPY(
+      Law{initializers::xavierUniform(), 2 / (fanIn + fanOut), true},
+      Law{initializers::xavierNormal(2), 8 / (fanIn + fanOut), false},
+      Law{initializers::heUniform(), 2 / fanIn, true}, Law{initializers::heNormal(), 2 / fanIn, false},
+      Law{initializers::normal(3), 9, false}, Law{initializers::uniform(-3, 3), 3, true});
   SameDiff sd;
   const SDVariable z =
       initializedVar(sd, "w", {3, 3, 40, 100}, law.initializer, DataType::Float64) / std::sqrt(law.variance);
@@ -72,13 +72,13 @@ TEST_CASE("initializers have their variances and bounds") {
 
 TEST_CASE("an orthogonal initializer gives orthogonal rows or columns, of either sign") {
   SameDiff sd;
-  const SDVariable tall = reshape(initializedVar(sd, "tall", {2, 4, 3}, init::orthogonal(2)), {8, 3});
-  const SDVariable wide = initializedVar(sd, "wide", {3, 7}, init::orthogonal());
+  const SDVariable tall = reshape(initializedVar(sd, "tall", {2, 4, 3}, initializers::orthogonal(2)), {8, 3});
+  const SDVariable wide = initializedVar(sd, "wide", {3, 7}, initializers::orthogonal());
   CHECK(roughly((matmul(transpose(tall), tall) / 4).eval(), NDArray::eye(3, 3)));
   CHECK(roughly(matmul(wide, transpose(wide)).eval(), NDArray::eye(3, 3)));
   int positive = 0;
   for (std::uint64_t seed = 0; seed < 100; ++seed)
-    positive += init::orthogonal()({2, 2}, DataType::Float64, seed).toVector<double>()[0] > 0 ? 1 : 0;
+    positive += initializers::orthogonal()({2, 2}, DataType::Float64, seed).toVector<double>()[0] > 0 ? 1 : 0;
   CHECK(std::abs(positive - 50) < 20);
 }
 
@@ -129,6 +129,6 @@ TEST_CASE("a layer that cannot be built names the line, and adds nothing") {
   CHECK(refuses([&] { layers::conv1d(x, "new", 4, 3, {.groups = 4}); }, "6 channels do not make 4 groups"));
   CHECK(refuses([&] { layers::multiHeadAttention(x, "new", 4); }, "does not make 4 heads"));
   CHECK(refuses([&] { layers::multiHeadAttention(x, "new", 2, {.mask = x}); }, "ambiguous"));
-  CHECK(refuses([&] { initializedVar(sd, "new", {3}, init::orthogonal()); }, "two axes or more"));
+  CHECK(refuses([&] { initializedVar(sd, "new", {3}, initializers::orthogonal()); }, "two axes or more"));
   CHECK(sd.summary() == before);
 }

@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include "support/support.hpp"
 
 TEST_CASE("L-BFGS finds the minimum of Rosenbrock's function, and leaves no nodes") {
@@ -51,4 +53,9 @@ TEST_CASE("L-BFGS says why it stopped") {
   CHECK(fitLbfgs(maximum(x - 0.1, 0.3 - 2 * x)).status == LbfgsStatus::NoProgress);
   CHECK(refuses([&] { fitLbfgs(log(-abs(x))); }, "at the start, the loss or its gradient is not finite"));
   CHECK(refuses([&] { fitLbfgs(x, {}, {.memory = 0}); }, "memory must be at least 1"));
+}
+
+TEST_CASE("an L-BFGS result prints as one line") {
+  CHECK((std::ostringstream() << LbfgsResult{LbfgsStatus::MaxIterations, 0.5, 0.25, 3, 4}).str() ==
+        "not converged after 3 iterations: loss 0.5, largest gradient 0.25");
 }

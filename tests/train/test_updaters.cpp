@@ -152,7 +152,7 @@ TEST_CASE("a frozen var is a constant until it is thawed") {
   problem.pathOf(minimize(problem.loss, Sgd{}), 2);
   CHECK(equal(problem.w.getArr(), start));
   CHECK(refuses([&] { minimize(problem.loss, Sgd{}, {{problem.w}}); }, "is frozen"));
-  CHECK(refuses([&] { problem.sd.compile({.updates = {{problem.w, -problem.w}}}); }, "not a var or a state"));
+  CHECK(refuses([&] { problem.sd.compile({.updates = {{problem.w, -problem.w}}}); }, "which is frozen"));
 
   problem.sd.convertToVariable(problem.w);
   const NDArray expected = (problem.w - 0.5 * grad(problem.loss, problem.w)).eval();

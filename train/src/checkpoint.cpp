@@ -79,7 +79,8 @@ void saveCheckpoint(const SameDiff& sd, std::size_t variableCount, const Progres
   });
 }
 
-Arrays restoreCheckpoint(SameDiff& sd, Progress& progress, const std::filesystem::path& path) {
+Arrays restoreCheckpoint(SameDiff& sd, Progress& progress, std::int64_t batchCount,
+                         const std::filesystem::path& path) {
   const Graph& graph = Access::graph(sd);
   return withFile("resumeFrom", path, [&] {
     Arrays arrays = readModel(path).arrays;
@@ -89,6 +90,7 @@ Arrays restoreCheckpoint(SameDiff& sd, Progress& progress, const std::filesystem
     });
     try {
       Progress saved = progressIn(own, progress);
+      if (saved.batch > batchCount) fail("it lies beyond the last batch");
       assignByName(graph, isWritable, arrays, {});
       progress = std::move(saved);
     } catch (const Error& error) {

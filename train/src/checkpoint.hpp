@@ -34,6 +34,7 @@ void saveCheckpoint(const SameDiff& sd, std::size_t variableCount, const Progres
                     const Arrays& listenerStates, const std::filesystem::path& path);
 
 /// Sets the vars, the states and `progress`, or throws and sets none. Returns the listeners' states.
-Arrays restoreCheckpoint(SameDiff& sd, Progress& progress, const std::filesystem::path& path);
+Arrays restoreCheckpoint(SameDiff& sd, Progress& progress, std::int64_t batchCount,
+                         const std::filesystem::path& path);
 
 }  // namespace dodiff::detail

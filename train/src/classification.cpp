@@ -2,16 +2,13 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <ostream>
 
-#include "dodiff/autodiff/primitives.hpp"
-#include "dodiff/ops/math.hpp"
-#include "dodiff/ops/reduce.hpp"
+#include "dodiff/autodiff/same_diff.hpp"
+#include "dodiff/ops/indexing.hpp"
 #include "dodiff/train/evaluation.hpp"
 
-#include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
-#include "autodiff/text_table.hpp"
+#include "linalg/call_site.hpp"
 
 namespace dodiff {
 
@@ -114,11 +111,16 @@ Shape squeezed(const Shape& shape) {
 /// Such labels have the predictions' shape, and would else be read as many questions of yes or no.
 bool areOneHot(const NDArray& labels) {
   const std::vector<double> values = numbersOf(labels, "labels");
-  const std::int64_t width = labels.shape()[-1];
+  const std::int64_t width = squeezed(labels.shape())[-1];
   for (auto row = values.begin(); row != values.end(); row += width) {
     if (std::count(row, row + width, 1) != 1 || std::count(row, row + width, 0) != width - 1) return false;
   }
   return true;
+}
+
+void requireRowsSuit(const Shape& shape, const Shape& ofLabels) {
+  if (shape.rank() == 0 || squeezed(subShape(shape, 0, shape.rank() - 1)) != squeezed(ofLabels))
+    fail("predictions of shape {} do not suit labels of shape {}, which are class numbers", shape, ofLabels);
 }
 
 Predicted interpret(const NDArray& predictions, const NDArray& labels, const EvaluationOptions& options) {
@@ -133,10 +135,26 @@ Predicted interpret(const NDArray& predictions, const NDArray& labels, const Eva
         std::max(std::ranges::max(classes), std::ranges::max(classesOf(labels, "labels", mostClasses)));
     return {std::max(last + 1, std::ssize(options.classNames)), classes};
   }
-  if (shape.rank() == 0 || squeezed(subShape(shape, 0, shape.rank() - 1)) != squeezed(labels.shape()))
-    fail("predictions of shape {} do not suit labels of shape {}, which are class numbers", shape,
-         labels.shape());
+  requireRowsSuit(shape, labels.shape());
   return fromRows(numbersOf(predictions, "predictions"), shape[-1]);
+}
+
+/// The predictions and the labels of the other examples, each along one axis.
+std::pair<NDArray, NDArray> without(std::int64_t ignored, const NDArray& predictions, const NDArray& labels) {
+  const Shape& shape = predictions.shape();
+  const bool hasRows = squeezed(shape) != squeezed(labels.shape());
+  if (hasRows) requireRowsSuit(shape, labels.shape());
+  const std::vector<double> values = numbersOf(labels, "labels");
+  Labels kept;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i] != static_cast<double>(ignored)) kept.push_back(static_cast<std::int64_t>(i));
+  }
+  SameDiff sd;
+  const auto taken = [&](const NDArray& all) {
+    return gather(sd.constant(all), sd.constant(NDArray::of({kept.size()}, kept))).eval();
+  };
+  return {taken(predictions.reshape(hasRows ? Shape{values.size(), shape[-1]} : Shape{values.size()})),
+          taken(labels.reshape({-1}))};
 }
 
 double ratio(std::int64_t part, std::int64_t whole) {
@@ -161,7 +179,7 @@ ClassScores meanOf(const std::vector<ClassScores>& classes, const std::vector<do
   return mean;
 }
 
-Evaluation evaluate(const Predicted& predicted, const Labels& labels) {
+Evaluation scoresOf(const Predicted& predicted, const Labels& labels) {
   const std::int64_t count = predicted.classCount;
   Evaluation result{.confusion = NDArray::zeros({count, count}, DataType::Int64)};
   const std::span<std::int64_t> confusion = result.confusion.values<std::int64_t>();
@@ -188,35 +206,17 @@ Evaluation evaluate(const Predicted& predicted, const Labels& labels) {
   return result;
 }
 
-TableRow rowOf(const std::string& name, const ClassScores& scores) {
-  const auto text = [](double x) { return std::isnan(x) ? "-" : fmt::format("{:.4f}", x); };
-  return {text(scores.precision),
-          text(scores.recall),
-          text(scores.f1),
-          text(scores.rocAuc),
-          std::to_string(scores.examples),
-          name};
-}
-
 }  // namespace
-
-SDVariable accuracy(const Argument& scores, const SDVariable& labels) {
-  return build("accuracy", scores, [&] {
-    const SDVariable best = argmax(scores, -1);
-    const Input checked(labels, "labels");
-    checked.requireType(types::integer);
-    checked.requireShape(best.shape());
-    return mean(cast(best == cast(labels, DataType::Int64), DataType::Float64));
-  });
-}
 
 Evaluation evaluateClasses(const NDArray& predictions, const NDArray& labels,
                            const EvaluationOptions& options) {
   return located({"evaluateClasses"}, [&] {
-    const Predicted predicted = interpret(predictions, labels, options);
+    const auto [guesses, truth] = options.ignoredLabel ? without(*options.ignoredLabel, predictions, labels)
+                                                       : std::pair(predictions, labels);
+    const Predicted predicted = interpret(guesses, truth, options);
     if (!options.classNames.empty() && std::ssize(options.classNames) != predicted.classCount)
       fail("there are {} classes, but {} names", predicted.classCount, options.classNames.size());
-    Evaluation result = evaluate(predicted, classesOf(labels, "labels", predicted.classCount));
+    Evaluation result = scoresOf(predicted, classesOf(truth, "labels", predicted.classCount));
     result.classNames = options.classNames;
     for (std::int64_t k = std::ssize(result.classNames); k < predicted.classCount; ++k)
       result.classNames.push_back(std::to_string(k));
@@ -232,26 +232,6 @@ double rocAuc(const NDArray& scores, const NDArray& labels) {
     if (std::isnan(area)) fail("the labels must have both a 0 and a 1");
     return area;
   });
-}
-
-std::ostream& operator<<(std::ostream& stream, const Evaluation& evaluation) {
-  constexpr std::size_t widestMatrix = 20;
-  const std::size_t count = evaluation.classes.size();
-  if (evaluation.classNames.size() != count ||
-      (count != 0 && evaluation.confusion.shape() != Shape{count, count}))
-    fail("an Evaluation needs a name, and a row and a column of confusion, for each class");
-  std::vector<TableRow> rows = {{"Precision", "Recall", "F1", "ROC AUC", "Examples", "Class"}};
-  for (std::size_t k = 0; k < count; ++k)
-    rows.push_back(rowOf(evaluation.classNames[k], evaluation.classes[k]));
-  rows.push_back(rowOf("(mean)", evaluation.macro));
-  stream << fmt::format("Accuracy {:.4f}\n\n", evaluation.accuracy) << tableText(rows, 5);
-  if (count == 0 || count > widestMatrix) return stream;
-
-  const std::span<const std::int64_t> confusion = evaluation.confusion.values<std::int64_t>();
-  rows.assign(count, {});
-  for (std::size_t i = 0; i < confusion.size(); ++i) rows[i / count].push_back(std::to_string(confusion[i]));
-  for (std::size_t k = 0; k < count; ++k) rows[k].push_back(evaluation.classNames[k]);
-  return stream << "\nA row for each label, and a column for each prediction:\n" << tableText(rows, count);
 }
 
 }  // namespace dodiff

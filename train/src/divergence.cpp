@@ -4,9 +4,8 @@
 #include <cmath>
 
 #include "autodiff/graph.hpp"
-#include "linalg/array_access.hpp"
 #include "linalg/fail.hpp"
-#include "linalg/type_set.hpp"
+#include "real_parts.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -14,17 +13,15 @@ namespace {
 std::int64_t countNonFinite(const SDVariable& variable) {
   const NDArray& value = Access::variable(variable).value;
   if (!types::differentiable.has(value.dataType())) return 0;
-  return dispatch<types::floating>(realTypeOf(value.dataType()), [&]<class T>() {
-    const std::span parts(static_cast<const T*>(rawData(value)), byteCount(value) / sizeof(T));
-    return std::ranges::count_if(parts, [](T x) { return !std::isfinite(x); });
+  return withParts(value, [](auto parts) {
+    return std::ranges::count_if(parts, [](auto x) { return !std::isfinite(x); });
   });
 }
 
 }  // namespace
 
 void explainLoss(const SDVariable& loss, const PlanSpec& spec) {
-  const auto value =
-      evaluateReference({loss}, spec.feeds, {spec.training}).front().castTo(DataType::Float64).item<double>();
+  const auto value = evaluateReference({loss}, spec.feeds, {spec.training}).front().toDouble();
   if (std::isfinite(value)) return;
 
   Graph& graph = graphOf(loss);
@@ -37,6 +34,9 @@ void explainLoss(const SDVariable& loss, const PlanSpec& spec) {
         .run();
   } catch (const Error& error) {
     cause = error.what();
+  } catch (...) {
+    graph.checksNonFinite = wasChecking;
+    throw;
   }
   graph.checksNonFinite = wasChecking;
   fail("the loss is {}{}: {}", std::isnan(value) ? "NaN" : "infinite",

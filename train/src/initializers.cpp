@@ -69,12 +69,12 @@ Initializer he(Law law) {
 
 }  // namespace
 
-Initializer init::xavierUniform(double gain) { return xavier(Law::Uniform, gain); }
-Initializer init::xavierNormal(double gain) { return xavier(Law::Normal, gain); }
-Initializer init::heUniform() { return he(Law::Uniform); }
-Initializer init::heNormal() { return he(Law::Normal); }
+Initializer initializers::xavierUniform(double gain) { return xavier(Law::Uniform, gain); }
+Initializer initializers::xavierNormal(double gain) { return xavier(Law::Normal, gain); }
+Initializer initializers::heUniform() { return he(Law::Uniform); }
+Initializer initializers::heNormal() { return he(Law::Normal); }
 
-Initializer init::orthogonal(double gain) {
+Initializer initializers::orthogonal(double gain) {
   requireNonNegative("gain", gain);
   return [=](const Shape& shape, DataType type, std::uint64_t seed) {
     requireFloating(type);
@@ -91,14 +91,14 @@ Initializer init::orthogonal(double gain) {
   };
 }
 
-Initializer init::normal(double stddev) {
+Initializer initializers::normal(double stddev) {
   requireNonNegative("stddev", stddev);
   return [=](const Shape& shape, DataType type, std::uint64_t seed) {
     return NDArray::normal(shape, stddev, seed, type);
   };
 }
 
-Initializer init::uniform(double low, double high) {
+Initializer initializers::uniform(double low, double high) {
   requireFinite("low", low);
   requireNonNegative("high - low", high - low);
   return [=](const Shape& shape, DataType type, std::uint64_t seed) {
@@ -106,7 +106,7 @@ Initializer init::uniform(double low, double high) {
   };
 }
 
-Initializer init::constant(double value) {
+Initializer initializers::constant(double value) {
   return [=](const Shape& shape, DataType type, std::uint64_t /*seed*/) {
     const NDArray one = Scalar(value).toArray(type);
     NDArray array = NDArray::zeros(shape, type);

@@ -36,12 +36,12 @@ class Parameters {
 
   SDVariable state(const std::string& name, const Shape& shape, double value) const {
     const SDVariable shared = find(name, shape);
-    return shared ? shared : sd_.state(name, init::constant(value)(shape, type_, 0));
+    return shared ? shared : sd_.state(name, initializers::constant(value)(shape, type_, 0));
   }
 
-  SDVariable gain(const Shape& shape) const { return var("gain", shape, init::constant(1)); }
+  SDVariable gain(const Shape& shape) const { return var("gain", shape, initializers::constant(1)); }
   SDVariable bias(const Shape& shape, const std::string& name = "bias") const {
-    return var(name, shape, init::constant(0));
+    return var(name, shape, initializers::constant(0));
   }
 
  private:
@@ -225,6 +225,7 @@ SDVariable multiHeadAttention(const Argument& x, const std::string& name, std::i
     const SDVariable context = options.context ? options.context : SDVariable(x);
     Input(x).requireRank(3);
     Input(context, "context").requireRank(3);
+    Input(context, "context").requireSameTypeAs(Input(x));
     requireAtLeast("heads", heads, 1);
     const std::int64_t width = knownSize(x, -1);
     if (width % heads != 0) fail("a width of {} does not make {} heads", width, heads);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <numeric>
+#include <ostream>
 
 #include "dodiff/autodiff/gradients.hpp"
 #include "dodiff/ops/reduce.hpp"
@@ -11,6 +12,7 @@
 #include "linalg/array_access.hpp"
 #include "linalg/type_set.hpp"
 #include "line_search.hpp"
+#include "real_parts.hpp"
 #include "settings.hpp"
 #include "trained_variables.hpp"
 
@@ -35,14 +37,6 @@ double largestOf(const Vector& x) {
                          [](double most, double v) { return std::max(most, std::abs(v)); });
 }
 
-/// Calls `visit` with the array's real numbers, two for each complex element.
-template <class Visit>
-void withParts(const NDArray& array, const Visit& visit) {
-  dispatch<types::floating>(realTypeOf(array.dataType()), [&]<class T>() {
-    visit(std::span(static_cast<T*>(writableData(array)), byteCount(array) / sizeof(T)));
-  });
-}
-
 void append(Vector& to, const NDArray& array) {
   withParts(array, [&](auto parts) { to.insert(to.end(), parts.begin(), parts.end()); });
 }
@@ -64,8 +58,7 @@ class Objective {
   Point evaluate() {
     plan_.run();
     ++evaluations_;
-    Point point{
-        .place = {}, .gradient = {}, .loss = plan_.output(0).castTo(DataType::Float64).item<double>()};
+    Point point{.place = {}, .gradient = {}, .loss = plan_.output(0).toDouble()};
     for (std::size_t i = 0; i < values_.size(); ++i) {
       append(point.place, values_[i]);
       append(point.gradient, plan_.output(static_cast<int>(i) + 1));
@@ -157,6 +150,9 @@ bool descend(Objective& objective, Curvature& curvature, Point& point) {
       trial = objective.evaluate();
     } catch (const Error&) {  // such as a matrix that is not positive definite out here
       trial = {point.place, point.gradient, std::numeric_limits<double>::infinity()};
+    } catch (...) {
+      objective.moveTo(point.place);
+      throw;
     }
     return LinePoint{distance, trial.loss, dot(trial.gradient, direction)};
   };
@@ -202,6 +198,13 @@ LbfgsResult fitLbfgs(const Argument& loss, const Arrays& feeds, const LbfgsOptio
     }
     return result(LbfgsStatus::Converged);
   });
+}
+
+std::ostream& operator<<(std::ostream& stream, const LbfgsResult& result) {
+  const char* unconverged = result.status == LbfgsStatus::NoProgress ? "no more progress" : "not converged";
+  return stream << fmt::format("{} after {} iterations: loss {:g}, largest gradient {:.2g}",
+                               result.status == LbfgsStatus::Converged ? "converged" : unconverged,
+                               result.iterations, result.loss, result.largestGradient);
 }
 
 }  // namespace dodiff

@@ -7,6 +7,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/region.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "io/updater_states.hpp"
 #include "settings.hpp"
 #include "trained_variables.hpp"
@@ -70,16 +71,18 @@ std::vector<Update> descend(const SDVariables& variables, SDVariables slopes, co
 
 }  // namespace
 
-std::vector<Update> detail::minimizeBy(const Argument& loss, const Updater& updater,
-                                       const MinimizeOptions& options) {
+template <class>
+std::vector<Update> minimize(const Argument& loss, const Updater& updater, const MinimizeOptions& options) {
   return build("minimize", loss, [&] {
     const SDVariables variables = variablesToTrain(loss, options.variables);
     return descend(variables, gradients(loss, variables), updater, options);
   });
 }
 
+template std::vector<Update> minimize(const Argument&, const Updater&, const MinimizeOptions&);
+
 std::vector<Update> minimize(const Argument& loss, const Adam& updater, const MinimizeOptions& options) {
-  return minimizeBy(loss, updater, options);
+  return minimize(loss, Updater(updater), options);
 }
 
 std::vector<Update> applyGradients(const SDVariables& gradients, const Updater& updater,
@@ -93,14 +96,16 @@ std::vector<Update> applyGradients(const SDVariables& gradients, const Updater& 
   });
   return build("applyGradients", {variables.front(), location}, [&] {
     requireTrainable(graphOf(variables.front()), variables);
+    SDVariables checked;
     for (std::size_t i = 0; i < variables.size(); ++i) {
       const Input w(variables[i], "var");
       const Input gradient(gradients[i], "gradient");
       w.requireType(types::differentiable);
       gradient.requireSameTypeAs(w);
       gradient.requireShape(w.shape);
+      checked.push_back(requireShapeOf(gradients[i], variables[i], "gradient"));
     }
-    return descend(variables, gradients, updater, options);
+    return descend(variables, checked, updater, options);
   });
 }
 

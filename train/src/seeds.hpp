@@ -7,19 +7,16 @@
 #include <string_view>
 #include <vector>
 
+#include "linalg/mix_bits.hpp"
+
 namespace dodiff::detail {
 
 /// A seed of its own for each `purpose` and `number`.
 inline std::uint64_t derivedSeed(std::uint64_t seed, std::string_view purpose, std::uint64_t number = 0) {
   // FNV-1a over the text, with SplitMix64's finaliser after each part.
-  const auto mix = [](std::uint64_t bits) {
-    bits = (bits ^ bits >> 30U) * 0xBF58476D1CE4E5B9U;
-    bits = (bits ^ bits >> 27U) * 0x94D049BB133111EBU;
-    return bits ^ bits >> 31U;
-  };
-  std::uint64_t hash = mix(seed) ^ 0xCBF29CE484222325U;
+  std::uint64_t hash = mixBits(seed) ^ 0xCBF29CE484222325U;
   for (const char byte : purpose) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3U;
-  return mix(mix(hash) + number);
+  return mixBits(mixBits(hash) + number);
 }
 
 /// 0, 1, 2 and so on.

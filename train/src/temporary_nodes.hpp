@@ -15,8 +15,7 @@ class TemporaryNodes {
   template <class Add>
   TemporaryNodes(Graph& graph, const Add& add) : graph_(graph.shared_from_this()) {
     const auto lock = graph.lock();
-    firstVariable_ = graph.variables().size();
-    firstNode_ = graph.nodeCount();
+    start_ = graph.mark();
     add();
     end_ = graph.variables().size();
   }
@@ -25,20 +24,21 @@ class TemporaryNodes {
 
   ~TemporaryNodes() {
     const auto lock = graph_->lock();
-    if (lastingCount() == firstVariable_) graph_->truncate(firstVariable_, firstNode_);
+    if (lastingCount() == start_.variables) graph_->truncate(start_);
   }
 
   /// How many variables the graph would be left with now.
   std::size_t lastingCount() const {
     const auto& variables = graph_->variables();
     const auto isNeeded = [&](const auto& variable) { return isWritable(*variable) || variable->id >= end_; };
-    return std::any_of(variables.begin() + firstVariable_, variables.end(), isNeeded) ? variables.size()
-                                                                                      : firstVariable_;
+    return std::any_of(variables.begin() + start_.variables, variables.end(), isNeeded) ? variables.size()
+                                                                                        : start_.variables;
   }
 
  private:
   std::shared_ptr<Graph> graph_;
-  std::size_t firstVariable_, firstNode_, end_;
+  Graph::Mark start_{};
+  std::size_t end_;
 };
 
 }  // namespace dodiff::detail

@@ -50,7 +50,7 @@ SDVariables withMetrics(const SDVariable& loss, const TrainingConfig& config) {
 PlanSpec stepSpec(const SDVariable& loss, const TrainingConfig& config) {
   return {.feeds = config.feeds,
           .outputs = withMetrics(required(loss, isFinite(loss), "is not finite"), config),
-          .updates = minimizeBy(loss, config.updater, config.minimize),
+          .updates = minimize(loss, config.updater, config.minimize),
           .training = config.training};
 }
 
@@ -60,7 +60,7 @@ Graph& withUpdaterStates(Graph& graph, const TrainingConfig& config) {
   {
     const Transaction uncommitted(graph);
     const std::size_t first = graph.variables().size();
-    minimizeBy(totalLoss(graph, config.loss), config.updater, config.minimize);
+    minimize(totalLoss(graph, config.loss), config.updater, config.minimize);
     for (const auto& variable : std::span(graph.variables()).subspan(first)) {
       if (isWritable(*variable) && namesUpdaterState(variable->name))
         states.emplace_back(variable->name, variable->value);
@@ -128,8 +128,7 @@ History Trainer::run() {
   phase_ = Phase::Running;
   if (resumption_) {
     noteData();
-    const Arrays saved = restoreCheckpoint(sd_, progress_, *resumption_);
-    if (progress_.batch > batches_.count()) fail("the checkpoint lies beyond the last batch");
+    const Arrays saved = restoreCheckpoint(sd_, progress_, batches_.count(), *resumption_);
     notify([&](TrainingListener& listener, Training& training) { listener.onResume(training, saved); });
   }
   saveCheckpoints();

@@ -4,6 +4,7 @@
 
 #include "dodiff/autodiff/primitives.hpp"
 
+#include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/graph.hpp"
 #include "io/updater_states.hpp"
@@ -12,8 +13,6 @@
 
 namespace dodiff::detail {
 namespace {
-
-using In = const SDVariable&;
 
 /// x in the type of `like`, with no node if it has that already.
 SDVariable inTypeOf(In like, In x) { return x.dataType() == like.dataType() ? x : cast(x, like.dataType()); }
@@ -135,6 +134,7 @@ template <class Any>
 SDVariable rateOf(const Any& updater, Step& step, Graph& graph) {
   if (!updater.schedule) return graph.addConstant(NDArray::scalar(updater.learningRate));
   const SDVariable share = updater.schedule(step.count(UpdaterState::ScheduleStep) - 1);
+  graph.member(share);
   const Input checked(share, "the schedule's result");
   checked.requireType(types::floating);
   checked.requireRank(0);

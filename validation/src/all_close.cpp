@@ -10,6 +10,7 @@
 #include "linalg/fail.hpp"
 #include "linalg/shapes.hpp"
 #include "linalg/type_set.hpp"
+#include "rounding.hpp"
 
 namespace dodiff {
 
@@ -48,10 +49,9 @@ long double gapBetween(long double actual, long double expected) {
 
 template <class T>
 long double roundingOf(std::span<const T> expected) {
-  if (!types::differentiable.has(dataTypeOf<T>())) return 0;
   long double largest = 0;
   for (const T value : expected) largest = std::max(largest, sizeOf(numberOf(value)));
-  return largest * (realTypeOf(dataTypeOf<T>()) == DataType::Float32 ? 2e-5 : 1e-13);
+  return largest * roundingIn(dataTypeOf<T>());
 }
 
 template <class T>

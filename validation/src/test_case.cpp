@@ -10,6 +10,7 @@
 #include "autodiff/region.hpp"
 #include "io/saved_model.hpp"
 #include "linalg/type_set.hpp"
+#include "rounding.hpp"
 
 namespace dodiff {
 
@@ -37,10 +38,8 @@ class SavedStates {
 
 /// A result that cancels to nothing still has the rounding of its terms, whose size is taken to be 1.
 bool agreesWithReference(const NDArray& planned, const NDArray& reference) {
-  const DataType type = realTypeOf(reference.dataType());
   return allClose(planned, reference) ||
-         (types::floating.has(type) &&
-          allClose(planned, reference, {.absolute = type == DataType::Float32 ? 2e-5 : 1e-13}));
+         allClose(planned, reference, {.absolute = roundingIn(reference.dataType())});
 }
 
 Report bothAreClose(const NDArray& planned, const NDArray& reference, const NDArray& expected,

@@ -34,10 +34,7 @@ T attribute(const Attributes& attributes, const std::string& name) {
   } else if constexpr (std::same_as<T, Axes> || std::same_as<T, std::vector<int>>) {
     return toInts(attribute<List>(attributes, name));
   } else {
-    const auto found = attributes.find(name);
-    if (found == attributes.end()) fail("attribute \"{}\" is missing", name);
-    if (!std::holds_alternative<T>(found->second)) fail("attribute \"{}\" has the wrong type", name);
-    return std::get<T>(found->second);
+    return attributeOf<T>(attributes, name);
   }
 }
 

@@ -10,6 +10,8 @@
 
 namespace dodiff::detail {
 
+using In = const SDVariable&;
+
 /// Runs `body`, which adds to `graph`. If it throws, the graph is left as it was and the error names the
 /// call. Of nested calls, the outermost is the user's, and is the one that errors and nodes name.
 template <class Body>
@@ -31,6 +33,9 @@ auto build(std::string_view function, const Argument& anchor, const Body& body) 
 
 /// Adds an op to the graph of its first argument, and returns its first output.
 SDVariable addNode(std::unique_ptr<DifferentialFunction> op);
+
+/// What doDiff was given for an output. Throws if its caller gave too few.
+const SDVariable& gradientAt(const SDVariables& gradients, std::size_t output);
 
 /// A constant of rank 0, with the type and graph of `beside`.
 SDVariable scalarLike(const SDVariable& beside, const Scalar& number);

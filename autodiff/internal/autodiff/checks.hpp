@@ -27,6 +27,7 @@ struct Input {
   TensorType type() const { return {dataType, shape}; }
 
   void requireType(TypeSet accepted) const;
+  /// And of the same graph, so that no part of a call is built in another.
   void requireSameTypeAs(const Input& other) const;
   void requireShape(const Shape& wanted) const;
   void requireRank(int rank) const;

@@ -18,12 +18,11 @@
 
 #include "dodiff/autodiff/primitives.hpp"
 
+#include "autodiff/build.hpp"
 #include "autodiff/elementwise.hpp"
 #include "linalg/element_code.hpp"
 
 namespace dodiff::detail {
-
-using In = const SDVariable&;
 
 /// A base for the functions that extend to complex numbers, with the same rule.
 struct Holomorphic {

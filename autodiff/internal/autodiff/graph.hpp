@@ -68,9 +68,12 @@ inline bool isWritable(const Variable& variable) {
   return variable.kind == VariableType::Variable || variable.kind == VariableType::State;
 }
 
+/// A copy of a leaf's value. Unlike the others, the count of runs may be changing on another thread.
+NDArray copyOfValue(const Variable& leaf);
+
 /// Variables and nodes in the order that they were made. Ownership is flat, so nothing recurses.
-/// Callers hold lock(), but for what is immutable: a Node, and all of a Variable but its name, its value,
-/// and whether it is trained.
+/// Callers hold lock(), but for what is immutable: a Node once its call has ended, and all of a Variable
+/// but its name, its value, and whether it is trained.
 class Graph : public std::enable_shared_from_this<Graph> {
  public:
   explicit Graph(const GraphOptions& graphOptions);
@@ -96,8 +99,13 @@ class Graph : public std::enable_shared_from_this<Graph> {
   /// Makes the last node the origin of those before it, from `first` on, that have none.
   void claimAsRule(std::size_t first);
 
-  /// Takes back all but the first so many.
-  void truncate(std::size_t variableCount, std::size_t nodeCount) noexcept;
+  /// How far the graph has grown, and taking back all that came after that.
+  struct Mark {
+    std::size_t variables, nodes;
+    std::int64_t streams;
+  };
+  Mark mark() const { return {variables_.size(), nodes_.size(), streams}; }
+  void truncate(const Mark& mark) noexcept;
 
   /// `name` inside the open name scopes.
   std::string scoped(std::string_view name) const;
@@ -163,8 +171,7 @@ class Transaction {
   Graph& graph_;
   std::unique_lock<std::recursive_mutex> lock_;
   CallSite site_ = {};
-  std::size_t variableCount_;
-  std::size_t nodeCount_;
+  Graph::Mark start_;
   bool committed_ = false;
 };
 
@@ -172,6 +179,7 @@ class Transaction {
 struct Access {
   /// Throws if the handle is empty or its graph is gone.
   static Variable& variable(const SDVariable& handle);
+  static bool isGone(const SDVariable& handle) { return handle.variable_.expired(); }
   static SDVariable handle(const Variable& variable);
 
   static Graph& graph(const SameDiff& sd) { return sd.graph(); }

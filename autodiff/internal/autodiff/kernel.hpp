@@ -53,6 +53,7 @@ struct OpTraits {
   ArgSet flat = {};     // arguments that pass through something with no slope, such as a sign or a comparison
   bool costly = false;  // so a loop stores its output for the gradient, which would else compute it again
 
+  int depth = 0;  // of the regions in it, its own included
   /// If given, adds what sums the op's outputs over the steps of a loop, from all the steps' arguments.
   SDVariable (*totalOverSteps)(const DifferentialFunction& op, const SDVariables& stacks) = nullptr;
 };

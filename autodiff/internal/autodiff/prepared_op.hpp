@@ -4,6 +4,10 @@
 
 namespace dodiff::detail {
 
+/// An op's prepared kernel. One that would neither read nor write an element is not asked for, since its
+/// loops could still be as long as the other axes of an empty array.
+Kernel kernelOf(const DifferentialFunction& op, const OpTraits& traits, const KernelRequest& request);
+
 /// Prepares the op's kernel for these arrays, and runs it once.
 void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs);
 

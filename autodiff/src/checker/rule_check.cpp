@@ -71,7 +71,7 @@ void GradientPaths::add(const Region& region) {
     }
     if (wanted.empty()) continue;
     varying.insert(node->outputs.begin(), node->outputs.end());
-    if (const auto* holder = dynamic_cast<const RegionOp*>(node->op.get())) {
+    if (const auto* holder = regionOpOf(*node)) {
       const VariableList inside = chosen(holder->parameters(), holder->withCarriesThatDependOn(wanted));
       varying.insert(inside.begin(), inside.end());
       add(holder->body());

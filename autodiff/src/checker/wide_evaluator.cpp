@@ -16,15 +16,7 @@ DataType widened(DataType type) {
   return type == DataType::Complex64 ? DataType::Complex128 : type;
 }
 
-NDArray withoutData(const Shape& shape, DataType type) {
-  return ArrayAccess::view(shape, type, nullptr, true);
-}
-
 bool hasData(const NDArray& array) { return rawData(array) != nullptr || array.elementCount() == 0; }
-
-NDArray readOnly(const NDArray& array) {
-  return ArrayAccess::view(array.shape(), array.dataType(), rawData(array), true);
-}
 
 /// Runs forward on outputs of the declared types, or of their wide forms.
 std::vector<NDArray> run(const Program& program, const Instruction& instruction,
@@ -92,6 +84,8 @@ const Program& WideEvaluator::programOf(const VariableList& results, const Bindi
     const DataType type = widened(value.type.dataType);
     if (value.array && value.variable->number) {
       value.array = value.variable->number->toArray(type);
+    } else if (value.source == Value::Source::Stored && value.variable == graph().runs) {
+      value.array = copyOfValue(*value.variable);
     } else if (value.array && hasData(*value.array)) {
       if (type != value.type.dataType) value.array = value.array->castTo(type);
     } else {
@@ -185,7 +179,7 @@ void WideEvaluator::record(const Program& program, const Bindings& bindings,
   if (runs++ % stride != 0) return;
   Frame frame;
   for (const auto& [variable, array] : bindings) frame.bindings.emplace(variable, widened(array));
-  for (const auto& [node, inputs, outputs, kernel, fused] : program.instructions) {
+  for (const auto& [node, inputs, outputs, kernel, fused, unused] : program.instructions) {
     frame.nodes.insert(node);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (bindings.contains(node->inputs[i])) continue;

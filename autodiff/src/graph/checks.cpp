@@ -1,8 +1,5 @@
 #include "autodiff/checks.hpp"
 
-#include <utility>
-
-#include "autodiff/attributes.hpp"
 #include "autodiff/graph.hpp"
 
 namespace dodiff::detail {
@@ -31,6 +28,7 @@ void Input::requireType(TypeSet accepted) const {
 }
 
 void Input::requireSameTypeAs(const Input& other) const {
+  graphOf(other.variable_).member(variable_);
   if (dataType != other.dataType) {
     fail("{} is {}, but {} is {}; cast one to the other's type", *this, dataType, other, other.dataType);
   }
@@ -66,18 +64,6 @@ std::vector<std::int64_t> constantIntegers(const SDVariable& variable, std::stri
   }
   if (input.shape.rank() > 1) fail("{} has shape {}, but must have rank 0 or 1", input, input.shape);
   return variable.getArr().castTo(DataType::Int64).toVector<std::int64_t>();
-}
-
-int toInt(std::int64_t value) {
-  if (!std::in_range<int>(value)) fail("{} is out of range", value);
-  return static_cast<int>(value);
-}
-
-std::vector<int> toInts(const std::vector<std::int64_t>& values) {
-  std::vector<int> narrow;
-  narrow.reserve(values.size());
-  for (const std::int64_t value : values) narrow.push_back(toInt(value));
-  return narrow;
 }
 
 }  // namespace dodiff::detail

@@ -12,7 +12,7 @@ namespace {
 /// A body holds its own constants, and no gradient leaves it for those.
 void requireOutsideBodies(const Graph& graph, const Variable& constant) {
   for (const auto& node : graph.nodes()) {
-    const auto* holder = dynamic_cast<const RegionOp*>(node->op.get());
+    const auto* holder = regionOpOf(*node);
     if (holder == nullptr) continue;
     const Region body = holder->body();
     if (!body.parameters.contains(&constant) && parametersRead(body).contains(&constant)) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
+#include "linalg/array_access.hpp"
 #include "linalg/fail.hpp"
 #include "planner/plan_cache.hpp"
 
@@ -11,6 +13,12 @@ namespace dodiff::detail {
 std::string_view toText(VariableType kind) {
   constexpr std::array names = {"placeHolder", "var", "state", "constant", "array", "parameter"};
   return names.at(static_cast<std::size_t>(kind));
+}
+
+NDArray copyOfValue(const Variable& leaf) {
+  if (leaf.type != TensorType{DataType::Int64, {}}) return leaf.value.dup();
+  return NDArray::scalar(
+      std::atomic_ref(*static_cast<std::int64_t*>(const_cast<void*>(rawData(leaf.value)))).load());
 }
 
 Graph::Graph(const GraphOptions& graphOptions)
@@ -99,9 +107,15 @@ void Graph::requireFree(const std::string& name) const {
 void Graph::rename(Variable& variable, const std::string& name) {
   if (name == variable.name) return;
   requireFree(name);
-  byName_.erase(variable.name);
-  variable.name = name;
-  byName_.emplace(variable.name, &variable);
+  std::string fresh = name;
+  auto entry = byName_.extract(variable.name);
+  variable.name = std::move(fresh);
+  if (entry) {  // which is used again, so that nothing can fail from here on
+    entry.key() = variable.name;
+    byName_.insert(std::move(entry));
+  } else {
+    byName_.emplace(variable.name, &variable);
+  }
 }
 
 void Graph::nameAutomatically(Variable& variable, std::string_view stem) {
@@ -136,23 +150,28 @@ const Variable& Graph::member(const SDVariable& handle) const {
   return variable;
 }
 
-void Graph::truncate(std::size_t variableCount, std::size_t nodeCount) noexcept {
-  if (variables_.size() > variableCount) plans_->clear();
-  for (; variables_.size() > variableCount; variables_.pop_back()) {
+void Graph::truncate(const Mark& mark) noexcept {
+  if (variables_.size() > mark.variables) {
+    plans_->clear();
+    const auto isLate = [&](const SDVariable& handle) {
+      return Access::variable(handle).id >= mark.variables;
+    };
+    std::erase_if(outputs, isLate);
+    if (std::erase_if(losses, isLate) != 0) lossGradients.clear();
+    std::erase_if(lossGradients, [&](const auto& entry) { return isLate(entry.second); });
+  }
+  for (; variables_.size() > mark.variables; variables_.pop_back()) {
     const Variable& variable = *variables_.back();
     if (&variable == training) training = nullptr;
     if (&variable == runs) runs = nullptr;
     if (find(variable.name) == &variable) byName_.erase(variable.name);
     if (variable.nameCounter != nullptr) *variable.nameCounter = variable.previousCount;
   }
-  nodes_.resize(nodeCount);
+  nodes_.resize(mark.nodes);
+  streams = mark.streams;
 }
 
-Transaction::Transaction(Graph& graph)
-    : graph_(graph),
-      lock_(graph.lock()),
-      variableCount_(graph.variables_.size()),
-      nodeCount_(graph.nodes_.size()) {
+Transaction::Transaction(Graph& graph) : graph_(graph), lock_(graph.lock()), start_(graph.mark()) {
   if (graph.owner == nullptr) fail("a variable has outlived its SameDiff; a Plan keeps only its value");
 }
 
@@ -162,7 +181,7 @@ Transaction::Transaction(Graph& graph, const CallSite& site) : Transaction(graph
 }
 
 Transaction::~Transaction() {
-  if (!committed_) graph_.truncate(variableCount_, nodeCount_);
+  if (!committed_) graph_.truncate(start_);
   if (graph_.site_ == &site_) graph_.site_ = nullptr;
 }
 

@@ -60,7 +60,7 @@ class DotWriter {
       for (std::size_t i = 0; i < node->inputs.size(); ++i) {
         if (readsValue(*node, i)) add(*node->inputs[i]);
       }
-      if (const auto* holder = dynamic_cast<const RegionOp*>(node->op.get())) add(holder->body());
+      if (const auto* holder = regionOpOf(*node)) add(holder->body());
     }
   }
 
@@ -115,7 +115,7 @@ class DotWriter {
       if (readsValue(node, i))
         connect(*node.inputs[i], *node.outputs.front(), node.origin == nullptr ? "" : " [color=\"#c55a11\"]");
     }
-    if (const auto* holder = dynamic_cast<const RegionOp*>(node.op.get())) {
+    if (const auto* holder = regionOpOf(node)) {
       const Region body = holder->body();
       for (const Variable* result : body.results) connect(*result, *node.outputs.front(), " [style=dotted]");
       for (std::size_t i = 0; i < holder->parameters().size(); ++i)

@@ -9,11 +9,18 @@ namespace dodiff::detail {
 
 std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows) {
   std::vector<const Node*> nodes;
-  std::vector<bool> seen(region.results.empty() ? 0 : region.results.front()->graph->nodeCount());
+  // Back from the newest node, so that a small body in a large graph costs little.
+  std::size_t newest = 0;
+  for (const Variable* result : region.results)
+    newest = std::max(newest, result->creator == nullptr ? 0 : result->creator->id);
+  std::vector<bool> seen;
   const auto visit = [&](const Variable* variable) {
     const Node* node = variable->creator;
-    if (node == nullptr || seen[node->id] || region.parameters.contains(variable)) return;
-    seen[node->id] = true;
+    if (node == nullptr || region.parameters.contains(variable)) return;
+    const std::size_t age = newest - node->id;
+    if (age >= seen.size()) seen.resize(2 * age + 64);
+    if (seen[age]) return;
+    seen[age] = true;
     nodes.push_back(node);
   };
   std::ranges::for_each(region.results, visit);

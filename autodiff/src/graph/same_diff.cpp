@@ -4,6 +4,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "linalg/error_context.hpp"
 #include "planner/plan_cache.hpp"
 #include "sweep/sweep.hpp"
 
@@ -34,6 +35,30 @@ Arrays byName(const std::vector<std::string>& names, const std::vector<NDArray>&
   Arrays named;
   for (std::size_t i = 0; i < names.size(); ++i) named.emplace(names[i], arrays[i]);
   return named;
+}
+
+Arrays gradientsOfLoss(Graph& graph, const Arrays& feeds, const std::vector<std::string>& names) {
+  const detail::CallSite site{"calculateGradients"};
+  const VariableList xs = variablesNamed(graph, names);
+  auto& known = graph.lossGradients;
+  auto lock = graph.lock();
+  if (graph.losses.empty()) fail("calculateGradients: there is no loss; call setLossVariables first");
+
+  if (std::ranges::all_of(xs, [&](const detail::Variable* x) { return known.contains(x); })) {
+    VariableList gradients;
+    for (const detail::Variable* x : xs) gradients.push_back(&Access::variable(known.at(x)));
+    lock.unlock();
+    return byName(names, detail::evaluate(graph, gradients, feeds));
+  }
+
+  // The new nodes stay only if they can be evaluated.
+  detail::Transaction transaction(graph, site);
+  const SDVariables gradients =
+      detail::located(site, [&] { return detail::backpropagate({membersOf(graph, graph.losses)}, {}, xs); });
+  Arrays arrays = byName(names, detail::evaluate(graph, membersOf(graph, gradients), feeds));
+  for (std::size_t i = 0; i < xs.size(); ++i) known[xs[i]] = gradients[i];
+  transaction.commit();
+  return arrays;
 }
 
 }  // namespace
@@ -166,31 +191,12 @@ SDVariables SameDiff::getOutputVariables() const {
 }
 
 Arrays SameDiff::output(const Arrays& feeds, const std::vector<std::string>& names) {
-  return byName(names, detail::evaluate(graph(), variablesNamed(graph(), names), feeds));
+  return detail::reportingLackOfMemory(
+      [&] { return byName(names, detail::evaluate(graph(), variablesNamed(graph(), names), feeds)); });
 }
 
 Arrays SameDiff::calculateGradients(const Arrays& feeds, const std::vector<std::string>& names) {
-  const detail::CallSite site{"calculateGradients"};
-  const VariableList xs = variablesNamed(graph(), names);
-  auto& known = graph_->lossGradients;
-  auto lock = graph_->lock();
-  if (graph_->losses.empty()) fail("calculateGradients: there is no loss; call setLossVariables first");
-
-  if (std::ranges::all_of(xs, [&](const detail::Variable* x) { return known.contains(x); })) {
-    VariableList gradients;
-    for (const detail::Variable* x : xs) gradients.push_back(&Access::variable(known.at(x)));
-    lock.unlock();
-    return byName(names, detail::evaluate(*graph_, gradients, feeds));
-  }
-
-  // The new nodes stay only if they can be evaluated.
-  detail::Transaction transaction(*graph_, site);
-  const SDVariables gradients = detail::located(
-      site, [&] { return detail::backpropagate({membersOf(*graph_, graph_->losses)}, {}, xs); });
-  Arrays arrays = byName(names, detail::evaluate(*graph_, membersOf(*graph_, gradients), feeds));
-  transaction.commit();
-  for (std::size_t i = 0; i < xs.size(); ++i) known[xs[i]] = gradients[i];
-  return arrays;
+  return detail::reportingLackOfMemory([&] { return gradientsOfLoss(graph(), feeds, names); });
 }
 
 }  // namespace dodiff

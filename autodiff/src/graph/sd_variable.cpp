@@ -1,5 +1,7 @@
 #include "dodiff/autodiff/sd_variable.hpp"
 
+#include <ostream>
+
 #include "autodiff/build.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/fail.hpp"
@@ -13,7 +15,7 @@ using detail::fail;
 detail::Variable& Access::variable(const SDVariable& handle) {
   if (const auto variable = handle.variable_.lock()) return *variable;  // the graph keeps it alive
   if (!handle) fail("a variable is empty: it was never given a value");
-  fail("a variable has outlived its SameDiff");
+  fail("a variable has outlived its SameDiff, or was made in a call that failed");
 }
 
 SDVariable Access::handle(const Variable& variable) {
@@ -68,7 +70,7 @@ NDArray SDVariable::getArr() const {
   if (!detail::isWritable(variable) && variable.kind != VariableType::Constant) {
     fail("getArr: \"{}\" stores no value, as a var, a state or a constant does; use eval", name());
   }
-  return variable.value.dup();
+  return copyOfValue(variable);
 }
 
 void SDVariable::setArray(const NDArray& value) const {
@@ -81,6 +83,17 @@ void SDVariable::setArray(const NDArray& value) const {
          variable.type.shape, value.dataType(), value.shape());
   }
   detail::copyValues(value, variable.value);
+}
+
+std::vector<NDArray> evaluate(const SDVariables& variables, const Arrays& feeds) {
+  if (variables.empty()) return {};
+  detail::Graph& graph = detail::graphOf(variables.front());
+  return detail::evaluate(graph, membersOf(graph, variables), feeds);
+}
+
+std::ostream& operator<<(std::ostream& stream, const SDVariable& variable) {
+  if (!variable) return stream << "an empty variable";
+  return stream << '"' << variable.name() << "\": " << variable.dataType() << ' ' << variable.shape();
 }
 
 }  // namespace dodiff

@@ -28,6 +28,7 @@ void runForward(Program& program, const Instruction& instruction) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     Value& value = program.values[instruction.outputs[i]];
     value.source = Source::Constant;
+    value.variable = instruction.node->outputs[i];
     value.array = outputs[i];
   }
 }
@@ -90,6 +91,10 @@ void foldConstants(Program& program) {
 std::vector<NDArray> evaluateReference(const Graph& graph, const VariableList& outputs,
                                        const Bindings& bindings) {
   Program program = lower(graph, outputs, bindings);
+  for (Value& value : program.values) {
+    if (value.source == Source::Stored && value.variable == graph.runs)
+      value.array = copyOfValue(*graph.runs);
+  }
   runSome(program, [&](const Instruction& instruction) {
     runForward(program, instruction);
     return true;

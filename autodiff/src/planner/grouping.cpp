@@ -20,8 +20,6 @@ constexpr std::int64_t shortestRegister = 512;
 constexpr std::size_t mostReaders = 64;
 constexpr std::size_t mostBystanders = 8;
 
-constexpr std::size_t none = SIZE_MAX;
-
 /// A large transpose is quicker alone, in square blocks.
 bool isFusable(const TileSpec& spec) {
   const auto transposes = [&](const TileSpec::Term& term) {

@@ -138,9 +138,9 @@ VariableList targetsOf(const Graph& graph, const std::vector<Update>& updates) {
   VariableSet seen;
   for (const Update& update : updates) {
     const Variable& target = graph.member(update.variable);
-    if (!isWritable(target) || target.frozen) {
-      fail("an update writes \"{}\", which is not a var or a state", target.name);
-    }
+    if (!isWritable(target)) fail("an update writes \"{}\", which is not a var or a state", target.name);
+    if (target.frozen)
+      fail("an update writes \"{}\", which is frozen; thaw it with convertToVariable", target.name);
     if (!seen.insert(&target).second) fail("two updates write \"{}\"; combine them into one", target.name);
     targets.push_back(&target);
   }

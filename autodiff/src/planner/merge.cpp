@@ -50,7 +50,10 @@ std::string keyOf(const Program& program, const Instruction& instruction) {
     std::visit(appendValue, attribute);
   }
   for (const ValueId id : instruction.inputs) appendInput(key, program, id);
-  for (const ValueId id : instruction.outputs) append(key, program.values[id].type);  // unused ones are empty
+  for (std::size_t i = 0; i < instruction.outputs.size(); ++i) {
+    append(key, program.values[instruction.outputs[i]].type);
+    key += instruction.unusedOutputs.has(i) ? '-' : '+';
+  }
   return key;
 }
 

@@ -8,6 +8,9 @@
 
 namespace dodiff::detail {
 
+/// Folds, and then runs those of the passes below that the program allows, as far as scheduleUpdates.
+void runPasses(Program& program);
+
 /// Gives each instruction its kernel, and drops those that turn out to be views.
 void prepareKernels(Program& program);
 

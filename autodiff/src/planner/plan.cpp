@@ -1,12 +1,26 @@
 #include "dodiff/autodiff/plan.hpp"
 
+#include <algorithm>
+
 #include "linalg/call_site.hpp"
+#include "linalg/error_context.hpp"
 #include "linalg/fail.hpp"
 #include "planner/evaluate.hpp"
 #include "planner/executable.hpp"
 #include "planner/lower.hpp"
 
 namespace dodiff {
+
+namespace {
+
+SDVariable newestIn(const PlanSpec& spec) {
+  SDVariables all = spec.outputs;
+  for (const Update& update : spec.updates) all.insert(all.end(), {update.variable, update.value});
+  const auto placeOf = [](const SDVariable& handle) { return detail::Access::variable(handle).id; };
+  return all.empty() ? SDVariable() : std::ranges::max(all, {}, placeOf);
+}
+
+}  // namespace
 
 Plan SameDiff::compile(const PlanSpec& spec, Location location) {
   const auto lock = graph().lock();
@@ -17,13 +31,14 @@ Plan SameDiff::compile(const PlanSpec& spec, Location location) {
     program.passes = spec.passes;
     auto executable = std::make_unique<detail::Executable>(std::move(program));
     executable->bind(bindings);
-    return executable;
+    return Plan(graph_, std::move(executable), newestIn(spec));
   };
-  return {graph_, detail::located({"compile", location}, make, detail::Inner::Keep)};
+  return detail::located({"compile", location}, make, detail::Inner::Keep);
 }
 
-Plan::Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable)
-    : graph_(std::move(graph)), executable_(std::move(executable)) {}
+Plan::Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable,
+           SDVariable newest)
+    : graph_(std::move(graph)), executable_(std::move(executable)), newest_(std::move(newest)) {}
 
 Plan::Plan(Plan&& other) noexcept = default;
 Plan& Plan::operator=(Plan&& other) noexcept = default;
@@ -31,6 +46,8 @@ Plan::~Plan() = default;
 
 detail::Executable& Plan::executable() const {
   if (!executable_) detail::fail("this Plan has been moved from");
+  if (newest_ && detail::Access::isGone(newest_))
+    detail::fail("this Plan computes variables that were made in a call that failed");
   return *executable_;
 }
 
@@ -50,7 +67,9 @@ NDArray Plan::output(int index) const {
   return outputs[index];
 }
 
-Plan Plan::clone() const { return {graph_, executable().clone()}; }
+Plan Plan::clone() const {
+  return {graph_, detail::reportingLackOfMemory([&] { return executable().clone(); }), newest_};
+}
 
 PlanDescription Plan::describe() const {
   const detail::Routine& routine = executable().routine();
@@ -79,9 +98,11 @@ std::vector<NDArray> evaluateReference(const SDVariables& outputs, const Arrays&
   if (outputs.empty()) return {};
   const detail::Graph& graph = detail::graphOf(outputs.front());
   const auto lock = graph.lock();
-  detail::Bindings bindings = bindFeeds(graph, feeds);
-  if (options.training) bindTraining(graph, bindings);
-  return detail::evaluateReference(graph, membersOf(graph, outputs), bindings);
+  return detail::reportingLackOfMemory([&] {
+    detail::Bindings bindings = bindFeeds(graph, feeds);
+    if (options.training) bindTraining(graph, bindings);
+    return detail::evaluateReference(graph, membersOf(graph, outputs), bindings);
+  });
 }
 
 }  // namespace dodiff

@@ -4,12 +4,13 @@
 
 #include "dodiff/linalg/threads.hpp"
 
+#include "linalg/error_context.hpp"
 #include "planner/lower.hpp"
 
 namespace dodiff::detail {
 
 PlanCache::Entry PlanCache::take(const Graph& graph, const VariableList& outputs, const Bindings& bindings) {
-  Entry entry{outputs, threadCount(), graph.checksNonFinite, nullptr};
+  Entry entry{outputs, threadCount(), graph.checksNonFinite, nullptr, generation_};
   const auto found = std::ranges::find_if(entries_, [&](const Entry& each) {
     return each.outputs == outputs && each.threads == entry.threads &&
            each.checksNonFinite == entry.checksNonFinite && each.executable->accepts(bindings);
@@ -26,23 +27,26 @@ PlanCache::Entry PlanCache::take(const Graph& graph, const VariableList& outputs
 
 void PlanCache::putBack(Entry entry) {
   constexpr std::size_t capacity = 8;
+  if (entry.generation != generation_) return;
   entry.executable->unbind();
   entries_.push_front(std::move(entry));
   if (entries_.size() > capacity) entries_.pop_back();
 }
 
 std::vector<NDArray> evaluate(Graph& graph, const VariableList& outputs, const Arrays& feeds) {
-  auto lock = graph.lock();
-  PlanCache::Entry entry = graph.plans().take(graph, outputs, bindFeeds(graph, feeds));
-  lock.unlock();
+  return reportingLackOfMemory([&] {
+    auto lock = graph.lock();
+    PlanCache::Entry entry = graph.plans().take(graph, outputs, bindFeeds(graph, feeds));
+    lock.unlock();
 
-  entry.executable->run();
-  std::vector<NDArray> arrays;
-  for (const NDArray& output : entry.executable->outputs()) arrays.push_back(output.dup());
+    entry.executable->run();
+    std::vector<NDArray> arrays;
+    for (const NDArray& output : entry.executable->outputs()) arrays.push_back(output.dup());
 
-  lock.lock();
-  graph.plans().putBack(std::move(entry));
-  return arrays;
+    lock.lock();
+    graph.plans().putBack(std::move(entry));
+    return arrays;
+  });
 }
 
 }  // namespace dodiff::detail

@@ -17,15 +17,21 @@ class PlanCache {
     int threads;
     bool checksNonFinite;
     std::unique_ptr<Executable> executable;
+    std::uint64_t generation;
   };
 
   /// A plan for the outputs with these feeds bound, compiled now if there is none.
   Entry take(const Graph& graph, const VariableList& outputs, const Bindings& bindings);
   void putBack(Entry entry);
-  void clear() { entries_.clear(); }
+  /// Those that are out now are dropped when they come back.
+  void clear() {
+    entries_.clear();
+    ++generation_;
+  }
 
  private:
   std::list<Entry> entries_;  // the most recent first
+  std::uint64_t generation_ = 0;
 };
 
 /// Computes variables into arrays that the caller owns. Holds the graph's lock, but not while computing.

@@ -1,6 +1,6 @@
 #include "autodiff/build.hpp"
+#include "autodiff/prepared_op.hpp"
 #include "autodiff/shared_kernels.hpp"
-#include "linalg/array_access.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {
@@ -19,7 +19,7 @@ void prepareKernels(Program& program) {
       inputs.push_back(input.type);
       constants.push_back(input.source == Value::Source::Constant && input.array ? &*input.array : nullptr);
     }
-    ArgSet unused;
+    ArgSet& unused = instruction.unusedOutputs;
     for (const ValueId id : instruction.outputs) {
       if (readers[id] == 0) unused.add(outputs.size());
       outputs.push_back(program.values[id].type);
@@ -28,7 +28,7 @@ void prepareKernels(Program& program) {
     const Node& node = *instruction.node;
     instruction.kernel = located(
         node.site,
-        [&] { return Access::prepare(*node.op, {inputs, outputs, constants, unused, program.passes}); },
+        [&] { return kernelOf(*node.op, node.traits, {inputs, outputs, constants, unused, program.passes}); },
         Inner::Keep);
     for (const ValueId id : instruction.outputs) {
       if (instruction.kernel.skipsUnusedOutputs && readers[id] == 0) program.values[id].type.shape = {0};
@@ -42,20 +42,6 @@ void prepareKernels(Program& program) {
 
 void completeKernels(Program& program) {
   for (Instruction& instruction : program.instructions) completeKernel(instruction.kernel);
-}
-
-bool mayOverwrite(const Program& program, const Instruction& instruction, std::size_t output, ValueId root) {
-  const auto bytesOf = [&](ValueId id) {
-    return byteCount(program.values[id].type.shape, program.values[id].type.dataType);
-  };
-  if (!program.passes.inPlace || bytesOf(root) != bytesOf(instruction.outputs[output])) return false;
-  bool reads = false;
-  for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
-    if (program.rootOf(instruction.inputs[i]) != root) continue;
-    if (!instruction.kernel.mayOverwrite(output, i)) return false;
-    reads = true;
-  }
-  return reads;
 }
 
 }  // namespace dodiff::detail

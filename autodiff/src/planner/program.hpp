@@ -16,6 +16,9 @@ using Bindings = std::unordered_map<const Variable*, NDArray>;
 
 using ValueId = std::size_t;
 
+/// In place of an index.
+inline constexpr std::size_t none = SIZE_MAX;
+
 struct Value {
   enum class Source {
     Fed,
@@ -27,7 +30,7 @@ struct Value {
 
   TensorType type;
   Source source;
-  const Variable* variable = nullptr;  // if Fed or Stored
+  const Variable* variable = nullptr;  // unless Computed
   std::optional<NDArray> array = {};   // if Fed, Stored or Constant, and while something reads it
   ValueId root = 0;                    // whose bytes it shares, if not its own; see rootOf
   bool invariant = false;              // the same in each run of a loop's body
@@ -39,6 +42,7 @@ struct Instruction {
   std::vector<ValueId> outputs;
   Kernel kernel = {};
   std::vector<const Node*> fused = {};  // all that it computes, if more than one
+  ArgSet unusedOutputs = {};            // which the kernel may leave unwritten
 };
 
 struct Program {

@@ -14,8 +14,6 @@ constexpr std::int64_t largeCount = 1 << 15;
 
 constexpr int mostDepth = 4;
 constexpr std::size_t mostBorrowed = 16;
-constexpr std::size_t none = SIZE_MAX;
-
 bool has(const std::vector<std::size_t>& list, std::size_t item) {
   return std::ranges::find(list, item) != list.end();
 }

@@ -6,7 +6,6 @@
 
 #include "linalg/array_access.hpp"
 #include "linalg/fail.hpp"
-#include "planner/evaluate.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {
@@ -24,30 +23,11 @@ const Variable* variableOf(const Program& program, const Instruction& instructio
 void failIn(const Node& node, const Error& error) {
   if (node.origin == nullptr || typeid(error) != typeid(Error)) rethrowAt(node.site, error, Inner::Keep);
   const Node& forward = forwardNodeOf(node);
+  const auto lock = forward.outputs.front()->graph->lock();  // for its name
   located(node.site, [&] {
     fail("{}; this is in the backward pass of op {}, which made \"{}\"{}", error.what(), forward.op->opName(),
          forward.outputs.front()->name, atLine(forward.site.location));
   });
-}
-
-void runPasses(Program& program) {
-  Passes& passes = program.passes;
-  // The check names the node at fault, so it needs a step for each.
-  if (program.checksNonFinite)
-    passes = {
-        .fold = false, .merge = false, .simplify = false, .fuse = false, .hoist = false, .epilogues = false};
-  if (passes.fold) foldConstants(program);
-  prepareKernels(program);
-  if (passes.merge) mergeEqual(program);
-  if (passes.simplify) readThroughCopies(program);
-  dropDeadCode(program);
-  if (passes.fuse) fuseTiles(program);
-  if (passes.hoist) packInvariantFactors(program);
-  if (passes.epilogues) attachEpilogues(program);
-  completeKernels(program);
-  copyLeafResults(program);
-  if (program.checksNonFinite) guardAgainstNonFinite(program);
-  scheduleUpdates(program);
 }
 
 }  // namespace

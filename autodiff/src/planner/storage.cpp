@@ -7,8 +7,6 @@
 namespace dodiff::detail {
 namespace {
 
-constexpr std::size_t none = std::numeric_limits<std::size_t>::max();
-
 /// Finds the blocks of memory that a program needs. A value that is computed in place goes on in its input's.
 class Lifetimes {
  public:
@@ -71,5 +69,19 @@ class Lifetimes {
 }  // namespace
 
 Storage assignStorage(const Program& program) { return Lifetimes(program).layOut(); }
+
+bool mayOverwrite(const Program& program, const Instruction& instruction, std::size_t output, ValueId root) {
+  const auto bytesOf = [&](ValueId id) {
+    return byteCount(program.values[id].type.shape, program.values[id].type.dataType);
+  };
+  if (!program.passes.inPlace || bytesOf(root) != bytesOf(instruction.outputs[output])) return false;
+  bool reads = false;
+  for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
+    if (program.rootOf(instruction.inputs[i]) != root) continue;
+    if (!instruction.kernel.mayOverwrite(output, i)) return false;
+    reads = true;
+  }
+  return reads;
+}
 
 }  // namespace dodiff::detail

@@ -50,7 +50,7 @@ class BroadcastTo final : public ToShape<BroadcastTo> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {collect(gradients.at(0), arg(), alignment()), {}};
+    return {collect(gradientAt(gradients, 0), arg(), alignment()), {}};
   }
 
  private:
@@ -79,7 +79,7 @@ class SumTo final : public ToShape<SumTo> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {spread(gradients.at(0), arg(), alignment()), {}};
+    return {spread(gradientAt(gradients, 0), arg(), alignment()), {}};
   }
 
  private:

@@ -23,7 +23,7 @@ class Cast final : public BuiltInOp<Cast> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {cast(gradients.at(0), arg().dataType())};
+    return {cast(gradientAt(gradients, 0), arg().dataType())};
   }
 
  private:

@@ -46,7 +46,7 @@ class ElementwiseOp final : public DifferentialFunction {
     const auto mirrored = [&](const SDVariable& g) {
       return g && function_.holomorphic ? conjIfComplex(g) : g;
     };
-    SDVariables results = function_.doDiff(mirrored(gradients.at(0)), arguments, outputVariable());
+    SDVariables results = function_.doDiff(mirrored(gradientAt(gradients, 0)), arguments, outputVariable());
     for (std::size_t i = 0; i < results.size(); ++i) {
       results[i] = mirrored(results[i]);
       const auto mayStretchIt = [&](const SDVariable& other) {

@@ -2,6 +2,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "linalg/array_access.hpp"
+#include "linalg/mix_bits.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {
@@ -25,10 +26,8 @@ class DeriveKey final : public PreparedOp<DeriveKey> {
   /// next key of the outer one.
   Kernel prepareKernel(const KernelRequest& /*request*/) const override {
     return {[salt = static_cast<std::uint64_t>(salt_)](const Buffers& buffers) {
-      std::uint64_t bits = *buffers.input<std::uint64_t>(0) + salt * 0x9E3779B97F4A7C15U;
-      bits = (bits ^ bits >> 30U) * 0xBF58476D1CE4E5B9U;
-      bits = (bits ^ bits >> 27U) * 0x94D049BB133111EBU;
-      *buffers.output<std::uint64_t>() = bits ^ bits >> 31U;
+      *buffers.output<std::uint64_t>() =
+          mixBits(*buffers.input<std::uint64_t>(0) + salt * 0x9E3779B97F4A7C15U);
     }};
   }
 
@@ -50,7 +49,9 @@ class Track final : public PreparedOp<Track> {
     return {inputs[0], state.type()};
   }
 
-  SDVariables doDiff(const SDVariables& gradients) const override { return {gradients.at(0), {}, {}}; }
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return {gradientAt(gradients, 0), {}, {}};
+  }
 
  private:
   OpTraits plannerTraits() const override { return {.tracksState = true}; }

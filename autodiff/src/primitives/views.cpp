@@ -25,7 +25,7 @@ class View : public BuiltInOp<Op> {
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     SDVariables results(Op::arity);
-    if (!Access::traits(*this).stopsGradient) results[0] = reshapeLike(gradients.at(0), this->arg());
+    if (!Access::traits(*this).stopsGradient) results[0] = reshapeLike(gradientAt(gradients, 0), this->arg());
     return results;
   }
 
@@ -55,7 +55,7 @@ class StraightThrough final : public View<StraightThrough> {
   static constexpr int arity = 2;
   using View::View;
 
-  SDVariables doDiff(const SDVariables& gradients) const override { return {{}, gradients.at(0)}; }
+  SDVariables doDiff(const SDVariables& gradients) const override { return {{}, gradientAt(gradients, 0)}; }
   bool isStraightThrough() const override { return true; }
 
  private:

@@ -1,14 +1,9 @@
 #include "regions/body.hpp"
 
 #include <algorithm>
-#include <utility>
-
-#include "autodiff/run_context.hpp"
 
 namespace dodiff::detail {
-namespace {
 
-/// The variables at which a walk back from the results ends: those outside, and leaves.
 VariableList frontierOf(const VariableList& results, const std::function<bool(const Variable*)>& isOutside,
                         const EdgeFilter& follows) {
   VariableList frontier;
@@ -23,18 +18,6 @@ VariableList frontierOf(const VariableList& results, const std::function<bool(co
   nodesOf(inside, [&](const Node& node, std::size_t i) { return follows(node, i) && !ends(node.inputs[i]); });
   return frontier;
 }
-
-/// A body also takes what gives only its shape: a gradient of the region may read its value.
-bool everyEdge(const Node& /*node*/, std::size_t /*argument*/) { return true; }
-
-Graph& graphOfFirst(const CallSite& site, const SDVariables& anchors) {
-  return *located(site, [&] {
-    if (anchors.empty()) fail("it needs at least one variable to work on");
-    return &graphOf(anchors.front());
-  });
-}
-
-}  // namespace
 
 VariableList parametersOf(const PassedList& passed) {
   VariableList parameters;
@@ -108,69 +91,6 @@ void checkCarried(const VariableList& returned, std::span<const TensorType> retu
            returnedTypes[i].shape);
     }
   }
-}
-
-Tracer::Tracer(const CallSite& site, const SDVariables& anchors)
-    : site_(site),
-      graph_(graphOfFirst(site, anchors)),
-      transaction_(graph_),
-      firstInside_(graph_.variables().size()),
-      outerKey_(graph_.loopKey) {}
-
-Tracer::~Tracer() { graph_.loopKey = outerKey_; }
-
-void Tracer::openLoop() { graph_.loopKey = graph_.addParameter({DataType::Int64, {}}); }
-
-void Tracer::closeLoop(const VariableList& results, PassedList& state, VariableList& next) {
-  const Variable* key = std::exchange(graph_.loopKey, outerKey_);
-  const VariableList taken = parametersOf(captured(results, {}));
-  if (std::ranges::find(taken, key) == taken.end()) return;
-  state.push_back({key, derivedKey(drawKey(graph_), KeyStep::Enter)});
-  next.push_back(&graph_.member(derivedKey(Access::handle(*key), KeyStep::Advance)));
-}
-
-PassedList Tracer::pass(const SDVariables& arguments, bool byElement) {
-  return located(site_, [&] {
-    PassedList passed;
-    for (const SDVariable& argument : arguments) {
-      TensorType type = graph_.member(argument).type;
-      if (byElement) {
-        Input(argument, "sequence").requireRankAtLeast(1);
-        type.shape = subShape(type.shape, 1, type.shape.rank());
-      }
-      passed.push_back({graph_.addParameter(type), argument});
-    }
-    return passed;
-  });
-}
-
-PassedList Tracer::captured(const VariableList& results, const VariableList& parameters) const {
-  return capturedBy({results, {parameters.begin(), parameters.end()}}, firstInside_);
-}
-
-PassedList Tracer::capturedWithInvariants(const VariableList& results, const VariableList& parameters) const {
-  const VariableSet changing(parameters.begin(), parameters.end());
-  const VariableList outside = parametersOf(captured(results, parameters));
-  VariableSet invariant(outside.begin(), outside.end());
-  Region body{results, invariant};
-  body.parameters.insert(parameters.begin(), parameters.end());
-  // Integers and Bools stay inside: they index, divide and guard, and a loop of no steps must not fail.
-  const auto mayLeave = [&](const Variable* input) {
-    return (invariant.contains(input) || input->kind == VariableType::Constant) &&
-           types::differentiable.has(input->type.dataType);
-  };
-  for (const Node* node : nodesOf(body, everyEdge)) {
-    const bool readsOutside =
-        std::ranges::any_of(node->inputs, [&](const Variable* v) { return invariant.contains(v); });
-    if (node->traits.pure && readsOutside && std::ranges::all_of(node->inputs, mayLeave))
-      invariant.insert(node->outputs.begin(), node->outputs.end());
-  }
-  PassedList passed;
-  const auto isOutside = [&](const Variable* v) { return invariant.contains(v) || changing.contains(v); };
-  for (const Variable* variable : frontierOf(results, isOutside, everyEdge)) {
-    if (invariant.contains(variable)) passed.push_back({variable, Access::handle(*variable)});
-  }
-  return passed;
 }
 
 }  // namespace dodiff::detail

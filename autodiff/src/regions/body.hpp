@@ -1,8 +1,7 @@
-// The regions that nodes hold: finding what they take from outside, and building them from users' functions.
+// The regions that nodes hold: what they take from outside, and how attributes name them.
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <vector>
 
 #include "autodiff/built_in_op.hpp"
@@ -29,6 +28,13 @@ List joined(List first, const More&... more) {
   return first;
 }
 
+/// The variables at which a walk back from the results ends: those outside, and leaves.
+VariableList frontierOf(const VariableList& results, const std::function<bool(const Variable*)>& isOutside,
+                        const EdgeFilter& follows);
+
+/// A body also takes what gives only its shape: a gradient of the region may read its value.
+inline bool everyEdge(const Node& /*node*/, std::size_t /*argument*/) { return true; }
+
 /// The parameters that the results lead back to; by default, those whose values they need.
 VariableSet parametersRead(const Region& region, const EdgeFilter& follows = readsValue);
 
@@ -47,45 +53,5 @@ void checkPredicate(const Input& predicate);
 /// Throws unless a loop's body returns a state like the one that it takes.
 void checkCarried(const VariableList& returned, std::span<const TensorType> returnedTypes,
                   std::span<const TensorType> taken);
-
-/// The building of one node whose body a user's function gives. Unless finish succeeds, the graph is left as
-/// it was. That function runs outside any library call, so its errors and nodes name its own lines.
-class Tracer {
- public:
-  /// `anchors` are the call's variables, of which there must be at least one.
-  Tracer(const CallSite& site, const SDVariables& anchors);
-  Tracer(const Tracer&) = delete;
-  Tracer& operator=(const Tracer&) = delete;
-  ~Tracer();
-
-  /// Between these, random ops draw by a key of this loop's own. If the `results` use it, it joins the
-  /// loop's state, so that a gradient which computes a step again gets that step's draws.
-  void openLoop();
-  void closeLoop(const VariableList& results, PassedList& state, VariableList& next);
-
-  /// A new parameter for each argument: for all of it, or for one element along its first axis.
-  PassedList pass(const SDVariables& arguments, bool byElement = false);
-
-  /// Returns `addNode()`, which runs as part of the user's call.
-  template <class AddNode>
-  auto finish(const AddNode& addNode) {
-    auto result = build(site_, graph_, addNode);
-    transaction_.commit();
-    return result;
-  }
-
-  VariableList members(const SDVariables& handles) const { return membersOf(graph_, handles); }
-  PassedList captured(const VariableList& results, const VariableList& parameters) const;
-
-  /// The same, but floating arithmetic that depends on no parameter is left outside, to be done once.
-  PassedList capturedWithInvariants(const VariableList& results, const VariableList& parameters) const;
-
- private:
-  CallSite site_;
-  Graph& graph_;
-  Transaction transaction_;
-  std::size_t firstInside_;
-  const Variable* outerKey_;
-};
 
 }  // namespace dodiff::detail

@@ -7,6 +7,8 @@
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array_access.hpp"
 #include "regions/region_op.hpp"
+#include "regions/subroutine.hpp"
+#include "regions/tracer.hpp"
 #include "registry.hpp"
 #include "sweep/sweep.hpp"
 
@@ -145,6 +147,7 @@ using namespace detail;
 SDVariables cond(const Argument& predicate, const std::function<SDVariables()>& ifTrue,
                  const std::function<SDVariables()>& ifFalse) {
   Tracer tracer({"cond", predicate.location()}, {predicate});
+  tracer.require(ifTrue && ifFalse);
   const SDVariables whenTrue = ifTrue();
   const SDVariables whenFalse = ifFalse();
   return tracer.finish([&] {

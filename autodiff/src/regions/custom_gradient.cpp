@@ -3,6 +3,7 @@
 
 #include "linalg/array_access.hpp"
 #include "regions/branch.hpp"
+#include "regions/tracer.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -26,7 +27,7 @@ class CustomGradient final : public DifferentialFunction {
   void forward(InputArrays inputs, OutputArrays outputs) const override { copyValues(inputs[0], outputs[0]); }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    PassedList passed = {{parameters_[0], gradients.at(0)}, {parameters_[1], outputVariable()}};
+    PassedList passed = {{parameters_[0], gradientAt(gradients, 0)}, {parameters_[1], outputVariable()}};
     for (std::size_t i = 2; i < parameters_.size(); ++i)
       passed.push_back({parameters_[i], Access::handle(*parameters_[i])});
     return joined(SDVariables(1), results_.empty() ? SDVariables() : addCall(passed, results_),
@@ -54,10 +55,14 @@ void registerCustomGradient(OpRegistry& registry) {
   registry.add(customOp("custom_gradient", makeOp<CustomGradient>));
 }
 
-SDVariable customGradientWithResult(const std::string& opName, const Argument& value,
-                                    const SDVariables& inputs,
-                                    const std::function<SDVariables(SDVariable, SDVariable)>& rule) {
+}  // namespace detail
+
+using namespace detail;
+
+SDVariable customGradient(const std::string& opName, const Argument& value, const SDVariables& inputs,
+                          const std::function<SDVariables(SDVariable, SDVariable)>& rule) {
   Tracer tracer({"customGradient", value.location()}, {value});
+  tracer.require(rule != nullptr);
   const VariableList own = parametersOf(tracer.pass({value, value}));
   Graph& graph = graphOf(value);
   const std::size_t firstOfRule = graph.nodeCount();
@@ -71,6 +76,7 @@ SDVariable customGradientWithResult(const std::string& opName, const Argument& v
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       // An input with no gradient stays an argument, so that the gradient checker knows of it.
       if (!slopes[i] && !(inputs[i] && types::differentiable.has(inputs[i].dataType()))) continue;
+      graph.member(inputs[i]);
       if (!slopes[i]) slopes[i] = zerosLike(inputs[i]);
       const Input slope(slopes[i], "gradient");
       slope.requireSameTypeAs(Input(inputs[i], "input"));
@@ -89,12 +95,11 @@ SDVariable customGradientWithResult(const std::string& opName, const Argument& v
   });
 }
 
-}  // namespace detail
-
 SDVariable customGradient(const std::string& opName, const Argument& value, const SDVariables& inputs,
                           const std::function<SDVariables(SDVariable)>& rule) {
-  return detail::customGradientWithResult(
-      opName, value, inputs, [&](const SDVariable& gradient, const SDVariable&) { return rule(gradient); });
+  std::function<SDVariables(SDVariable, SDVariable)> withResult;
+  if (rule) withResult = [&](const SDVariable& gradient, const SDVariable&) { return rule(gradient); };
+  return customGradient(opName, value, inputs, withResult);
 }
 
 }  // namespace dodiff

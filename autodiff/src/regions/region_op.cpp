@@ -2,60 +2,13 @@
 
 #include <algorithm>
 
-#include "linalg/array_access.hpp"
 #include "planner/evaluate.hpp"
 #include "planner/inspector.hpp"
 #include "planner/lower.hpp"
+#include "regions/subroutine.hpp"
 #include "sweep/sweep.hpp"
 
 namespace dodiff::detail {
-namespace {
-
-/// Arrays with types but no data.
-Bindings bindTypes(const VariableList& parameters, InputTypes types) {
-  Bindings bindings;
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    bindings.emplace(parameters[i], ArrayAccess::view(types[i].shape, types[i].dataType, nullptr, true));
-  }
-  return bindings;
-}
-
-}  // namespace
-
-Subroutine::Subroutine(const VariableList& parameters, InputTypes types, const VariableList& results,
-                       const KernelRequest& request, std::optional<std::size_t> changing)
-    : feeds_(parameters.size()) {
-  std::unordered_map<const Variable*, std::size_t> places;
-  for (std::size_t i = 0; i < parameters.size(); ++i) places.emplace(parameters[i], i);
-
-  Program program =
-      results.empty() ? Program() : lower(*results.front()->graph, results, bindTypes(parameters, types));
-  std::erase_if(program.feeds, [&](ValueId id) {
-    Value& value = program.values[id];
-    const std::size_t place = places.at(value.variable);
-    value.invariant = changing && place >= *changing;
-    const NDArray* constant = request.constants[place];
-    if (constant == nullptr || place < changing.value_or(0)) return false;
-    value.source = Value::Source::Constant;
-    value.array = *constant;
-    return true;
-  });
-  program.passes = request.passes;
-  routine_ = std::make_shared<const Routine>(std::move(program));
-  for (std::size_t feed = 0; feed < routine_->feeds().size(); ++feed) {
-    feeds_[places.at(routine_->feeds()[feed].variable)] = feed;
-  }
-  for (const Routine::Output& output : routine_->outputs())
-    resultBytes_.push_back(byteCount(output.type.shape, output.type.dataType));
-}
-
-void Subroutine::bind(void* frame, std::size_t parameter, const void* data) const {
-  if (const auto& feed = feeds_[parameter]) routine_->bind(frame, *feed, data);
-}
-
-void Subroutine::copyResult(void* frame, std::size_t index, void* to) const {
-  if (const void* from = result(frame, index); from != to) copyBytes(from, resultBytes_[index], to);
-}
 
 RegionOp::RegionOp(const SDVariables& arguments, Attributes given)
     : DifferentialFunction(arguments), attributes_(std::move(given)) {
@@ -66,6 +19,8 @@ RegionOp::RegionOp(const SDVariables& arguments, Attributes given)
 
 SDVariables RegionOp::doDiff(const SDVariables& gradients) const {
   const Node& node = *Access::variable(outputVariable()).creator;
+  if (gradients.size() != node.outputs.size())
+    fail("doDiff takes {} gradients, not {}", node.outputs.size(), gradients.size());
   ArgSet wanted;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     if (carriesGradient(node, i)) wanted.add(i);
@@ -125,6 +80,11 @@ OpTraits RegionOp::plannerTraits() const {
     if (!read.contains(parameters_[i])) traits.shapeOnly.add(i);
   }
 
+  // Planning and running recurse into bodies.
+  constexpr int deepest = 64;
+  for (const Node* node : nodesOf(body(), everyEdge))
+    traits.depth = std::max(traits.depth, node->traits.depth);
+  if (++traits.depth > deepest) fail("branches and loops nest at most {} deep", deepest);
   VariableList flattened;
   for (const Node* node : nodesOf(body(), readsValue)) {
     if (node->traits.tracksState) {

@@ -3,6 +3,7 @@
 
 #include "linalg/array_access.hpp"
 #include "regions/scan_op.hpp"
+#include "regions/subroutine.hpp"
 
 namespace dodiff::detail {
 

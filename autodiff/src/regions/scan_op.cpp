@@ -5,6 +5,7 @@
 #include "dodiff/autodiff/control_flow.hpp"
 
 #include "linalg/array_access.hpp"
+#include "regions/tracer.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -105,6 +106,7 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
              const std::function<Scanned(const SDVariables&, const SDVariables&)>& step,
              const ScanAttrs& attrs, std::source_location location) {
   Tracer tracer({"scan", location}, joined(initial, sequences));
+  tracer.require(step != nullptr);
   ScanSpec spec{tracer.pass(initial), tracer.pass(sequences, true), {}, {}, {}, attrs.length, attrs.reverse};
   tracer.openLoop();
   const Scanned body = step(handlesOf(parametersOf(spec.carries)), handlesOf(parametersOf(spec.sequences)));

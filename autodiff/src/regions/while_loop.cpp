@@ -4,6 +4,8 @@
 
 #include "linalg/array_access.hpp"
 #include "regions/scan_op.hpp"
+#include "regions/subroutine.hpp"
+#include "regions/tracer.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -122,6 +124,7 @@ SDVariables whileLoop(const SDVariables& initial,
                       const std::function<SDVariables(const SDVariables&)>& body, const WhileAttrs& attrs,
                       std::source_location location) {
   Tracer tracer({"whileLoop", location}, initial);
+  tracer.require(condition && body);
   PassedList state = tracer.pass(initial);
   tracer.openLoop();
   const SDVariable goesOn = condition(handlesOf(parametersOf(state)));

@@ -107,6 +107,7 @@ SDVariable jacobian(const Argument& y, const SDVariable& x) {
   return build("jacobian", y, [&] {
     Input(y).requireType(types::floating);
     Input(x).requireType(types::floating);
+    graphOf(y).member(x);
     // A size that is left open is most often a batch's, and large.
     const bool xIsSmaller =
         isKnown(x.shape()) && (!isKnown(y.shape()) || x.shape().elementCount() < y.shape().elementCount());

@@ -37,8 +37,9 @@ const Node* findReader(const Variable* u, const Variable* result, const EdgeFilt
 SDVariable jvp(const Argument& y, const SDVariable& x, const SDVariable& tangent) {
   return build("jvp", y, [&] {
     Input(y).requireType(types::differentiable);
-    Input(tangent, "tangent").requireSameTypeAs(Input(x));
     const Graph& graph = graphOf(y);
+    graph.member(x);
+    Input(tangent, "tangent").requireSameTypeAs(Input(x));
     const SDVariable weights = requireShapeOf(tangent, x, "tangent");
     const SDVariable standIn = zerosLike(y);
     const Variable* u = &graph.member(standIn);

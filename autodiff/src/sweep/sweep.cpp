@@ -7,6 +7,7 @@
 
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "linalg/error_context.hpp"
 #include "planner/inspector.hpp"
 
 namespace dodiff::detail {
@@ -71,13 +72,14 @@ class Sweep {
   }
 
   SDVariables applyRule(const Node& node, const SDVariables& upstream, const ArgSet& wanted) const {
-    try {
+    const auto context = [&] {
+      return fmt::format("op {}, which made \"{}\"", node.op->opName(), node.outputs.front()->name);
+    };
+    return during(context, [&] {
       SDVariables gradients = Access::differentiate(*node.op, upstream, wanted);
       checkRule(node, gradients);
       return gradients;
-    } catch (const Error& error) {
-      fail("op {}, which made \"{}\": {}", node.op->opName(), node.outputs.front()->name, error.what());
-    }
+    });
   }
 
   void checkRule(const Node& node, const SDVariables& gradients) const {

@@ -6,7 +6,6 @@
 
 #include <csv.h>
 
-#include "io/csv_text.hpp"
 #include "linalg/fail.hpp"
 
 namespace dodiff::detail {
@@ -119,14 +118,6 @@ Grid sample(std::string_view text, char delimiter) {
     splitter.feed(text.substr(at, piece));
   if (at >= text.size()) splitter.finish();
   return std::move(splitter.grid);
-}
-
-std::string textCell(std::string_view text) {
-  std::string cell = (trimmed(text).find_first_of("=+-@") == 0 ? "'" : "") + std::string(text);
-  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos) return cell;
-  std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
-  csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
-  return quoted;
 }
 
 }  // namespace dodiff::detail

@@ -94,8 +94,7 @@ std::uint32_t findHeader(std::string_view text, char delimiter) {
   if (header != grid.rows.begin() && lacksIndex(header[-1], *header, delimiter)) return header[-1].number;
   fail(
       "row {} looks like its header, but has numbers; set headerRow, or columnNames if there is none, or "
-      "delimiter "
-      "if it was cut wrongly",
+      "delimiter if it was cut wrongly",
       header->number);
 }
 

@@ -124,29 +124,29 @@ Classes classesIn(const Sheet& sheet, std::size_t column, const std::vector<std:
 
 }  // namespace
 
-Table loadCsv(const std::filesystem::path& path, const CsvOptions& options) {
+CsvTable loadCsv(const std::filesystem::path& path, const CsvOptions& options) {
   return withFile("loadCsv", path, [&] {
     std::string text = readTextFile(path);
     if (text.starts_with("PK\3\4")) fail("it is a zip file, such as a workbook; save or unpack it as CSV");
     text = decode(std::move(text), options.encoding);
     Sheet sheet = readSheet(withoutByteOrderMark(text), options);
     sheet.path = path;
-    Table table;
+    CsvTable table;
     table.sheet_ = std::make_shared<const Sheet>(std::move(sheet));
     return table;
   });
 }
 
-const Sheet& Table::sheet() const {
-  if (!sheet_) fail("this Table has been moved from");
+const Sheet& CsvTable::sheet() const {
+  if (!sheet_) fail("this CsvTable has been moved from");
   return *sheet_;
 }
 
-std::int64_t Table::rowCount() const { return std::ssize(sheet().grid.rows); }
+std::int64_t CsvTable::rowCount() const { return std::ssize(sheet().grid.rows); }
 
-std::vector<std::string> Table::columns() const { return columnsExcept({}); }
+std::vector<std::string> CsvTable::columns() const { return columnsExcept({}); }
 
-std::vector<std::string> Table::columnsExcept(const std::vector<std::string>& names) const {
+std::vector<std::string> CsvTable::columnsExcept(const std::vector<std::string>& names) const {
   return withFile("columnsExcept", sheet().path, [&] {
     const ColumnIndex index(*sheet_);
     std::vector<std::string> left = sheet_->names;
@@ -158,7 +158,7 @@ std::vector<std::string> Table::columnsExcept(const std::vector<std::string>& na
   });
 }
 
-NDArray Table::numbers(const std::vector<std::string>& names, const NumberOptions& options) const {
+NDArray CsvTable::numbers(const std::vector<std::string>& names, const NumberOptions& options) const {
   return withFile("numbers", sheet().path, [&] {
     const ColumnIndex index(*sheet_);
     std::vector<std::size_t> chosen;
@@ -167,14 +167,14 @@ NDArray Table::numbers(const std::vector<std::string>& names, const NumberOption
   });
 }
 
-Classes Table::classes(const std::string& column, const ClassOptions& options) const {
+Classes CsvTable::classes(const std::string& column, const ClassOptions& options) const {
   return withFile("classes", sheet().path, [&] {
     const std::size_t place = ColumnIndex(*sheet_).one(column);
     return classesIn(*sheet_, place, options.names.empty() ? classNamesIn(*sheet_, place) : options.names);
   });
 }
 
-std::vector<std::string> Table::texts(const std::string& column) const {
+std::vector<std::string> CsvTable::texts(const std::string& column) const {
   return withFile("texts", sheet().path, [&] {
     const std::size_t place = ColumnIndex(*sheet_).one(column);
     std::vector<std::string> cells;

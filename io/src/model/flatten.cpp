@@ -41,7 +41,7 @@ Json leafLine(const Variable& leaf, Arrays& arrays) {
   } else if (isWritable(leaf)) {
     if (isReservedName(leaf.name) && &leaf != leaf.graph->runs)
       fail("{} must be renamed: names that start with \"dodiff/\" are the library's", shown(leaf.name));
-    arrays.emplace(leaf.name, leaf.value);
+    arrays.emplace(leaf.name, &leaf == leaf.graph->runs ? copyOfValue(leaf) : leaf.value);
   }
   return line;
 }

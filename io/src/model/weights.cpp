@@ -89,6 +89,7 @@ WeightsReport loadWeights(SameDiff& sd, const std::filesystem::path& path, const
     if (!isModelFile(path))
       return assignByName(Access::graph(sd), isWeight, readArrayFile(path, {}), options);
     Arrays arrays = readModel(path).arrays;
+    const auto lock = Access::graph(sd).lock();
     std::erase_if(arrays, [&](const auto& each) {
       const Variable* own = Access::graph(sd).find(each.first);
       return (isReservedName(each.first) || namesUpdaterState(each.first)) &&

@@ -40,6 +40,15 @@ inline const void* rawData(const NDArray& array) { return ArrayAccess::data(arra
 /// Throws if the array is read-only.
 inline void* writableData(const NDArray& array) { return ArrayAccess::writableData(array); }
 
+inline NDArray readOnly(const NDArray& array) {
+  return ArrayAccess::view(array.shape(), array.dataType(), rawData(array), true);
+}
+
+/// What stands for an array of which only the type and shape are read.
+inline NDArray withoutData(const Shape& shape, DataType type) {
+  return ArrayAccess::view(shape, type, nullptr, true);
+}
+
 /// memmove, but the null pointer of an empty array does not upset it.
 inline void copyBytes(const void* from, std::size_t bytes, void* to) {
   if (bytes != 0) std::memmove(to, from, bytes);

@@ -25,14 +25,15 @@ enum class Inner {
   Keep,     // that call was the user's, and is nearer to the mistake
 };
 
-/// Rethrows the Error being handled, naming `site`. An error of a user's own class goes on unchanged.
-[[noreturn]] void rethrowAt(const CallSite& site, const Error& error, Inner inner);
+/// Rethrows the Error being handled, naming `site`. A lack of memory becomes one. An exception of any other
+/// class, a user's own included, goes on unchanged.
+[[noreturn]] void rethrowAt(const CallSite& site, const std::exception& error, Inner inner);
 
 template <class Body>
 decltype(auto) located(const CallSite& site, const Body& body, Inner inner = Inner::Replace) {
   try {
     return body();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     rethrowAt(site, error, inner);
   }
 }

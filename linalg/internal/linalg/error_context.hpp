@@ -7,17 +7,24 @@
 
 namespace dodiff::detail {
 
-/// Rethrows the Error being handled as "context: message". One of a user's own class goes on unchanged.
-[[noreturn]] void rethrowWithin(const std::string& context, const Error& error);
+/// Rethrows the Error being handled as "context: message", or with no context as it is. As with rethrowAt, a
+/// lack of memory becomes one.
+[[noreturn]] void rethrowWithin(const std::string& context, const std::exception& error);
 
 /// `context` is a function, called only on an error.
 template <class Context, class Body>
 decltype(auto) during(const Context& context, const Body& body) {
   try {
     return body();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     rethrowWithin(context(), error);
   }
+}
+
+/// For a public function that has no context to add.
+template <class Body>
+decltype(auto) reportingLackOfMemory(const Body& body) {
+  return during([] { return ""; }, body);
 }
 
 }  // namespace dodiff::detail

@@ -9,6 +9,9 @@
 
 namespace dodiff::detail {
 
+/// A variable to serve as a `like`, in the shape of this one but for one size.
+SDVariable resized(const SDVariable& like, int axis, std::int64_t size);
+
 /// `value` in the type of `like`, and in its shape but for one size.
 SDVariable filled(const Scalar& value, const SDVariable& like, int axis, std::int64_t size);
 

@@ -108,12 +108,12 @@ class PlaceLabeled final : public ByLabel<PlaceLabeled> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {addNode<PickLabeled>({gradients.at(0), arg(1), arg(2)}), {}, {}};
+    return {addNode<PickLabeled>({gradientAt(gradients, 0), arg(1), arg(2)}), {}, {}};
   }
 };
 
 SDVariables PickLabeled::doDiff(const SDVariables& gradients) const {
-  return {addNode<PlaceLabeled>({gradients.at(0), arg(1), arg(2)}), {}, {}};
+  return {addNode<PlaceLabeled>({gradientAt(gradients, 0), arg(1), arg(2)}), {}, {}};
 }
 
 }  // namespace

@@ -18,8 +18,6 @@ using namespace detail;
 
 namespace {
 
-using In = const SDVariable&;
-
 /// x over a divisor, or 0 with no gradient where that is 0.
 SDVariable overNonzero(In x, In divisor) {
   return chainOver(x, where(divisor == 0, std::numeric_limits<double>::infinity(), divisor));
@@ -82,9 +80,9 @@ SDVariable huberLoss(const Argument& predictions, In labels, const HuberAttrs& a
 }
 
 SDVariable hingeLoss(const Argument& scores, In labels, const LossAttrs& attrs) {
-  return lossOf("hingeLoss", scores, labels, attrs, [](In x, In y) {
-    return relu(1 + where(y > 0, -x, where(y <= 0, x, y)));
-  });  // NaN is neither
+  // A label of NaN is neither above 0 nor at most 0, and so goes through.
+  return lossOf("hingeLoss", scores, labels, attrs,
+                [](In x, In y) { return relu(1 + where(y > 0, -x, where(y <= 0, x, y))); });
 }
 
 SDVariable sigmoidCrossEntropy(const Argument& logits, In labels, const LossAttrs& attrs) {

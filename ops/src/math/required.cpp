@@ -20,7 +20,7 @@ class Require final : public PreparedOp<Require> {
     return {inputs[0]};
   }
 
-  SDVariables doDiff(const SDVariables& gradients) const override { return {gradients.at(0), {}}; }
+  SDVariables doDiff(const SDVariables& gradients) const override { return {gradientAt(gradients, 0), {}}; }
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {

@@ -13,8 +13,6 @@ namespace dodiff {
 namespace detail {
 namespace {
 
-using In = const SDVariable&;
-
 SDVariable hermitianPart(In x) { return 0.5 * (x + adjoint(x)); }
 SDVariable lessAdjoint(In x) { return x - adjoint(x); }
 
@@ -51,8 +49,8 @@ class Cholesky final : public MatrixOp<Cholesky> {
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable l = outputVariable();
     const auto underAdjoint = [&](In x) { return triangularSolve(l, x, {.adjoint = true}); };
-    return {hermitianPart(
-        underAdjoint(adjoint(underAdjoint(lowerHalf(product(l, true, tril(gradients.at(0)), false))))))};
+    return {hermitianPart(underAdjoint(
+        adjoint(underAdjoint(lowerHalf(product(l, true, tril(gradientAt(gradients, 0)), false))))))};
   }
 };
 
@@ -67,7 +65,7 @@ class Factorization : public MatrixOp<Op> {
 
  protected:
   SDVariable orZeros(const SDVariables& gradients, int index) const {
-    return gradients.at(index) ? gradients[index] : zerosLike(this->outputVariable(index));
+    return gradientAt(gradients, index) ? gradients[index] : zerosLike(this->outputVariable(index));
   }
 
  private:
@@ -152,7 +150,7 @@ class EighOp final : public Factorization<EighOp> {
   SDVariable slope(const SDVariables& gradients) const override {
     const SDVariable v = outputVariable(1);
     SDVariable left = v * asRow(orZeros(gradients, 0), v);
-    if (gradients.at(1))
+    if (gradientAt(gradients, 1))
       left += matmul(v, overGaps(product(v, true, gradients[1], false), outputVariable(0)));
     return hermitianPart(product(left, false, v, true));
   }
@@ -205,9 +203,10 @@ class SvdOp final : public Factorization<SvdOp> {
     const SDVariable u = outputVariable(0);
     const SDVariable vh = outputVariable(2);
     SDVariable left = u * asRow(orZeros(gradients, 1), u);
-    if (gradients.at(0)) left += turning(u, gradients[0]);
+    if (gradientAt(gradients, 0)) left += turning(u, gradients[0]);
     SDVariable total = matmul(left, vh);
-    if (gradients.at(2)) total += product(u, false, turning(adjoint(vh), adjoint(gradients[2])), true);
+    if (gradientAt(gradients, 2))
+      total += product(u, false, turning(adjoint(vh), adjoint(gradients[2])), true);
     return total;
   }
 };

@@ -61,7 +61,8 @@ class Adjugate final : public MatrixOp<Adjugate> {
     const SDVariable m = arg() + p;
     const SDVariable w = inverse(m);
     const SDVariable wp = matmul(w, p);
-    return {vjp(asMatrices(det(m)) * (asMatrices(1 - trace(wp)) * w + matmul(wp, w)), m, gradients.at(0))};
+    return {vjp(asMatrices(det(m)) * (asMatrices(1 - trace(wp)) * w + matmul(wp, w)), m,
+                gradientAt(gradients, 0))};
   }
 };
 
@@ -103,7 +104,7 @@ class Determinant final : public OfDeterminant<Determinant> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {chain(asMatrices(gradients.at(0)), adjoint(addNode<Adjugate>({arg()})))};
+    return {chain(asMatrices(gradientAt(gradients, 0)), adjoint(addNode<Adjugate>({arg()})))};
   }
 };
 
@@ -125,7 +126,7 @@ class LogDeterminant final : public OfDeterminant<LogDeterminant<Absolute>> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {chain(asMatrices(gradients.at(0)), adjoint(inverse(this->arg())))};
+    return {chain(asMatrices(gradientAt(gradients, 0)), adjoint(inverse(this->arg())))};
   }
 };
 

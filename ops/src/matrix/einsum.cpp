@@ -170,7 +170,8 @@ void contractCheapest(std::vector<Term>& terms, const Labels& result) {
 
 SDVariable einsum(std::string_view equation, const SDVariables& operands, std::source_location location) {
   constexpr std::size_t mostOperands = 64;
-  return build("einsum", {operands.empty() ? SDVariable() : operands.front(), location}, [&] {
+  if (operands.empty()) located({"einsum", location}, [] { fail("it needs at least one variable"); });
+  return build("einsum", {operands.front(), location}, [&] {
     if (operands.size() > mostOperands)
       fail("it takes at most {} operands, not {}", mostOperands, operands.size());
     const EinsumEquation parsed(equation, operands);

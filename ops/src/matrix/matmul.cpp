@@ -50,7 +50,7 @@ class MatMul final : public BuiltInOp<MatMul> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable& g = gradients.at(0);
+    const SDVariable& g = gradientAt(gradients, 0);
     const SDVariable a = larg();
     const SDVariable b = rarg();
     const auto forB = [&](const SDVariable& left, const SDVariable& upstream) {

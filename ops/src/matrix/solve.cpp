@@ -59,7 +59,7 @@ class Solve final : public System<Solve> {
   };
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable ofB = addNode<Solve>({adjoint(larg()), gradients.at(0)});
+    const SDVariable ofB = addNode<Solve>({adjoint(larg()), gradientAt(gradients, 0)});
     return {collect(-product(ofB, false, outputVariable(), true), larg()), collect(ofB, rarg())};
   }
 };
@@ -90,7 +90,8 @@ class TriangularSolve final : public System<TriangularSolve> {
   SDVariables doDiff(const SDVariables& gradients) const override {
     const auto [lower, isAdjoint, unitDiagonal] = triangle_;
     const SDVariable x = outputVariable();
-    const SDVariable ofB = triangularSolve(larg(), gradients.at(0), {lower, !isAdjoint, unitDiagonal});
+    const SDVariable ofB =
+        triangularSolve(larg(), gradientAt(gradients, 0), {lower, !isAdjoint, unitDiagonal});
     const SDVariable whole = -(isAdjoint ? product(x, false, ofB, true) : product(ofB, false, x, true));
     const int offset = unitDiagonal ? 1 : 0;
     return {collect(lower ? tril(whole, -offset) : triu(whole, offset), larg()), collect(ofB, rarg())};

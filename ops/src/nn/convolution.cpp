@@ -13,8 +13,6 @@ namespace dodiff {
 namespace detail {
 namespace {
 
-using In = const SDVariable&;
-
 SDVariable convolve(In x, In w, const Attributes& attributes);
 SDVariable inputGradient(In y, In w, In likeX, const Attributes& attributes);
 SDVariable filterGradient(In x, In y, In likeW, const Attributes& attributes);
@@ -84,7 +82,7 @@ class Conv final : public ConvolutionOp<Conv> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    In g = gradients.at(0);
+    In g = gradientAt(gradients, 0);
     return {inputGradient(g, arg(1), arg(0), attributes()), filterGradient(arg(0), g, arg(1), attributes())};
   }
 
@@ -101,7 +99,7 @@ class Transposed : public ConvolutionOp<Op> {
   using ConvolutionOp<Op>::ConvolutionOp;
 
   SDVariables doDiff(const SDVariables& gradients) const final {
-    In g = gradients.at(0);
+    In g = gradientAt(gradients, 0);
     SDVariables results = {convolve(g, this->arg(1), this->attributes()),
                            filterGradient(g, this->arg(0), this->arg(1), this->attributes())};
     results.resize(Op::arity);
@@ -179,7 +177,7 @@ class FilterGradient final : public ConvolutionOp<FilterGradient> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    In g = gradients.at(0);
+    In g = gradientAt(gradients, 0);
     return {inputGradient(arg(1), g, arg(0), attributes()), convolve(arg(0), g, attributes()), {}};
   }
 

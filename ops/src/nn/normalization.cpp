@@ -18,8 +18,6 @@ using namespace detail;
 
 namespace {
 
-using In = const SDVariable&;
-
 void checkNorm(In x, double epsilon) {
   Input(x).requireType(types::floating);
   if (!std::isfinite(epsilon) || epsilon < 0) fail("epsilon must be finite and at least 0, not {}", epsilon);

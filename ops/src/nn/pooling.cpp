@@ -35,7 +35,8 @@ class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {addNode<Pool<Maximum, !Adjoint>>({gradients.at(0), this->arg(1)}, this->attributes()), {}};
+    return {addNode<Pool<Maximum, !Adjoint>>({gradientAt(gradients, 0), this->arg(1)}, this->attributes()),
+            {}};
   }
 
  private:
@@ -91,21 +92,6 @@ SDVariable pool(std::string_view function, int rank, const Argument& x, const st
   });
 }
 
-SDVariable upsample(std::string_view function, int rank, const Argument& x, const std::vector<int>& factors,
-                    DataFormat format) {
-  return build(function, x, [&] {
-    Input(x).requireRank(rank + 2);
-    const auto [down, across] = perAxis("the factor", factors, rank);
-    const int last = channelAxisOf(Input(x), format) == 1 ? rank + 1 : rank;
-    const auto repeated = [](const SDVariable& y, int axis, int times) {
-      const SDVariable once = expandDims(y, axis + 1);
-      return mergeAxes(spread(once, filled(0, once, axis + 1, times)), axis, axis + 2);
-    };
-    const SDVariable wide = repeated(x, last, across);
-    return rank == 1 ? wide : repeated(wide, last - 1, down);
-  });
-}
-
 }  // namespace
 
 void registerPooling(OpRegistry& registry) {
@@ -130,14 +116,6 @@ SDVariable avgPool1d(const Argument& x, int window, const PoolAttrs& attrs) {
 
 SDVariable avgPool2d(const Argument& x, const std::vector<int>& window, const PoolAttrs& attrs) {
   return pool<false>("avgPool2d", 2, x, window, attrs);
-}
-
-SDVariable upsample1d(const Argument& x, int factor, const UpsampleAttrs& attrs) {
-  return upsample("upsample1d", 1, x, {factor}, attrs.dataFormat);
-}
-
-SDVariable upsample2d(const Argument& x, const std::vector<int>& factors, const UpsampleAttrs& attrs) {
-  return upsample("upsample2d", 2, x, factors, attrs.dataFormat);
 }
 
 }  // namespace dodiff

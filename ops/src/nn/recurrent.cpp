@@ -18,8 +18,6 @@ using namespace detail;
 
 namespace {
 
-using In = const SDVariable&;
-
 SDVariables lstmStep(In fromInput, In fromHidden, const SDVariables& states) {
   const SDVariables gates = gatesOf(fromInput + fromHidden, 4);
   const SDVariable cell = sigmoid(gates[1]) * states[1] + sigmoid(gates[0]) * tanh(gates[2]);

@@ -44,7 +44,7 @@ class Softmax final : public RowNormalizer<Softmax, false> {
   using RowNormalizer::RowNormalizer;
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable& g = gradients.at(0);
+    const SDVariable& g = gradientAt(gradients, 0);
     const SDVariable y = outputVariable();
     return {chain(y, g - sumRows(chain(g, y)))};
   }
@@ -56,7 +56,7 @@ class LogSoftmax final : public RowNormalizer<LogSoftmax, true> {
   using RowNormalizer::RowNormalizer;
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable& g = gradients.at(0);
+    const SDVariable& g = gradientAt(gradients, 0);
     const SDVariable probabilities = exp(outputVariable());
     // This is g - p sum(g), without its cancellation where a probability is near 1.
     const SDVariable slope = chain(probabilities, g - sumRows(g)) - chain(g, expm1(outputVariable()));

@@ -17,8 +17,6 @@ using namespace detail;
 
 namespace {
 
-using In = const SDVariable&;
-
 constexpr int steps = 255;
 
 int lowestCode(DataType type) { return type == DataType::Int8 ? std::numeric_limits<std::int8_t>::min() : 0; }

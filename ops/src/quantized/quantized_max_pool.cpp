@@ -93,7 +93,7 @@ void QuantizedMaxPool::forward(InputArrays inputs, OutputArrays outputs) const {
 }
 
 SDVariables QuantizedMaxPool::doDiff(const SDVariables& gradients) const {
-  return {{}, gradients.at(1), gradients.at(2)};
+  return {{}, gradientAt(gradients, 1), gradientAt(gradients, 2)};
 }
 
 OpTraits QuantizedMaxPool::plannerTraits() const { return {}; }

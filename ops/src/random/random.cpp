@@ -7,6 +7,7 @@
 
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/math.hpp"
+#include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/run_context.hpp"
@@ -168,7 +169,7 @@ class Dropout final : public RandomOp<Dropout> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {addNode<Dropout>({gradients.at(0), arg(1), arg(2)}, attributes()), {}, {}};
+    return {addNode<Dropout>({gradientAt(gradients, 0), arg(1), arg(2)}, attributes()), {}, {}};
   }
 
  private:
@@ -262,6 +263,16 @@ SDVariable randomBernoulli(SameDiff& sd, DataType type, const Shape& shape, doub
     if (std::isnan(probability) || probability < 0 || probability > 1)
       fail("the probability must be from 0 to 1, not {}", probability);
     return cast(randomUniform(like) < probability, type);
+  });
+}
+
+SDVariable randomCategorical(const Argument& logits) {
+  return build("randomCategorical", logits, [&] {
+    Input(logits, "logits").requireType(types::floating);
+    Input(logits, "logits").requireRankAtLeast(1);
+    // The largest after Gumbel noise. In Float32, the noise's tail would end at a chance of 2^-24.
+    const SDVariable wide = cast(logits, DataType::Float64);
+    return argmax(wide - log(-log(randomUniform(wide))), -1);
   });
 }
 

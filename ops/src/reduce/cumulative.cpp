@@ -104,7 +104,7 @@ class Recurrence final : public Running<Recurrence> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable ofB = accumulated<Recurrence>(gradients.at(0));
+    const SDVariable ofB = accumulated<Recurrence>(gradientAt(gradients, 0));
     return {chain(ofB, previous()), ofB};
   }
 };
@@ -123,7 +123,7 @@ class Cumprod final : public Running<Cumprod> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {chain(accumulated<Recurrence>(gradients.at(0)), previous())};
+    return {chain(accumulated<Recurrence>(gradientAt(gradients, 0)), previous())};
   }
 };
 

@@ -140,7 +140,7 @@ class Extreme final : public Fold<Extreme<Largest>> {
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable wins = attains(this->arg(), this->spreadBack(this->outputVariable()));
     const auto& [axes, keepDims] = this->reduction();
-    return {chain(this->spreadBack(gradients.at(0) / sum(wins, axes, {keepDims})), wins)};
+    return {chain(this->spreadBack(gradientAt(gradients, 0) / sum(wins, axes, {keepDims})), wins)};
   }
 };
 
@@ -176,7 +176,7 @@ class Prod final : public Fold<Prod> {
     const SDVariable rows = mergeAxes(permuted, kept.size(), rank);
     const SDVariable others = chain(cumprod(rows, -1, {.exclusive = true}),
                                     cumprod(rows, -1, {.exclusive = true, .reverse = true}));
-    return {chain(spreadBack(gradients.at(0)),
+    return {chain(spreadBack(gradientAt(gradients, 0)),
                   conjIfComplex(spread(reshapeLike(others, permuted), arg(), order)))};
   }
 };
@@ -211,7 +211,7 @@ class Norm final : public Fold<Norm<Power>> {
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable x = this->arg();
-    return {chain(this->spreadBack(gradients.at(0)),
+    return {chain(this->spreadBack(gradientAt(gradients, 0)),
                   Power == 1 ? sign(x) : chainOver(x, this->spreadBack(this->outputVariable())))};
   }
 };

@@ -68,7 +68,7 @@ class Mean final : public BuiltInOp<Mean> {
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable count = termCount(arg(), reduction_.axes);
-    return {spread(gradients.at(0) / count, arg(), reduction_.alignment(arg().shape().rank()))};
+    return {spread(gradientAt(gradients, 0) / count, arg(), reduction_.alignment(arg().shape().rank()))};
   }
 
  private:
@@ -86,10 +86,6 @@ SDVariable termCount(const SDVariable& x, const Axes& axes) {
   return addNode<TermCount>({x}, {{"axes", listAttribute(axes)}});
 }
 
-Axes constantAxes(const Argument& axes) {
-  return located({"sum", axes.location()}, [&] { return toInts(constantIntegers(axes, "axes")); });
-}
-
 void registerSum(OpRegistry& registry) {
   const auto makeSum = [](const SDVariables& arguments, const Attributes& attributes) {
     const auto [axes, keepDims] = Reduction::from(attributes);
@@ -104,10 +100,23 @@ void registerSum(OpRegistry& registry) {
 
 using namespace detail;
 
+namespace {
+
+Axes constantAxes(const Argument& axes) {
+  return located({"sum", axes.location()}, [&] { return toInts(constantIntegers(axes, "axes")); });
+}
+
+}  // namespace
+
 Sum::Sum(const SDVariable& x) : Sum(x, allAxes(x)) {}
 
 Sum::Sum(const SDVariable& x, Axes axes, const ReduceAttrs& attrs)
     : DifferentialFunction({x}), axes_(std::move(axes)), attrs_(attrs) {}
+
+template <class>
+Sum::Sum(const SDVariable& x, const SDVariable& axes, const ReduceAttrs& attrs)
+    : Sum(x, constantAxes({axes, {}}), attrs) {}
+template Sum::Sum(const SDVariable&, const SDVariable&, const ReduceAttrs&);
 
 Attributes Sum::attributes() const { return Reduction{axes_, attrs_.keepDims}.attributes(); }
 
@@ -124,7 +133,8 @@ void Sum::forward(InputArrays inputs, OutputArrays outputs) const {
 }
 
 SDVariables Sum::doDiff(const SDVariables& gradients) const {
-  return {spread(gradients.at(0), arg(), Reduction{axes_, attrs_.keepDims}.alignment(arg().shape().rank()))};
+  return {spread(gradientAt(gradients, 0), arg(),
+                 Reduction{axes_, attrs_.keepDims}.alignment(arg().shape().rank()))};
 }
 
 OpTraits Sum::plannerTraits() const { return {}; }
@@ -141,6 +151,12 @@ SDVariable sum(const Argument& x) {
 SDVariable sum(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
   return build("sum", x, [&] { return addNode(std::make_unique<Sum>(x, axes, attrs)); });
 }
+
+template <class>
+SDVariable sum(const Argument& x, const SDVariable& axes, const ReduceAttrs& attrs) {
+  return sum(x, constantAxes({axes, x.location()}), attrs);
+}
+template SDVariable sum(const Argument&, const SDVariable&, const ReduceAttrs&);
 
 SDVariable mean(const Argument& x) {
   return build("mean", x, [&] { return mean(x, allAxes(x)); });

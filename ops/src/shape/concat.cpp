@@ -113,7 +113,8 @@ class Split final : public PreparedOp<Split> {
     const auto sizes = attribute<std::vector<std::int64_t>>("sizes");
     const std::int64_t open = std::ranges::count(sizes, unknownSize);
     std::int64_t total = open;
-    for (const std::int64_t size : sizes) total += Shape{size}[0];  // which checks its range
+    // Shape checks a size's range, and the bound keeps the total from wrapping around.
+    for (const std::int64_t size : sizes) total = std::min(total + Shape{size}[0], INT64_MAX / 2);
     const std::int64_t rest = whole.shape[axis] == unknownSize ? unknownSize : whole.shape[axis] - total;
     if (sizes.empty() || open > 1 ||
         (whole.shape[axis] != unknownSize && (open == 1 ? rest < 0 : rest != 0))) {
@@ -161,7 +162,7 @@ class Split final : public PreparedOp<Split> {
 
 SDVariables Concat::doDiff(const SDVariables& gradients) const {
   SDVariables arguments = args();
-  arguments.insert(arguments.begin(), gradients.at(0));
+  arguments.insert(arguments.begin(), gradientAt(gradients, 0));
   return addNode<Split>(arguments, attributes()).creator()->outputVariables();
 }
 

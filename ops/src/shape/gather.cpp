@@ -29,7 +29,7 @@ class Gather final : public PreparedOp<Gather> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {scatterAdd(zerosLike(arg(0)), arg(1), gradients.at(0), axis_), {}};
+    return {scatterAdd(zerosLike(arg(0)), arg(1), gradientAt(gradients, 0), axis_), {}};
   }
 
  private:

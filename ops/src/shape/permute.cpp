@@ -32,7 +32,7 @@ class Permute final : public BuiltInOp<Permute> {
   SDVariables doDiff(const SDVariables& gradients) const override {
     std::vector<int> inverse(order_.size());
     for (int i = 0; i < order_.size(); ++i) inverse[normalizeAxis(order_[i], order_.size())] = i;
-    return {permute(gradients.at(0), inverse)};
+    return {permute(gradientAt(gradients, 0), inverse)};
   }
 
  private:

@@ -52,7 +52,9 @@ class Scatter : public PreparedOp<Op> {
         T* out = buffers.output<T>();
         if (out != buffers.input<T>(0)) std::copy_n(buffers.input<T>(0), x.outer * x.length * x.inner, out);
         const T* update = buffers.input<T>(2);
-        for (std::int64_t block = 0; block < x.outer; ++block) {
+        // With nothing to write, one block is enough to check the indices.
+        const std::int64_t blocks = count * x.inner == 0 ? std::min<std::int64_t>(x.outer, 1) : x.outer;
+        for (std::int64_t block = 0; block < blocks; ++block) {
           for (std::int64_t i = 0; i < count; ++i, update += x.inner) {
             T* row = out + (block * x.length + read(buffers.inputs[1], i, x.length)) * x.inner;
             for (std::int64_t j = 0; j < x.inner; ++j) row[j] = Op::combine(row[j], update[j]);
@@ -78,7 +80,7 @@ class ScatterAdd final : public Scatter<ScatterAdd> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {gradients.at(0), {}, gathered(gradients.at(0))};
+    return {gradientAt(gradients, 0), {}, gathered(gradientAt(gradients, 0))};
   }
 };
 
@@ -94,7 +96,7 @@ class ScatterUpdate final : public Scatter<ScatterUpdate> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable& g = gradients.at(0);
+    const SDVariable& g = gradientAt(gradients, 0);
     // Scattering the updates' own numbers shows which of them were not overwritten.
     const SDVariable numbers = reshapeLike(iota(reshape(arg(2), {-1}), 0), arg(2));
     const SDVariable survives =
@@ -116,7 +118,7 @@ class ScatterMax final : public Scatter<ScatterMax> {
 
   /// The old value is where a segment's maximum starts, so it takes no share of a tie.
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable& g = gradients.at(0);
+    const SDVariable& g = gradientAt(gradients, 0);
     const SDVariable wins = attains(arg(2), gathered(outputVariable()));
     const SDVariable winners = scattered<ScatterAdd>(zerosLike(g), wins);
     return {where(winners == 0, g, 0), {}, chain(gathered(g / winners), wins)};

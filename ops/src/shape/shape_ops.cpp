@@ -20,7 +20,10 @@ template <class Op>
 class OfShape : public BuiltInOp<Op> {
  public:
   static constexpr int arity = 1;
-  using BuiltInOp<Op>::BuiltInOp;
+
+  OfShape(const SDVariables& arguments, Attributes given) : BuiltInOp<Op>(arguments, std::move(given)) {
+    if (arguments.empty()) fail("it takes at least one argument");
+  }
 
   void forward(InputArrays inputs, OutputArrays outputs) const final {
     Op::fill(inputs[0].shape(), outputs[0].elementCount(), writableData(outputs[0]));
@@ -117,7 +120,6 @@ class ComputedSizes final : public OfShape<ComputedSizes> {
   static constexpr auto fill = Resized::fill;
 
   Types calculateOutputTypes(InputTypes inputs) const override {
-    if (inputs.empty()) fail("it takes at least one argument");
     return {{DataType::Bool, shapeBy(formula_, inputs)}};
   }
 
@@ -125,29 +127,11 @@ class ComputedSizes final : public OfShape<ComputedSizes> {
   SizeFormula formula_ = parseSizeFormula(attribute<std::string>("formula"));
 };
 
+}  // namespace
+
 SDVariable resized(const SDVariable& like, int axis, std::int64_t size) {
   return addNode<Resized>({like}, {{"axis", axis}, {"size", size}});
 }
-
-SDVariable margin(const SDVariable& x, int axis, std::int64_t width, bool after, const PadAttrs& attrs) {
-  if (attrs.mode == PadMode::Constant) return filled(attrs.value, x, axis, width);
-  const SDVariable like = resized(x, axis, width);
-  if (attrs.mode == PadMode::Edge)
-    return spread(stridedSlice(x, axis, after ? Slice{-1} : Slice{0, 1}), like);
-  if (x.shape()[axis] != unknownSize && width >= x.shape()[axis]) {
-    fail("{} has shape {}, and reflects at most {} elements along axis {}, not {}", Input(x), x.shape(),
-         x.shape()[axis] - 1, axis, width);
-  }
-  return requireShapeOf(stridedSlice(x, axis, after ? Slice{-2, -2 - width, -1} : Slice{width, 0, -1}), like,
-                        "the reflection");
-}
-
-void requireOneForEachAxis(const SDVariable& x, std::size_t count, std::string_view what) {
-  if (std::cmp_not_equal(count, x.shape().rank()))
-    fail("{} has shape {}, but {} {} were given", Input(x), x.shape(), count, what);
-}
-
-}  // namespace
 
 SDVariable filled(const Scalar& value, const SDVariable& like, int axis, std::int64_t size) {
   return spread(scalarLike(like, value), resized(like, axis, size));
@@ -188,34 +172,6 @@ using namespace detail;
 
 SDVariable shapeOf(const Argument& x) {
   return build("shapeOf", x, [&] { return addNode<ShapeOf>({x}); });
-}
-
-SDVariable tile(const Argument& x, const std::vector<std::int64_t>& repeats) {
-  return build("tile", x, [&] {
-    requireOneForEachAxis(x, repeats.size(), "counts");
-    SDVariable tiled = identityOf(x);
-    for (int axis = 0; axis < std::ssize(repeats); ++axis) {
-      if (repeats[axis] == 1) continue;
-      const SDVariable one = expandDims(tiled, axis);
-      tiled = mergeAxes(spread(one, resized(one, axis, repeats[axis])), axis, axis + 2);
-    }
-    return tiled;
-  });
-}
-
-SDVariable pad(const Argument& x, const std::vector<PadWidth>& widths, const PadAttrs& attrs) {
-  return build("pad", x, [&] {
-    requireOneForEachAxis(x, widths.size(), "widths");
-    SDVariable padded = x;
-    for (int axis = 0; axis < std::ssize(widths); ++axis) {
-      const auto [before, after] = widths[axis];
-      SDVariables parts = {padded};
-      if (before != 0) parts.insert(parts.begin(), margin(padded, axis, before, false, attrs));
-      if (after != 0) parts.push_back(margin(padded, axis, after, true, attrs));
-      if (parts.size() > 1) padded = concat(parts, axis);
-    }
-    return identityOf(padded);
-  });
 }
 
 }  // namespace dodiff

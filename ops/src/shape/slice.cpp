@@ -102,7 +102,7 @@ class Unslice final : public PreparedOp<Unslice> {
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {addNode<StridedSlice>({gradients.at(0)}, attributes()), {}};
+    return {addNode<StridedSlice>({gradientAt(gradients, 0)}, attributes()), {}};
   }
 
  private:
@@ -122,7 +122,7 @@ class Unslice final : public PreparedOp<Unslice> {
 };
 
 SDVariables StridedSlice::doDiff(const SDVariables& gradients) const {
-  return {addNode<Unslice>({gradients.at(0), arg()}, attributes())};
+  return {addNode<Unslice>({gradientAt(gradients, 0), arg()}, attributes())};
 }
 
 SDVariable sliceAlong(const SDVariable& x, const Axes& axes, const Slice& slice) {

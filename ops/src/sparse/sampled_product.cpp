@@ -69,8 +69,8 @@ class SampledProduct final : public BuiltInOp<SampledProduct> {
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     return {{},
-            sparseTensorDenseMatMul(arg(0), gradients.at(0), shape_, arg(2)),
-            sparseTensorDenseMatMul(arg(0), gradients.at(0), shape_, arg(1), {.adjointA = true})};
+            sparseTensorDenseMatMul(arg(0), gradientAt(gradients, 0), shape_, arg(2)),
+            sparseTensorDenseMatMul(arg(0), gradientAt(gradients, 0), shape_, arg(1), {.adjointA = true})};
   }
 
  private:

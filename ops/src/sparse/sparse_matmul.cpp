@@ -13,10 +13,28 @@ namespace dodiff {
 
 using namespace detail;
 
+namespace {
+
+Shape constantMatrixShape(const Argument& shape) {
+  return located({"sparseTensorDenseMatMul", shape.location()},
+                 [&] { return Shape(constantIntegers(shape, "shape")); });
+}
+
+}  // namespace
+
 SparseTensorDenseMatMul::SparseTensorDenseMatMul(const SDVariable& aIndices, const SDVariable& aValues,
                                                  Shape aShape, const SDVariable& b,
                                                  const SparseMatMulAttrs& attrs)
     : DifferentialFunction({aIndices, aValues, b}), shape_(std::move(aShape)), attrs_(attrs) {}
+
+template <class>
+SparseTensorDenseMatMul::SparseTensorDenseMatMul(const SDVariable& aIndices, const SDVariable& aValues,
+                                                 const SDVariable& aShape, const SDVariable& b,
+                                                 const SparseMatMulAttrs& attrs)
+    : SparseTensorDenseMatMul(aIndices, aValues, constantMatrixShape({aShape, {}}), b, attrs) {}
+template SparseTensorDenseMatMul::SparseTensorDenseMatMul(const SDVariable&, const SDVariable&,
+                                                          const SDVariable&, const SDVariable&,
+                                                          const SparseMatMulAttrs&);
 
 Attributes SparseTensorDenseMatMul::attributes() const {
   return {{"shape", listAttribute(shape_)}, {"adjointA", attrs_.adjointA}, {"adjointB", attrs_.adjointB}};
@@ -49,7 +67,7 @@ void SparseTensorDenseMatMul::forward(InputArrays inputs, OutputArrays outputs) 
 }
 
 SDVariables SparseTensorDenseMatMul::doDiff(const SDVariables& gradients) const {
-  const SDVariable& g = gradients.at(0);
+  const SDVariable& g = gradientAt(gradients, 0);
   const auto asUsed = [&](const SDVariable& x) { return attrs_.adjointB ? conjIfComplex(transpose(x)) : x; };
   const SDVariable b = asUsed(arg(2));
   return {{},
@@ -70,10 +88,15 @@ SDVariable sparseTensorDenseMatMul(const Argument& aIndices, const SDVariable& a
   });
 }
 
-Shape detail::constantMatrixShape(const Argument& shape) {
-  return located({"sparseTensorDenseMatMul", shape.location()},
-                 [&] { return Shape(constantIntegers(shape, "shape")); });
+template <class>
+SDVariable sparseTensorDenseMatMul(const Argument& aIndices, const SDVariable& aValues,
+                                   const SDVariable& aShape, const SDVariable& b,
+                                   const SparseMatMulAttrs& attrs) {
+  return sparseTensorDenseMatMul(aIndices, aValues, constantMatrixShape({aShape, aIndices.location()}), b,
+                                 attrs);
 }
+template SDVariable sparseTensorDenseMatMul(const Argument&, const SDVariable&, const SDVariable&,
+                                            const SDVariable&, const SparseMatMulAttrs&);
 
 void detail::registerSparseMatMul(OpRegistry& registry) {
   const auto make = [](const SDVariables& arguments, const Attributes& attributes) {

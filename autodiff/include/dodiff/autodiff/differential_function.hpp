@@ -22,14 +22,19 @@ struct OpTraits;
 /// ND4J's families of ops. An opNum is unique within its family.
 enum class OpType { Custom, Broadcast, BroadcastBool, ReduceSame, ReduceFloat };
 
-/// What an op needs, beside its arguments, to be made again.
+/// What an op needs, beside its arguments, to be made again. Later releases may add to the alternatives.
 using Attribute = std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>>;
 using Attributes = std::map<std::string, Attribute>;
+
+/// For a factory. T is one of Attribute's alternatives. Throws Error if the attribute is missing or is no T.
+template <class T>
+T attributeOf(const Attributes& attributes, const std::string& name);
 
 /// A node of the graph. An op of your own overrides opName, calculateOutputTypes, forward and doDiff, and
 /// is added with SameDiff::addOp. A plan calls its forward on every run: it is never folded or merged.
 class DifferentialFunction {
  public:
+  /// The arguments must be of the graph that the op is then added to.
   explicit DifferentialFunction(SDVariables args);
   DifferentialFunction(const DifferentialFunction&) = delete;
   DifferentialFunction& operator=(const DifferentialFunction&) = delete;
@@ -63,6 +68,7 @@ class DifferentialFunction {
   /// Whether doDiff is a stand-in for the true derivative, which checkGradients then skips. False by default.
   virtual bool isStraightThrough() const;
 
+  /// As given to the constructor. Asking for one that it lacks is an Error.
   SDVariables args() const { return args_; }
   SDVariable arg(int index = 0) const;
   SDVariable larg() const { return arg(0); }

@@ -11,13 +11,14 @@
 
 namespace dodiff {
 
+/// What checkGradients is to check.
 struct GradCheckOptions {
   int order = 1;               // derivatives are checked up to this one, at most 8
   std::uint64_t seed = 0;      // of the upstream gradients and the directions
   bool training = false;       // check dropout and batch norm as they act in a training plan
   SDVariables variables = {};  // by default, every floating or complex var and placeholder that y depends on
-  std::vector<std::string> exempt =
-      {};  // names of ops and custom gradients whose rules are not meant to be true
+  /// The names of ops and custom gradients whose rules are not meant to be true.
+  std::vector<std::string> exempt = {};
 };
 
 /// One symbolic derivative beside its finite difference. Unless y is a real scalar and the order 1, both are
@@ -41,6 +42,7 @@ struct NodeOrigin {
   std::source_location location;  // line 0 if that is not known
 };
 
+/// A check, as data.
 struct GradCheckFindings {
   /// How many derivatives were compared, and how many of those disagree.
   std::int64_t checked = 0;

@@ -41,17 +41,8 @@ SDVariable hvp(const Argument& y, const SDVariable& x, const SDVariable& vector)
 SDVariable customGradient(const std::string& opName, const Argument& value, const SDVariables& inputs,
                           const std::function<SDVariables(SDVariable gradient)>& rule);
 
-namespace detail {
-SDVariable customGradientWithResult(const std::string& opName, const Argument& value,
-                                    const SDVariables& inputs,
-                                    const std::function<SDVariables(SDVariable, SDVariable)>& rule);
-}
-
 /// The same for a `rule(gradient, result)`. Higher derivatives go through that result by this rule again.
-template <std::invocable<SDVariable, SDVariable> Rule>
 SDVariable customGradient(const std::string& opName, const Argument& value, const SDVariables& inputs,
-                          const Rule& rule) {
-  return detail::customGradientWithResult(opName, value, inputs, rule);
-}
+                          const std::function<SDVariables(SDVariable gradient, SDVariable result)>& rule);
 
 }  // namespace dodiff

@@ -14,6 +14,7 @@ namespace dodiff {
 /// Makes an op from what its args() and attributes() return. Throws Error if they do not suit it.
 using OpFactory = std::function<std::unique_ptr<DifferentialFunction>(const SDVariables&, const Attributes&)>;
 
+/// An op's name, its number within its family, and how to make it.
 struct OpDefinition {
   std::string opName;
   OpType opType;

@@ -32,6 +32,7 @@ struct Passes {
   bool inPlace = true;    // write a result over an input that is no longer needed
 };
 
+/// What SameDiff::compile is to make a plan for. It reads no feed's values.
 struct PlanSpec {
   Arrays feeds = {};  // fixes the shapes; run() reads these very buffers
   SDVariables outputs = {};
@@ -54,7 +55,8 @@ class Plan {
   /// Makes later runs read another array, of the same type and shape, for a placeholder.
   void bind(const std::string& placeHolder, const NDArray& array);
 
-  /// Shares the plan's buffer: the next run() overwrites it, even one that throws.
+  /// Shares the plan's buffer, which stays the same and starts as zeros. Each run() overwrites it, even one
+  /// that throws.
   NDArray output(int index) const;
 
   /// A plan with its own workspace, and the same variables and feeds. Plans that neither update nor track
@@ -70,13 +72,16 @@ class Plan {
  private:
   friend SameDiff;
 
-  Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable);
+  Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable,
+       SDVariable newest);
   detail::Executable& executable() const;
 
   std::shared_ptr<detail::Graph> graph_;
   std::unique_ptr<detail::Executable> executable_;
+  SDVariable newest_;  // of those that it computes, which a call that fails may take back
 };
 
+/// Of evaluateReference.
 struct ReferenceOptions {
   bool training = false;  // as in PlanSpec, but nothing is tracked
 };

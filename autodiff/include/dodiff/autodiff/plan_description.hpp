@@ -17,16 +17,18 @@ struct PlanStep {
   std::string variable;              // its first output
   TensorType type;
   bool backward;  // a gradient rule made it
-  std::source_location
-      location;  // the line that made it or, if backward, the op that it came from; 0 if unknown
+  /// The line that made it or, if backward, the op that it came from; 0 if unknown.
+  std::source_location location;
 };
 
+/// The steps are in the order that they run.
 struct PlanDescription {
   std::vector<PlanStep> steps;
   std::size_t arenaBytes;  // all the memory for values that the steps compute, outputs included
   std::size_t liveBytes;   // the most of it that is in use at once
 };
 
+/// Times are by the wall clock.
 struct PlanProfile {
   /// The median over the runs.
   double secondsOf(std::size_t step) const;

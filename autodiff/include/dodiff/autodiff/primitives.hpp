@@ -15,6 +15,7 @@ SDVariable stopGradient(const Argument& x);
 /// `value`, with the gradients of a `surrogate` of the same type and shape: `straightThrough(round(x), x)`.
 SDVariable straightThrough(const Argument& value, const SDVariable& surrogate);
 
+/// In the type and shape of `like`.
 SDVariable zerosLike(const Argument& like);
 SDVariable onesLike(const Argument& like);
 

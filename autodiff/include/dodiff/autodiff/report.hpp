@@ -29,6 +29,7 @@ class Report {
   std::string text_;
 };
 
+/// Its text.
 std::ostream& operator<<(std::ostream& stream, const Report& report);
 
 }  // namespace dodiff

@@ -16,8 +16,9 @@
 
 namespace dodiff {
 
+/// What a graph keeps for life.
 struct GraphOptions {
-  std::uint64_t seed = 0;  // for ops that draw random numbers
+  std::uint64_t seed = 0;  // for ops that draw random numbers, and for layers' first values
 };
 
 /// While it lives, new names in its graph start with "name/". Scopes nest.
@@ -60,6 +61,7 @@ class SameDiff {
   /// A variable that updates write, but that is not trained.
   SDVariable state(const std::string& name, const NDArray& initial, Location location = Location::current());
 
+  /// A value that never changes, with an automatic name or yours.
   SDVariable constant(const NDArray& value, Location location = Location::current());
   SDVariable constant(const std::string& name, const NDArray& value, Location location = Location::current());
 
@@ -76,9 +78,11 @@ class SameDiff {
     return static_cast<const Op&>(
         addOp(std::make_unique<Op>(variable, std::forward<Args>(others)...), first.location()));
   }
+  /// The same for an op that you have made. The graph then owns it.
   const DifferentialFunction& addOp(std::unique_ptr<DifferentialFunction> op,
                                     Location location = Location::current());
 
+  /// Opens a scope inside those that are open.
   NameScope withNameScope(const std::string& name, Location location = Location::current());
 
   /// These take a whole name, scopes included.
@@ -90,7 +94,8 @@ class SameDiff {
   /// Those of one kind, such as the placeholders.
   SDVariables variables(VariableType kind) const;
 
-  /// Freezes a var: later calls of minimize and fit leave it as it is.
+  /// Freezes a var. It then counts as a constant: minimize and fit leave it as it is, and no update may write
+  /// it. It stays one of the weights, which setArray and setWeights can set.
   void convertToConstant(const Argument& variable);
 
   /// Makes a frozen var, or any floating or complex constant, one that is trained. Plans that exist keep the
@@ -111,6 +116,7 @@ class SameDiff {
   /// Computes the gradients of the loss with respect to the named variables, under those names.
   Arrays calculateGradients(const Arrays& feeds, const std::vector<std::string>& names);
 
+  /// Fixes all shapes from the feeds. Each placeholder that is needed must be among them.
   Plan compile(const PlanSpec& spec, Location location = Location::current());
 
   /// While on, evaluations and the plans that are compiled throw at the first NaN or infinity, naming the

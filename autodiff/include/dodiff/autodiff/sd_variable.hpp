@@ -17,6 +17,7 @@ struct Access;
 struct Variable;
 }  // namespace detail
 
+/// What is known of a variable before it has a value.
 struct TensorType {
   DataType dataType;
   Shape shape;
@@ -24,6 +25,7 @@ struct TensorType {
   bool operator==(const TensorType& other) const = default;
 };
 
+/// Where a variable's value comes from.
 enum class VariableType {
   PlaceHolder,  // fed on each evaluation
   Variable,     // stored, and trained
@@ -40,20 +42,25 @@ class SDVariable {
   /// Empty: what doDiff returns for an argument that has no gradient.
   SDVariable() = default;
 
+  /// Whether the handle is not empty. It says nothing of the value, so `if (x < y)` is always taken: use
+  /// cond.
   explicit operator bool() const;
 
   /// Whether both are handles to one variable. (== compares elementwise.)
   bool isSame(const SDVariable& other) const;
 
+  /// With its name scopes, such as "fc1/w".
   std::string name() const;
 
   /// Gives the variable a name that no other has, inside the name scopes now open. Returns this handle.
   SDVariable rename(const std::string& name,
                     std::source_location location = std::source_location::current()) const;
 
+  /// A size of -1 is known only once the graph is fed.
   Shape shape() const;
   DataType dataType() const;
   VariableType variableType() const;
+  /// Its graph, wherever that has been moved.
   SameDiff& sameDiff() const;
 
   /// The op whose output this is; null for a leaf.
@@ -75,5 +82,11 @@ class SDVariable {
 };
 
 using SDVariables = std::vector<SDVariable>;
+
+/// Computes several variables of one graph in one run, into arrays that the caller owns.
+std::vector<NDArray> evaluate(const SDVariables& variables, const Arrays& feeds = {});
+
+/// Its name, type and shape.
+std::ostream& operator<<(std::ostream& stream, const SDVariable& variable);
 
 }  // namespace dodiff

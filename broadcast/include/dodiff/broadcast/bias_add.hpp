@@ -31,6 +31,7 @@ class BiasAdd : public DifferentialFunction {
   BiasAddAttrs attrs_;
 };
 
+/// Adds a BiasAdd.
 SDVariable biasAdd(const Argument& value, const SDVariable& bias, const BiasAddAttrs& attrs = {});
 
 }  // namespace dodiff

@@ -91,6 +91,7 @@ class BroadcastLessThanOrEqual : public detail::BroadcastOp<OpType::BroadcastBoo
   using BroadcastOp::BroadcastOp;
 };
 
+/// Each of these adds the op of its name.
 SDVariable broadcastAdd(const Argument& x, const SDVariable& y, const Axes& dimension);
 SDVariable broadcastSub(const Argument& x, const SDVariable& y, const Axes& dimension);
 SDVariable broadcastMul(const Argument& x, const SDVariable& y, const Axes& dimension);

@@ -29,6 +29,7 @@ struct SaveArraysOptions {
 /// The path's extension tells the format. An earlier file at that path stays whole until the new one is.
 void saveArrays(const Arrays& arrays, const std::filesystem::path& path,
                 const SaveArraysOptions& options = {});
+/// The same for one array, which is named after the file.
 void saveArray(const NDArray& array, const std::filesystem::path& path,
                const SaveArraysOptions& options = {});
 

@@ -4,7 +4,7 @@
 
 namespace dodiff {
 
-/// Every op of the library. Copy it to add your own.
+/// Every op of the library, by which load makes them. Yours go into a registry of their own.
 const OpRegistry& builtInOps();
 
 }  // namespace dodiff

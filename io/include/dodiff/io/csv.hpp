@@ -31,22 +31,25 @@ struct NumberOptions {
 };
 
 struct ClassOptions {
-  std::vector<std::string> names =
-      {};  // those of another table, to number them alike; by default those found
+  /// Those of another table, to number them alike; by default those found.
+  std::vector<std::string> names = {};
 };
 
+/// A column of texts, as numbers.
 struct Classes {
   NDArray labels;                  // Int64 [rows]: places in `names`
   std::vector<std::string> names;  // in order, with numbers by their values
 };
 
 /// The cells of a CSV or TSV file. Only the columns that are asked for need be readable.
-class Table {
+class CsvTable {
  public:
+  /// Of data, so without the header.
   std::int64_t rowCount() const;
 
   /// Their names, in the file's order. A column with no name is left out.
   std::vector<std::string> columns() const;
+  /// The same without these, each of which must be a column.
   std::vector<std::string> columnsExcept(const std::vector<std::string>& names) const;
 
   /// [rows, columns], in the order given. True and False are 1 and 0.
@@ -55,12 +58,13 @@ class Table {
   /// Numbers the distinct texts of a column.
   Classes classes(const std::string& column, const ClassOptions& options = {}) const;
 
+  /// The cells of a column, in UTF-8.
   std::vector<std::string> texts(const std::string& column) const;
 
  private:
-  friend Table loadCsv(const std::filesystem::path& path, const CsvOptions& options);
+  friend CsvTable loadCsv(const std::filesystem::path& path, const CsvOptions& options);
 
-  Table() = default;
+  CsvTable() = default;
   const detail::Sheet& sheet() const;
 
   std::shared_ptr<const detail::Sheet> sheet_;
@@ -68,6 +72,6 @@ class Table {
 
 /// Reads values that are separated by commas, semicolons, tabs or bars, plain or gzipped. Titles above the
 /// header, blank rows, and repeats of the header are passed over.
-Table loadCsv(const std::filesystem::path& path, const CsvOptions& options = {});
+CsvTable loadCsv(const std::filesystem::path& path, const CsvOptions& options = {});
 
 }  // namespace dodiff

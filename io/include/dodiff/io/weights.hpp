@@ -18,6 +18,7 @@ struct WeightsOptions {
   bool allowExtra = false;    // arrays that name no weight are left out
 };
 
+/// The names that the options let pass.
 struct WeightsReport {
   std::vector<std::string> missing, extra;
 };

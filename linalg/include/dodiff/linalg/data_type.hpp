@@ -10,6 +10,7 @@
 
 namespace dodiff {
 
+/// The types of elements. A complex type's number counts the bits of both parts.
 enum class DataType { Bool, Int8, UInt8, Int32, Int64, Float32, Float64, Complex64, Complex128 };
 
 /// The enumerator's name, such as "Float32".

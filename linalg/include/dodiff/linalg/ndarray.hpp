@@ -40,6 +40,7 @@ class NDArray {
   static NDArray of(const Shape& shape, std::initializer_list<T> values) {
     return copyOf<T>(shape, values);
   }
+  /// An array of rank 0.
   template <class T>
   static NDArray scalar(T value) {
     return of<T>({}, {value});
@@ -93,18 +94,21 @@ class NDArray {
   template <class T>
   void values() && = delete;  // would dangle: name the array, or call toVector
 
+  /// A copy of the elements, of which T must be the type.
   template <class T>
   std::vector<T> toVector() const {
     const auto elements = values<T>();
     return {elements.begin(), elements.end()};
   }
 
-  /// The value of an array of one element.
+  /// The value of an array of one element, of which T must be the type.
   template <class T>
   T item() const {
     requireOneElement();
     return values<T>()[0];
   }
+  /// The same in any type but a complex one.
+  double toDouble() const;
 
  private:
   friend detail::ArrayAccess;

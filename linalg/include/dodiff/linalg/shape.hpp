@@ -63,10 +63,15 @@ class Axes {
   Axes(std::initializer_list<int> axes = {}) : axes_(axes) {}
   Axes(const std::vector<int>& axes) : axes_(axes) {}
   Axes(int axis) : axes_{axis} {}
+  /// No axis: for `max(x, 0.5)`, write maximum.
+  template <class T>
+    requires std::floating_point<T> || std::same_as<T, bool>
+  Axes(T) = delete;
 
   int size() const { return static_cast<int>(axes_.size()); }
   bool empty() const { return axes_.empty(); }
-  int operator[](int index) const { return axes_.at(static_cast<std::size_t>(index)); }
+  /// Throws unless the index is from 0 up to size().
+  int operator[](int index) const;
   std::vector<int>::const_iterator begin() const { return axes_.begin(); }
   std::vector<int>::const_iterator end() const { return axes_.end(); }
 
@@ -76,6 +81,7 @@ class Axes {
   std::vector<int> axes_;
 };
 
+/// As [2, 3] and {0, 1}.
 std::ostream& operator<<(std::ostream& stream, const Shape& shape);
 std::ostream& operator<<(std::ostream& stream, const Axes& axes);
 

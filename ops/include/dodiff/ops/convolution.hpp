@@ -32,8 +32,8 @@ struct ConvTransposeAttrs {
   std::vector<PadWidth> pads = {};   // cut from the result
   int groups = 1;
   DataFormat dataFormat = DataFormat::NHWC;
-  std::vector<int> outputPadding = {
-      0};  // more cells at the result's end, fewer than the stride; not with Same
+  /// More cells at the result's end, fewer than the stride. Not with Same.
+  std::vector<int> outputPadding = {0};
 };
 
 /// The gradient of a convolution with respect to its input, whose filter it takes:
@@ -54,6 +54,7 @@ struct PoolAttrs {
 SDVariable maxPool1d(const Argument& x, int window, const PoolAttrs& attrs = {});
 SDVariable maxPool2d(const Argument& x, const std::vector<int>& window, const PoolAttrs& attrs = {});
 
+/// The mean of each window.
 SDVariable avgPool1d(const Argument& x, int window, const PoolAttrs& attrs = {});
 SDVariable avgPool2d(const Argument& x, const std::vector<int>& window, const PoolAttrs& attrs = {});
 

@@ -20,6 +20,7 @@ struct LossAttrs {
   LossReduction reduction = LossReduction::Mean;
 };
 
+/// (prediction - label)^2, and |prediction - label|.
 SDVariable squaredError(const Argument& predictions, const SDVariable& labels, const LossAttrs& attrs = {});
 SDVariable absoluteError(const Argument& predictions, const SDVariable& labels, const LossAttrs& attrs = {});
 

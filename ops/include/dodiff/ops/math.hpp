@@ -62,10 +62,12 @@ SDVariable abs(const Argument& x);
 /// -1, 0, 1 or NaN.
 SDVariable sign(const Argument& x);
 
+/// x * x, 1 / x, the square root, and 1 over that.
 SDVariable square(const Argument& x);
 SDVariable reciprocal(const Argument& x);
 SDVariable sqrt(const Argument& x);
 SDVariable rsqrt(const Argument& x);
+/// To the base e.
 SDVariable exp(const Argument& x);
 SDVariable log(const Argument& x);
 
@@ -79,6 +81,7 @@ SDVariable logAddExp(const Operand& a, const Operand& b);
 /// At x = 0 it has its true derivatives for a whole exponent, and slope 0 in a positive exponent.
 SDVariable pow(const Operand& x, const Operand& exponent);
 
+/// In radians. Outside its domain, an inverse function is NaN.
 SDVariable sin(const Argument& x);
 SDVariable cos(const Argument& x);
 SDVariable tan(const Argument& x);
@@ -95,6 +98,7 @@ SDVariable atanh(const Argument& x);
 SDVariable hypot(const Operand& a, const Operand& b);
 SDVariable atan2(const Operand& y, const Operand& x);
 
+/// The error function, and 1 less that, which stays accurate for large x.
 SDVariable erf(const Argument& x);
 SDVariable erfc(const Argument& x);
 
@@ -105,6 +109,7 @@ SDVariable polygamma(int order, const Argument& x);
 
 /// (Named so as not to clash with std::complex.)
 SDVariable makeComplex(const Operand& realPart, const Operand& imaginaryPart);
+/// The two parts, in the floating type of the same precision.
 SDVariable real(const Argument& z);
 SDVariable imag(const Argument& z);
 

@@ -19,6 +19,7 @@ SDVariable einsum(std::string_view equation, const SDVariables& operands,
 
 // The rest work on the last two axes; any before them are a batch.
 
+/// Swaps those two axes.
 SDVariable matrixTranspose(const Argument& x);
 
 /// The elements on and above, or on and below, the diagonal that is `offset` above the main one; zeros
@@ -45,6 +46,7 @@ struct TriangularSolveAttrs {
   bool unitDiagonal = false;  // take the diagonal to be ones
 };
 
+/// solve, for a triangular a.
 SDVariable triangularSolve(const Argument& a, const SDVariable& b, const TriangularSolveAttrs& attrs = {});
 
 /// A singular matrix has a determinant and its gradient. Higher derivatives need a rank of at least n - 1.

@@ -20,6 +20,7 @@ SDVariable elu(const Argument& x, double alpha = 1);
 /// elu with the self-normalising alpha and scale.
 SDVariable selu(const Argument& x);
 
+/// The hyperbolic tangent.
 SDVariable tanh(const Argument& x);
 
 /// x / (1 + |x|).

@@ -11,6 +11,7 @@ struct LayerNormAttrs {
   int axis = -1;  // this and all later axes are normalised together, and are the shape of the gain and bias
 };
 
+/// (x - mean) / sqrt(variance + epsilon) * gain + bias, for each example.
 SDVariable layerNorm(const Argument& x, const SDVariable& gain, const SDVariable& bias,
                      const LayerNormAttrs& attrs = {});
 

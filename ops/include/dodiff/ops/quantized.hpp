@@ -79,6 +79,7 @@ class QuantizedMaxPool : public DifferentialFunction {
   Padding padding_;
 };
 
+/// Adds a QuantizedMaxPool.
 Quantized quantizedMaxPool(const Argument& input, const SDVariable& minInput, const SDVariable& maxInput,
                            const std::vector<int>& ksize, const std::vector<int>& strides, Padding padding);
 

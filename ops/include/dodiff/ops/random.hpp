@@ -25,7 +25,10 @@ SDVariable randomNormal(const Argument& like, const NormalAttrs& attrs = {});
 /// 1 with each element's probability, else 0, in the same type. It has no gradient.
 SDVariable randomBernoulli(const Argument& probabilities);
 
-/// The same in a known shape. Bernoulli draws come in any type.
+/// For each run of floating logits along the last axis, the Int64 place of one, drawn by their softmax.
+SDVariable randomCategorical(const Argument& logits);
+
+/// The first three in a known shape. Bernoulli draws come in any type.
 SDVariable randomUniform(SameDiff& sd, DataType type, const Shape& shape, const UniformAttrs& attrs = {},
                          std::source_location location = std::source_location::current());
 SDVariable randomNormal(SameDiff& sd, DataType type, const Shape& shape, const NormalAttrs& attrs = {},

@@ -12,19 +12,14 @@ struct ReduceAttrs {
   bool keepDims = false;  // leave the reduced axes, with size 1
 };
 
-namespace detail {
-Axes constantAxes(const Argument& axes);
-}
-
 /// TensorFlow's Sum. An empty axis sums to 0, and integers keep their type and wrap. A Float32 sum of
 /// same-sign terms is within 1e-5 at any length.
 class Sum : public DifferentialFunction {
  public:
   explicit Sum(const SDVariable& x);
   Sum(const SDVariable& x, Axes axes, const ReduceAttrs& attrs = {});
-  template <std::derived_from<SDVariable> Constant>
-  Sum(const SDVariable& x, const Constant& axes, const ReduceAttrs& attrs = {})
-      : Sum(x, detail::constantAxes({axes, {}}), attrs) {}
+  template <class = void>
+  Sum(const SDVariable& x, const SDVariable& axes, const ReduceAttrs& attrs = {});
 
   const Axes& getAxes() const { return axes_; }
   const ReduceAttrs& getAttrs() const { return attrs_; }
@@ -47,22 +42,21 @@ class Sum : public DifferentialFunction {
 
 using ReduceSum = Sum;
 
+/// Adds a Sum.
 SDVariable sum(const Argument& x);
 SDVariable sum(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
 
-/// With the axes in a constant of an integer type.
-template <std::derived_from<SDVariable> Constant>
-SDVariable sum(const Argument& x, const Constant& axes, const ReduceAttrs& attrs = {}) {
-  return sum(x, detail::constantAxes({axes, x.location()}), attrs);
-}
+/// With the axes in a constant of an integer type. (A template, so that `{}` is a list of axes.)
+template <class = void>
+SDVariable sum(const Argument& x, const SDVariable& axes, const ReduceAttrs& attrs = {});
 
 /// Other names for the three above.
 inline SDVariable reduceSum(const Argument& x) { return sum(x); }
 inline SDVariable reduceSum(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {}) {
   return sum(x, axes, attrs);
 }
-template <std::derived_from<SDVariable> Constant>
-SDVariable reduceSum(const Argument& x, const Constant& axes, const ReduceAttrs& attrs = {}) {
+template <class = void>
+SDVariable reduceSum(const Argument& x, const SDVariable& axes, const ReduceAttrs& attrs = {}) {
   return sum(x, axes, attrs);
 }
 

@@ -8,17 +8,17 @@
 namespace dodiff {
 
 struct AttentionAttrs {
-  SDVariable mask =
-      {};  // broadcasts to [..., queries, keys]; Bool, true where allowed, or added to the scores
+  /// Broadcasts to [..., queries, keys]. A Bool one is true where allowed, and any other is added to the
+  /// scores.
+  SDVariable mask = {};
   bool causal = false;               // query i sees the keys up to i
   std::optional<double> scale = {};  // by default 1 / sqrt(width)
   double dropout = 0;                // of the weights, in training
 };
 
 /// softmax(scale * query key^T) value, for a query [..., queries, width], a key [..., keys, width] and a
-/// value
-/// [..., keys, any]. The leading axes, such as batch and head, broadcast. A query that sees no key gives
-/// zeros.
+/// value of shape [..., keys, any]. The leading axes, such as batch and head, broadcast. A query that sees no
+/// key gives zeros.
 SDVariable attention(const Argument& query, const SDVariable& key, const SDVariable& value,
                      const AttentionAttrs& attrs = {});
 
@@ -40,8 +40,8 @@ struct RecurrentAttrs {
 };
 
 struct Recurrence {
-  SDVariable outputs;  // [steps, batch, hidden]
-  SDVariable hidden;   // after the last step
+  SDVariable outputs;  // [steps, batch, hidden], or with batchFirst [batch, steps, hidden]
+  SDVariable hidden;   // after each sequence's own last step
   SDVariable cell;     // empty for a GRU
 };
 

@@ -13,10 +13,6 @@ struct SparseMatMulAttrs {
   bool adjointB = false;
 };
 
-namespace detail {
-Shape constantMatrixShape(const Argument& shape);
-}
-
 /// TensorFlow's SparseTensorDenseMatMul: a sparse matrix, as Int32 or Int64 indices [nnz, 2] and floating
 /// or complex values [nnz], times a dense one. Entries come in any order, and duplicates add. The values
 /// and b have gradients, for which the matrix is never made dense. Constant indices are sorted once, when
@@ -25,10 +21,9 @@ class SparseTensorDenseMatMul : public DifferentialFunction {
  public:
   SparseTensorDenseMatMul(const SDVariable& aIndices, const SDVariable& aValues, Shape aShape,
                           const SDVariable& b, const SparseMatMulAttrs& attrs = {});
-  template <std::derived_from<SDVariable> Constant>
-  SparseTensorDenseMatMul(const SDVariable& aIndices, const SDVariable& aValues, const Constant& aShape,
-                          const SDVariable& b, const SparseMatMulAttrs& attrs = {})
-      : SparseTensorDenseMatMul(aIndices, aValues, detail::constantMatrixShape({aShape, {}}), b, attrs) {}
+  template <class = void>
+  SparseTensorDenseMatMul(const SDVariable& aIndices, const SDVariable& aValues, const SDVariable& aShape,
+                          const SDVariable& b, const SparseMatMulAttrs& attrs = {});
 
   const Shape& getShape() const { return shape_; }
   const SparseMatMulAttrs& getAttrs() const { return attrs_; }
@@ -47,16 +42,14 @@ class SparseTensorDenseMatMul : public DifferentialFunction {
   SparseMatMulAttrs attrs_;
 };
 
+/// Adds a SparseTensorDenseMatMul.
 SDVariable sparseTensorDenseMatMul(const Argument& aIndices, const SDVariable& aValues, const Shape& aShape,
                                    const SDVariable& b, const SparseMatMulAttrs& attrs = {});
 
-/// With the shape in a constant of an integer type.
-template <std::derived_from<SDVariable> Constant>
+/// With the shape in a constant of an integer type. (A template, so that braces are a Shape.)
+template <class = void>
 SDVariable sparseTensorDenseMatMul(const Argument& aIndices, const SDVariable& aValues,
-                                   const Constant& aShape, const SDVariable& b,
-                                   const SparseMatMulAttrs& attrs = {}) {
-  return sparseTensorDenseMatMul(aIndices, aValues,
-                                 detail::constantMatrixShape({aShape, aIndices.location()}), b, attrs);
-}
+                                   const SDVariable& aShape, const SDVariable& b,
+                                   const SparseMatMulAttrs& attrs = {});
 
 }  // namespace dodiff

@@ -7,9 +7,12 @@
 
 namespace dodiff {
 
+/// The examples of one batch.
 struct BatchRequest {
   std::span<const std::int64_t> examples;  // each from 0 up to the source's size
-  std::uint64_t seed;  // for random changes to them: each batch has its own, the same in a resumed run
+  /// For random changes to them. Each step of training has its own, the same in a resumed run. In validation
+  /// and in predict, it depends on the place of the batch and not on the epoch.
+  std::uint64_t seed;
 };
 
 /// Examples that are read or made a batch at a time.
@@ -21,7 +24,8 @@ class DataSource {
   virtual std::int64_t size() const = 0;
 
   /// Their arrays, by placeholder, which need last only until the next call. Shapes may differ from batch to
-  /// batch, at the cost of a plan for each.
+  /// batch, at the cost of a plan for each; the last 16 are kept. It is called on the thread of fit or
+  /// predict.
   virtual Arrays read(const BatchRequest& request) = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,8 +10,12 @@
 
 namespace dodiff {
 
+struct AccuracyAttrs {
+  SDVariable weights = {};  // of the rows, to which they broadcast: 0 for padding
+};
+
 /// A metric for fit: the share of rows whose highest score, along the last axis, is at their integer label.
-SDVariable accuracy(const Argument& scores, const SDVariable& labels);
+SDVariable accuracy(const Argument& scores, const SDVariable& labels, const AccuracyAttrs& attrs = {});
 
 /// A ratio of nothing to nothing is 0, but for rocAuc, which is then NaN.
 struct ClassScores {
@@ -19,6 +24,7 @@ struct ClassScores {
   std::int64_t examples = 0;
 };
 
+/// scikit-learn's figures for a classifier.
 struct Evaluation {
   double accuracy = 0;
   std::vector<ClassScores> classes = {};
@@ -29,8 +35,9 @@ struct Evaluation {
 };
 
 struct EvaluationOptions {
-  std::vector<std::string> classNames = {};  // by default their numbers
-  double threshold = 0.5;                    // a single probability above this predicts class 1
+  std::vector<std::string> classNames = {};       // by default their numbers
+  double threshold = 0.5;                         // a single probability above this predicts class 1
+  std::optional<std::int64_t> ignoredLabel = {};  // examples with this label, such as padding, are left out
 };
 
 /// `predictions` are one of three: probabilities or logits [..., classes]; probabilities of class 1, in the
@@ -41,6 +48,7 @@ Evaluation evaluateClasses(const NDArray& predictions, const NDArray& labels,
 /// The chance that an example of label 1 has a higher score than one of label 0. A tie counts half.
 double rocAuc(const NDArray& scores, const NDArray& labels);
 
+/// scikit-learn's figures for a regression.
 struct RegressionEvaluation {
   double meanSquaredError = 0;
   double meanAbsoluteError = 0;
@@ -50,6 +58,7 @@ struct RegressionEvaluation {
 /// Both are [examples] or [examples, columns...].
 RegressionEvaluation evaluateRegression(const NDArray& predictions, const NDArray& targets);
 
+/// As tables.
 std::ostream& operator<<(std::ostream& stream, const Evaluation& evaluation);
 std::ostream& operator<<(std::ostream& stream, const RegressionEvaluation& evaluation);
 

@@ -32,6 +32,7 @@ class DataSet {
   DataSource* source_ = nullptr;
 };
 
+/// Two parts of some examples.
 struct DataSplit {
   Arrays training, heldOut;
 };
@@ -39,6 +40,7 @@ struct DataSplit {
 /// Sets a random share of the examples aside. Both parts are copies.
 DataSplit splitData(const Arrays& data, double heldOutShare, std::uint64_t seed = 0);
 
+/// What fit is to lower, and how.
 struct TrainingConfig {
   SDVariable loss = {};  // best a mean over the batch, since it is summed; by default the graph's losses
   Updater updater = Adam{};
@@ -50,7 +52,8 @@ struct TrainingConfig {
   std::uint64_t seed = 0;  // of the shuffles, and of a source's batches
   Arrays feeds = {};       // the same in every batch
   DataSet validation = {};
-  std::map<std::string, SDVariable> metrics = {};  // the history has the mean of each one's elements
+  std::map<std::string, SDVariable> metrics =
+      {};  // the history has each one's mean, with batches weighted by their examples
   std::vector<Listener> listeners = {};
   bool training = true;  // as in PlanSpec; without it, running statistics are used and stay as they are
 };
@@ -63,6 +66,8 @@ History fit(SameDiff& sd, const DataSet& data, const TrainingConfig& config,
 struct PredictOptions {
   std::int64_t batchSize = 256;
   Arrays feeds = {};  // the same in every batch
+  std::optional<Scalar> padWith =
+      {};  // if batches differ in their other axes, this fills each to the longest
 };
 
 /// y for all the examples, in their order, computed a batch at a time. Its first axis is the batch's.

@@ -7,6 +7,7 @@
 
 namespace dodiff {
 
+/// One figure of a training.
 struct Curve {
   std::string name;
   std::vector<double> values;  // by epoch
@@ -19,6 +20,7 @@ struct Curve {
 struct History {
   std::vector<Curve> curves = {};
 
+  /// How many have been finished.
   std::int64_t epochs() const;
 
   /// Throws if no curve has that name.

@@ -12,7 +12,7 @@ namespace dodiff {
 /// Makes the first value of a var. Those below take a shape as [window..., inputs, outputs].
 using Initializer = std::function<NDArray(const Shape& shape, DataType type, std::uint64_t seed)>;
 
-namespace init {
+namespace initializers {
 
 /// Glorot and Bengio's: the variance is gain^2 * 2 / (fan in + fan out).
 Initializer xavierUniform(double gain = 1);
@@ -26,11 +26,12 @@ Initializer heNormal();
 /// have length `gain`.
 Initializer orthogonal(double gain = 1);
 
+/// Independent draws, or one value throughout.
 Initializer normal(double stddev);
 Initializer uniform(double low, double high);
 Initializer constant(double value);
 
-}  // namespace init
+}  // namespace initializers
 
 /// Adds a var. Its seed comes from the graph's and from its whole name, so no other variable changes it.
 SDVariable initializedVar(SameDiff& sd, const std::string& name, const Shape& shape,

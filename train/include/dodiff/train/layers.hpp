@@ -1,6 +1,6 @@
 // Each layer adds its variables under its name, such as "fc1/w" and "fc1/b", and applies its op. They take
 // their type and sizes from x. With `reuse`, a layer shares the variables that an earlier one of its name
-// made.
+// made, in the same name scope.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace dodiff::layers {
 
 struct DenseOptions {
   bool bias = true;
-  Initializer initializer = init::xavierUniform();
+  Initializer initializer = initializers::xavierUniform();
   bool reuse = false;
 };
 
@@ -32,7 +32,7 @@ struct ConvOptions {
   int groups = 1;
   DataFormat dataFormat = DataFormat::NHWC;
   bool bias = true;
-  Initializer initializer = init::xavierUniform();
+  Initializer initializer = initializers::xavierUniform();
   bool reuse = false;
 };
 
@@ -44,7 +44,7 @@ SDVariable conv2d(const Argument& x, const std::string& name, std::int64_t filte
 
 struct EmbeddingOptions {
   DataType dataType = DataType::Float32;
-  Initializer initializer = init::normal(0.02);
+  Initializer initializer = initializers::normal(0.02);
   bool reuse = false;
 };
 
@@ -86,8 +86,8 @@ struct RecurrentOptions {
   SDVariable lengths = {};
   bool reverse = false;
   bool batchFirst = true;  // as fit's batches are; else x is [steps, batch, features]
-  Initializer initializer = init::xavierUniform();
-  Initializer recurrentInitializer = init::orthogonal();
+  Initializer initializer = initializers::xavierUniform();
+  Initializer recurrentInitializer = initializers::orthogonal();
   bool reuse = false;
 };
 
@@ -104,7 +104,7 @@ struct AttentionOptions {
   bool causal = false;
   double dropout = 0;
   bool bias = true;
-  Initializer initializer = init::xavierUniform();
+  Initializer initializer = initializers::xavierUniform();
   bool reuse = false;
 };
 

@@ -82,6 +82,7 @@ class TrainingListener {
   virtual Arrays state() const { return {}; }
 };
 
+/// How a TrainingConfig holds one.
 using Listener = std::shared_ptr<TrainingListener>;
 
 /// Prints a line for each epoch, by default to std::cout. On a terminal, a bar shows the epoch under way.
@@ -96,6 +97,7 @@ struct EarlyStoppingOptions {
   bool restoreBest = true;                  // fit ends with the weights of the best epoch
 };
 
+/// Stops when a curve no longer improves.
 Listener earlyStopping(const EarlyStoppingOptions& options = {});
 
 struct CheckpointOptions {

@@ -19,13 +19,9 @@ struct MinimizeOptions {
   std::optional<double> clipNorm = {};   // scales all gradients alike, so that their norm is at most this
   double l1 = 0;                         // adds l1 * sign(w) to a gradient
   double l2 = 0;                         // adds l2 * w: PyTorch's weight_decay in all but AdamW
-  double weightDecay = 0;                // shrinks w by the learning rate times this, as AdamW does
+  double weightDecay = 0;                // shrinks w by the learning rate times this, on top of AdamW's own
   SDVariables regularized = {};          // the vars that l1, l2 and either decay act on; if none, all
 };
-
-namespace detail {
-std::vector<Update> minimizeBy(const Argument& loss, const Updater& updater, const MinimizeOptions& options);
-}
 
 /// The updates of one step down a floating loss, which is summed if it is not a scalar.
 ///
@@ -33,11 +29,10 @@ std::vector<Update> minimizeBy(const Argument& loss, const Updater& updater, con
 /// takes them up, also in a graph that was loaded.
 std::vector<Update> minimize(const Argument& loss, const Adam& updater, const MinimizeOptions& options = {});
 
-template <std::convertible_to<Updater> AnyUpdater>
-std::vector<Update> minimize(const Argument& loss, const AnyUpdater& updater,
-                             const MinimizeOptions& options = {}) {
-  return detail::minimizeBy(loss, updater, options);
-}
+/// (A template, so that an updater in plain braces is Adam.)
+template <class = void>
+std::vector<Update> minimize(const Argument& loss, const Updater& updater,
+                             const MinimizeOptions& options = {});
 
 /// The same for gradients of your own: one for each of `options.variables`.
 std::vector<Update> applyGradients(const SDVariables& gradients, const Updater& updater,

@@ -7,6 +7,7 @@
 
 namespace dodiff {
 
+/// Plain descent, with momentum if you ask.
 struct Sgd {
   double learningRate = 1e-2;
   double momentum = 0;
@@ -14,6 +15,7 @@ struct Sgd {
   Schedule schedule = {};
 };
 
+/// Steps by the mean gradient over the root of its mean square, both corrected for their start at 0.
 struct Adam {
   double learningRate = 1e-3;
   double beta1 = 0.9;
@@ -41,12 +43,14 @@ struct AmsGrad {
   Schedule schedule = {};
 };
 
+/// Divides by the root of the sum of all squared gradients so far.
 struct AdaGrad {
   double learningRate = 1e-2;
   double epsilon = 1e-10;
   Schedule schedule = {};
 };
 
+/// Divides by the root of their running mean.
 struct RmsProp {
   double learningRate = 1e-2;
   double decay = 0.99;  // PyTorch's alpha
@@ -55,6 +59,7 @@ struct RmsProp {
   Schedule schedule = {};
 };
 
+/// The same, times the root of the running mean of its own squared steps.
 struct AdaDelta {
   double learningRate = 1;
   double rho = 0.9;

@@ -21,6 +21,7 @@ class TestCase {
  public:
   explicit TestCase(const Argument& y) : y_(y) {}
 
+  /// Adds to the feeds of every check.
   TestCase& feed(const std::string& placeHolder, const NDArray& array);
   TestCase& feeds(const Arrays& arrays);
 
@@ -31,6 +32,7 @@ class TestCase {
   /// The value of grad(y, x).
   TestCase& expectedGradient(const SDVariable& x, const NDArray& value, const Tolerance& tolerance = {});
 
+  /// Replaces the default options of checkGradients.
   TestCase& gradientCheck(const GradCheckOptions& options);
 
   /// Computes no gradients but the expected ones.

@@ -1,0 +1,37 @@
+#include "autodiff/attributes.hpp"
+
+#include <utility>
+
+namespace dodiff::detail {
+
+int toInt(std::int64_t value) {
+  if (!std::in_range<int>(value)) fail("{} is out of range", value);
+  return static_cast<int>(value);
+}
+
+std::vector<int> toInts(const std::vector<std::int64_t>& values) {
+  std::vector<int> narrow;
+  narrow.reserve(values.size());
+  for (const std::int64_t value : values) narrow.push_back(toInt(value));
+  return narrow;
+}
+
+}  // namespace dodiff::detail
+
+namespace dodiff {
+
+template <class T>
+T attributeOf(const Attributes& attributes, const std::string& name) {
+  const auto found = attributes.find(name);
+  if (found == attributes.end()) detail::fail("attribute \"{}\" is missing", name);
+  if (!std::holds_alternative<T>(found->second)) detail::fail("attribute \"{}\" has the wrong type", name);
+  return std::get<T>(found->second);
+}
+
+template bool attributeOf(const Attributes&, const std::string&);
+template std::int64_t attributeOf(const Attributes&, const std::string&);
+template double attributeOf(const Attributes&, const std::string&);
+template std::string attributeOf(const Attributes&, const std::string&);
+template std::vector<std::int64_t> attributeOf(const Attributes&, const std::string&);
+
+}  // namespace dodiff

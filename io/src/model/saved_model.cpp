@@ -1,0 +1,132 @@
+#include "io/saved_model.hpp"
+
+#include <fmt/ranges.h>
+#include <zlib.h>
+
+#include "arrays/safetensors.hpp"
+#include "io/saved_model.hpp"
+#include "json.hpp"
+#include "linalg/array_access.hpp"
+#include "linalg/shapes.hpp"
+#include "linalg/type_set.hpp"
+#include "text.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+constexpr int formatVersion = 1;
+
+const std::string versionKey = "dodiff.version";
+const std::string graphKey = "dodiff.graph";
+const std::string complexKey = "dodiff.complex";
+const std::string checksumKey = "dodiff.checksum";
+
+/// Where the graph goes if it is too long for a header, even with each of its characters escaped.
+const std::string graphArray = "dodiff/graph";
+constexpr std::size_t longestGraphInHeader = 32 << 20;
+
+/// zlib would take the null pointer of an empty array as a call to start anew.
+std::uint32_t extended(std::uint32_t sum, std::string_view bytes) {
+  return bytes.empty() ? sum : crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+/// It covers what the file says, not where: a tool may write the same arrays and metadata in another order.
+std::string checksumOf(const Metadata& metadata, const Arrays& arrays) {
+  std::uint32_t sum = 0;
+  for (const std::string& key : {versionKey, complexKey, graphKey})
+    sum = extended(metadata.contains(key) ? extended(sum, metadata.at(key)) : sum, "\n");
+  return fmt::format("crc32:{:08x}", crcOf(arrays, sum));
+}
+
+/// The same buffer in another type and shape.
+NDArray reinterpreted(const NDArray& array, DataType type, const Shape& shape) {
+  return ArrayAccess::make(shape, type, {std::make_shared<NDArray>(array), const_cast<void*>(rawData(array))},
+                           false);
+}
+
+NDArray asPairs(const NDArray& complex) {
+  std::vector<std::int64_t> sizes = complex.shape().toVector();
+  sizes.push_back(2);
+  return reinterpreted(complex, realTypeOf(complex.dataType()), sizes);
+}
+
+NDArray asComplex(const NDArray& pairs) {
+  const Shape& shape = pairs.shape();
+  if (!types::floating.has(pairs.dataType()) || shape.rank() == 0 || shape[-1] != 2)
+    fail("it is damaged: a complex array is not stored as pairs");
+  return reinterpreted(pairs,
+                       pairs.dataType() == DataType::Float32 ? DataType::Complex64 : DataType::Complex128,
+                       subShape(shape, 0, shape.rank() - 1));
+}
+
+void requireVersion(const Metadata& metadata) {
+  if (!metadata.contains(versionKey))
+    fail("it holds arrays but no dodiff graph; loadArrays or loadWeights reads it");
+  const std::optional<int> version = parse<int>(metadata.at(versionKey));
+  if (!version || *version < 1) fail("it is damaged: its version is {}", shown(metadata.at(versionKey)));
+  if (*version > formatVersion)
+    fail("it has format version {}, but this release of dodiff reads up to {}; use a later one", *version,
+         formatVersion);
+}
+
+}  // namespace
+
+std::uint32_t crcOf(const Arrays& arrays, std::uint32_t sum) {
+  for (const auto& [name, array] : arrays) {
+    sum = extended(sum, fmt::format("{}\n{}\n{}\n", name, storedTypeOf(array.dataType()).inSafetensors,
+                                    fmt::join(array.shape().toVector(), ",")));
+    sum = extended(sum, bytesOf(array));
+  }
+  return sum;
+}
+
+void writeModel(const SavedModel& model, const std::filesystem::path& path) {
+  Metadata metadata = {{versionKey, std::to_string(formatVersion)}};
+  Arrays arrays = model.arrays;
+  Json complex = Json::array();
+  for (auto& [name, array] : arrays) {
+    if (!types::complex.has(array.dataType())) continue;
+    complex.push_back(name);
+    array = asPairs(array);
+  }
+  if (!complex.empty()) metadata[complexKey] = jsonText(complex);
+  if (model.graph.size() <= longestGraphInHeader) {
+    metadata[graphKey] = model.graph;
+  } else {
+    arrays[graphArray] = ArrayAccess::view({model.graph.size()}, DataType::UInt8, model.graph.data(), true);
+  }
+  const std::string checksum = checksumOf(metadata, arrays);
+  metadata[checksumKey] = checksum;
+  writeSafetensors(arrays, metadata, path);
+}
+
+SavedModel readModel(const std::filesystem::path& path) {
+  const InputFile file(path);
+  if (!startsAsSafetensors(file))
+    fail("it is not a safetensors file, as a saved model is, or is cut short within its first bytes");
+  auto [metadata, entries] = readSafetensorsHeader(file);
+  requireVersion(metadata);
+  SavedModel model{{}, readEntries(entries, {.maxBytes = INT64_MAX})};  // the file's own size bounds them
+  const std::string checksum = checksumOf(metadata, model.arrays);
+  if (metadata[checksumKey] != checksum)
+    fail("it is damaged: its checksum is {}, but its content gives {}", shown(metadata[checksumKey]),
+         shown(checksum));
+
+  const auto longGraph = model.arrays.extract(graphArray);
+  model.graph = longGraph ? std::string(bytesOf(longGraph.mapped())) : std::move(metadata[graphKey]);
+  if (!metadata.contains(complexKey)) return model;
+  readingJson("its header", [&, &list = metadata[complexKey]] {
+    for (const Json& name : parseJson(list)) {
+      NDArray& array = model.arrays[name.get<std::string>()];
+      array = asComplex(array);
+    }
+  });
+  return model;
+}
+
+bool isModelFile(const std::filesystem::path& path) {
+  const InputFile file(path);
+  return startsAsSafetensors(file) && readSafetensorsHeader(file).metadata.contains(versionKey);
+}
+
+}  // namespace dodiff::detail

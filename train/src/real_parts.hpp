@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "linalg/array_access.hpp"
+#include "linalg/type_set.hpp"
+
+namespace dodiff::detail {
+
+/// Calls `visit` with the array's real numbers, two for each complex element.
+template <class Visit>
+auto withParts(const NDArray& array, const Visit& visit) {
+  return dispatch<types::floating>(realTypeOf(array.dataType()), [&]<class T>() {
+    return visit(std::span(static_cast<T*>(writableData(array)), byteCount(array) / sizeof(T)));
+  });
+}
+
+}  // namespace dodiff::detail
