@@ -23,8 +23,9 @@ struct CheckOptions {
 bool check(const ModelSource& source, const CheckOptions& options);
 
 struct TrainOptions {
-  std::filesystem::path data, out, tensorBoard;
+  std::filesystem::path data, inputs, out, tensorBoard;
   std::string loss, labels;
+  std::optional<int> classAxis;
   Names variables, frozen;  // patterns
   std::string updater = "adam";
   double learningRate = 1e-3;
@@ -35,6 +36,6 @@ struct TrainOptions {
   bool inferenceMode = false;
 };
 
-void train(ModelSource source, const TrainOptions& options);
+void train(const ModelSource& source, const TrainOptions& options);
 
 }  // namespace dodiff::cli

@@ -25,6 +25,16 @@ std::pair<std::string, Shape> shapeIn(const std::string& text) {
   return {text.substr(0, equals), Shape(sizes, {})};
 }
 
+/// Unlike CLI11's own ranges, it leaves out its end, and NaN.
+CLI::Validator below(double end) {
+  const auto check = [end](const std::string& text) {
+    double value = 0;
+    const bool fits = CLI::detail::lexical_cast(text, value) && value >= 0 && value < end;
+    return fits ? "" : fmt::format("it must be at least 0 and less than {}, not {}", end, text);
+  };
+  return {check, ""};
+}
+
 void printSummary(const SameDiff& model) {
   const auto list = [](std::string_view role, const SDVariables& variables) {
     for (const SDVariable& each : variables)
@@ -70,7 +80,10 @@ class Program {
         ->type_name("NAME")
         ->allow_extra_args(false);
     const auto addShapes = [this](const Names& texts) {
-      for (const std::string& text : texts) source_.shapes.insert(shapeIn(text));
+      for (const std::string& text : texts) {
+        if (!source_.shapes.insert(shapeIn(text)).second)
+          throw CLI::ValidationError("--shape", "it is given twice for " + text.substr(0, text.rfind('=')));
+      }
     };
     command
         .add_option_function<Names>("--shape", addShapes,
@@ -144,6 +157,9 @@ class Program {
         .add_option("--labels", train_.labels,
                     "Their array or column; by default the one array that is for no input")
         ->type_name("NAME");
+    command.add_option("--class-axis", train_.classAxis,
+                       "For cross-entropy; by default that of the model's last softmax, or the last");
+    addInputs(command, train_.inputs, ", for those that are the same in every batch");
     command
         .add_option("--variables", train_.variables,
                     "Train only those whose names match, such as 'head.*'; may be repeated")
@@ -163,10 +179,10 @@ class Program {
         ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop"}))
         ->capture_default_str();
     command.add_option("--learning-rate", train_.learningRate, "The updater's")
-        ->check(CLI::PositiveNumber)
+        ->check(below(std::numeric_limits<double>::infinity()))
         ->capture_default_str();
     command.add_option("--validation", train_.validation, "The share of the examples to hold out")
-        ->check(CLI::Range(0.0, 1.0));
+        ->check(below(1));
     command.add_option("--seed", train_.seed, "Of the order of the examples")->capture_default_str();
     command.add_flag("--inference-mode", train_.inferenceMode,
                      "Keep running statistics as they are, and drop nothing out");
@@ -181,7 +197,7 @@ class Program {
     addInputs(command, inputs_, ", which fix their shapes");
     command.callback([this] {
       requireSavable(out_);
-      saveModel(openModel(source_, arraysIn(inputs_)), out_);
+      saveModel(openModel(source_, arraysIn(inputs_)), source_, out_);
     });
   }
 

@@ -35,9 +35,13 @@ SDVariables endsOf(const SameDiff& model) {
   return ends;
 }
 
-SameDiff openOwn(const ModelSource& source) {
+SameDiff openOwn(const ModelSource& source, const Arrays& inputs) {
   if (!source.shapes.empty()) fail("--shape is for ONNX and TensorFlow models");
   SameDiff model = load(source.path);
+  for (const auto& [name, array] : inputs) {
+    // One that a conversion has made a constant may still be given.
+    if (!inputNamed(model, name) && !model.hasVariable(name)) fail("the model has no input named {:?}", name);
+  }
   SDVariables outputs;
   for (const std::string& name : source.outputs) outputs.push_back(model.getVariable(name, {}));
   if (outputs.empty()) outputs = model.getOutputVariables();
@@ -59,7 +63,7 @@ SameDiff openModel(const ModelSource& source, const Arrays& inputs) {
       !withFile("a model", source.path, [&] { return isModelFile(source.path); }))
     fail("{:?} is in no known format: a model's name ends in .onnx, .pb, .pbtxt or .safetensors",
          source.path.string());
-  return openOwn(source);
+  return openOwn(source, inputs);
 }
 
 void requireSavable(const std::filesystem::path& path) {
@@ -70,9 +74,10 @@ void requireSavable(const std::filesystem::path& path) {
   });
 }
 
-void saveModel(const SameDiff& model, const std::filesystem::path& path) {
-  if (extensionOf(path) == ".onnx") return exportOnnx(model.getOutputVariables(), path);
-  save(model, path);
+void saveModel(const SameDiff& model, const ModelSource& source, const std::filesystem::path& path) {
+  if (extensionOf(path) != ".onnx") return save(model, path);
+  exportOnnx(model.getOutputVariables(), path,
+             {.original = extensionOf(source.path) == ".onnx" ? source.path : ""});
 }
 
 SDVariables inputsOf(const SameDiff& model) {
@@ -89,6 +94,12 @@ SDVariables floatingOutputsOf(const SameDiff& model) {
   SDVariables outputs = model.getOutputVariables();
   std::erase_if(outputs, [](const SDVariable& output) { return !types::floating.has(output.dataType()); });
   return outputs;
+}
+
+Names namesOf(const SDVariables& variables) {
+  Names names;
+  for (const SDVariable& variable : variables) names.push_back(variable.name());
+  return names;
 }
 
 SDVariable inputNamed(const SameDiff& model, const std::string& name) {

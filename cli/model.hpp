@@ -21,11 +21,13 @@ SameDiff openModel(const ModelSource& source, const Arrays& inputs = {});
 
 /// Throws unless the path names a format that can be written, in a place that can.
 void requireSavable(const std::filesystem::path& path);
-void saveModel(const SameDiff& model, const std::filesystem::path& path);
+void saveModel(const SameDiff& model, const ModelSource& source, const std::filesystem::path& path);
 
 /// The placeholders that the outputs need.
 SDVariables inputsOf(const SameDiff& model);
 SDVariables floatingOutputsOf(const SameDiff& model);
+
+Names namesOf(const SDVariables& variables);
 
 /// The input that an array of this name is for; empty if there is none.
 SDVariable inputNamed(const SameDiff& model, const std::string& name);

@@ -1,138 +1,117 @@
 #include "objective.hpp"
 
+#include <algorithm>
+
+#include "autodiff/build.hpp"
+#include "examples.hpp"
 #include "interchange/given_array.hpp"
-#include "io/files.hpp"
 #include "io/listing.hpp"
 #include "linalg/shapes.hpp"
+#include "logits.hpp"
 
 namespace dodiff::cli {
 namespace {
 
 using namespace detail;
-using In = const SDVariable&;
 
-/// Losses take logits, so a model that ends in this op is taken from before it.
-SDVariable before(std::string_view opName, In output) {
-  SDVariable x = output;
-  while (x.creator() != nullptr && x.creator()->opName() == "identity") x = x.creator()->arg();
-  return x.creator() != nullptr && x.creator()->opName() == opName ? x.creator()->arg() : output;
-}
-
-const std::map<std::string, SDVariable (*)(In, In)> losses = {
+/// Those that compare each element of the output with a label.
+const std::map<std::string, SDVariable (*)(In, In)> elementLosses = {
     {"mse", [](In y, In labels) { return squaredError(y, labels); }},
     {"mae", [](In y, In labels) { return absoluteError(y, labels); }},
     {"huber", [](In y, In labels) { return huberLoss(y, labels); }},
     {"hinge", [](In y, In labels) { return hingeLoss(y, labels); }},
     {"binary-cross-entropy",
-     [](In y, In labels) { return sigmoidCrossEntropy(before("sigmoid", y), labels); }},
-    {"cross-entropy",
-     [](In y, In labels) {
-       const SDVariable logits = before("softmax", y);
-       return types::floating.has(labels.dataType()) ? softmaxCrossEntropy(logits, labels)
-                                                     : sparseSoftmaxCrossEntropy(logits, labels);
-     }},
+     [](In y, In labels) { return sigmoidCrossEntropy(logitsOf(y, {"sigmoid"}).values, labels); }},
 };
+constexpr std::string_view crossEntropy = "cross-entropy";
 
-/// With the shape of each example made that of `wanted`, if they have as many elements.
-NDArray shapedAs(const NDArray& array, const Shape& wanted) {
-  if (array.shape().rank() == 0 || wanted.rank() == 0) return array;
-  const Shape shape = withSize(wanted, 0, array.shape()[0]);
-  return shape.elementCount() == array.elementCount() ? array.reshape(shape) : array;
+/// The labels in this shape, but for the number of examples, if they can have it.
+std::optional<NDArray> fitted(const NDArray& labels, const Shape& shape) {
+  if (shape.rank() == 0) return {};
+  const NDArray shaped = shapedAs(labels, shape);
+  return mayEqual(withSize(shape, 0, unknownSize), shaped.shape()) ? std::optional(shaped) : std::nullopt;
 }
 
-Names namesOf(const SDVariables& variables) {
-  Names names;
-  for (In variable : variables) names.push_back(variable.name());
-  return names;
+[[noreturn]] void failToSuit(const NDArray& labels, In output, std::string_view hint = {}) {
+  fail("the labels, {} {}, do not suit the output {:?}, {}{}", labels.dataType(), labels.shape(),
+       output.name(), output.shape(), hint);
 }
 
-struct Examples {
-  Arrays inputs;
-  std::optional<NDArray> labels = {};
-};
-
-/// The other columns feed the model's one input.
-Examples readTable(const SameDiff& model, const TrainOptions& options) {
-  const Table table = loadCsv(options.data);
-  const SDVariables inputs = inputsOf(model);
-  if (inputs.size() != 1)
-    fail("a table feeds a model of one input, but this one has {}", listing(namesOf(inputs)));
-  if (options.labels.empty() && isBuiltInLoss(options.loss))
-    fail("name the column of the labels with --labels; the columns are {}", listing(table.columns()));
-  const Names features = options.labels.empty() ? table.columns() : table.columnsExcept({options.labels});
-  Examples examples{
-      {{inputs[0].name(), shapedAs(table.numbers(features, {inputs[0].dataType()}), inputs[0].shape())}}};
-  if (!isBuiltInLoss(options.loss)) return examples;
-  // Numbers are the model's own for its classes. Texts are numbered in their order.
-  const Names cells = table.texts(options.labels);
-  const auto isName = [](const std::string& cell) {
-    return cell.find_first_not_of("0123456789+-.,eE ") != std::string::npos;
-  };
-  const bool areClasses = options.loss.ends_with("cross-entropy") && std::ranges::any_of(cells, isName);
-  examples.labels = areClasses ? table.classes(options.labels).labels
-                               : table.numbers({options.labels}, {DataType::Float64});
-  return examples;
-}
-
-Examples readArrays(const SameDiff& model, const TrainOptions& options) {
-  const Arrays arrays = loadArrays(options.data);
-  Examples examples{feedsFor(model, arrays)};
-  Names others;
-  for (const auto& [name, array] : arrays) {
-    if (!inputNamed(model, name)) others.push_back(name);
+void requireProbabilities(const NDArray& labels) {
+  for (const double label : labels.castTo(DataType::Float64).toVector<double>()) {
+    if (std::isnan(label) || label < 0 || label > 1)
+      fail("labels in the output's shape must be probabilities, but one is {}", label);
   }
-  for (In input : inputsOf(model)) {
-    if (!examples.inputs.contains(input.name()))
-      fail("the data has no array for the input {:?}; those for no input are {}", input.name(),
-           listing(others));
-  }
-  if (!isBuiltInLoss(options.loss)) return examples;
-  if (options.labels.empty() ? others.size() != 1 : !arrays.contains(options.labels))
-    fail("name the array of the labels with --labels; those for no input are {}", listing(others));
-  examples.labels = arrays.at(options.labels.empty() ? others[0] : options.labels);
-  return examples;
 }
 
-/// In the output's type and shape or, for cross-entropy, as class numbers if they are not probabilities.
-NDArray labelsFor(In output, const NDArray& given, const std::string& loss) {
-  const Shape shape = output.shape();
-  if (shape.rank() == 0 || given.shape().rank() == 0)
-    fail("the output and the labels need a first axis, along which the examples lie");
-  const NDArray dense = shapedAs(given.castTo(output.dataType()), shape);
-  if (mayEqual(withSize(shape, 0, unknownSize), dense.shape())) return dense;
-  const Shape rows = subShape(shape, 0, shape.rank() - 1);
-  const NDArray classes = shapedAs(interchange::convertedTo(given, DataType::Int64), rows);
-  if (loss == "cross-entropy" && rows.rank() > 0 && classes.dataType() == DataType::Int64 &&
-      mayEqual(withSize(rows, 0, unknownSize), classes.shape()))
-    return classes;
-  fail("the labels, {} {}, do not suit {} of the output {:?}, {}", given.dataType(), given.shape(), loss,
-       output.name(), shape);
+SDVariable addLabels(const NDArray& labels, In output, Objective& objective) {
+  SDVariable placeHolder =
+      output.sameDiff().placeHolder("labels", labels.dataType(), withSize(labels.shape(), 0, unknownSize));
+  objective.data[placeHolder.name()] = labels;
+  return placeHolder;
+}
+
+SDVariable elementLoss(In output, const NDArray& given, const std::string& name, Objective& objective) {
+  const std::optional<NDArray> labels = fitted(given.castTo(output.dataType()), output.shape());
+  if (!labels) failToSuit(given, output);
+  if (name.ends_with(crossEntropy)) requireProbabilities(*labels);
+  return elementLosses.at(name)(output, addLabels(*labels, output, objective));
+}
+
+SDVariable classLoss(In output, const NDArray& given, std::optional<int> classAxis, Objective& objective) {
+  const Logits logits = logitsOf(output, {"softmax", "log_softmax"});
+  if (!classAxis) classAxis = logits.classAxis;
+  if (!classAxis)
+    fail("the model's last softmax is not along one axis of its output; choose one with --class-axis");
+  const int rank = output.shape().rank();
+  const int axis = normalizeAxis(*classAxis, rank);
+  if (axis == 0 || output.shape()[axis] == 1)
+    fail("the output {:?}, {}, has no classes along axis {}; for one score, use binary-cross-entropy",
+         output.name(), output.shape(), axis);
+  const Axes others = otherAxes(axis, rank);
+  std::vector<int> order(others.begin(), others.end());
+  order.push_back(axis);
+  const SDVariable rows = permute(logits.values, order);
+
+  if (const auto shares = fitted(given.castTo(output.dataType()), output.shape())) {
+    requireProbabilities(*shares);
+    return softmaxCrossEntropy(rows, permute(addLabels(*shares, output, objective), order));
+  }
+  const auto classes =
+      fitted(interchange::convertedTo(given, DataType::Int64), subShape(rows.shape(), 0, rank - 1));
+  if (!classes || classes->dataType() != DataType::Int64)
+    failToSuit(given, output,
+               fmt::format(", as whole numbers for its classes along axis {}; see --class-axis", axis));
+  const SDVariable labels = addLabels(*classes, output, objective);
+  objective.metrics["accuracy"] = accuracy(rows, labels);
+  return sparseSoftmaxCrossEntropy(rows, labels);
 }
 
 }  // namespace
 
-bool isBuiltInLoss(const std::string& name) { return losses.contains(name); }
+bool isBuiltInLoss(const std::string& name) { return name == crossEntropy || elementLosses.contains(name); }
 
-Objective objectiveOf(SameDiff& model, const TrainOptions& options) {
-  const std::string extension =
-      extensionOf(extensionOf(options.data) == ".gz" ? options.data.stem() : options.data);
-  const Examples examples =
-      (extension == ".csv" || extension == ".tsv" ? readTable : readArrays)(model, options);
+Objective objectiveOf(SameDiff& model, const Arrays& feeds, const TrainOptions& options) {
+  SDVariables inputs = inputsOf(model);
+  std::erase_if(inputs, [&](In input) { return feeds.contains(input.name()); });
+  const Examples examples = examplesFor(model, inputs, options);
   const SDVariables outputs = floatingOutputsOf(model);
   if (outputs.size() != 1)
     fail("choose the one floating output to train with --select; the model has {}",
          listing(namesOf(outputs)));
-  const SDVariable& output = outputs[0];
-  if (!examples.labels) return {mean(output), examples.inputs};
+  if (options.classAxis && options.loss != crossEntropy) fail("--class-axis is for cross-entropy alone");
 
-  const NDArray given = labelsFor(output, *examples.labels, options.loss);
+  Objective objective{{}, examples.inputs, feeds};
   const NameScope scope = model.withNameScope("dodiff train");
-  const SDVariable labels =
-      model.placeHolder("labels", given.dataType(), withSize(given.shape(), 0, unknownSize));
-  Objective objective{losses.at(options.loss)(output, labels), examples.inputs};
-  objective.data[labels.name()] = given;
-  if (given.dataType() == DataType::Int64)
-    objective.metrics["accuracy"] = cast(argmax(output, -1) == labels, DataType::Float32);
+  // So that errors name the option, and no line of this file.
+  objective.loss = build({"--loss"}, Access::graph(model), [&] {
+    if (!examples.labels) return mean(outputs[0]);
+    if (outputs[0].shape().rank() == 0 || examples.labels->shape().rank() == 0)
+      fail("the output and the labels need a first axis, along which the examples lie");
+    return options.loss == crossEntropy
+               ? classLoss(outputs[0], *examples.labels, options.classAxis, objective)
+               : elementLoss(outputs[0], *examples.labels, options.loss, objective);
+  });
   return objective;
 }
 

@@ -7,7 +7,8 @@ namespace dodiff::cli {
 
 struct Objective {
   SDVariable loss;
-  Arrays data;  // by placeholder
+  Arrays data;   // by placeholder
+  Arrays feeds;  // the same in every batch
   std::map<std::string, SDVariable> metrics = {};
 };
 
@@ -15,6 +16,6 @@ struct Objective {
 bool isBuiltInLoss(const std::string& name);
 
 /// Adds the loss, and a placeholder for its labels, to the model.
-Objective objectiveOf(SameDiff& model, const TrainOptions& options);
+Objective objectiveOf(SameDiff& model, const Arrays& feeds, const TrainOptions& options);
 
 }  // namespace dodiff::cli

@@ -24,9 +24,9 @@ SDVariables chosenVariables(const SDVariable& loss, const TrainOptions& options)
   for (const SDVariable& var : vars) names.push_back(var.name());
   for (const Names& patterns : {options.variables, options.frozen}) {
     for (const std::string& pattern : patterns) {
-      if (std::ranges::none_of(vars, [&](const SDVariable& var) { return matches(pattern, var); }))
-        fail("no variable matches {:?}; those that the loss depends on are {}", pattern,
-             detail::listing(names));
+      if (std::ranges::any_of(vars, [&](const SDVariable& var) { return matches(pattern, var); })) continue;
+      fail("no variable matches {:?}; those that the loss depends on, and that are no constants, are {}",
+           pattern, detail::listing(names));
     }
   }
   const auto isScalar = [](const SDVariable& var) { return var.shape().rank() == 0; };
@@ -54,6 +54,7 @@ TrainingConfig configOf(const SameDiff& model, const Objective& objective, const
                         .minimize = {.variables = chosenVariables(objective.loss, options)},
                         .epochs = options.epochs,
                         .seed = options.seed,
+                        .feeds = objective.feeds,
                         .metrics = objective.metrics,
                         .listeners = {progressBar()},
                         .training = !options.inferenceMode};
@@ -61,7 +62,7 @@ TrainingConfig configOf(const SameDiff& model, const Objective& objective, const
   config.batchSize = options.batchSize.value_or(config.batchSize);
   for (const SDVariable& input : inputsOf(model)) {
     const std::int64_t fixed = input.shape().rank() == 0 ? -1 : input.shape()[0];
-    if (fixed == -1) continue;
+    if (fixed == -1 || objective.feeds.contains(input.name())) continue;
     if (options.batchSize.value_or(fixed) != fixed)
       fail("the model's input {:?} fixes the size of a batch at {}", input.name(), fixed);
     config.batchSize = fixed;
@@ -70,37 +71,47 @@ TrainingConfig configOf(const SameDiff& model, const Objective& objective, const
   return config;
 }
 
+void selectOutputs(SameDiff& model, const Names& names, const TrainOptions& options) {
+  if (!isBuiltInLoss(options.loss) && !model.hasVariable(options.loss))
+    fail("--loss is {:?}, which is neither a variable of the model nor a loss that --help lists",
+         options.loss);
+  SDVariables outputs;
+  for (const std::string& name : isBuiltInLoss(options.loss) ? names : Names{options.loss}) {
+    if (!model.hasVariable(name))
+      fail("--select is {:?}, but no output of the model comes from a value of that name", name);
+    outputs.push_back(model.getVariable(name));
+  }
+  if (!outputs.empty()) model.setOutputVariables(outputs);
+}
+
 /// So that no training is lost to an op that ONNX lacks.
-void requireExportable(const SameDiff& model, std::filesystem::path path) {
+void requireExportable(const SameDiff& model, const ModelSource& source, std::filesystem::path path) {
   path += fmt::format(".{}.onnx", getpid());
-  saveModel(model, path);
+  saveModel(model, source, path);
   std::filesystem::remove(path);
 }
 
 }  // namespace
 
-void train(ModelSource source, const TrainOptions& options) {
+void train(const ModelSource& source, const TrainOptions& options) {
   requireSavable(options.out);
-  // What is written has all the model's outputs, and nothing of the loss or the updater.
-  SameDiff result = openModel({source.path, {}, source.shapes});
-  if (detail::extensionOf(options.out) == ".onnx") requireExportable(result, options.out);
-  if (!isBuiltInLoss(options.loss)) {
-    if (!result.hasVariable(options.loss))
-      fail("--loss is {:?}, which is neither a variable of the model nor a loss that --help lists",
-           options.loss);
-    source.outputs = {options.loss};
-  }
+  // What is written has nothing of the loss or the updater. Opened alike, the two have the same names.
+  const ModelSource whole{source.path, {}, source.shapes};
+  const Arrays fixed = arraysIn(options.inputs);
+  SameDiff result = openModel(whole, fixed);
+  if (detail::extensionOf(options.out) == ".onnx") requireExportable(result, source, options.out);
 
-  SameDiff model = openModel(source);
-  const Objective objective = objectiveOf(model, options);
+  SameDiff model = openModel(whole, fixed);
+  selectOutputs(model, source.outputs, options);
+  const Objective objective = objectiveOf(model, feedsFor(model, fixed), options);
   TrainingConfig config = configOf(model, objective, options);
   DataSplit data{objective.data, {}};
   if (options.validation > 0) data = splitData(objective.data, options.validation, options.seed);
   config.validation = data.heldOut;
   fit(model, data.training, config, {});
 
-  setWeights(result, getWeights(model), {.allowMissing = true});
-  saveModel(result, options.out);
+  setWeights(result, getWeights(model));
+  saveModel(result, source, options.out);
 }
 
 }  // namespace dodiff::cli

@@ -44,6 +44,7 @@ set(sources
   onnx/ops/resampling.cpp
   onnx/ops/shapes.cpp
   onnx/ops/sliding.cpp
+  onnx/original.cpp
   onnx/read.cpp
   onnx/tensor_reader.cpp
   onnx/types.cpp
@@ -60,19 +61,16 @@ set(sources
   tensorflow/read.cpp)
 list(TRANSFORM sources PREPEND src/)
 
-add_library(dodiff_interchange SHARED ${sources})
-add_library(dodiff::interchange ALIAS dodiff_interchange)
-dodiff_shared_library(dodiff_interchange)
-set_target_properties(dodiff_interchange PROPERTIES EXPORT_NAME interchange INSTALL_RPATH $ORIGIN VISIBILITY_INLINES_HIDDEN ON)
+dodiff_library(dodiff_interchange interchange ${sources})
+set_target_properties(dodiff_interchange PROPERTIES INSTALL_RPATH $ORIGIN)
 target_include_directories(dodiff_interchange
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   PRIVATE src internal)
-target_link_libraries(dodiff_interchange PUBLIC dodiff::dodiff PRIVATE dodiff_messages onnx_proto)
+target_link_libraries(dodiff_interchange PUBLIC dodiff::dodiff PRIVATE $<BUILD_INTERFACE:dodiff_messages> onnx_proto)
 target_compile_definitions(dodiff_interchange PRIVATE DODIFF_VERSION="${PROJECT_VERSION}")
 # It has no hot loop.
 target_compile_options(dodiff_interchange PRIVATE $<$<CONFIG:Release>:-Os> -fno-semantic-interposition)
 dodiff_uses_internals(dodiff_interchange)
 dodiff_warnings(dodiff_interchange)
 
-install(TARGETS dodiff_interchange EXPORT dodiff)
 install(DIRECTORY include/ TYPE INCLUDE)

@@ -84,7 +84,8 @@ TEST_CASE("one message lists all that cannot be imported, and a part without tho
       a = Warp (first)
       b = Elu <beta = 1.0> (a)
       c = NonZero (x)
-      d = Cast <to = 16> (x)
+      product = ScatterND <reduction = "mul"> (a, a, a)
+      d = Cast <to = 16> (product)
       e = Neg (x, x)
     })";
   const std::string error = errorOf([&] { imported(model); });
@@ -92,6 +93,7 @@ TEST_CASE("one message lists all that cannot be imported, and a part without tho
       GENERATE(R"(Warp: the operator is not supported (at "first" and 1 more))",
                R"(Elu: attribute "beta" is not supported (at "b"))",
                "NonZero: the shape of its result depends on the values of an array",
+               R"(ScatterND: attribute "reduction" is "mul", which is not supported)",
                "Cast: the type BFLOAT16 is not supported", "Neg: input 1 is not supported",
                R"(an input: the type FLOAT16 is not supported (at "half"))");
   INFO(error);
@@ -175,4 +177,43 @@ TEST_CASE("ops know their names in ONNX and TensorFlow") {
   CHECK(tensorflowName(*lgamma(x).creator()) == "Lgamma");
   CHECK(refuses([&] { onnxName(*lgamma(x).creator()); }, "no single operator of ONNX stands for \"lgamma\""));
   CHECK(onnxName(*lgamma(x).creator(), {{.foreignName = "my.Lgamma", .opName = "lgamma"}}) == "my.Lgamma");
+}
+
+TEST_CASE("nearest Resize by a scale that Float32 rounds picks the cells that ONNX Runtime does") {
+  const auto picked = [](int length, const std::string& scale, const std::string& attributes, int opset) {
+    const std::string model = "g (double[N] x) => (double[M] y) <float[1] s = {" + scale +
+                              "}, float[0] r = {}> { y = Resize <mode = \"nearest\"" + attributes +
+                              (opset < 11 ? "> (x, s) }" : "> (x, r, s) }");
+    return imported(modelOf(model, opset)).getVariable("y").eval({{"x", counting({length})}});
+  };
+  const std::string asPyTorch = R"(, coordinate_transformation_mode = "asymmetric", nearest_mode = "floor")";
+  CHECK(equal(picked(12, "0.33333334", asPyTorch, 13), doubles({0, 3, 6, 9})));
+  CHECK(equal(picked(10, "0.2", asPyTorch, 13), doubles({0, 5})));
+  CHECK(equal(picked(10, "0.7", "", 13), doubles({0, 2, 3, 4, 6, 7, 9})));
+  CHECK(equal(picked(7, "0.6", "", 10), doubles({0, 2, 4, 5})));
+}
+
+TEST_CASE("a batch norm in training mode moves its statistics in a training plan") {
+  SameDiff sd = imported(R"(
+    g (double[N, 1] x) => (double[N, 1] y) <double[1] w = {1.0}, double[1] b = {0.0}, double[1] m = {0.0}, double[1] v = {5.0}> {
+      y, mean, variance = BatchNormalization <training_mode = 1, momentum = 0.75> (x, w, b, m, v) })");
+  sd.compile(
+        {.feeds = {{"x", doubles({2, 1}, {3, 5})}}, .outputs = sd.getOutputVariables(), .training = true})
+      .run();
+  CHECK(equal(sd.getVariable("m").getArr(), doubles({1})));
+  CHECK(equal(sd.getVariable("v").getArr(), doubles({4})));
+}
+
+TEST_CASE("an exponent is trained unless it is a scalar") {
+  const SameDiff sd = imported(R"(
+    g (float[3] x) => (float[3] y) <float[1] p = {3.0}, float half = {0.5}> { z = Pow (x, p) y = Pow (z, half) })");
+  CHECK(kindOf(sd, "p") == VariableType::Variable);
+  CHECK(kindOf(sd, "half") == VariableType::Constant);
+}
+
+TEST_CASE("a size of Reshape that comes to 0 stands for the input's") {
+  const SameDiff sd = imported(R"(
+    g (double[N, 2] x) => (double[N, 2] y) <int64[2] less = {3, 3}> {
+      sizes = Shape (x) wanted = Sub (sizes, less) y = Reshape (x, wanted) })");
+  CHECK(equal(sd.getVariable("y").eval({{"x", counting({3, 2})}}), counting({3, 2})));
 }

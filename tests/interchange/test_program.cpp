@@ -29,8 +29,9 @@ TEST_CASE("the program's exit status tells success, refusal and misuse apart") {
   CHECK((dodiff("--help") == 0 && dodiff.printed("convert")));
   CHECK((dodiff("train --help") == 0 && dodiff.printed("--variables")));
   CHECK((dodiff("--version") == 0 && dodiff.out == "dodiff " DODIFF_VERSION "\n"));
-  for (const char* arguments :
-       {"", "fly", "run line.onnx", "summary", "summary line.onnx --shape x=a", "check line.onnx --order 0"})
+  for (const char* arguments : {"", "fly", "run line.onnx", "summary", "summary line.onnx --shape x=a",
+                                "check line.onnx --order 0", "summary line.onnx --shape x=1,2 --shape x=3,2",
+                                "train line.onnx --data d --loss mse --out o --learning-rate nan"})
     CHECK((dodiff(arguments) == 2 && !dodiff.err.empty()));
   CHECK(dodiff.refuses("summary none.onnx", "No such file"));
   CHECK(dodiff.refuses("convert line.onnx line.pb", "must end in .onnx or .safetensors"));
@@ -99,4 +100,53 @@ TEST_CASE("dodiff train fits the chosen variables, from arrays or a table") {
   CHECK(dodiff.refuses(train + "--data data.csv", "name the column of the labels"));
   CHECK(dodiff.refuses("train line.onnx --data data.npz --loss mse --out none/fitted.onnx",
                        "none/fitted.onnx"));
+}
+
+TEST_CASE("dodiff train takes logits from before a last softmax or sigmoid, along the model's axis") {
+  Dodiff dodiff;
+  const auto trains = [&](const std::string& head, const NDArray& labels, const std::string& options) {
+    dodiff.write("head.onnx",
+                 "g (float[N, 2, 1] x) => (float[] y) <float[1] w = {1.0}> { z = Mul (x, w) " + head + " }");
+    saveArrays({{"x", floats({1, 2, 1}, {0, std::log(3.0F)})}, {"labels", labels}},
+               dodiff.folder / "data.npz");
+    return dodiff("train head.onnx --data data.npz --out out.onnx " + options) == 0;
+  };
+  // The second class has a probability of 3 / 4, whose logarithm is -0.288.
+  for (const char* head : {"y = Softmax <axis = 1> (z)", "p = Softmax <axis = 1> (z) y = Flatten (p)",
+                           "y = LogSoftmax <axis = 1> (z)"}) {
+    CHECK((trains(head, floats({1}, {1}), "--loss cross-entropy") && dodiff.printed("loss 0.287")));
+    CHECK((trains(head, floats({1, 2}, {0, 1}), "--loss cross-entropy") && dodiff.printed("loss 0.287")));
+  }
+  CHECK((trains("y = Identity (z)", floats({1}, {1}), "--loss cross-entropy --class-axis 1") &&
+         dodiff.printed("loss 0.287")));
+  CHECK_FALSE(trains("y = Identity (z)", floats({1}, {1}), "--loss cross-entropy"));
+  // The mean of that and log 2 is 0.490.
+  const std::string binary = "p = Sigmoid (z) y = Flatten (p)";
+  CHECK((trains(binary, floats({1, 2}, {1, 1}), "--loss binary-cross-entropy") &&
+         dodiff.printed("loss 0.490")));
+  CHECK_FALSE(trains(binary, floats({1, 2}, {1, 2}), "--loss binary-cross-entropy"));
+}
+
+TEST_CASE("dodiff train writes the weights of the selected output, and keeps the model's interface") {
+  Dodiff dodiff;
+  onnx::ModelProto model = modelOf(R"(g (float[N] unread, float[N] x, bool c) => (float[N] y, float[N] z) {
+    y = If <then_branch = a () => (float[N] p) <float[1] w = {1.0}> { p = Mul (x, w) },
+            else_branch = b () => (float[N] p) { p = Neg (x) }> (c)
+    z = If <then_branch = a () => (float[N] q) <float[1] w = {7.0}> { q = Mul (x, w) },
+            else_branch = b () => (float[N] q) { q = Neg (x) }> (c) })");
+  model.add_metadata_props()->set_key("classes");
+  dodiff.folder.write("two.onnx", model.SerializeAsString());
+  saveArrays({{"x", floats({1}, {1})}, {"target", floats({1}, {5})}}, dodiff.folder / "data.npz");
+  saveArrays({{"c", NDArray::scalar(true)}}, dodiff.folder / "fixed.npz");
+  REQUIRE(dodiff("train two.onnx --data data.npz --inputs fixed.npz --loss mse --select z --updater sgd "
+                 "--learning-rate 0.5 --out out.onnx") == 0);
+
+  const SameDiff trained = importOnnx(dodiff.folder / "out.onnx");
+  const std::vector<NDArray> results = evaluate(trained.getOutputVariables(), {{"x", floats({1}, {1})}});
+  CHECK(equal(results.at(0), floats({1}, {1})));
+  CHECK(equal(results.at(1), floats({1}, {5})));
+  const onnx::ModelProto written = modelIn(dodiff.folder / "out.onnx");
+  CHECK(written.metadata_props().at(0).key() == "classes");
+  CHECK(written.graph().input().at(0).name() == "unread");
+  CHECK(written.graph().input().at(1).type().tensor_type().shape().dim().at(0).dim_param() == "N");
 }

@@ -172,11 +172,6 @@ std::string_view ImportedNode::choice(const std::string& name,
   return *found;
 }
 
-void ImportedNode::require(const std::string& name, std::int64_t value) const {
-  if (integer(name, value) != value)
-    fail("attribute \"{}\" is {}, but only {} is supported", name, integer(name), value);
-}
-
 const GraphData& ImportedNode::body(const std::string& name) const {
   return *attribute<Body>(name, {}, "a graph");
 }

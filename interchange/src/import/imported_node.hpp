@@ -60,8 +60,6 @@ class ImportedNode final : public ForeignNode {
   bool flag(const std::string& name, bool fallback = false) const;
   /// The attribute's text, which must be among `choices`. The first is the default.
   std::string_view choice(const std::string& name, std::initializer_list<std::string_view> choices) const;
-  /// Throws unless the attribute is missing or has this value.
-  void require(const std::string& name, std::int64_t value) const;
   bool wantsOutput(int index) const { return index < outputCount() && !data_.outputs[index].empty(); }
 
   const GraphData& body(const std::string& name) const;

@@ -92,12 +92,13 @@ std::vector<std::string> Importer::faultsOf(const NodeData& node) const {
   }
   std::vector<std::string> faults;
   for (const auto& [name, value] : node.attributes) {
-    const bool isHeeded =
-        own != nullptr ? std::ranges::count(own->attributes, name) != 0 : listed(name, row->attributes);
+    const bool isHeeded = own != nullptr ? std::ranges::count(own->attributes, name) != 0 : heeds(*row, name);
     if (!isHeeded && std::ranges::count(node.implied, name) == 0) {
       faults.push_back(fmt::format("attribute \"{}\" is not supported", name));
     } else if (const auto* unsupported = std::get_if<Unsupported>(&value)) {
       faults.push_back(fmt::format("{}, in attribute \"{}\", is not supported", unsupported->what, name));
+    } else if (const auto objection = own == nullptr ? objectionOf(*row, name, value) : std::nullopt) {
+      faults.push_back(*objection);
     }
   }
   return faults;

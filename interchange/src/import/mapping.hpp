@@ -17,14 +17,22 @@ struct Results : SDVariables {
 struct Mapping {
   std::string_view foreignName;
   std::function<Results(N)> build;
-  std::string_view attributes = {};  // those that it heeds, with spaces between
-  std::string_view opNames = {};     // of the ops that it is the foreign name of, likewise
+  /// Those that it heeds, with spaces between. Where it takes fewer values than the format has, they follow
+  /// as in "mode=add|max", or "to=type" for an ONNX type. So a node is judged even if its inputs cannot be
+  /// made.
+  std::string_view attributes = {};
+  std::string_view opNames = {};  // of the ops that it is the foreign name of, with spaces between
 };
 
 using Table = std::vector<Mapping>;
 
 /// Whether a list with spaces between its words has this one.
 bool listed(std::string_view word, std::string_view list);
+
+/// Whether the row heeds an attribute, and what it has against this value, if anything.
+bool heeds(const Mapping& row, std::string_view attribute);
+std::optional<std::string> objectionOf(const Mapping& row, std::string_view attribute,
+                                       const AttributeData& value);
 
 /// The row of an operator that is one function of its inputs.
 Mapping direct(std::string_view foreignName, SDVariable (*function)(const Argument&),

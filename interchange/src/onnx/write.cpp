@@ -10,6 +10,7 @@
 #include "export/prune.hpp"
 #include "io/files.hpp"
 #include "linalg/array_access.hpp"
+#include "onnx/original.hpp"
 #include "onnx/types.hpp"
 
 namespace dodiff {
@@ -119,7 +120,9 @@ onnx::ModelProto modelOf(const SDVariables& outputs, const ExportOptions& option
   Problems problems;
   prune(graph, problems);
   problems.report("exported");
-  return Writer::modelOf(graph);
+  onnx::ModelProto model = Writer::modelOf(graph);
+  if (!options.original.empty()) takeAfter(options.original, outputs.front().sameDiff(), model);
+  return model;
 }
 
 }  // namespace

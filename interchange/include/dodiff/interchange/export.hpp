@@ -8,6 +8,9 @@ namespace dodiff {
 
 struct ExportOptions {
   OpMappings mappings = {};  // for ops of your own
+  /// The ONNX file that the graph came from, to keep its metadata, its names for open sizes, and the inputs
+  /// that nothing reads.
+  std::filesystem::path original = {};
 };
 
 /// Writes what computes the outputs, as it does outside training, with the present values of the vars. One

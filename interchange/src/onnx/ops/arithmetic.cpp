@@ -25,7 +25,8 @@ SDVariable folded(N n, Binary function) {
 
 SDVariable power(N n) {
   const SDVariable x = n[0];
-  const SDVariable exponent = n.setting(1);
+  const SDVariable exponent =
+      rankOf(n[1]) == 0 ? n.setting(1) : n[1];  // exporters store a plain number as a scalar
   if (exponent.creator() == nullptr && rankOf(exponent) <= rankOf(x) &&
       exponent.variableType() == VariableType::Constant && n.knownNumber(exponent) == 2)
     return square(x);
@@ -124,7 +125,8 @@ Table onnxArithmetic() {
       {"IsInf", infinite, "detect_negative detect_positive", "is_inf"},
       {"Where", [](N n) { return where(n[0], n[1], n[2]); }, "", "where"},
       // The two other attributes are for the 8-bit floating types alone.
-      {"Cast", [](N n) { return as(n[0], onnxType(n.integer("to"))); }, "to saturate round_mode", "cast"},
+      {"Cast", [](N n) { return as(n[0], onnxType(n.integer("to"))); }, "to=type saturate round_mode",
+       "cast"},
       {"CastLike", [](N n) { return as(n[0], n[1].dataType()); }, "saturate round_mode"},
   };
 }

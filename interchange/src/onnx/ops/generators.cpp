@@ -78,16 +78,17 @@ Table onnxGenerators() {
       {"ConstantOfShape", constantOfShape, "value"},
       {"Range", [](N n) { return progression(n[0], n[2], (n.size(1) - n.size(0)) / n.size(2)); },
        "stash_type"},
-      {"EyeLike", eyeLike, "dtype k"},
+      {"EyeLike", eyeLike, "dtype=type k"},
       window("HannWindow", 0.5, 0.5, 0),
       window("HammingWindow", 25.0 / 46, 21.0 / 46, 0),
       window("BlackmanWindow", 0.42, 0.5, 0.08),
       // A seed promises no particular draws; here they follow the graph's.
-      {"RandomUniform", uniform, "dtype low high seed shape"},
-      {"RandomUniformLike", uniform, "dtype low high seed", "random_uniform"},
-      {"RandomNormal", normal, "dtype mean scale seed shape"},
-      {"RandomNormalLike", normal, "dtype mean scale seed", "random_normal"},
-      {"Bernoulli", [](N n) { return as(randomBernoulli(n[0]), typeOr(n, n[0].dataType())); }, "dtype seed"},
+      {"RandomUniform", uniform, "dtype=type low high seed shape"},
+      {"RandomUniformLike", uniform, "dtype=type low high seed", "random_uniform"},
+      {"RandomNormal", normal, "dtype=type mean scale seed shape"},
+      {"RandomNormalLike", normal, "dtype=type mean scale seed", "random_normal"},
+      {"Bernoulli", [](N n) { return as(randomBernoulli(n[0]), typeOr(n, n[0].dataType())); },
+       "dtype=type seed"},
       {"Dropout", dropped, "ratio is_test seed", "dropout"},
   };
 }

@@ -8,7 +8,7 @@ namespace {
 
 /// Along x's first axis.
 SDVariable scattered(N n, In x, In rows, In updates) {
-  const std::string_view reduction = n.choice("reduction", {"none", "add", "max", "min"});
+  const std::string reduction = n.text("reduction", "none");
   if (reduction == "add") return scatterAdd(x, rows, updates);
   if (reduction == "max") return scatterMax(x, rows, updates, 0);
   if (reduction == "none") return scatterUpdate(x, rows, updates);
@@ -88,8 +88,8 @@ Table onnxIndexing() {
       {"GatherElements", [](N n) { return gatherElements(n[0], n[1], n.axis("axis", 0)); }, "axis"},
       {"GatherND", gatherBatches, "batch_dims"},
       {"Scatter", scatterElements, "axis"},
-      {"ScatterElements", scatterElements, "axis reduction"},
-      {"ScatterND", scatterNd, "reduction", "scatter_add scatter_update scatter_max"},
+      {"ScatterElements", scatterElements, "axis reduction=none|add|max|min"},
+      {"ScatterND", scatterNd, "reduction=none|add|max|min", "scatter_add scatter_update scatter_max"},
       {"TensorScatter", writtenToCache, "axis mode"},
       {"OneHot", oneHotOf, "axis"},
       {"ReverseSequence", reversedSequences, "batch_axis time_axis"},

@@ -1,5 +1,6 @@
 // A stash_type asks for at least single precision, which every type here has.
 #include "autodiff/rule_ops.hpp"
+#include "autodiff/run_context.hpp"
 #include "onnx/ops/families.hpp"
 #include "onnx/types.hpp"
 #include "rearranging.hpp"
@@ -13,7 +14,6 @@ double epsilonOf(N n) { return n.number("epsilon", 1e-5); }
 Axes trailingAxes(N n) { return axesBetween(normalizeAxis(n.axis("axis", -1), rankOf(n[0])), rankOf(n[0])); }
 
 SDVariables batchNormalization(N n) {
-  n.require("spatial", 1);
   const SDVariable x = rankOf(n[0]) == 1 ? expandDims(n[0], 1) : n[0];
   const auto typed = [&](In parameter) { return as(parameter, x.dataType()); };
   const double momentum = n.number("momentum", 0.9);
@@ -30,8 +30,13 @@ SDVariables batchNormalization(N n) {
     return {normalized(centre, spread)};
   }
   const Axes axes = otherAxes(1, rankOf(x));
-  return {normalized({}, {}), centre * momentum + mean(x, axes) * (1 - momentum),
-          spread * momentum + variance(x, axes) * (1 - momentum)};
+  SDVariables outputs = {normalized({}, {})};
+  for (const auto& [state, observed] : {std::pair(centre, mean(x, axes)), {spread, variance(x, axes)}}) {
+    if (state.variableType() == VariableType::State)
+      outputs[0] = tracking(outputs[0], state, observed, 1 - momentum);
+    outputs.push_back(state * momentum + observed * (1 - momentum));
+  }
+  return outputs;
 }
 
 SDVariables layerNormalization(N n) {
@@ -90,7 +95,7 @@ SDVariable localResponse(N n) {
 
 Table onnxNormalization() {
   return {
-      {"BatchNormalization", batchNormalization, "epsilon momentum training_mode spatial is_test"},
+      {"BatchNormalization", batchNormalization, "epsilon momentum training_mode spatial=1 is_test"},
       {"LayerNormalization", layerNormalization, "axis epsilon stash_type"},
       {"RMSNormalization", rmsNormalization, "axis epsilon stash_type"},
       {"GroupNormalization", groupNormalization, "epsilon num_groups stash_type"},

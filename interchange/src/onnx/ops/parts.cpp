@@ -44,7 +44,8 @@ SDVariables splitUp(N n) {
     return splitInto(n[0], sizes, axis);
   }
   const int count = n.outputCount();
-  n.require("num_outputs", count);
+  if (n.integer("num_outputs", count) != count)
+    fail("attribute \"num_outputs\" is {}, but it has {}", n.integer("num_outputs"), count);
   const Size length(n[0], axis);
   Sizes sizes(count, n.has("num_outputs") ? roundedUp(length / count) : length / count);
   if (n.has("num_outputs")) sizes.back() = length - sizes.front() * (count - 1);

@@ -82,8 +82,8 @@ SDVariable linearConvolution(N n) {
 Table onnxQuantization() {
   constexpr std::string_view ofConv = "auto_pad dilations group kernel_shape pads strides";
   return {
-      {"QuantizeLinear", quantizeLinear, "axis block_size output_dtype precision saturate"},
-      {"DequantizeLinear", dequantizeLinear, "axis block_size output_dtype"},
+      {"QuantizeLinear", quantizeLinear, "axis block_size output_dtype=type precision=type saturate"},
+      {"DequantizeLinear", dequantizeLinear, "axis block_size output_dtype=type"},
       {"DynamicQuantizeLinear", quantizeDynamically},
       {"MatMulInteger",
        [](N n) { return cast(productOfCodes(n[0], n.optional(2), n[1], n.optional(3)), DataType::Int32); }},

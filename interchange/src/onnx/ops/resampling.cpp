@@ -38,22 +38,30 @@ SDVariable sourcesOf(N n, const ResizedAxis& to) {
   const SDVariable whole = valueOf(sd, to.length, DataType::Float64);
   const SDVariable exact = to.scale ? from * fractionOf(sd, *to.scale) : whole;
   const std::string_view transform = transformOf(n);
-  if (transform == "asymmetric") return i * from / exact;
-  if (transform == "tf_half_pixel_for_nn") return (i + 0.5) * from / exact;
+  // A scale such as 0.2 is a little off in Float32. Rounding to that type keeps 1 / 0.2 from falling short
+  // of 5.
+  const auto unscaled = [&](In place) {
+    const SDVariable source = place * from / exact;
+    const bool isRounded = to.scale && n.text("mode", "nearest") == "nearest";
+    return isRounded ? cast(cast(source, DataType::Float32), DataType::Float64) : source;
+  };
+  if (transform == "asymmetric") return unscaled(i);
+  if (transform == "tf_half_pixel_for_nn") return unscaled(i + 0.5);
   if (transform == "align_corners") return where(exact == 1, 0, i * (from - 1) / (exact - 1));
   if (transform == "tf_crop_and_resize") {
     const SDVariable span = (to.end - to.begin) * (from - 1);
     return to.begin * (from - 1) + where(exact == 1, span / 2, i * span / (exact - 1));
   }
-  const SDVariable centred = (i + 0.5) * from / exact - 0.5;
+  const SDVariable centred = unscaled(i + 0.5) - 0.5;
   if (transform == "pytorch_half_pixel") return where(whole == 1, 0, centred);
   return transform == "half_pixel" ? centred : centred + from / 2 * (1 - whole / exact);
 }
 
-SDVariable nearestTo(N n, In sources) {
+SDVariable nearestTo(N n, const ResizedAxis& to, In sources) {
+  const std::string_view early = to.scale.value_or(1).number().value_or(1) < 1 ? "ceil" : "floor";
   const std::string_view mode =
       n.version() < 11
-          ? "floor"
+          ? early
           : n.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   if (mode == "floor") return floor(sources);
   if (mode == "ceil") return ceil(sources);
@@ -139,7 +147,7 @@ SDVariable resized(N n) {
     const Size length(n[0], to.axis);
     if (to.length.isSame(length) && to.scale.value_or(1).is(1) && to.begin == 0 && to.end == 1) continue;
     const SDVariable sources = sourcesOf(n, to);
-    x = mode == "nearest" ? takenAt(x, to.axis, nearestTo(n, sources))
+    x = mode == "nearest" ? takenAt(x, to.axis, nearestTo(n, to, sources))
                           : interpolated(n, x, to, sources, kind);
     if (transformOf(n) != "tf_crop_and_resize") continue;
     const SDVariable last = valueOf(n.sameDiff(), length, DataType::Float64) - 1;

@@ -16,7 +16,10 @@ SDVariable reshapedBy(N n) {
   const Integers given = n.integers("shape");
   Sizes sizes = n.has("shape") ? Sizes(given.begin(), given.end()) : n.sizes(1);
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
-    if (sizes[axis].is(0) && !n.flag("allowzero")) sizes[axis] = Size(n[0], axis);
+    Size& size = sizes[axis];
+    // Without a subtraction, an open size is 0 only for an empty array.
+    const bool mayBeZero = size.is(0) || (!size.number() && size.mayBeNegative() && axis < rankOf(n[0]));
+    if (mayBeZero && !n.flag("allowzero")) size = choose(equals(size, 0), Size(n[0], axis), size);
   }
   return reshapeTo(n[0], sizes);
 }

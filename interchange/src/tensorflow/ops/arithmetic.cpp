@@ -49,10 +49,7 @@ SDVariable sparseProduct(N n) {
                                  {n.flag("adjoint_a"), n.flag("adjoint_b")});
 }
 
-SDVariable converted(N n) {
-  n.require("Truncate", 0);
-  return as(n[0], tensorFlowType(n.integer("DstT")));
-}
+SDVariable converted(N n) { return as(n[0], tensorFlowType(n.integer("DstT"))); }
 
 Mapping comparison(std::string_view name, SDVariable (*compare)(const Operand&, const Operand&),
                    std::string_view opNames) {
@@ -121,7 +118,7 @@ Table tensorFlowArithmetic() {
       direct("IsFinite", isFinite, "is_finite"),
       {"Select", [](N n) { return where(withTrailingAxes(n[0], rankOf(n[1])), n[1], n[2]); }},
       {"SelectV2", [](N n) { return where(n[0], n[1], n[2]); }, "", "where"},
-      {"Cast", converted, "DstT Truncate", "cast"},
+      {"Cast", converted, "DstT Truncate=0", "cast"},
       reduction("Sum", sum, "reduce_sum"),
       reduction("Mean", mean, "reduce_mean"),
       reduction("Prod", prod, "reduce_prod"),

@@ -9,14 +9,12 @@ SDVariables outputsOf(const Quantized& result) { return {result.output, result.m
 SDVariable endOfRange(N n, int index) { return reshape(n.setting(index), {}); }
 
 QuantizeAttrs attrsOf(N n) {
-  n.require("axis", -1);
   const std::string_view mode = n.choice("mode", {"MIN_COMBINED", "MIN_FIRST", "SCALED"});
   if (mode == "SCALED") return {QuantizeMode::Scaled, n.flag("narrow_range")};
   return {mode == "MIN_FIRST" ? QuantizeMode::MinFirst : QuantizeMode::MinCombined};
 }
 
 SDVariables toCodes(N n) {
-  n.choice("round_mode", {"HALF_AWAY_FROM_ZERO"});
   if (static_cast<float>(n.number("ensure_minimum_range", 0.01)) != 0.01F)
     fail("attribute \"ensure_minimum_range\" is {}, but only 0.01 is supported",
          n.number("ensure_minimum_range"));
@@ -45,9 +43,10 @@ SDVariable fakeByAttributes(N n) {
 
 Table tensorFlowQuantization() {
   return {
-      {"QuantizeV2", toCodes, "mode round_mode narrow_range axis ensure_minimum_range"},
+      {"QuantizeV2", toCodes,
+       "mode round_mode=HALF_AWAY_FROM_ZERO narrow_range axis=-1 ensure_minimum_range"},
       {"Dequantize", [](N n) { return dequantize(n[0], endOfRange(n, 1), endOfRange(n, 2), attrsOf(n)); },
-       "mode narrow_range axis dtype"},
+       "mode narrow_range axis=-1 dtype"},
       {"QuantizedMaxPool", poolCodes, "ksize strides padding", "quantized_max_pool"},
       {"FakeQuantWithMinMaxVars", [](N n) { return fake(n, n[1], n[2]); }, "num_bits narrow_range"},
       {"FakeQuantWithMinMaxArgs", fakeByAttributes, "min max num_bits narrow_range"},

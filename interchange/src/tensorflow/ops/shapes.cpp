@@ -70,10 +70,7 @@ SDVariable paddedFrom(SDVariable x, int first, const Sizes& widths, Margin margi
   return x;
 }
 
-SDVariable mirrored(N n) {
-  n.choice("mode", {"REFLECT"});
-  return paddedFrom(n[0], 0, n.sizes(1), Margin::Reflect);
-}
+SDVariable mirrored(N n) { return paddedFrom(n[0], 0, n.sizes(1), Margin::Reflect); }
 
 SDVariable spaceToBatch(N n) {
   const Integers blocks = n.constantIntegers(1);
@@ -98,10 +95,7 @@ SDVariable batchToSpace(N n) {
   return paddedFrom(x, 1, widths);
 }
 
-SDVariable gathered(N n) {
-  n.require("batch_dims", 0);
-  return gather(n[0], n[1], axisIn(n, 2));
-}
+SDVariable gathered(N n) { return gather(n[0], n[1], axisIn(n, 2)); }
 
 SDVariable oneHotOf(N n) {
   const int rank = rankOf(n[0]) + 1;
@@ -146,10 +140,10 @@ Table tensorFlowShapes() {
        "strided_slice"},
       {"Pad", [](N n) { return paddedFrom(n[0], 0, n.sizes(1)); }},
       {"PadV2", [](N n) { return paddedFrom(n[0], 0, n.sizes(1), Margin::Constant, n[2]); }},
-      {"MirrorPad", mirrored, "mode"},
+      {"MirrorPad", mirrored, "mode=REFLECT"},
       {"SpaceToBatchND", spaceToBatch},
       {"BatchToSpaceND", batchToSpace},
-      {"GatherV2", gathered, "batch_dims", "gather"},
+      {"GatherV2", gathered, "batch_dims=0", "gather"},
       {"OneHot", oneHotOf, "axis"},
       refusedForItsShape("Where"),
       refusedForItsShape("Unique"),

@@ -1,0 +1,70 @@
+#include "examples.hpp"
+
+#include "io/files.hpp"
+#include "io/listing.hpp"
+#include "linalg/shapes.hpp"
+#include "objective.hpp"
+
+namespace dodiff::cli {
+namespace {
+
+using namespace detail;
+
+/// The other columns feed the model's one input.
+Examples readTable(const SDVariables& inputs, const TrainOptions& options) {
+  const CsvTable table = loadCsv(options.data);
+  if (inputs.size() != 1)
+    fail("a table feeds a model of one input, but this one has {}", listing(namesOf(inputs)));
+  if (options.labels.empty() && isBuiltInLoss(options.loss))
+    fail("name the column of the labels with --labels; the columns are {}", listing(table.columns()));
+  const Names features = options.labels.empty() ? table.columns() : table.columnsExcept({options.labels});
+  Examples examples{
+      {{inputs[0].name(), shapedAs(table.numbers(features, {inputs[0].dataType()}), inputs[0].shape())}}};
+  if (!isBuiltInLoss(options.loss)) return examples;
+  // Numbers are the model's own for its classes. Texts are numbered in their order.
+  const Names cells = table.texts(options.labels);
+  const auto isName = [](const std::string& cell) {
+    return cell.find_first_not_of("0123456789+-.,eE ") != std::string::npos || cell.find_first_of("eE") == 0;
+  };
+  const bool areClasses = options.loss.ends_with("cross-entropy") && std::ranges::any_of(cells, isName);
+  examples.labels = areClasses ? table.classes(options.labels).labels
+                               : table.numbers({options.labels}, {DataType::Float64});
+  return examples;
+}
+
+Examples readArrays(const SameDiff& model, const SDVariables& inputs, const TrainOptions& options) {
+  const Arrays arrays = loadArrays(options.data);
+  Examples examples{feedsFor(model, arrays)};
+  Names others;
+  for (const auto& [name, array] : arrays) {
+    if (!inputNamed(model, name)) others.push_back(name);
+  }
+  for (const SDVariable& input : inputs) {
+    if (!examples.inputs.contains(input.name()))
+      fail("the data has no array for the input {:?}; those for no input are {}", input.name(),
+           listing(others));
+  }
+  if (!isBuiltInLoss(options.loss) && options.labels.empty()) return examples;
+  if (options.labels.empty() ? others.size() != 1 : !arrays.contains(options.labels))
+    fail("name the array of the labels with --labels; those for no input are {}", listing(others));
+  if (isBuiltInLoss(options.loss))
+    examples.labels = arrays.at(options.labels.empty() ? others[0] : options.labels);
+  return examples;
+}
+
+}  // namespace
+
+Examples examplesFor(const SameDiff& model, const SDVariables& inputs, const TrainOptions& options) {
+  const std::string extension =
+      extensionOf(extensionOf(options.data) == ".gz" ? options.data.stem() : options.data);
+  return extension == ".csv" || extension == ".tsv" ? readTable(inputs, options)
+                                                    : readArrays(model, inputs, options);
+}
+
+NDArray shapedAs(const NDArray& array, const Shape& wanted) {
+  if (array.shape().rank() == 0 || wanted.rank() == 0) return array;
+  const Shape shape = withSize(wanted, 0, array.shape()[0]);
+  return shape.elementCount() == array.elementCount() ? array.reshape(shape) : array;
+}
+
+}  // namespace dodiff::cli
