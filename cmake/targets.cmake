@@ -1,40 +1,51 @@
 # The library, and the functions that add a module to it or a program beside it.
 
-function(dodiff_shared_library target)
+# dodiff_library(<target> <name in the namespace> <source>...)
+function(dodiff_library target name)
+  add_library(${target} ${ARGN})
+  add_library(dodiff::${name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name}
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    DEFINE_SYMBOL ""
+    POSITION_INDEPENDENT_CODE ON
+    VISIBILITY_INLINES_HIDDEN ON
     LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
   # nodelete: the worker threads outlive dlclose, so their code must too.
   target_link_options(${target} PRIVATE
-    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete LINKER:--no-undefined)
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete)
+  if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize) # clang leaves a sanitizer's runtime to the program
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+  install(TARGETS ${target} EXPORT dodiff)
 endfunction()
 
-add_library(dodiff SHARED)
-add_library(dodiff::dodiff ALIAS dodiff)
+dodiff_library(dodiff dodiff)
 target_compile_features(dodiff PUBLIC cxx_std_20)
 target_include_directories(dodiff PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-dodiff_shared_library(dodiff)
 
 function(dodiff_warnings target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${DODIFF_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
-# dodiff_module(<name> [AFTER <previous module>] SOURCES <file>... [LIBRARIES <target>...])
+# dodiff_module(<name> [AFTER <previous module>] SOURCES <file>... [LIBRARIES <target>...] [HEADERS <target>...])
+# HEADERS are libraries that leave nothing to link.
 function(dodiff_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" AFTER "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" AFTER "SOURCES;LIBRARIES;HEADERS")
   set(target dodiff_${name})
   set(here ${CMAKE_CURRENT_SOURCE_DIR})
   list(TRANSFORM arg_SOURCES PREPEND src/)
   add_library(${target} OBJECT ${arg_SOURCES})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${target} PUBLIC ${here}/include ${here}/internal PRIVATE ${here}/src)
-  target_link_libraries(${target} PUBLIC ${arg_LIBRARIES} $<$<BOOL:${arg_AFTER}>:dodiff_${arg_AFTER}>)
+  target_link_libraries(${target} PUBLIC ${arg_LIBRARIES} ${arg_HEADERS} $<$<BOOL:${arg_AFTER}>:dodiff_${arg_AFTER}>)
   dodiff_warnings(${target})
   target_compile_options(${target} PRIVATE
+    $<$<CONFIG:>:-O3> # for a parent project with no build type, whose kernels would crawl
     -march=${DODIFF_ARCH}
     -fno-semantic-interposition
     -ffp-contract=off # a product is fused with a sum only where a kernel says so
@@ -46,6 +57,8 @@ function(dodiff_module name)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12.3)
     # These fire inside its own AVX-512 intrinsics.
     target_compile_options(${target} PRIVATE -Wno-uninitialized -Wno-maybe-uninitialized)
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    target_compile_options(${target} PRIVATE -Wno-pass-failed) # some elementwise loops have no vector form
   endif()
 
   target_sources(dodiff PRIVATE $<TARGET_OBJECTS:${target}>)

@@ -5,6 +5,17 @@ include(Catch)
 # The tests only call the library, so optimising them would cost more time than it saves.
 add_compile_options(-O0)
 
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  # A sanitizer's operator new ends the program where the standard one throws.
+  add_link_options(-fno-sanitize-link-c++-runtime)
+endif()
+
+add_library(test_files STATIC support/files.cpp support/model_bytes.cpp)
+target_include_directories(test_files PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_files PUBLIC dodiff::dodiff nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_compile_options(test_files PRIVATE -O1) # the fuzzers spend time here
+dodiff_warnings(test_files)
+
 add_library(test_support STATIC
   op_table/elementwise_rows.cpp
   op_table/matrix_rows.cpp
@@ -14,10 +25,8 @@ add_library(test_support STATIC
   op_table/shape_rows.cpp
   op_table/structured_rows.cpp
   op_table/table.cpp
-  support/files.cpp
   support/support.cpp)
-target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC dodiff::dodiff Catch2::Catch2WithMain Threads::Threads ZLIB::ZLIB)
+target_link_libraries(test_support PUBLIC test_files Catch2::Catch2WithMain Threads::Threads)
 dodiff_warnings(test_support)
 
 dodiff_program(dodiff_tests
@@ -68,30 +77,29 @@ dodiff_program(dodiff_tests
   train/test_minimize.cpp
   train/test_updaters.cpp
   validation/test_validation.cpp)
-target_link_libraries(dodiff_tests PRIVATE test_support nlohmann_json::nlohmann_json xtensor)
+target_link_libraries(dodiff_tests PRIVATE test_support xtensor)
 catch_discover_tests(dodiff_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
 if(DODIFF_INTERCHANGE)
   add_subdirectory(interchange)
 endif()
+add_subdirectory(fuzz)
+add_subdirectory(hostile)
+add_subdirectory(packages)
 
 dodiff_program(rewrite io/rewrite.cpp)
 dodiff_program(resumable train/resumable.cpp)
 add_dependencies(dodiff_tests resumable)
 set_source_files_properties(train/test_checkpoints.cpp PROPERTIES COMPILE_DEFINITIONS RESUMABLE="$<TARGET_FILE:resumable>")
 
-# A program of its own, since it replaces malloc.
-dodiff_program(dodiff_allocation_tests autodiff/test_allocation.cpp)
-target_link_libraries(dodiff_allocation_tests PRIVATE test_support)
-catch_discover_tests(dodiff_allocation_tests)
-
 dodiff_program(dodiff_googletest validation/test_googletest.cpp)
 target_link_libraries(dodiff_googletest PRIVATE GTest::gtest_main)
 add_test(NAME "a report drops into a GoogleTest assertion" COMMAND dodiff_googletest)
 
-add_test(NAME "an outside project uses the installed package"
-  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DBINARY_DIR=${PROJECT_BINARY_DIR}
-    -DPROGRAM=${DODIFF_PROGRAM} -DCOMPILER=${CMAKE_CXX_COMPILER} "-DGENERATOR=${CMAKE_GENERATOR}" -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
+if(BUILD_SHARED_LIBS)
+  add_test(NAME "the library exports its public names alone" COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
+    -DLIBRARY=$<TARGET_FILE:dodiff> -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
+endif()
 add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 

@@ -1,0 +1,17 @@
+// The input is a file of arrays, which is given a true checksum and taken up as a checkpoint.
+
+#include "fuzz.hpp"
+#include "small_training.hpp"
+#include "support/model_bytes.hpp"
+
+void test::fuzz(const std::string& input) {
+  const Arrays arrays = loadArrays(scratchFile("arrays", input), {.maxBytes = 1 << 20});
+  const std::filesystem::path path = scratchFile("checkpoint", modelBytes("", arrays));
+  struct Resume : TrainingListener {
+    void onStart(Training& training) override { training.resumeFrom(from); }
+    std::filesystem::path from;
+  };
+  const auto resume = std::make_shared<Resume>();
+  resume->from = path;
+  trainSmallModel(resume);
+}

@@ -1,0 +1,3 @@
+#include "fuzz.hpp"
+
+void test::fuzz(const std::string& input) { loadIdx(scratchFile("images", input)).dup(); }

@@ -1,0 +1,110 @@
+#include <fstream>
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "hostile/heap.hpp"
+#include "support/files.hpp"
+#include "support/named_arrays.hpp"
+#include "support/support.hpp"
+
+namespace {
+
+/// Lets each allocation of `action` fail in turn, or every so many, until it gets through. Each failure must
+/// leave the model as it was. std::bad_alloc comes from what the caller allocates, such as an argument.
+void failEach(const Classifier& model, const std::function<void()>& action, int stride = 1,
+              std::size_t leastBytes = 0) {
+  const std::string summary = model.sd.summary();
+  const Arrays values = storedValues(model.sd);
+  int errors = 0;
+  for (int before = 0;; before += stride) {
+    CAPTURE(before);
+    try {
+      withFailingNew(before, leastBytes, action);
+      break;
+    } catch (const Error& error) {
+      REQUIRE(std::string_view(error.what()).find("out of memory") != std::string_view::npos);
+      ++errors;
+    } catch (const std::bad_alloc&) {
+      REQUIRE(before < 40);
+    }
+    REQUIRE(model.sd.summary() == summary);
+    REQUIRE(equal(storedValues(model.sd), values));
+    for (const SDVariable& variable : model.sd.variables()) REQUIRE(model.sd.hasVariable(variable.name()));
+  }
+  CHECK(errors > 0);
+}
+
+/// While it lives, the process may map only so many more bytes.
+class MemoryCap {
+ public:
+  explicit MemoryCap(rlim_t bytes) {
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    getrlimit(RLIMIT_AS, &before_);
+    const rlimit capped{pages * sysconf(_SC_PAGESIZE) + bytes, before_.rlim_max};
+    REQUIRE(setrlimit(RLIMIT_AS, &capped) == 0);
+  }
+  MemoryCap(const MemoryCap&) = delete;
+  MemoryCap& operator=(const MemoryCap&) = delete;
+  ~MemoryCap() { setrlimit(RLIMIT_AS, &before_); }
+
+ private:
+  rlimit before_{};
+};
+
+}  // namespace
+
+TEST_CASE("whichever allocation fails, the call is an Error and the model is intact") {
+  Classifier model(4, 3);
+  const NDArray loss = evaluateReference({model.loss}, model.feeds)[0];
+  const SDVariable x = model.sd.getVariable("x");
+  failEach(model, [&] { layers::dense(x, "a layer with a long name", 2); });
+  failEach(model, [&] { model.loss.rename("a name too long for a short string"); });
+  failEach(model, [&] { model.loss.eval(model.feeds); });
+  failEach(model, [&] { evaluateReference({model.loss}, model.feeds); });
+  failEach(model, [&] { jacobian(model.loss, x); }, 7);
+  model.sd.setLossVariables({model.loss});
+  failEach(model, [&] { model.sd.calculateGradients(model.feeds, {"x"}); }, 7);
+  failEach(model, [&] { checkGradients(model.loss, model.feeds); }, 997);
+  PlanSpec spec{.feeds = model.feeds, .outputs = {model.loss}};
+  failEach(model, [&] { spec.updates = minimize(model.loss, Adam{}); }, 7);
+  failEach(model, [&] { model.sd.compile(spec); }, 41);
+
+  // Only large ones, since nlohmann-json's destructors make small ones.
+  const Folder folder;
+  const std::filesystem::path path = folder / "model.safetensors";
+  failEach(model, [&] { save(model.sd, path); }, 1, 2048);
+  failEach(model, [&] { load(path); }, 1, 2048);
+  CHECK(folder.fileCount() == 1);
+  CHECK(roughly(model.loss.eval(model.feeds), loss));
+}
+
+#ifndef SANITIZED  // a sanitizer maps its whole heap at the start
+TEST_CASE("under a memory cap, what does not fit is an Error, and training goes on with what does") {
+  const ThreadCount count(1);
+  Classifier model(4, 300);
+  const Classifier large(100'000, 300);
+  const Arrays weights = getWeights(model.sd);
+  const NDArray loss = model.loss.eval(model.feeds);
+  const Folder folder;
+  saveArrays({{"zeros", NDArray::zeros({50'000'000})}}, folder / "large.npz", {.compress = true});
+  std::string table;
+  for (int row = 0; row < 20'000'000; ++row) table += "1\n";
+  folder.write("large.csv", "x\n" + table);
+
+  const MemoryCap cap(64 << 20);
+  CHECK(refuses([&] { model.loss.eval(large.feeds); }, "out of memory"));
+  CHECK(refuses([&] { fit(model.sd, large.feeds, {.loss = model.loss, .batchSize = 100'000}); },
+                "out of memory"));
+  CHECK(refuses([&] { layers::dense(model.sd.getVariable("x"), "wide", 100'000'000); }, "out of memory"));
+  CHECK(refuses(
+      [&] { unstack(broadcastTo(model.loss, model.sd.placeHolder("many", DataType::Bool, {1'000'000}))); },
+      "out of memory"));
+  CHECK(refuses([&] { loadArrays(folder / "large.npz"); }, "out of memory"));
+  CHECK(refuses([&] { loadCsv(folder / "large.csv"); }, "out of memory"));
+  CHECK(equal(getWeights(model.sd), weights));
+  fit(model.sd, model.feeds, {.loss = model.loss, .epochs = 5});
+  CHECK(model.loss.eval(model.feeds).item<float>() < loss.item<float>());
+}
+#endif
