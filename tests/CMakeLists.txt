@@ -4,6 +4,7 @@ include(Catch)
 
 # The tests only call the library, so optimising them would cost more time than it saves.
 add_compile_options(-O0)
+add_compile_definitions($<$<CXX_COMPILER_ID:Clang>:CATCH_CONFIG_NO_COUNTER>) # to clang, __COUNTER__ is an extension
 
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
   # A sanitizer's operator new ends the program where the standard one throws.

@@ -43,15 +43,15 @@ TEST_CASE("a million steps of fit leave the heap as it was after the first epoch
   SameDiff sd;
   const SDVariable x = sd.placeHolder("x", DataType::Float32, {-1, 1});
   const SDVariable loss = squaredError(layers::dense(dropout(x, 0.1), "line", 1), 3 * x);
-  std::vector<std::size_t> bytes;
-  bytes.reserve(10);
+  std::vector<std::size_t> sizes;
+  sizes.reserve(10);
   std::int64_t steps = 0;
   const auto measure = [&](const Training& training) {
-    bytes.push_back(heapBytes());
+    sizes.push_back(heapBytes());
     steps = training.stepsDone();
   };
   fit(sd, {{"x", NDArray::normal({100'000, 1}, 1, 0)}},
       {.loss = loss, .epochs = 10, .batchSize = 1, .listeners = {afterEachEpoch(measure)}});
   CHECK(steps == 1'000'000);
-  CHECK(bytes.back() < bytes.front() + 4096);  // the history grows by a number in each epoch
+  CHECK(sizes.back() < sizes.front() + 4096);  // the history grows by a number in each epoch
 }

@@ -20,6 +20,10 @@ std::vector<int> toInts(const std::vector<std::int64_t>& values) {
 
 namespace dodiff {
 
+// In libstdc++ 12, the copy constructor of such a variant crashes if it runs out of memory.
+Attribute::Attribute(const Attribute& other)
+    : variant(std::visit([](const auto& value) { return variant(value); }, other)) {}
+
 template <class T>
 T attributeOf(const Attributes& attributes, const std::string& name) {
   const auto found = attributes.find(name);

@@ -15,6 +15,7 @@ RegionOp::RegionOp(const SDVariables& arguments, Attributes given)
   if (arguments.empty()) fail("it takes at least one argument");
   parameters_ = variables("parameters");
   if (parameters_.size() > arguments.size()) fail("it has more parameters than arguments");
+  if (regionOf({}).parameters.size() != parameters_.size()) fail("a variable is among its parameters twice");
 }
 
 SDVariables RegionOp::doDiff(const SDVariables& gradients) const {

@@ -23,7 +23,15 @@ struct OpTraits;
 enum class OpType { Custom, Broadcast, BroadcastBool, ReduceSame, ReduceFloat };
 
 /// What an op needs, beside its arguments, to be made again. Later releases may add to the alternatives.
-using Attribute = std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>>;
+struct Attribute : std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>> {
+  using variant::variant;
+  Attribute() = default;
+  Attribute(const Attribute& other);
+  Attribute(Attribute&&) noexcept = default;
+  Attribute& operator=(const Attribute&) = default;
+  Attribute& operator=(Attribute&&) noexcept = default;
+  ~Attribute() = default;
+};
 using Attributes = std::map<std::string, Attribute>;
 
 /// For a factory. T is one of Attribute's alternatives. Throws Error if the attribute is missing or is no T.
