@@ -8,8 +8,11 @@
 namespace dodiff::cli {
 namespace {
 
-const std::set<std::string_view> rearranging = {"expand_dims", "identity",     "merge_axes", "permute",
-                                                "reshape",     "reshape_like", "split_axis", "squeeze"};
+bool onlyRearranges(std::string_view op) {
+  static const std::set<std::string_view> names = {"expand_dims", "identity",     "merge_axes", "permute",
+                                                   "reshape",     "reshape_like", "split_axis", "squeeze"};
+  return names.contains(op);
+}
 
 /// The axis of the op's result that is this one of its argument.
 std::optional<int> axisAfter(const DifferentialFunction& op, int axis) {
@@ -35,7 +38,7 @@ std::optional<int> axisAfter(const DifferentialFunction& op, int axis) {
 Logits logitsOf(const SDVariable& output, const Names& opNames) {
   std::vector<const DifferentialFunction*> after;
   const DifferentialFunction* last = output.creator();
-  for (; last != nullptr && rearranging.contains(last->opName()); last = last->arg().creator())
+  for (; last != nullptr && onlyRearranges(last->opName()); last = last->arg().creator())
     after.push_back(last);
   if (last == nullptr || std::ranges::count(opNames, last->opName()) == 0)
     return {output, output.shape().rank() - 1};

@@ -15,14 +15,18 @@ namespace {
 using namespace detail;
 
 /// Those that compare each element of the output with a label.
-const std::map<std::string, SDVariable (*)(In, In)> elementLosses = {
-    {"mse", [](In y, In labels) { return squaredError(y, labels); }},
-    {"mae", [](In y, In labels) { return absoluteError(y, labels); }},
-    {"huber", [](In y, In labels) { return huberLoss(y, labels); }},
-    {"hinge", [](In y, In labels) { return hingeLoss(y, labels); }},
-    {"binary-cross-entropy",
-     [](In y, In labels) { return sigmoidCrossEntropy(logitsOf(y, {"sigmoid"}).values, labels); }},
-};
+const auto& elementLosses() {
+  static const std::map<std::string, SDVariable (*)(In, In)> losses = {
+      {"mse", [](In y, In labels) { return squaredError(y, labels); }},
+      {"mae", [](In y, In labels) { return absoluteError(y, labels); }},
+      {"huber", [](In y, In labels) { return huberLoss(y, labels); }},
+      {"hinge", [](In y, In labels) { return hingeLoss(y, labels); }},
+      {"binary-cross-entropy",
+       [](In y, In labels) { return sigmoidCrossEntropy(logitsOf(y, {"sigmoid"}).values, labels); }},
+  };
+  return losses;
+}
+
 constexpr std::string_view crossEntropy = "cross-entropy";
 
 /// The labels in this shape, but for the number of examples, if they can have it.
@@ -55,7 +59,7 @@ SDVariable elementLoss(In output, const NDArray& given, const std::string& name,
   const std::optional<NDArray> labels = fitted(given.castTo(output.dataType()), output.shape());
   if (!labels) failToSuit(given, output);
   if (name.ends_with(crossEntropy)) requireProbabilities(*labels);
-  return elementLosses.at(name)(output, addLabels(*labels, output, objective));
+  return elementLosses().at(name)(output, addLabels(*labels, output, objective));
 }
 
 SDVariable classLoss(In output, const NDArray& given, std::optional<int> classAxis, Objective& objective) {
@@ -89,7 +93,7 @@ SDVariable classLoss(In output, const NDArray& given, std::optional<int> classAx
 
 }  // namespace
 
-bool isBuiltInLoss(const std::string& name) { return name == crossEntropy || elementLosses.contains(name); }
+bool isBuiltInLoss(const std::string& name) { return name == crossEntropy || elementLosses().contains(name); }
 
 Objective objectiveOf(SameDiff& model, const Arrays& feeds, const TrainOptions& options) {
   SDVariables inputs = inputsOf(model);

@@ -30,6 +30,9 @@ target_include_directories(dodiff PUBLIC
 function(dodiff_warnings target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${DODIFF_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+    target_compile_options(${target} PRIVATE -Wno-c2y-extensions) # Catch2's macros use __COUNTER__
+  endif()
 endfunction()
 
 # dodiff_module(<name> [AFTER <previous module>] SOURCES <file>... [LIBRARIES <target>...] [HEADERS <target>...])

@@ -11,7 +11,7 @@
 #include <dodiff/dodiff.hpp>
 
 /// Where Debian's dataset-fashion-mnist puts it.
-inline const std::string fashionFolder = "/usr/share/datasets/fashion-mnist";
+inline constexpr const char* fashionFolder = "/usr/share/datasets/fashion-mnist";
 
 /// Reads "train" or "t10k", gzipped or not, as UInt8 "images" [examples, 28, 28, 1] and "labels".
 inline dodiff::Arrays loadFashion(const std::filesystem::path& folder, const std::string& split,

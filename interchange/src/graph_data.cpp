@@ -1,6 +1,7 @@
 #include "graph_data.hpp"
 
 #include <queue>
+#include <ranges>
 #include <unordered_map>
 
 #include "io/listing.hpp"
@@ -113,10 +114,10 @@ std::vector<const NodeData*> nodesInOrder(const GraphData& graph, const Names& o
   std::vector<bool> needed(order.size());
   for (const std::size_t node : nodesGiving(outputs)) needed[node] = true;
   std::vector<const NodeData*> nodes;
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (!needed[*node]) continue;
-    nodes.push_back(&graph.nodes[*node]);
-    for (const std::size_t source : sources[*node]) needed[source] = true;
+  for (const std::size_t node : std::views::reverse(order)) {
+    if (!needed[node]) continue;
+    nodes.push_back(&graph.nodes[node]);
+    for (const std::size_t source : sources[node]) needed[source] = true;
   }
   std::ranges::reverse(nodes);
   return nodes;

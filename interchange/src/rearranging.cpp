@@ -117,7 +117,7 @@ SDVariable padded(In x, int axis, const Size& before, const Size& after, Margin 
   const auto last = after.integer();
   if (first && *first < 0)
     return padded(stridedSlice(x, axis, {(0 - before).integer()}), axis, 0, after, margin, fill);
-  if (last && *last < 0) return padded(stridedSlice(x, axis, {0, *last}), axis, before, 0, margin, fill);
+  if (last && *last < 0) return padded(stridedSlice(x, axis, {0, last}), axis, before, 0, margin, fill);
 
   SameDiff& sd = x.sameDiff();
   if (margin != Margin::Constant || before.mayBeNegative() || after.mayBeNegative())

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <pthread.h>
 
@@ -163,8 +164,8 @@ TEST_CASE("a loop leaves invariant work outside, and its weights' gradient is on
     return Scanned{{cell(carry[0], input[0])}};
   };
   const SDVariable looped = scan({start}, {inputs}, step).carry[0];
-  SDVariable unrolled = start;
-  for (const SDVariable& input : unstack(inputs)) unrolled = cell(unrolled, input);
+  const SDVariables slices = unstack(inputs);
+  const SDVariable unrolled = std::accumulate(slices.begin(), slices.end(), start, cell);
 
   CHECK(stepsOf(sd, {looped}) == Names{"sin+reduce_mean", "scan"});
   const SDVariable slope = grad(square(looped), w);

@@ -39,9 +39,9 @@ int main(int argc, char** argv) {
   }));
 
   using namespace std::string_literals;
-  const std::string bytes = "\0\0\x08\x02\0\0\0\x02\0\0\0\x03uvwxyz"s;
-  std::ofstream(pathOf("idx", "bytes")) << bytes;
-  std::ofstream(pathOf("idx", "gzipped")) << gzipped(bytes);
+  const std::string matrix = "\0\0\x08\x02\0\0\0\x02\0\0\0\x03uvwxyz"s;
+  std::ofstream(pathOf("idx", "bytes")) << matrix;
+  std::ofstream(pathOf("idx", "gzipped")) << gzipped(matrix);
   std::ofstream(pathOf("idx", "floats")) << "\0\0\x0D\x01\0\0\0\x01\x3F\x80\0\0"s;
 
   const std::string plain = "a,b,label\n1.5,NA,\"x, \"\"y\"\"\"\n-2e3,True,z\n";

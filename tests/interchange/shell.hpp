@@ -15,7 +15,7 @@ struct Shell {
   int operator()(const std::string& arguments) {
     const std::string command =
         "cd '" + (folder / "").string() + "' && '" + program + "' " + arguments + " >out 2>err";
-    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor,cert-env33-c)
+    const int status = std::system(command.c_str());
     out = contentOf(folder / "out");
     err = contentOf(folder / "err");
     UNSCOPED_INFO(arguments << '\n' << out << err);

@@ -25,9 +25,10 @@ std::string withDataIn(const std::string& location, const std::string& offset = 
 
 std::string nested(int depth) {
   std::string nodes = "y = Neg (x)";
-  for (int i = 0; i < depth; ++i)
-    nodes = "y = If (c) <then_branch = t () => (double y) { " + nodes +
-            " }, else_branch = e () => (double y) { y = Abs (x) }>";
+  for (int i = 0; i < depth; ++i) {
+    nodes.insert(0, "y = If (c) <then_branch = t () => (double y) { ");
+    nodes += " }, else_branch = e () => (double y) { y = Abs (x) }>";
+  }
   return "g (double x, bool c) => (double y) { " + nodes + " }";
 }
 

@@ -11,7 +11,7 @@
 namespace dodiff::detail {
 namespace {
 
-const std::string prefix = "dodiff/checkpoint/";
+constexpr const char* prefix = "dodiff/checkpoint/";
 
 /// The arrays whose names start with `start`, without it.
 Arrays under(const Arrays& arrays, const std::string& start) {

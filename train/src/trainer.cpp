@@ -126,9 +126,9 @@ Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config
 History Trainer::run() {
   notify(&TrainingListener::onStart);
   phase_ = Phase::Running;
-  if (resumption_) {
+  if (const auto path = resumption_) {
     noteData();
-    const Arrays saved = restoreCheckpoint(sd_, progress_, batches_.count(), *resumption_);
+    const Arrays saved = restoreCheckpoint(sd_, progress_, batches_.count(), *path);
     notify([&](TrainingListener& listener, Training& training) { listener.onResume(training, saved); });
   }
   saveCheckpoints();

@@ -27,8 +27,7 @@ int hashOfName(std::string_view opName);
 template <class Op>
 class BuiltInOp : public DifferentialFunction {
  public:
-  BuiltInOp(const SDVariables& arguments,
-            Attributes given)  // NOLINT(bugprone-crtp-constructor-accessibility)
+  BuiltInOp(const SDVariables& arguments, Attributes given)
       : DifferentialFunction(arguments), attributes_(std::move(given)) {}
 
   std::string_view opName() const final { return Op::name; }

@@ -49,7 +49,9 @@ struct Variable : std::enable_shared_from_this<Variable> {
 
 /// The node outside any gradient from which this one came, through the rules of any order.
 inline const Node& forwardNodeOf(const Node& node) {
-  return node.origin == nullptr ? node : forwardNodeOf(*node.origin);
+  const Node* forward = &node;
+  while (forward->origin != nullptr) forward = forward->origin;
+  return *forward;
 }
 
 /// Such as "placeHolder".

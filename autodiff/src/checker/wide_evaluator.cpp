@@ -82,8 +82,8 @@ const Program& WideEvaluator::programOf(const VariableList& results, const Bindi
   Program program = lower(graph(), results, declared);
   for (Value& value : program.values) {
     const DataType type = widened(value.type.dataType);
-    if (value.array && value.variable->number) {
-      value.array = value.variable->number->toArray(type);
+    if (const auto number = value.array ? value.variable->number : std::nullopt) {
+      value.array = number->toArray(type);
     } else if (value.source == Value::Source::Stored && value.variable == graph().runs) {
       value.array = copyOfValue(*value.variable);
     } else if (value.array && hasData(*value.array)) {

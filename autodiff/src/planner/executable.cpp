@@ -17,7 +17,7 @@ bool hasType(const NDArray& array, const TensorType& type) {
 /// same place in two pages is 8% slower: the processor first compares only the addresses' low bits.
 std::shared_ptr<void> allocateFrame(std::size_t bytes) {
   constexpr std::size_t halfPage = 2048;
-  const std::shared_ptr<void> memory = allocateBytes(bytes + halfPage);
+  std::shared_ptr<void> memory = allocateBytes(bytes + halfPage);
   return {memory, static_cast<std::byte*>(memory.get()) + halfPage};
 }
 

@@ -81,7 +81,7 @@ Routine::Routine(Program program) {
 std::size_t Routine::frameBytes() const { return arenaBytes_ + alignedSize(slots_.size() * sizeof(void*)); }
 
 void** Routine::tableOf(void* frame) const {
-  return static_cast<void**>(frame) + arenaBytes_ / sizeof(void*);
+  return reinterpret_cast<void**>(static_cast<std::byte*>(frame) + arenaBytes_);
 }
 
 bool Routine::canFail() const { return std::ranges::any_of(steps_, &Step::canFail); }

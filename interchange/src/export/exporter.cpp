@@ -69,7 +69,7 @@ std::string Exporter::addLeaf(const Variable& leaf) {
     model_.stored.push_back({leaf.name, leaf.value});
     return leaf.name;
   }
-  const std::string name = freeName(leaf.name);
+  std::string name = freeName(leaf.name);
   if (leaf.kind == VariableType::Parameter) {
     const std::string reason = "a variable of a body: it has no value outside it";
     constants_.push_back({std::string(inexpressible), {}, {name}, {{"reason", reason}}, leaf.name});

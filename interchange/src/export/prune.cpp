@@ -1,5 +1,6 @@
 #include "export/prune.hpp"
 
+#include <ranges>
 #include <unordered_set>
 
 #include "export/exporter.hpp"
@@ -26,21 +27,21 @@ void dropUnreadOutputs(NodeData& scan, GraphData& body, const NameSet& needed) {
 void keepNeeded(GraphData& graph, NameSet& needed, Problems& problems) {
   for (const Declared& output : graph.outputs) needed.insert(output.name);
   std::vector<NodeData> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](const std::string& name) { return needed.contains(name); }))
+  for (NodeData& node : std::views::reverse(graph.nodes)) {
+    if (std::ranges::none_of(node.outputs, [&](const std::string& name) { return needed.contains(name); }))
       continue;
-    if (node->opType == inexpressible)
-      problems.add(std::get<std::string>(node->attributes.at("reason")), node->name);
+    if (node.opType == inexpressible)
+      problems.add(std::get<std::string>(node.attributes.at("reason")), node.name);
     for (const char* name : {"body", "then_branch", "else_branch"}) {
-      const auto found = node->attributes.find(name);
-      if (found == node->attributes.end() || !std::holds_alternative<Body>(found->second)) continue;
+      const auto found = node.attributes.find(name);
+      if (found == node.attributes.end() || !std::holds_alternative<Body>(found->second)) continue;
       GraphData body = *std::get<Body>(found->second);
-      if (node->opType == "Scan") dropUnreadOutputs(*node, body, needed);
+      if (node.opType == "Scan") dropUnreadOutputs(node, body, needed);
       keepNeeded(body, needed, problems);
       found->second = std::make_shared<const GraphData>(std::move(body));
     }
-    needed.insert(node->inputs.begin(), node->inputs.end());
-    kept.push_back(std::move(*node));
+    needed.insert(node.inputs.begin(), node.inputs.end());
+    kept.push_back(std::move(node));
   }
   graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 }

@@ -1,6 +1,7 @@
 #include "import/importer.hpp"
 
 #include <cmath>
+#include <ranges>
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
@@ -246,8 +247,8 @@ SDVariables Importer::outputsOf(const NodeData& node) {
 }
 
 Importer::Value Importer::lookUp(const std::string& name) const {
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+  for (const auto& scope : std::views::reverse(scopes_)) {
+    if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }
   fail("it reads {:?}, which nothing defines", name);
 }

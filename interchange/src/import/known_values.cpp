@@ -44,6 +44,21 @@ std::vector<Known> outputsOf(const Node& node, const std::vector<Known>& inputs)
   return outputs;
 }
 
+using Found = std::unordered_map<const Variable*, Known>;
+
+std::vector<Known> inputsOf(const Node& node, const Found& found) {
+  std::vector<Known> inputs;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const auto& [type, shape] = node.inputs[i]->type;
+    if (readsValue(node, i)) {
+      inputs.push_back(found.at(node.inputs[i]));
+    } else {
+      inputs.push_back(isKnown(shape) ? Known(ArrayAccess::view(shape, type, nullptr, true)) : Sizes());
+    }
+  }
+  return inputs;
+}
+
 }  // namespace
 
 Sizes elementsOf(const Known& known) {
@@ -63,7 +78,7 @@ std::optional<NDArray> KnownValues::valueOfLeaf(const Variable& leaf, Need need)
 
 std::optional<Known> KnownValues::find(In x, Need need) {
   const Variable* wanted = &Access::variable(x);
-  std::unordered_map<const Variable*, Known> found;
+  Found found;
   bool possible = true;
   const auto mustCompute = [&](const Variable* variable) {
     if (const auto earlier = known_.find(variable->shared_from_this()); earlier != known_.end()) {
@@ -85,20 +100,12 @@ std::optional<Known> KnownValues::find(In x, Need need) {
   if (!possible) return {};
 
   for (const Node* node : nodes) {
-    std::vector<Known> inputs;
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      const auto& [type, shape] = node->inputs[i]->type;
-      if (readsValue(*node, i)) {
-        inputs.push_back(found.at(node->inputs[i]));
-      } else {
-        inputs.push_back(isKnown(shape) ? Known(ArrayAccess::view(shape, type, nullptr, true)) : Sizes());
-      }
-    }
-    const std::vector<Known> outputs = outputsOf(*node, inputs);
+    const std::vector<Known> outputs = outputsOf(*node, inputsOf(*node, found));
     if (outputs.empty()) return {};
     for (std::size_t i = 0; i < outputs.size(); ++i) found.emplace(node->outputs[i], outputs[i]);
   }
 
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): each stands alone
   for (const auto& [variable, value] : found) {
     known_.emplace(variable->shared_from_this(), value);
     if (variable->creator != nullptr || variable->kind == VariableType::Constant) continue;

@@ -17,38 +17,45 @@ constexpr std::int64_t mostElements = 4096;
 /// Each gives an exact result, which is then rounded to the output's type.
 using ElementRule = Size (*)(const Sizes& x);
 
-const std::map<std::string_view, ElementRule> elementRules = {
-    {"add", [](const Sizes& x) { return x[0] + x[1]; }},
-    {"subtract", [](const Sizes& x) { return x[0] - x[1]; }},
-    {"multiply", [](const Sizes& x) { return x[0] * x[1]; }},
-    {"divide", [](const Sizes& x) { return x[0] / x[1]; }},
-    {"mod", [](const Sizes& x) { return x[0] - roundedDown(x[0] / x[1]) * x[1]; }},
-    {"negative", [](const Sizes& x) { return 0 - x[0]; }},
-    {"abs", [](const Sizes& x) { return x[0].mayBeNegative() ? most(x[0], 0 - x[0]) : x[0]; }},
-    {"square", [](const Sizes& x) { return x[0] * x[0]; }},
-    {"sqrt", [](const Sizes& x) { return Size::apply("sqrt", {x[0]}); }},
-    {"reciprocal", [](const Sizes& x) { return 1 / x[0]; }},
-    {"floor", [](const Sizes& x) { return roundedDown(x[0]); }},
-    {"ceil", [](const Sizes& x) { return roundedUp(x[0]); }},
-    {"minimum", [](const Sizes& x) { return least(x[0], x[1]); }},
-    {"maximum", [](const Sizes& x) { return most(x[0], x[1]); }},
-    {"clip", [](const Sizes& x) { return least(most(x[0], x[1]), x[2]); }},
-    {"cast", [](const Sizes& x) { return x[0]; }},
-    {"equal", [](const Sizes& x) { return equals(x[0], x[1]); }},
-    {"not_equal", [](const Sizes& x) { return equals(equals(x[0], x[1]), 0); }},
-    {"less", [](const Sizes& x) { return isBelow(x[0], x[1]); }},
-    {"greater", [](const Sizes& x) { return isBelow(x[1], x[0]); }},
-    {"less_equal", [](const Sizes& x) { return equals(isBelow(x[1], x[0]), 0); }},
-    {"greater_equal", [](const Sizes& x) { return equals(isBelow(x[0], x[1]), 0); }},
-    {"logical_not", [](const Sizes& x) { return equals(x[0], 0); }},
-    {"logical_and", [](const Sizes& x) { return choose(x[0], x[1], 0); }},
-    {"logical_or", [](const Sizes& x) { return choose(x[0], 1, x[1]); }},
-    {"where", [](const Sizes& x) { return choose(x[0], x[1], x[2]); }},
-};
+const auto& elementRules() {
+  static const std::map<std::string_view, ElementRule> rules = {
+      {"add", [](const Sizes& x) { return x[0] + x[1]; }},
+      {"subtract", [](const Sizes& x) { return x[0] - x[1]; }},
+      {"multiply", [](const Sizes& x) { return x[0] * x[1]; }},
+      {"divide", [](const Sizes& x) { return x[0] / x[1]; }},
+      {"mod", [](const Sizes& x) { return x[0] - roundedDown(x[0] / x[1]) * x[1]; }},
+      {"negative", [](const Sizes& x) { return 0 - x[0]; }},
+      {"abs", [](const Sizes& x) { return x[0].mayBeNegative() ? most(x[0], 0 - x[0]) : x[0]; }},
+      {"square", [](const Sizes& x) { return x[0] * x[0]; }},
+      {"sqrt", [](const Sizes& x) { return Size::apply("sqrt", {x[0]}); }},
+      {"reciprocal", [](const Sizes& x) { return 1 / x[0]; }},
+      {"floor", [](const Sizes& x) { return roundedDown(x[0]); }},
+      {"ceil", [](const Sizes& x) { return roundedUp(x[0]); }},
+      {"minimum", [](const Sizes& x) { return least(x[0], x[1]); }},
+      {"maximum", [](const Sizes& x) { return most(x[0], x[1]); }},
+      {"clip", [](const Sizes& x) { return least(most(x[0], x[1]), x[2]); }},
+      {"cast", [](const Sizes& x) { return x[0]; }},
+      {"equal", [](const Sizes& x) { return equals(x[0], x[1]); }},
+      {"not_equal", [](const Sizes& x) { return equals(equals(x[0], x[1]), 0); }},
+      {"less", [](const Sizes& x) { return isBelow(x[0], x[1]); }},
+      {"greater", [](const Sizes& x) { return isBelow(x[1], x[0]); }},
+      {"less_equal", [](const Sizes& x) { return equals(isBelow(x[1], x[0]), 0); }},
+      {"greater_equal", [](const Sizes& x) { return equals(isBelow(x[0], x[1]), 0); }},
+      {"logical_not", [](const Sizes& x) { return equals(x[0], 0); }},
+      {"logical_and", [](const Sizes& x) { return choose(x[0], x[1], 0); }},
+      {"logical_or", [](const Sizes& x) { return choose(x[0], 1, x[1]); }},
+      {"where", [](const Sizes& x) { return choose(x[0], x[1], x[2]); }},
+  };
+  return rules;
+}
 
-const std::set<std::string_view> movers = {
-    "broadcast_to", "concat",       "expand_dims",    "gather", "identity", "merge_axes",    "permute",
-    "reshape",      "reshape_like", "scatter_update", "split",  "squeeze",  "stop_gradient", "strided_slice"};
+bool onlyMoves(std::string_view op) {
+  static const std::set<std::string_view> names = {
+      "broadcast_to", "concat",  "expand_dims",   "gather",       "identity",
+      "merge_axes",   "permute", "reshape",       "reshape_like", "scatter_update",
+      "split",        "squeeze", "stop_gradient", "strided_slice"};
+  return names.contains(op);
+}
 
 Size rounded(const Size& exact, const Node& node) {
   const DataType type = node.outputs[0]->type.dataType;
@@ -119,8 +126,8 @@ std::vector<Sizes> applyToSizes(const Node& node, const std::vector<Known>& inpu
     return variable->type.shape.elementCount() > mostElements;
   };
   if (std::ranges::any_of(node.inputs, isLarge) || std::ranges::any_of(node.outputs, isLarge)) return {};
-  if (movers.contains(op)) return moved(node, inputs);
-  if (const auto rule = elementRules.find(op); rule != elementRules.end())
+  if (onlyMoves(op)) return moved(node, inputs);
+  if (const auto rule = elementRules().find(op); rule != elementRules().end())
     return {byElement(node, inputs, rule->second)};
   if (node.outputs[0]->type.shape.elementCount() != 1) return {};
   const Sizes all = elementsOf(inputs[0]);

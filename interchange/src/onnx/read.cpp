@@ -116,7 +116,8 @@ class Reader {
   std::vector<NodeData> read(const List<onnx::NodeProto>& nodes, const Context& context) {
     constexpr std::int64_t mostNodes = 1'000'000;
     requireShallow(context.depth);
-    if ((nodesRead_ += nodes.size()) > mostNodes) fail("it comes to more than {} nodes", mostNodes);
+    nodesRead_ += nodes.size();
+    if (nodesRead_ > mostNodes) fail("it comes to more than {} nodes", mostNodes);
     std::vector<NodeData> all;
     for (const onnx::NodeProto& node : nodes) all.push_back(read(node, context));
     return all;

@@ -10,11 +10,14 @@ namespace {
 
 using namespace graph_def;
 
-const std::map<std::int64_t, DataType> knownTypes = {
-    {DT_FLOAT, DataType::Float32},       {DT_DOUBLE, DataType::Float64},       {DT_INT32, DataType::Int32},
-    {DT_INT64, DataType::Int64},         {DT_UINT8, DataType::UInt8},          {DT_QUINT8, DataType::UInt8},
-    {DT_INT8, DataType::Int8},           {DT_QINT8, DataType::Int8},           {DT_BOOL, DataType::Bool},
-    {DT_COMPLEX64, DataType::Complex64}, {DT_COMPLEX128, DataType::Complex128}};
+const auto& knownTypes() {
+  static const std::map<std::int64_t, DataType> known = {
+      {DT_FLOAT, DataType::Float32},       {DT_DOUBLE, DataType::Float64},       {DT_INT32, DataType::Int32},
+      {DT_INT64, DataType::Int64},         {DT_UINT8, DataType::UInt8},          {DT_QUINT8, DataType::UInt8},
+      {DT_INT8, DataType::Int8},           {DT_QINT8, DataType::Int8},           {DT_BOOL, DataType::Bool},
+      {DT_COMPLEX64, DataType::Complex64}, {DT_COMPLEX128, DataType::Complex128}};
+  return known;
+}
 
 Unsupported unsupportedType(int number) {
   return {"the type " + (Type_IsValid(number) ? Type_Name(number) : std::to_string(number))};
@@ -70,13 +73,13 @@ void fill(const NDArray& array, const List& list) {
 }
 
 AttributeData arrayOf(const Tensor& tensor, ArrayBudget& budget) {
-  if (!knownTypes.contains(tensor.dtype())) return unsupportedType(tensor.dtype());
-  const DataType type = knownTypes.at(tensor.dtype());
+  if (!knownTypes().contains(tensor.dtype())) return unsupportedType(tensor.dtype());
+  const DataType type = knownTypes().at(tensor.dtype());
   const Shape shape(sizesIn(tensor.tensor_shape()), {});
   if (shape.elementCount() < 0) fail("its array has a negative size");
   const std::string& content = tensor.tensor_content();
   if (!content.empty()) requireBytes(content.size(), shape, type);
-  const NDArray array = budget.allocate(shape, type);
+  NDArray array = budget.allocate(shape, type);
   if (!content.empty()) {
     copyBytes(content.data(), content.size(), writableData(array));
     normalizeBools(array);
@@ -108,9 +111,9 @@ AttributeData listOf(const Value::List& list) {
 }  // namespace
 
 DataType tensorFlowType(std::int64_t number) {
-  if (!knownTypes.contains(number))
+  if (!knownTypes().contains(number))
     fail("{} is not supported", unsupportedType(static_cast<int>(number)).what);
-  return knownTypes.at(number);
+  return knownTypes().at(number);
 }
 
 Graph parseGraphDef(const std::string& content) {
@@ -138,8 +141,8 @@ AttributeData attributeOf(const Value& value, ArrayBudget& budget) {
     case Value::kB:
       return std::int64_t{value.b() ? 1 : 0};
     case Value::kType:
-      return knownTypes.contains(value.type()) ? AttributeData(std::int64_t{value.type()})
-                                               : unsupportedType(value.type());
+      return knownTypes().contains(value.type()) ? AttributeData(std::int64_t{value.type()})
+                                                 : unsupportedType(value.type());
     case Value::kShape:
       return value.shape().unknown_rank() ? AttributeData(Unsupported{"an unknown rank"})
                                           : sizesIn(value.shape());

@@ -16,13 +16,13 @@ namespace {
 
 constexpr int formatVersion = 1;
 
-const std::string versionKey = "dodiff.version";
-const std::string graphKey = "dodiff.graph";
-const std::string complexKey = "dodiff.complex";
-const std::string checksumKey = "dodiff.checksum";
+constexpr const char* versionKey = "dodiff.version";
+constexpr const char* graphKey = "dodiff.graph";
+constexpr const char* complexKey = "dodiff.complex";
+constexpr const char* checksumKey = "dodiff.checksum";
 
 /// Where the graph goes if it is too long for a header, even with each of its characters escaped.
-const std::string graphArray = "dodiff/graph";
+constexpr const char* graphArray = "dodiff/graph";
 constexpr std::size_t longestGraphInHeader = 32 << 20;
 
 /// zlib would take the null pointer of an empty array as a call to start anew.
@@ -33,7 +33,7 @@ std::uint32_t extended(std::uint32_t sum, std::string_view bytes) {
 /// It covers what the file says, not where: a tool may write the same arrays and metadata in another order.
 std::string checksumOf(const Metadata& metadata, const Arrays& arrays) {
   std::uint32_t sum = 0;
-  for (const std::string& key : {versionKey, complexKey, graphKey})
+  for (const char* key : {versionKey, complexKey, graphKey})
     sum = extended(metadata.contains(key) ? extended(sum, metadata.at(key)) : sum, "\n");
   return fmt::format("crc32:{:08x}", crcOf(arrays, sum));
 }

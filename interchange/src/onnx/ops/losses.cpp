@@ -13,8 +13,7 @@ SDVariable negativeLogLikelihood(N n, In logProbabilities) {
     labels = where(ignored, 0, labels);
   }
   if (n.hasInput(2)) weights *= gather(n.setting(2), labels);
-  const SDVariable losses =
-      chain(weights, -squeeze(gatherElements(logProbabilities, expandDims(labels, 1), 1), 1));
+  SDVariable losses = chain(weights, -squeeze(gatherElements(logProbabilities, expandDims(labels, 1), 1), 1));
   const std::string_view reduction = n.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return losses;
   return reduction == "sum" ? sum(losses) : sum(losses) / sum(weights);
