@@ -28,6 +28,7 @@ int main(int argc, char** argv) try {
        .epochs = 30,
        .listeners = {progressBar(), checkpoints("checkpoint.safetensors")}});
   std::cout << evaluateClasses(predict(logits, test), test.at("y"), {.classNames = names});
+  sd.setOutputVariables({logits});
   save(sd, "model.safetensors");
 } catch (const dodiff::Error& error) {
   std::cerr << error.what() << '\n';

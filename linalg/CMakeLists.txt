@@ -10,6 +10,7 @@ dodiff_module(linalg
     matrix_copy.cpp
     matrix_product.cpp
     ndarray.cpp
+    open_blas.cpp
     print.cpp
     row_sums.cpp
     scalar.cpp

@@ -4,7 +4,6 @@ include(Catch)
 
 # The tests only call the library, so optimising them would cost more time than it saves.
 add_compile_options(-O0)
-add_compile_definitions($<$<CXX_COMPILER_ID:Clang>:CATCH_CONFIG_NO_COUNTER>) # to clang, __COUNTER__ is an extension
 
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
   # A sanitizer's operator new ends the program where the standard one throws.
@@ -98,9 +97,17 @@ target_link_libraries(dodiff_googletest PRIVATE GTest::gtest_main)
 add_test(NAME "a report drops into a GoogleTest assertion" COMMAND dodiff_googletest)
 
 if(BUILD_SHARED_LIBS)
-  add_test(NAME "the library exports its public names alone" COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
+  add_test(NAME "the library exports its public names alone" COMMAND ${CMAKE_COMMAND}
     -DLIBRARY=$<TARGET_FILE:dodiff> -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
 endif()
+file(CONFIGURE OUTPUT joined_handles.cpp CONTENT [[
+#include <dodiff/dodiff.hpp>
+auto masked(const dodiff::SDVariable& x) { return x * (x > 0 && x < 1); }
+]])
+add_test(NAME "the compiler warns of conditions that are joined by &&" COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+  "-I$<JOIN:$<TARGET_PROPERTY:dodiff,INTERFACE_INCLUDE_DIRECTORIES>,;-I>" joined_handles.cpp COMMAND_EXPAND_LISTS)
+set_tests_properties("the compiler warns of conditions that are joined by &&" PROPERTIES
+  PASS_REGULAR_EXPRESSION "warning: [^\n]*use logicalNot, logicalAnd")
 add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 

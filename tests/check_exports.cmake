@@ -1,5 +1,6 @@
 # A shared library's public symbols are all of namespace dodiff, and none of dodiff::detail.
-execute_process(COMMAND ${NM} --dynamic --defined-only --demangle ${LIBRARY}
+# It takes GNU's nm, since LLVM's does not demangle a symbol that has a version.
+execute_process(COMMAND nm --dynamic --defined-only --demangle ${LIBRARY}
   OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
 if(NOT symbols MATCHES "dodiff::matmul")
   message(FATAL_ERROR "${LIBRARY} does not export matmul")

@@ -5,9 +5,8 @@
 #include <xtensor-blas/xblas.hpp>
 
 #include "gemm.hpp"
+#include "linalg/open_blas.hpp"
 #include "linalg/type_set.hpp"
-
-extern "C" void openblas_set_num_threads(int threads);  // NOLINT(readability-identifier-naming)
 
 namespace dodiff::detail {
 namespace {
@@ -42,6 +41,7 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
       // xt::blas::gemm's own back end, which also takes pitches and the conjugate transpose.
       using Index = xt::blas_index_t;
       const auto op = [](bool adjoint) { return adjoint ? cxxblas::ConjTrans : cxxblas::NoTrans; };
+      const BlasTurn turn;
       return cxxblas::gemm<Index>(cxxblas::RowMajor, op(gemm.adjointA), op(gemm.adjointB), Index(gemm.rows),
                                   Index(gemm.columns), Index(gemm.depth), T{1}, a, Index(gemm.aPitch), b,
                                   Index(gemm.bPitch), T{0}, c, Index(gemm.cPitch));
@@ -52,10 +52,8 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
 
 }  // namespace
 
-void keepBlasOnOneThread() { [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true); }
-
 GemmFunction blasGemm(DataType type) {
-  keepBlasOnOneThread();
+  if (types::differentiable.has(type)) prepareBlas();
   return dispatch<types::numeric>(type, []<class T>() -> GemmFunction { return multiply<T>; });
 }
 

@@ -9,7 +9,7 @@
 #include <xtensor-blas/xblas.hpp>
 #include <xtensor-blas/xlapack.hpp>
 
-#include "gemm.hpp"
+#include "linalg/open_blas.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -46,7 +46,7 @@ LapackWork<T> singularWork(Workspace& space, std::int64_t rows, std::int64_t col
 
 template <class T>
 void LuFactors<T>::factor(const T* a) {
-  keepBlasOnOneThread();
+  const BlasTurn turn;
   lu_.read(a);
   if (lu_.rows != 0) cxxlapack::getrf<int>(lu_.rows, lu_.rows, lu_.data, lu_.rows, pivots_);
 }
@@ -134,12 +134,13 @@ typename LuFactors<T>::Determinant LuFactors<T>::determinant() const {
 
 template <class T>
 void LuFactors<T>::solve(const ColumnMajor<T>& b) const {
+  const BlasTurn turn;
   cxxlapack::getrs<int>('N', lu_.rows, b.columns, lu_.data, lu_.rows, pivots_, b.data, b.rows);
 }
 
 template <class T>
 bool solveTriangular(const ColumnMajor<T>& a, const Triangle& triangle, const ColumnMajor<T>& b) {
-  keepBlasOnOneThread();
+  const BlasTurn turn;
   for (int k = 0; k < a.rows && !triangle.unitDiagonal; ++k) {
     if (a.at(k, k) == T{0}) return false;
   }
@@ -152,7 +153,7 @@ bool solveTriangular(const ColumnMajor<T>& a, const Triangle& triangle, const Co
 
 template <class T>
 bool CholeskyFactor<T>::factor(const T* a, T* l) const {
-  keepBlasOnOneThread();
+  const BlasTurn turn;
   readHermitianPart(a, l_);
   if (cxxlapack::potrf<int>('L', l_.rows, l_.data, l_.rows) != 0) return false;
   for (int column = 1; column < l_.columns; ++column) std::fill_n(&l_.at(0, column), column, T{0});
@@ -187,7 +188,7 @@ QrFactors<T>::QrFactors(Workspace& space, std::int64_t rows, std::int64_t column
 
 template <class T>
 void QrFactors<T>::factor(const T* a, T* q, T* r) const {
-  keepBlasOnOneThread();
+  const BlasTurn turn;
   const int k = std::min(a_.rows, a_.columns);
   a_.read(a);
   cxxlapack::geqrf<int>(a_.rows, a_.columns, a_.data, a_.rows, reflectors_, work_.elements,
@@ -211,7 +212,7 @@ EigenFactors<T>::EigenFactors(Workspace& space, std::int64_t size)
 
 template <class T>
 bool EigenFactors<T>::factor(const T* a, RealOf<T>* values, T* vectors) const {
-  keepBlasOnOneThread();
+  const BlasTurn turn;
   readHermitianPart(a, a_);
   const char job = vectors == nullptr ? 'N' : 'V';
   int status = 0;
@@ -238,7 +239,7 @@ SingularFactors<T>::SingularFactors(Workspace& space, std::int64_t rows, std::in
 
 template <class T>
 bool SingularFactors<T>::factor(const T* a, T* u, RealOf<T>* values, T* vh) const {
-  keepBlasOnOneThread();
+  const BlasTurn turn;
   a_.read(a);
   const auto run = [&](auto... lastWorkspaces) {
     return cxxlapack::gesdd<int>(u == nullptr ? 'N' : 'S', a_.rows, a_.columns, a_.data, a_.rows, values_,

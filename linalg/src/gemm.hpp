@@ -5,9 +5,6 @@
 
 namespace dodiff::detail {
 
-/// OpenBLAS's threaded routines allocate, and their bits depend on its thread count.
-void keepBlasOnOneThread();
-
 /// Through xtensor-blas and OpenBLAS; integer types by a plain loop.
 GemmFunction blasGemm(DataType type);
 

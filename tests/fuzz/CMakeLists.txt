@@ -8,7 +8,10 @@ add_library(fuzz_support OBJECT fuzz.cpp)
 target_link_libraries(fuzz_support PUBLIC test_files)
 dodiff_warnings(fuzz_support)
 if(DODIFF_BUILD_FUZZERS)
-  # Paths through the kernels would only be noise.
+  # Paths through the kernels would only be noise. Those of the ops' factories are not, but tracing each of
+  # their modules' comparisons is slow.
+  target_compile_options(dodiff_autodiff PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+  target_compile_options(dodiff_ops PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
   target_compile_options(dodiff_io PRIVATE -fsanitize=fuzzer-no-link)
   target_compile_options(dodiff_train PRIVATE -fsanitize=fuzzer-no-link)
   target_compile_options(dodiff_interchange PRIVATE -fsanitize=fuzzer-no-link)

@@ -10,21 +10,30 @@
 
 namespace {
 
-Arrays arraysFor(const std::string& graph) {
+std::string fileFor(const std::string& graph) {
   Arrays arrays;
+  nlohmann::json complex;
   std::istringstream lines(graph);
   for (std::string text; std::getline(lines, text);) {
     if (!text.starts_with(R"({"leaf":)")) continue;
     const auto line = nlohmann::json::parse(text);
-    const Shape shape = line.at("shape").get<std::vector<std::int64_t>>();
-    const std::string folder = line.at("leaf") == "constant" ? "dodiff/constant/" : "";
+    std::vector<std::int64_t> sizes = line.at("shape");
+    const std::string name =
+        (line.at("leaf") == "constant" ? "dodiff/constant/" : "") + line.at("name").get<std::string>();
+    std::string stored = line.at("type");
+    if (stored.starts_with("Complex")) {
+      stored = stored == "Complex64" ? "Float32" : "Float64";
+      sizes.push_back(2);
+      complex.push_back(name);
+    }
+    const Shape shape = sizes;
     for (DataType type = DataType::Bool; type < DataType::Complex64;
          type = DataType(static_cast<int>(type) + 1)) {
-      if (line.at("type") == toString(type) && shape.elementCount() >= 0 && shape.elementCount() <= 4096)
-        arrays[folder + line.at("name").get<std::string>()] = NDArray::ones(shape, type);
+      if (stored == toString(type) && shape.elementCount() >= 0 && shape.elementCount() <= 4096)
+        arrays[name] = NDArray::ones(shape, type);
     }
   }
-  return arrays;
+  return modelBytes(graph, arrays, "1", complex.empty() ? "" : complex.dump());
 }
 
 }  // namespace
@@ -32,7 +41,7 @@ Arrays arraysFor(const std::string& graph) {
 void test::fuzz(const std::string& input) {
   std::string content;
   try {
-    content = modelBytes(input, arraysFor(input));
+    content = fileFor(input);
   } catch (const nlohmann::json::exception&) {
     content = modelBytes(input);
   }

@@ -29,8 +29,10 @@ int main(int argc, char** argv) {
   };
 
   for (const Row& row : allRows()) {
-    Instance instance(row, row.types.front(), row.cases.back(), Leaves::KnownSizes);
-    std::ofstream(pathOf("model", row.name)) << graphOf(instance.sd);
+    for (const DataType type : {row.types.front(), row.types.back()}) {
+      const Instance instance(row, type, row.cases.back(), Leaves::KnownSizes);
+      std::ofstream(pathOf("model", row.name + std::string(toString(type)))) << graphOf(instance.sd);
+    }
   }
 
   trainSmallModel(afterEachStep([&](Training& training) {

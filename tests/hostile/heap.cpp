@@ -21,7 +21,12 @@ thread_local std::size_t leastFailingBytes = 0;
 #include <sanitizer/allocator_interface.h>
 
 extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*size*/) {
-  ++allocations;
+  thread_local int ownAllocations = 3;  // the sanitizer's, in pthread_getattr_np, as it starts a thread
+  if (ownAllocations > 0) {
+    --ownAllocations;
+  } else {
+    ++allocations;
+  }
 }
 
 std::size_t dodiff::test::heapBytes() { return __sanitizer_get_current_allocated_bytes(); }

@@ -14,14 +14,14 @@ namespace {
 /// leave the model as it was. std::bad_alloc comes from what the caller allocates, such as an argument.
 void failEach(const Classifier& model, const std::function<void()>& action, int stride = 1,
               std::size_t leastBytes = 0) {
-  const std::string summary = model.sd.summary();
+  std::string summary = model.sd.summary();
   const Arrays values = storedValues(model.sd);
   int errors = 0;
   for (int before = 0;; before += stride) {
     CAPTURE(before);
     try {
-      withFailingNew(before, leastBytes, action);
-      break;
+      if (!withFailingNew(before, leastBytes, action)) break;
+      summary = model.sd.summary();  // it did without, as std::stable_sort can
     } catch (const Error& error) {
       REQUIRE(std::string_view(error.what()).find("out of memory") != std::string_view::npos);
       ++errors;
@@ -106,5 +106,25 @@ TEST_CASE("under a memory cap, what does not fit is an Error, and training goes 
   CHECK(equal(getWeights(model.sd), weights));
   fit(model.sd, model.feeds, {.loss = model.loss, .epochs = 5});
   CHECK(model.loss.eval(model.feeds).item<float>() < loss.item<float>());
+}
+
+TEST_CASE("under a memory cap, OpenBLAS is refused or takes turns, and does not hang") {
+  const ThreadCount count(2);
+  SameDiff sd;
+  const SDVariable identities = sd.var("a", NDArray::eye(64, 64)) * sd.constant(NDArray::ones({64, 1, 1}));
+  const SDVariable total = sum(det(identities));
+  identities.eval();  // starts the threads
+  {
+    const MemoryCap cap(64 << 20);
+    try {
+      const NDArray value = total.eval();
+      CHECK(value.item<float>() == 64);  // an earlier test of this process has mapped a buffer
+    } catch (const Error& error) {
+      CHECK(std::string_view(error.what()).find("out of memory: OpenBLAS") != std::string_view::npos);
+    }
+  }
+  CHECK(det(sd.getVariable("a")).eval().item<float>() == 1);
+  const MemoryCap cap(64 << 20);
+  for (int run = 0; run < 20; ++run) CHECK(total.eval().item<float>() == 64);
 }
 #endif

@@ -70,6 +70,13 @@ TEST_CASE("one message lists all that cannot be exported, and an earlier file st
   CHECK(folder.fileCount() == 1);
 }
 
+TEST_CASE("a model is not exported under the extension of another format") {
+  const Folder folder;
+  SameDiff sd;
+  const SDVariable x = sd.placeHolder("x", DataType::Float32, {2});
+  CHECK(refuses([&] { exportOnnx({-x}, folder / "model.safetensors"); }, "cannot end in .safetensors"));
+}
+
 TEST_CASE("an op of your own goes out and comes in by one mapping") {
   const auto build = [](const ForeignNode& node) { return SDVariables{userOp(node.input(0), cube)}; };
   const OpMappings mappings = {{.foreignName = "com.example.Cube", .build = build, .opName = "mine"}};

@@ -183,6 +183,13 @@ TEST_CASE("a graph that lies behind a true checksum is refused with the line") {
   CHECK(refuses([] { load("fixtures/arrays/plain.npz"); }, "not a safetensors file"));
 }
 
+TEST_CASE("a model is not saved under the extension of another format") {
+  const Folder folder;
+  CHECK(refuses([&] { save(SameDiff(), folder / "model.ONNX"); }, "cannot end in .onnx"));
+  CHECK(refuses([&] { save(SameDiff(), folder / "model.npz"); }, "cannot end in .npz"));
+  CHECK(folder.fileCount() == 0);
+}
+
 TEST_CASE("a name that a file cannot hold is refused") {
   for (const auto& [name, cause] : {std::pair("\xFF", "must be UTF-8"),
                                     {"__metadata__", "keeps the name"},

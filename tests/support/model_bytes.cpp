@@ -35,10 +35,11 @@ const std::array<StoredType, 7> storedTypes = {{{"BOOL", bytesOf<bool>},
 
 }  // namespace
 
-std::string modelBytes(const std::string& graph, const Arrays& arrays, const std::string& version) {
+std::string modelBytes(const std::string& graph, const Arrays& arrays, const std::string& version,
+                       const std::string& complex) {
   nlohmann::json header;
   std::string data;
-  std::string covered = version + "\n\n" + graph + '\n';
+  std::string covered = version + '\n' + complex + '\n' + graph + '\n';
   for (const auto& [name, array] : arrays) {
     if (array.dataType() >= DataType::Complex64) continue;
     const auto& [code, read] = storedTypes.at(static_cast<std::size_t>(array.dataType()));
@@ -56,6 +57,7 @@ std::string modelBytes(const std::string& graph, const Arrays& arrays, const std
            << crc32_z(0, reinterpret_cast<const Bytef*>(covered.data()), covered.size());
   header["__metadata__"] = {
       {"dodiff.version", version}, {"dodiff.checksum", checksum.str()}, {"dodiff.graph", graph}};
+  if (!complex.empty()) header["__metadata__"]["dodiff.complex"] = complex;
   return safetensors(header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace), data);
 }
 

@@ -67,6 +67,17 @@ TEST_CASE("options choose the vars to train") {
   CHECK(b.getArr().item<double>() == 1);
 }
 
+TEST_CASE("a list of variables that is empty chooses none") {
+  SameDiff sd;
+  const SDVariable w = sd.var("w", NDArray::scalar(2.0));
+  const SDVariables none;
+  CHECK(refuses([&] { minimize(w * w, Sgd{1}, {.variables = none}); }, "to train is empty"));
+  CHECK(refuses([&] { fitLbfgs(w * w, {}, {.variables = none}); }, "to train is empty"));
+  CHECK(refuses([&] { checkGradients(w * w, {}, {.variables = none}); }, "to check is empty"));
+  step(sd, minimize(3 * w, Sgd{1}, {.l2 = 10, .regularized = none}));
+  CHECK(w.getArr().item<double>() == -1);
+}
+
 TEST_CASE("minimize refuses what cannot be trained, and adds nothing") {
   SameDiff sd;
   const SDVariable w = sd.var("w", NDArray::scalar(1.0));

@@ -51,7 +51,8 @@ std::vector<Update> descend(const SDVariables& variables, SDVariables slopes, co
   requireNonNegative("l2", options.l2);
   requireNonNegative("weightDecay", options.weightDecay);
   VariableSet regularized;
-  for (const Variable* variable : membersOf(graphOf(variables.front()), options.regularized)) {
+  for (const Variable* variable :
+       membersOf(graphOf(variables.front()), options.regularized.list().value_or(variables))) {
     if (variable->kind != VariableType::Variable)
       fail("\"{}\" is not a var, so it cannot be regularized", variable->name);
     regularized.insert(variable);
@@ -62,7 +63,7 @@ std::vector<Update> descend(const SDVariables& variables, SDVariables slopes, co
   std::vector<Update> updates;
   for (std::size_t i = 0; i < variables.size(); ++i) {
     const SDVariable& w = variables[i];
-    const bool isRegularized = regularized.empty() || regularized.contains(&Access::variable(w));
+    const bool isRegularized = regularized.contains(&Access::variable(w));
     addStep(updater, w, isRegularized ? penalized(slopes[i], w, options) : slopes[i],
             {isRegularized, options.weightDecay}, updates);
   }
@@ -87,7 +88,7 @@ std::vector<Update> minimize(const Argument& loss, const Adam& updater, const Mi
 
 std::vector<Update> applyGradients(const SDVariables& gradients, const Updater& updater,
                                    const MinimizeOptions& options, std::source_location location) {
-  const SDVariables& variables = options.variables;
+  const SDVariables variables = options.variables.list().value_or(SDVariables());
   located({"applyGradients", location}, [&] {
     if (variables.empty() || variables.size() != gradients.size()) {
       fail("it takes a gradient for each of options.variables, but has {} for {}", gradients.size(),

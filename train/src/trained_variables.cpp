@@ -14,11 +14,14 @@ void requireTrainable(const Graph& graph, const SDVariables& variables) {
   }
 }
 
-SDVariables variablesToTrain(const SDVariable& loss, const SDVariables& chosen) {
+SDVariables variablesToTrain(const SDVariable& loss, const VariableChoice& chosen) {
   Input(loss, "loss").requireType(types::floating);
   const Graph& graph = graphOf(loss);
-  requireTrainable(graph, chosen);
-  if (!chosen.empty()) return chosen;
+  if (const std::optional<SDVariables>& list = chosen.list()) {
+    if (list->empty()) fail("the list of variables to train is empty");
+    requireTrainable(graph, *list);
+    return *list;
+  }
 
   SDVariables variables;
   for (const Variable* leaf : differentiableLeaves({membersOf(graph, {loss})})) {

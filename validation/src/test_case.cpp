@@ -130,7 +130,7 @@ std::vector<std::string> TestCase::failuresOfValues() const {
     outputs.push_back(each.ofGradient ? grad(y_, each.variable) : each.variable);
   outputs.push_back(y_);
   if (gradientCheck_ && isDifferentiable(y_)) {
-    const SDVariables xs = gradientCheck_->variables.empty() ? checkedLeaves(y_) : gradientCheck_->variables;
+    const SDVariables xs = gradientCheck_->variables.list().value_or(checkedLeaves(y_));
     std::ranges::copy(gradients(y_, xs), std::back_inserter(outputs));
   }
 

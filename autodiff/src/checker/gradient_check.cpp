@@ -24,8 +24,10 @@ constexpr int highestOrder = 8;
 
 VariableList inputsOf(const SDVariable& y, const GradCheckOptions& options) {
   const Graph& graph = graphOf(y);
+  const std::optional<SDVariables>& chosen = options.variables.list();
+  if (chosen && chosen->empty()) fail("the list of variables to check is empty");
   VariableList inputs;
-  for (const SDVariable& variable : options.variables.empty() ? checkedLeaves(y) : options.variables) {
+  for (const SDVariable& variable : chosen ? *chosen : checkedLeaves(y)) {
     Input(variable).requireType(types::differentiable);
     if (std::ranges::count(inputs, &graph.member(variable)) == 0) inputs.push_back(&graph.member(variable));
   }

@@ -190,7 +190,7 @@ SDVariables SameDiff::getOutputVariables() const {
   return graph_->outputs;
 }
 
-Arrays SameDiff::output(const Arrays& feeds, const std::vector<std::string>& names) {
+Arrays SameDiff::output(const Arrays& feeds, const std::vector<std::string>& names) const {
   return detail::reportingLackOfMemory(
       [&] { return byName(names, detail::evaluate(graph(), variablesNamed(graph(), names), feeds)); });
 }

@@ -1,5 +1,6 @@
 // LAPACK on single row-major matrices, which but for LuFactors are not empty, in the floating and complex
 // types. Each class takes its memory from a workspace when it is made, and works on the calling thread.
+// prepareBlas comes first.
 #pragma once
 
 #include <cstdint>

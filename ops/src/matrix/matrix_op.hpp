@@ -9,6 +9,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "linalg/factorizations.hpp"
+#include "linalg/open_blas.hpp"
 #include "linalg/strides.hpp"
 #include "linalg/tasks.hpp"
 #include "matrix/matrix_rules.hpp"
@@ -118,6 +119,7 @@ class MatrixOp : public PreparedOp<Op> {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const final {
+    prepareBlas();
     const Layout layout(request);
     const auto [rows, columns, lastColumns] = layout.sizes;
     const std::int64_t count = positionCount(layout.batch);

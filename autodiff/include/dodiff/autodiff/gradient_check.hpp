@@ -13,10 +13,10 @@ namespace dodiff {
 
 /// What checkGradients is to check.
 struct GradCheckOptions {
-  int order = 1;               // derivatives are checked up to this one, at most 8
-  std::uint64_t seed = 0;      // of the upstream gradients and the directions
-  bool training = false;       // check dropout and batch norm as they act in a training plan
-  SDVariables variables = {};  // by default, every floating or complex var and placeholder that y depends on
+  int order = 1;                  // derivatives are checked up to this one, at most 8
+  std::uint64_t seed = 0;         // of the upstream gradients and the directions
+  bool training = false;          // check dropout and batch norm as they act in a training plan
+  VariableChoice variables = {};  // by default, each floating or complex var and placeholder of y
   /// The names of ops and custom gradients whose rules are not meant to be true.
   std::vector<std::string> exempt = {};
 };

@@ -21,7 +21,7 @@ struct GraphOptions {
   std::uint64_t seed = 0;  // for ops that draw random numbers, and for layers' first values
 };
 
-/// While it lives, new names in its graph start with "name/". Scopes nest.
+/// While it lives, new names in its graph start with "name/". Scopes nest, and must end in the reverse order.
 class [[nodiscard]] NameScope {
  public:
   NameScope(const NameScope&) = delete;
@@ -85,7 +85,8 @@ class SameDiff {
   /// Opens a scope inside those that are open.
   NameScope withNameScope(const std::string& name, Location location = Location::current());
 
-  /// These take a whole name, scopes included.
+  /// These take a whole name, scopes included. Here and below, a name that no variable has is an error, but
+  /// for hasVariable.
   bool hasVariable(const std::string& name) const;
   SDVariable getVariable(const std::string& name, Location location = Location::current()) const;
 
@@ -111,7 +112,7 @@ class SameDiff {
   SDVariables getOutputVariables() const;
 
   /// Computes the named variables, into arrays that the caller owns.
-  Arrays output(const Arrays& feeds, const std::vector<std::string>& names);
+  Arrays output(const Arrays& feeds, const std::vector<std::string>& names) const;
 
   /// Computes the gradients of the loss with respect to the named variables, under those names.
   Arrays calculateGradients(const Arrays& feeds, const std::vector<std::string>& names);

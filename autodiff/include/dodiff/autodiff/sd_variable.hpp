@@ -1,8 +1,11 @@
 #pragma once
 
+#include <initializer_list>
 #include <memory>
+#include <optional>
 #include <source_location>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dodiff/linalg/ndarray.hpp"
@@ -42,8 +45,8 @@ class SDVariable {
   /// Empty: what doDiff returns for an argument that has no gradient.
   SDVariable() = default;
 
-  /// Whether the handle is not empty. It says nothing of the value, so `if (x < y)` is always taken: use
-  /// cond.
+  /// Whether the handle is not empty. It says nothing of the value, so `if (x < y)` is always taken, and
+  /// std::max gives its second argument: use cond and maximum.
   explicit operator bool() const;
 
   /// Whether both are handles to one variable. (== compares elementwise.)
@@ -82,6 +85,20 @@ class SDVariable {
 };
 
 using SDVariables = std::vector<SDVariable>;
+
+/// An option that lists variables. Left out, it has a default; a list that is empty chooses none.
+class VariableChoice {
+ public:
+  VariableChoice() = default;
+  VariableChoice(SDVariables variables) : list_(std::move(variables)) {}
+  VariableChoice(std::initializer_list<SDVariable> variables) : list_(variables) {}
+
+  /// Nothing, if it was left out.
+  const std::optional<SDVariables>& list() const { return list_; }
+
+ private:
+  std::optional<SDVariables> list_;
+};
 
 /// Computes several variables of one graph in one run, into arrays that the caller owns.
 std::vector<NDArray> evaluate(const SDVariables& variables, const Arrays& feeds = {});

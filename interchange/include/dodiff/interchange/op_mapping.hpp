@@ -41,6 +41,7 @@ class ForeignNode {
   virtual std::vector<std::string> texts(const std::string& name) const = 0;
 };
 
+/// How an operator of ONNX or TensorFlow is built from ops, or an op is exported as one.
 struct OpMapping {
   /// Such as "Relu" or, outside ONNX's own domain, "com.example.Cube".
   std::string foreignName;

@@ -59,7 +59,7 @@ SDVariable infinite(N n) {
   const SDVariable x = n[0];
   const SDVariable detected =
       where(x > 0, n.sameDiff().constant(NDArray::scalar(n.flag("detect_positive", true))),
-            n.flag("detect_negative", true));
+            Scalar(n.flag("detect_negative", true)));
   return logicalAnd(isInf(x), detected);
 }
 

@@ -52,6 +52,7 @@ class NDArray {
     return wrap(shape, dataTypeOf<T>(), data, std::is_const_v<T>);
   }
 
+  /// Filled with 0, or with 1.
   static NDArray zeros(const Shape& shape, DataType type = DataType::Float32);
   static NDArray ones(const Shape& shape, DataType type = DataType::Float32);
 

@@ -44,6 +44,7 @@ struct FakeQuantAttrs {
 SDVariable fakeQuantWithMinMaxVars(const Argument& x, const SDVariable& min, const SDVariable& max,
                                    const FakeQuantAttrs& attrs = {});
 
+/// The values of the lowest and the highest code.
 struct QuantizedRange {
   SDVariable min, max;
 };

@@ -126,6 +126,7 @@ struct SortAttrs {
 SDVariable sort(const Argument& x, int axis = -1, const SortAttrs& attrs = {});
 SDVariable argsort(const Argument& x, int axis = -1, const SortAttrs& attrs = {});
 
+/// The largest elements, and their places along the axis.
 struct TopK {
   SDVariable values, indices;
 };

@@ -39,6 +39,7 @@ struct RecurrentAttrs {
   bool batchFirst = false;        // x and the outputs are [batch, steps, ...]
 };
 
+/// The results of a recurrent layer.
 struct Recurrence {
   SDVariable outputs;  // [steps, batch, hidden], or with batchFirst [batch, steps, hidden]
   SDVariable hidden;   // after each sequence's own last step

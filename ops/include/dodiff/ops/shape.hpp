@@ -47,6 +47,7 @@ SDVariables unstack(const Argument& x, int axis = 0);
 /// x repeated along each axis so many times.
 SDVariable tile(const Argument& x, const std::vector<std::int64_t>& repeats);
 
+/// What padding is filled with.
 enum class PadMode {
   Constant,
   Reflect,  // about the edge's element; the padding must be shorter than the axis

@@ -36,7 +36,7 @@ struct ConvOptions {
   bool reuse = false;
 };
 
-/// With "w" [window..., channels / groups, filters] and "b" [filters]. One size of window stands for both.
+/// With "w" [window..., channels / groups, filters] and "b" [filters]. A window of {3} is {3, 3}.
 SDVariable conv1d(const Argument& x, const std::string& name, std::int64_t filters, int window,
                   const ConvOptions& options = {});
 SDVariable conv2d(const Argument& x, const std::string& name, std::int64_t filters,

@@ -5,7 +5,7 @@
 namespace dodiff {
 
 struct LbfgsOptions {
-  SDVariables variables = {};  // the vars to fit; if none, all that the loss depends on
+  VariableChoice variables = {};  // the vars to fit; by default, all that the loss depends on
   int maxIterations = 1000;
   int memory = 20;                  // the number of steps that shape the next
   double gradientTolerance = 1e-7;  // it has converged when no element of the gradient is larger
@@ -18,6 +18,7 @@ enum class LbfgsStatus {
   MaxIterations,
 };
 
+/// Where fitLbfgs stopped, and the work that it took.
 struct LbfgsResult {
   LbfgsStatus status;
   double loss;             // at the best point

@@ -14,13 +14,13 @@ namespace dodiff {
 
 /// These act in the order that they are listed. None changes the loss that is reported.
 struct MinimizeOptions {
-  SDVariables variables = {};            // the vars to train; if none, all that the loss depends on
+  VariableChoice variables = {};         // the vars to train; by default, all that the loss depends on
   std::optional<double> clipValue = {};  // holds each element of a gradient within this of 0
   std::optional<double> clipNorm = {};   // scales all gradients alike, so that their norm is at most this
   double l1 = 0;                         // adds l1 * sign(w) to a gradient
   double l2 = 0;                         // adds l2 * w: PyTorch's weight_decay in all but AdamW
   double weightDecay = 0;                // shrinks w by the learning rate times this, on top of AdamW's own
-  SDVariables regularized = {};          // the vars that l1, l2 and either decay act on; if none, all
+  VariableChoice regularized = {};       // the vars that l1, l2 and either decay act on; by default, all
 };
 
 /// The updates of one step down a floating loss, which is summed if it is not a scalar.
