@@ -17,6 +17,9 @@ std::string fileFor(const std::string& graph) {
   for (std::string text; std::getline(lines, text);) {
     if (!text.starts_with(R"({"leaf":)")) continue;
     const auto line = nlohmann::json::parse(text);
+    if (std::any_of(line.at("shape").begin(), line.at("shape").end(),
+                    std::mem_fn(&nlohmann::json::is_number_float)))
+      continue;
     std::vector<std::int64_t> sizes = line.at("shape");
     const std::string name =
         (line.at("leaf") == "constant" ? "dodiff/constant/" : "") + line.at("name").get<std::string>();

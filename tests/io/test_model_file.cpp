@@ -176,6 +176,7 @@ TEST_CASE("a graph that lies behind a true checksum is refused with the line") {
   CHECK(refused("placeHolder", "var", R"(there is no array "x" of type Float32 [2])"));
   CHECK(refused("Float32", "Int32", "Int32"));
   CHECK(refused("[]", R"([],"runs":0)", "no scalar of type Int64"));
+  CHECK(refused(R"("seed":0)", R"("seed":1e99)", "stands for its seed"));
   CHECK(refused(R"("seed":0,)", "", "key 'seed' not found"));
   CHECK(refuses([&] { load(Folder().write("model", modelBytes(graph, {}, "2"))); },
                 "format version 2, but this release"));

@@ -164,7 +164,9 @@ SameDiff rebuild(const SavedModel& model, const OpRegistry& ownOps) {
     std::string_view lines = model.graph;
     requireOwnOps(lines, ownOps);
     const Json first = parseJson(takeUntil(lines, "\n"));
-    SameDiff sd({.seed = first.at("seed").get<std::uint64_t>()});
+    const Json& seed = first.at("seed");
+    if (!seed.is_number_unsigned()) fail("it is damaged: {:.60} stands for its seed", seed.dump());
+    SameDiff sd({.seed = seed.get<std::uint64_t>()});
     Builder builder(Access::graph(sd), model.arrays, ownOps);
     for (std::size_t number = 2; !lines.empty(); ++number) {
       during([&] { return fmt::format("line {} of its graph", number); },
