@@ -61,6 +61,13 @@ class Replacement {
 
 std::string extensionOf(const fs::path& path) { return lowerCase(path.extension().string()); }
 
+void refuseExtensions(const fs::path& path, std::string_view format,
+                      std::initializer_list<std::string_view> foreign) {
+  const std::string extension = extensionOf(path);
+  if (std::ranges::count(foreign, extension) > 0)
+    fail("its format is {}, so its name cannot end in {}", format, extension);
+}
+
 Descriptor::Descriptor(const fs::path& path, int flags, std::string_view purpose)
     : number_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
   if (number_ < 0) failTo(purpose);

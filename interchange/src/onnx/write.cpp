@@ -131,10 +131,7 @@ onnx::ModelProto modelOf(const SDVariables& outputs, const ExportOptions& option
 void exportOnnx(const SDVariables& outputs, const std::filesystem::path& path, const ExportOptions& options) {
   using namespace detail;
   withFile("exportOnnx", path, [&] {
-    const std::string extension = extensionOf(path);
-    for (const char* foreign : {".npy", ".npz", ".safetensors"}) {
-      if (extension == foreign) fail("it writes ONNX, so the name cannot end in {}", foreign);
-    }
+    refuseExtensions(path, "ONNX", {".npy", ".npz", ".safetensors"});
     const onnx::ModelProto model = interchange::modelOf(outputs, options);
     if (model.ByteSizeLong() > INT_MAX)
       fail("the model takes {} bytes, but a protocol buffer is limited to 2 GiB", model.ByteSizeLong());

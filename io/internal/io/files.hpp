@@ -22,6 +22,10 @@ decltype(auto) withFile(std::string_view function, const std::filesystem::path& 
 /// In lower case, with its dot.
 std::string extensionOf(const std::filesystem::path& path);
 
+/// Throws if the path ends in one of these, which would tell a reader that it is not in `format`.
+void refuseExtensions(const std::filesystem::path& path, std::string_view format,
+                      std::initializer_list<std::string_view> foreign);
+
 /// An open file descriptor.
 class Descriptor {
  public:

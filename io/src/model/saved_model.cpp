@@ -81,11 +81,7 @@ std::uint32_t crcOf(const Arrays& arrays, std::uint32_t sum) {
 }
 
 void writeModel(const SavedModel& model, const std::filesystem::path& path) {
-  const std::string extension = extensionOf(path);
-  for (const char* foreign : {".npy", ".npz", ".onnx", ".pb", ".pbtxt"}) {
-    if (extension == foreign)
-      fail("a saved model is a safetensors file, so its name cannot end in {}", foreign);
-  }
+  refuseExtensions(path, "safetensors", {".npy", ".npz", ".onnx", ".pb", ".pbtxt"});
   Metadata metadata = {{versionKey, std::to_string(formatVersion)}};
   Arrays arrays = model.arrays;
   Json complex = Json::array();
