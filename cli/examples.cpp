@@ -1,5 +1,7 @@
 #include "examples.hpp"
 
+#include <algorithm>
+
 #include "io/files.hpp"
 #include "io/listing.hpp"
 #include "linalg/shapes.hpp"

@@ -1,5 +1,6 @@
 #include "logits.hpp"
 
+#include <algorithm>
 #include <ranges>
 #include <set>
 

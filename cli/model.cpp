@@ -1,5 +1,7 @@
 #include "model.hpp"
 
+#include <algorithm>
+
 #include "dodiff/interchange.hpp"
 
 #include "autodiff/region.hpp"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fnmatch.h>
 #include <unistd.h>
 

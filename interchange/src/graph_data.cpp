@@ -1,5 +1,6 @@
 #include "graph_data.hpp"
 
+#include <algorithm>
 #include <queue>
 #include <ranges>
 #include <unordered_map>

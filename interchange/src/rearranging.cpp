@@ -1,5 +1,6 @@
 #include "rearranging.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "autodiff/build.hpp"

@@ -1,5 +1,6 @@
 #include "size.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "dodiff/autodiff/primitives.hpp"

@@ -1,5 +1,6 @@
 #include "dodiff/linalg/ndarray.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>

@@ -1,5 +1,7 @@
 #include "fuzz.hpp"
 
+#include <algorithm>
+
 #include "support/files.hpp"
 
 namespace dodiff::test {

@@ -1,5 +1,6 @@
 #include "hostile/mischief.hpp"
 
+#include <algorithm>
 #include <climits>
 #include <set>
 

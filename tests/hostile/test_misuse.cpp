@@ -1,5 +1,6 @@
 // Whatever is asked of the API, it does that or throws an Error. DODIFF_MISUSE_SEEDS=FIRST-END tries more.
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "hostile/mischief.hpp"

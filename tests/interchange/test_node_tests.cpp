@@ -1,5 +1,6 @@
 // ONNX's own tests of its operators, from Debian's libonnx-testdata.
 
+#include <algorithm>
 #include <iostream>
 #include <map>
 #include <regex>

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "support/files.hpp"
 #include "support/model_bytes.hpp"
 #include "support/named_arrays.hpp"

@@ -1,5 +1,6 @@
 // The list of ops in the manual against the registry, the headers and what the ops accept.
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <regex>

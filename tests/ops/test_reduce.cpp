@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "support/support.hpp"
 
 TEST_CASE("sum takes its axes in any form") {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "fixtures/fixture_file.hpp"
 #include "support/named_arrays.hpp"
 

@@ -109,6 +109,11 @@ Arrays Batches::read(std::int64_t batch, std::uint64_t seed) {
 
 }  // namespace detail
 
+DataSet::DataSet() = default;
+DataSet::DataSet(Arrays arrays) : arrays_(std::move(arrays)) {}
+DataSet::DataSet(std::initializer_list<Arrays::value_type> arrays) : arrays_(arrays) {}
+DataSet::DataSet(DataSource& source) : source_(&source) {}
+
 DataSplit splitData(const Arrays& data, double heldOutShare, std::uint64_t seed) {
   using namespace detail;
   return located({"splitData"}, [&] {

@@ -1,5 +1,6 @@
 #include "dodiff/train/initializers.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "dodiff/autodiff/primitives.hpp"

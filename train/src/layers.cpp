@@ -1,5 +1,7 @@
 #include "dodiff/train/layers.hpp"
 
+#include <algorithm>
+
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/broadcast/bias_add.hpp"
 #include "dodiff/ops/indexing.hpp"

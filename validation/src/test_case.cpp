@@ -77,6 +77,8 @@ bool isDifferentiable(const SDVariable& variable) { return types::differentiable
 
 }  // namespace
 
+TestCase::TestCase(const Argument& y) : y_(y), gradientCheck_(GradCheckOptions()) {}
+
 TestCase& TestCase::feed(const std::string& placeHolder, const NDArray& array) {
   feeds_[placeHolder] = array;
   return *this;
@@ -130,8 +132,8 @@ std::vector<std::string> TestCase::failuresOfValues() const {
     outputs.push_back(each.ofGradient ? grad(y_, each.variable) : each.variable);
   outputs.push_back(y_);
   if (gradientCheck_ && isDifferentiable(y_)) {
-    const SDVariables xs = gradientCheck_->variables.list().value_or(checkedLeaves(y_));
-    std::ranges::copy(gradients(y_, xs), std::back_inserter(outputs));
+    const std::optional<SDVariables>& chosen = gradientCheck_->variables.list();
+    std::ranges::copy(gradients(y_, chosen ? *chosen : checkedLeaves(y_)), std::back_inserter(outputs));
   }
 
   const std::vector<NDArray> references = evaluateReference(outputs, feeds_, {.training = training_});

@@ -19,23 +19,45 @@ std::vector<int> toInts(const std::vector<std::int64_t>& values) {
 }  // namespace dodiff::detail
 
 namespace dodiff {
-
-// In libstdc++ 12, the copy constructor of such a variant crashes if it runs out of memory.
-Attribute::Attribute(const Attribute& other)
-    : variant(std::visit([](const auto& value) { return variant(value); }, other)) {}
+namespace {
 
 template <class T>
-T attributeOf(const Attributes& attributes, const std::string& name) {
+T held(const Attributes& attributes, const std::string& name) {
   const auto found = attributes.find(name);
   if (found == attributes.end()) detail::fail("attribute \"{}\" is missing", name);
   if (!std::holds_alternative<T>(found->second)) detail::fail("attribute \"{}\" has the wrong type", name);
   return std::get<T>(found->second);
 }
 
-template bool attributeOf(const Attributes&, const std::string&);
-template std::int64_t attributeOf(const Attributes&, const std::string&);
-template double attributeOf(const Attributes&, const std::string&);
-template std::string attributeOf(const Attributes&, const std::string&);
-template std::vector<std::int64_t> attributeOf(const Attributes&, const std::string&);
+}  // namespace
+
+// In libstdc++ 12, the copy constructor of such a variant crashes if it runs out of memory.
+Attribute::Attribute(const Attribute& other)
+    : variant(std::visit([](const auto& value) { return variant(value); }, other)) {}
+
+template <>
+bool attributeOf(const Attributes& attributes, const std::string& name) {
+  return held<bool>(attributes, name);
+}
+
+template <>
+std::int64_t attributeOf(const Attributes& attributes, const std::string& name) {
+  return held<std::int64_t>(attributes, name);
+}
+
+template <>
+double attributeOf(const Attributes& attributes, const std::string& name) {
+  return held<double>(attributes, name);
+}
+
+template <>
+std::string attributeOf(const Attributes& attributes, const std::string& name) {
+  return held<std::string>(attributes, name);
+}
+
+template <>
+std::vector<std::int64_t> attributeOf(const Attributes& attributes, const std::string& name) {
+  return held<std::vector<std::int64_t>>(attributes, name);
+}
 
 }  // namespace dodiff

@@ -1,5 +1,7 @@
 #include "export/exporter.hpp"
 
+#include <algorithm>
+
 #include "linalg/array_access.hpp"
 
 namespace dodiff::detail::interchange {

@@ -1,5 +1,6 @@
 #include "export/prune.hpp"
 
+#include <algorithm>
 #include <ranges>
 #include <unordered_set>
 

@@ -1,4 +1,6 @@
 // Branches and loops, as If, Scan and Loop.
+#include <algorithm>
+
 #include "export/exporter.hpp"
 
 namespace dodiff::detail::interchange {

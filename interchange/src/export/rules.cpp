@@ -1,5 +1,7 @@
 #include "export/rules.hpp"
 
+#include <algorithm>
+
 #include "autodiff/graph.hpp"
 
 namespace dodiff::detail::interchange {

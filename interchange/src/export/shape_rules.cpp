@@ -1,4 +1,5 @@
 // The rules of ops that relabel or repeat elements, and of those that stand for sizes.
+#include <algorithm>
 #include <cmath>
 
 #include "export/rules.hpp"

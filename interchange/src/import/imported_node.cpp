@@ -1,5 +1,7 @@
 #include "import/imported_node.hpp"
 
+#include <algorithm>
+
 #include "autodiff/attributes.hpp"
 #include "import/importer.hpp"
 #include "io/listing.hpp"

@@ -1,5 +1,6 @@
 #include "import/importer.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <ranges>
 

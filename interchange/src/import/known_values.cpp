@@ -1,5 +1,7 @@
 #include "import/known_values.hpp"
 
+#include <algorithm>
+
 #include "autodiff/region.hpp"
 #include "import/size_rules.hpp"
 #include "linalg/array_access.hpp"

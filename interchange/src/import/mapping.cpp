@@ -1,5 +1,7 @@
 #include "import/mapping.hpp"
 
+#include <algorithm>
+
 #include "onnx/types.hpp"
 
 namespace dodiff {

@@ -1,6 +1,7 @@
 // The ops that models compute shapes with, on elements that are formulas.
 #include "import/size_rules.hpp"
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 

@@ -1,4 +1,5 @@
 // From an ONNX file to its nodes.
+#include <algorithm>
 #include <set>
 
 #include <google/protobuf/unknown_field_set.h>

@@ -1,5 +1,6 @@
 #include "onnx/tensor_reader.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "linalg/type_set.hpp"

@@ -1,5 +1,6 @@
 #include "onnx/types.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "linalg/fail.hpp"

@@ -1,5 +1,6 @@
 #include "dodiff/interchange/tensor_board.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <chrono>

@@ -1,5 +1,7 @@
 #include "tensorflow/graph_def.hpp"
 
+#include <algorithm>
+
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 

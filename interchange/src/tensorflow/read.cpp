@@ -1,4 +1,5 @@
 // From a GraphDef to its nodes. Output 0 of a node has the node's name, and output 1 is "name:1".
+#include <algorithm>
 #include <charconv>
 #include <set>
 

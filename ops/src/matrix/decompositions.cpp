@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/matrix.hpp"

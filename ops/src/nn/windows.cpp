@@ -1,5 +1,6 @@
 #include "nn/windows.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "dodiff/autodiff/primitives.hpp"

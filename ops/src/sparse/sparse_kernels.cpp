@@ -1,5 +1,6 @@
 #include "sparse/sparse_kernels.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>

@@ -35,6 +35,7 @@ struct Scanned {
   SDVariables outputs = {};
 };
 
+/// How scan goes through its sequences.
 struct ScanAttrs {
   std::int64_t length = -1;  // the number of steps; needed only if there is no sequence
   bool reverse = false;      // from the last element to the first; outputs stay in the sequences' order
@@ -45,6 +46,7 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
              const std::function<Scanned(const SDVariables& carry, const SDVariables& elements)>& step,
              const ScanAttrs& attrs = {}, std::source_location location = std::source_location::current());
 
+/// The bound on a whileLoop.
 struct WhileAttrs {
   /// Needed for gradients, whose workspace it sizes. Reaching it with the condition still true is an error.
   std::optional<std::int64_t> maxIterations = {};

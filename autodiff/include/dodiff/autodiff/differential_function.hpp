@@ -32,11 +32,23 @@ struct Attribute : std::variant<bool, std::int64_t, double, std::string, std::ve
   Attribute& operator=(Attribute&&) noexcept = default;
   ~Attribute() = default;
 };
+
+/// By name.
 using Attributes = std::map<std::string, Attribute>;
 
 /// For a factory. T is one of Attribute's alternatives. Throws Error if the attribute is missing or is no T.
 template <class T>
-T attributeOf(const Attributes& attributes, const std::string& name);
+T attributeOf(const Attributes& attributes, const std::string& name) = delete;
+template <>
+bool attributeOf(const Attributes& attributes, const std::string& name);
+template <>
+std::int64_t attributeOf(const Attributes& attributes, const std::string& name);
+template <>
+double attributeOf(const Attributes& attributes, const std::string& name);
+template <>
+std::string attributeOf(const Attributes& attributes, const std::string& name);
+template <>
+std::vector<std::int64_t> attributeOf(const Attributes& attributes, const std::string& name);
 
 /// A node of the graph. An op of your own overrides opName, calculateOutputTypes, forward and doDiff, and
 /// is added with SameDiff::addOp. A plan calls its forward on every run: it is never folded or merged.

@@ -81,7 +81,7 @@ class Plan {
   SDVariable newest_;  // of those that it computes, which a call that fails may take back
 };
 
-/// Of evaluateReference.
+/// How evaluateReference runs the graph.
 struct ReferenceOptions {
   bool training = false;  // as in PlanSpec, but nothing is tracked
 };

@@ -84,6 +84,7 @@ class SDVariable {
   std::weak_ptr<detail::Variable> variable_;
 };
 
+/// A list of handles.
 using SDVariables = std::vector<SDVariable>;
 
 /// An option that lists variables. Left out, it has a default; a list that is empty chooses none.

@@ -6,6 +6,7 @@
 
 namespace dodiff {
 
+/// Which axis has the channels, for BiasAdd.
 struct BiasAddAttrs {
   DataFormat dataFormat = DataFormat::NHWC;
 };

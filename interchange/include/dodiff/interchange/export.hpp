@@ -6,6 +6,7 @@
 
 namespace dodiff {
 
+/// What exportOnnx needs beside the graph.
 struct ExportOptions {
   OpMappings mappings = {};  // for ops of your own
   /// The ONNX file that the graph came from, to keep its metadata, its names for open sizes, and the inputs

@@ -6,6 +6,7 @@
 
 namespace dodiff {
 
+/// What to import of a model, and for which inputs.
 struct ImportOptions {
   /// Values for some inputs, by name. Each fixes its input's shape. An input that decides a shape, an
   /// attribute or a branch becomes a constant; the others stay placeholders.

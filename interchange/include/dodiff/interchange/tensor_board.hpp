@@ -6,6 +6,7 @@
 
 namespace dodiff {
 
+/// What tensorBoard writes beside the history.
 struct TensorBoardOptions {
   std::int64_t everySteps = 10;  // how often "batch/loss" is written; 0 for never
   bool histograms = true;        // of the vars, after each epoch

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "autodiff/rule_ops.hpp"
 #include "onnx/ops/families.hpp"
 #include "onnx/ops/sliding.hpp"

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "autodiff/rule_ops.hpp"

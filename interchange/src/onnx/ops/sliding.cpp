@@ -1,5 +1,7 @@
 #include "onnx/ops/sliding.hpp"
 
+#include <algorithm>
+
 #include "autodiff/attributes.hpp"
 #include "rearranging.hpp"
 

@@ -1,4 +1,6 @@
 // The layers of networks.
+#include <algorithm>
+
 #include "interpolation.hpp"
 #include "tensorflow/ops/families.hpp"
 

@@ -10,6 +10,7 @@
 
 namespace dodiff {
 
+/// How much of a file loadArrays reads.
 struct LoadArraysOptions {
   std::vector<std::string> names = {};             // the arrays to read; if none, all
   std::int64_t maxBytes = std::int64_t{16} << 30;  // of memory for them all; more is refused
@@ -22,6 +23,7 @@ Arrays loadArrays(const std::filesystem::path& path, const LoadArraysOptions& op
 /// The same for a file that holds one array.
 NDArray loadArray(const std::filesystem::path& path, const LoadArraysOptions& options = {});
 
+/// How saveArrays stores the arrays.
 struct SaveArraysOptions {
   bool compress = false;  // a .npz file
 };

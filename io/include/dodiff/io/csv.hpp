@@ -25,11 +25,13 @@ struct CsvOptions {
   std::string encoding = "UTF-8";              // or another of iconv's, such as "UTF-16" or "WINDOWS-1252"
 };
 
+/// How a table's cells become numbers.
 struct NumberOptions {
   DataType dataType = DataType::Float32;
   std::optional<double> missing = {};  // stands for cells that are empty, NA or NaN, which are else errors
 };
 
+/// How a column's texts are numbered.
 struct ClassOptions {
   /// Those of another table, to number them alike; by default those found.
   std::vector<std::string> names = {};

@@ -13,6 +13,7 @@ namespace dodiff {
 /// Copies of the weights, by name.
 Arrays getWeights(const SameDiff& sd);
 
+/// The mismatches of names that are no error.
 struct WeightsOptions {
   bool allowMissing = false;  // weights with no array keep their values
   bool allowExtra = false;    // arrays that name no weight are left out

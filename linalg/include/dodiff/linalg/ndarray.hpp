@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
@@ -122,7 +121,7 @@ class NDArray {
   template <class T, class Range>
   static NDArray copyOf(const Shape& shape, const Range& source) {
     NDArray array = toHold(shape, dataTypeOf<T>(), source.size());
-    std::copy(source.begin(), source.end(), array.values<T>().begin());
+    std::uninitialized_copy(source.begin(), source.end(), array.values<T>().data());
     return array;
   }
 

@@ -11,6 +11,7 @@
 
 namespace dodiff {
 
+/// How a convolution's window moves over x.
 struct ConvAttrs {
   std::vector<int> strides = {1};
   std::vector<int> dilations = {1};
@@ -25,6 +26,7 @@ struct ConvAttrs {
 SDVariable conv1d(const Argument& x, const SDVariable& filter, const ConvAttrs& attrs = {});
 SDVariable conv2d(const Argument& x, const SDVariable& filter, const ConvAttrs& attrs = {});
 
+/// Those of the convolution that is transposed.
 struct ConvTransposeAttrs {
   std::vector<int> strides = {1};
   std::vector<int> dilations = {1};
@@ -41,6 +43,7 @@ struct ConvTransposeAttrs {
 SDVariable convTranspose1d(const Argument& x, const SDVariable& filter, const ConvTransposeAttrs& attrs = {});
 SDVariable convTranspose2d(const Argument& x, const SDVariable& filter, const ConvTransposeAttrs& attrs = {});
 
+/// How a pooling window moves over x.
 struct PoolAttrs {
   std::vector<int> strides = {};  // by default the window
   std::vector<int> dilations = {1};
@@ -58,6 +61,7 @@ SDVariable maxPool2d(const Argument& x, const std::vector<int>& window, const Po
 SDVariable avgPool1d(const Argument& x, int window, const PoolAttrs& attrs = {});
 SDVariable avgPool2d(const Argument& x, const std::vector<int>& window, const PoolAttrs& attrs = {});
 
+/// Which axes are the spatial ones, for upsampling.
 struct UpsampleAttrs {
   DataFormat dataFormat = DataFormat::NHWC;
 };

@@ -15,6 +15,7 @@ enum class LossReduction {
   MeanByNonzeroWeight,  // their sum over the number of weights that are not 0, or 0 if there is none
 };
 
+/// How the elements' losses are weighted and combined.
 struct LossAttrs {
   SDVariable weights = {};  // broadcast to the losses; a weight of 0 excuses a loss that is NaN or infinite
   LossReduction reduction = LossReduction::Mean;
@@ -24,6 +25,7 @@ struct LossAttrs {
 SDVariable squaredError(const Argument& predictions, const SDVariable& labels, const LossAttrs& attrs = {});
 SDVariable absoluteError(const Argument& predictions, const SDVariable& labels, const LossAttrs& attrs = {});
 
+/// LossAttrs, and the error at which huberLoss turns linear.
 struct HuberAttrs {
   SDVariable weights = {};
   LossReduction reduction = LossReduction::Mean;

@@ -40,6 +40,7 @@ SDVariable trace(const Argument& x);
 SDVariable solve(const Argument& a, const SDVariable& b);
 SDVariable inverse(const Argument& a);
 
+/// How triangularSolve reads its matrix.
 struct TriangularSolveAttrs {
   bool lower = true;          // the triangle of a that is read
   bool adjoint = false;       // solve with its conjugate transpose

@@ -37,6 +37,7 @@ SDVariable softplus(const Argument& x);
 /// x * sigmoid(x), also called SiLU.
 SDVariable swish(const Argument& x);
 
+/// Which form of gelu to compute.
 struct GeluAttrs {
   bool approximate = false;  // by tanh
 };

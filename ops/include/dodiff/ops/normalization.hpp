@@ -6,6 +6,7 @@
 
 namespace dodiff {
 
+/// What layerNorm and rmsNorm normalise, and what they add under the root.
 struct LayerNormAttrs {
   double epsilon = 1e-5;
   int axis = -1;  // this and all later axes are normalised together, and are the shape of the gain and bias
@@ -18,6 +19,7 @@ SDVariable layerNorm(const Argument& x, const SDVariable& gain, const SDVariable
 /// x over its root mean square, without centring.
 SDVariable rmsNorm(const Argument& x, const SDVariable& gain, const LayerNormAttrs& attrs = {});
 
+/// What groupNorm adds to the variance, and where it finds the channels.
 struct GroupNormAttrs {
   double epsilon = 1e-5;
   DataFormat dataFormat = DataFormat::NHWC;
@@ -27,6 +29,7 @@ struct GroupNormAttrs {
 SDVariable groupNorm(const Argument& x, int groups, const SDVariable& gain, const SDVariable& bias,
                      const GroupNormAttrs& attrs = {});
 
+/// Which statistics batchNorm uses, and how it tracks them.
 struct BatchNormAttrs {
   double epsilon = 1e-5;
   double momentum = 0.1;  // the weight of a batch in the running statistics, as in PyTorch

@@ -20,6 +20,7 @@ enum class QuantizeMode {
   Scaled,       // 0 to code 0, and no end beyond the codes
 };
 
+/// How a range is mapped to codes.
 struct QuantizeAttrs {
   QuantizeMode mode = QuantizeMode::MinCombined;
   bool narrowRange = false;  // with Scaled, leave the lowest code unused
@@ -34,6 +35,7 @@ Quantized quantize(const Argument& x, const SDVariable& minRange, const SDVariab
 SDVariable dequantize(const Argument& codes, const SDVariable& minRange, const SDVariable& maxRange,
                       const QuantizeAttrs& attrs = {});
 
+/// The codes to round to: 2^bits of them, less the lowest with narrowRange.
 struct FakeQuantAttrs {
   int bits = 8;
   bool narrowRange = false;

@@ -8,11 +8,13 @@
 
 namespace dodiff {
 
+/// The range of randomUniform.
 struct UniformAttrs {
   double low = 0;
   double high = 1;  // never drawn
 };
 
+/// The distribution of randomNormal.
 struct NormalAttrs {
   double mean = 0;
   double stddev = 1;

@@ -8,6 +8,7 @@
 
 namespace dodiff {
 
+/// The shape of a reduction's result.
 struct ReduceAttrs {
   bool keepDims = false;  // leave the reduced axes, with size 1
 };
@@ -91,6 +92,7 @@ SDVariable norm2(const Argument& x, const Axes& axes, const ReduceAttrs& attrs =
 SDVariable logSumExp(const Argument& x);
 SDVariable logSumExp(const Argument& x, const Axes& axes, const ReduceAttrs& attrs = {});
 
+/// ReduceAttrs, and the divisor of a variance.
 struct VarianceAttrs {
   bool keepDims = false;
   double correction = 0;  // the divisor is the count less this: 1 for the unbiased estimate
@@ -109,6 +111,7 @@ SDVariable argmax(const Argument& x, int axis, const ReduceAttrs& attrs = {});
 SDVariable argmin(const Argument& x);
 SDVariable argmin(const Argument& x, int axis, const ReduceAttrs& attrs = {});
 
+/// Which elements a running sum or product takes in.
 struct CumulativeAttrs {
   bool exclusive = false;  // each result leaves out the element at its own place
   bool reverse = false;    // from the last element to the first
@@ -118,6 +121,7 @@ struct CumulativeAttrs {
 SDVariable cumsum(const Argument& x, int axis, const CumulativeAttrs& attrs = {});
 SDVariable cumprod(const Argument& x, int axis, const CumulativeAttrs& attrs = {});
 
+/// The order of sort and argsort.
 struct SortAttrs {
   bool descending = false;
 };

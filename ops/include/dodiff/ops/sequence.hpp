@@ -7,6 +7,7 @@
 
 namespace dodiff {
 
+/// Which keys a query sees, and how they are weighted.
 struct AttentionAttrs {
   /// Broadcasts to [..., queries, keys]. A Bool one is true where allowed, and any other is added to the
   /// scores.
@@ -31,6 +32,7 @@ struct RecurrentWeights {
   SDVariable recurrentBias = {};  // the same; a GRU's reset gate applies after it
 };
 
+/// Where a recurrence starts, and how it goes through x.
 struct RecurrentAttrs {
   SDVariable initialHidden = {};  // [batch, hidden]; by default zeros
   SDVariable initialCell = {};    // for an LSTM

@@ -54,6 +54,7 @@ enum class PadMode {
   Edge,
 };
 
+/// What pad fills with. The value is for PadMode::Constant.
 struct PadAttrs {
   PadMode mode = PadMode::Constant;
   Scalar value = 0;

@@ -10,6 +10,7 @@
 
 namespace dodiff {
 
+/// How much each row counts in accuracy.
 struct AccuracyAttrs {
   SDVariable weights = {};  // of the rows, to which they broadcast: 0 for padding
 };
@@ -34,6 +35,7 @@ struct Evaluation {
   std::vector<std::string> classNames = {};
 };
 
+/// How evaluateClasses reads predictions and labels.
 struct EvaluationOptions {
   std::vector<std::string> classNames = {};       // by default their numbers
   double threshold = 0.5;                         // a single probability above this predicts class 1

@@ -5,7 +5,6 @@
 #include <map>
 #include <source_location>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "dodiff/train/data_source.hpp"
@@ -19,10 +18,10 @@ namespace dodiff {
 class DataSet {
  public:
   /// None.
-  DataSet() = default;
-  DataSet(Arrays arrays) : arrays_(std::move(arrays)) {}
-  DataSet(std::initializer_list<Arrays::value_type> arrays) : arrays_(arrays) {}
-  DataSet(DataSource& source) : source_(&source) {}
+  DataSet();
+  DataSet(Arrays arrays);
+  DataSet(std::initializer_list<Arrays::value_type> arrays);
+  DataSet(DataSource& source);
 
   const Arrays& arrays() const { return arrays_; }
   DataSource* source() const { return source_; }
@@ -43,7 +42,7 @@ DataSplit splitData(const Arrays& data, double heldOutShare, std::uint64_t seed 
 /// What fit is to lower, and how.
 struct TrainingConfig {
   SDVariable loss = {};  // best a mean over the batch, since it is summed; by default the graph's losses
-  Updater updater = Adam{};
+  Updater updater = {};  // by default Adam
   MinimizeOptions minimize = {};
   std::int64_t epochs = 1;
   std::int64_t batchSize = 32;
@@ -52,8 +51,8 @@ struct TrainingConfig {
   std::uint64_t seed = 0;  // of the shuffles, and of a source's batches
   Arrays feeds = {};       // the same in every batch
   DataSet validation = {};
-  std::map<std::string, SDVariable> metrics =
-      {};  // the history has each one's mean, with batches weighted by their examples
+  /// The history has each one's mean, with batches weighted by their examples.
+  std::map<std::string, SDVariable> metrics = {};
   std::vector<Listener> listeners = {};
   bool training = true;  // as in PlanSpec; without it, running statistics are used and stay as they are
 };
@@ -63,11 +62,12 @@ struct TrainingConfig {
 History fit(SameDiff& sd, const DataSet& data, const TrainingConfig& config,
             std::source_location location = std::source_location::current());
 
+/// How predict makes its batches, and joins their results.
 struct PredictOptions {
   std::int64_t batchSize = 256;
   Arrays feeds = {};  // the same in every batch
-  std::optional<Scalar> padWith =
-      {};  // if batches differ in their other axes, this fills each to the longest
+  /// If batches differ in their other axes, this fills each to the longest.
+  std::optional<Scalar> padWith = {};
 };
 
 /// y for all the examples, in their order, computed a batch at a time. Its first axis is the batch's.

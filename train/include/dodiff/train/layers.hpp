@@ -14,6 +14,7 @@
 
 namespace dodiff::layers {
 
+/// Whether a dense layer has a "b", and how its "w" starts.
 struct DenseOptions {
   bool bias = true;
   Initializer initializer = initializers::xavierUniform();
@@ -24,6 +25,7 @@ struct DenseOptions {
 SDVariable dense(const Argument& x, const std::string& name, std::int64_t units,
                  const DenseOptions& options = {});
 
+/// ConvAttrs, and then DenseOptions.
 struct ConvOptions {
   std::vector<int> strides = {1};
   std::vector<int> dilations = {1};
@@ -42,6 +44,7 @@ SDVariable conv1d(const Argument& x, const std::string& name, std::int64_t filte
 SDVariable conv2d(const Argument& x, const std::string& name, std::int64_t filters,
                   const std::vector<int>& window, const ConvOptions& options = {});
 
+/// The type of an embedding's table, and how it starts.
 struct EmbeddingOptions {
   DataType dataType = DataType::Float32;
   Initializer initializer = initializers::normal(0.02);
@@ -52,18 +55,21 @@ struct EmbeddingOptions {
 SDVariable embedding(const Argument& ids, const std::string& name, std::int64_t count, std::int64_t width,
                      const EmbeddingOptions& options = {});
 
+/// LayerNormAttrs, for a layer.
 struct LayerNormOptions {
   double epsilon = 1e-5;
   int axis = -1;
   bool reuse = false;
 };
 
+/// GroupNormAttrs, for a layer.
 struct GroupNormOptions {
   double epsilon = 1e-5;
   DataFormat dataFormat = DataFormat::NHWC;
   bool reuse = false;
 };
 
+/// BatchNormAttrs, for a layer.
 struct BatchNormOptions {
   double epsilon = 1e-5;
   double momentum = 0.1;
@@ -80,6 +86,7 @@ SDVariable groupNorm(const Argument& x, const std::string& name, int groups,
                      const GroupNormOptions& options = {});
 SDVariable batchNorm(const Argument& x, const std::string& name, const BatchNormOptions& options = {});
 
+/// RecurrentAttrs, and how "input" and "recurrent" start.
 struct RecurrentOptions {
   SDVariable initialHidden = {};
   SDVariable initialCell = {};
@@ -98,6 +105,7 @@ Recurrence lstm(const Argument& x, const std::string& name, std::int64_t hidden,
 Recurrence gru(const Argument& x, const std::string& name, std::int64_t hidden,
                const RecurrentOptions& options = {});
 
+/// What multiHeadAttention attends to, and then the DenseOptions of its four layers.
 struct AttentionOptions {
   SDVariable context = {};  // [batch, keys, any width], which gives the keys and values; by default x
   SDVariable mask = {};     // broadcasts to [batch, heads, queries, keys], as in attention

@@ -4,6 +4,7 @@
 
 namespace dodiff {
 
+/// What fitLbfgs fits, and when it stops.
 struct LbfgsOptions {
   VariableChoice variables = {};  // the vars to fit; by default, all that the loss depends on
   int maxIterations = 1000;

@@ -89,6 +89,7 @@ using Listener = std::shared_ptr<TrainingListener>;
 Listener progressBar();
 Listener progressBar(std::ostream& stream);
 
+/// What earlyStopping watches, and how long it waits.
 struct EarlyStoppingOptions {
   std::string monitor = "validation/loss";  // a curve of the history
   std::optional<bool> maximize = {};        // needed for any curve but a loss: true for an accuracy
@@ -100,6 +101,7 @@ struct EarlyStoppingOptions {
 /// Stops when a curve no longer improves.
 Listener earlyStopping(const EarlyStoppingOptions& options = {});
 
+/// When checkpoints are written, and whether one is taken up.
 struct CheckpointOptions {
   std::optional<std::int64_t> everySteps = {};  // as well as after each epoch, and when stopped
   bool resume = true;                           // from the file, if it exists; else it is overwritten

@@ -19,7 +19,7 @@ namespace dodiff {
 /// graph must give the same bits.
 class TestCase {
  public:
-  explicit TestCase(const Argument& y) : y_(y) {}
+  explicit TestCase(const Argument& y);
 
   /// Adds to the feeds of every check.
   TestCase& feed(const std::string& placeHolder, const NDArray& array);
@@ -60,7 +60,7 @@ class TestCase {
   Argument y_;
   Arrays feeds_;
   std::vector<Expectation> expectations_;
-  std::optional<GradCheckOptions> gradientCheck_ = GradCheckOptions();
+  std::optional<GradCheckOptions> gradientCheck_;
   bool training_ = false;
   std::optional<OpRegistry> ownOps_;
 };
