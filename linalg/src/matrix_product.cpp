@@ -81,12 +81,9 @@ void multiplyAt(GemmFunction multiply, const Gemm& gemm, const Odometer& at, std
            static_cast<std::byte*>(c) + at.offset(2) * size);
 }
 
-/// OpenBLAS packs both factors, which pays only if each is used this often.
-bool suitsTiles(DataType type, const Gemm& gemm) {
-  constexpr std::int64_t largeSide = 512;
-  return types::floating.has(type) && gemm.depth != 0 &&
-         (gemm.packedB || std::min({gemm.rows, gemm.columns, gemm.depth}) < largeSide);
-}
+/// Large products too: OpenBLAS is no faster, and falls back to SSE3 on a processor that is newer than
+/// itself.
+bool suitsTiles(DataType type, const Gemm& gemm) { return types::floating.has(type) && gemm.depth != 0; }
 
 /// Columns are cut between panels, unless they are all in one and not yet packed.
 std::int64_t columnUnit(DataType type, const Gemm& gemm) {

@@ -108,6 +108,14 @@ TEST_CASE("under a memory cap, what does not fit is an Error, and training goes 
   CHECK(model.loss.eval(model.feeds).item<float>() < loss.item<float>());
 }
 
+TEST_CASE("a large real product needs no buffer of OpenBLAS's") {
+  const ThreadCount count(1);
+  SameDiff sd;
+  const SDVariable ones = sd.var("a", NDArray::ones({512, 512}));
+  const MemoryCap cap(64 << 20);
+  CHECK(equal(matmul(ones, ones).eval(), (512 * ones).eval()));
+}
+
 TEST_CASE("under a memory cap, OpenBLAS is refused or takes turns, and does not hang") {
   const ThreadCount count(2);
   SameDiff sd;
