@@ -1,4 +1,4 @@
-# The files by which CMake and pkg-config find the installed libraries. They hold wherever the prefix is moved.
+# The files by which CMake and pkg-config find the installed libraries, wherever a prefix other than /usr is moved.
 include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/ TYPE INCLUDE)
@@ -12,7 +12,15 @@ install(FILES ${PROJECT_BINARY_DIR}/dodiffConfig.cmake ${PROJECT_BINARY_DIR}/dod
 
 # dodiff_pkg_config(<name> <description> <requirement> <flags for what a static library needs>)
 function(dodiff_pkg_config name description requires needs)
-  file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+    # Only by these names does pkg-config know the system's folders, and keep them from preceding the user's.
+    set(libdir ${CMAKE_INSTALL_FULL_LIBDIR})
+    set(includedir ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  else()
+    file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+    set(libdir "\${pcfiledir}/..")
+    set(includedir "\${pcfiledir}/${to_headers}")
+  endif()
   string(REPLACE - _ library ${name})
   if(BUILD_SHARED_LIBS)
     set(needs "")

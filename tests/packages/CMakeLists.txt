@@ -1,6 +1,6 @@
 add_test(NAME "outside programs use the installed package"
   COMMAND ${CMAKE_COMMAND} -DBINARY_DIR=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/work
-    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_install.cmake)
+    -DINTERCHANGE=${DODIFF_INTERCHANGE} -DPROGRAM=${DODIFF_PROGRAM} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_install.cmake)
 
 # That test builds them. This target is for the warnings and the linter.
 file(GLOB programs CONFIGURE_DEPENDS train_network.cpp ../compatibility/*.cpp)
