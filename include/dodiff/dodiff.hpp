@@ -2,6 +2,10 @@
 // <dodiff/catch2.hpp>.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "dodiff needs C++20: compile with -std=c++20"
+#endif
+
 #include "dodiff/autodiff/argument.hpp"
 #include "dodiff/autodiff/control_flow.hpp"
 #include "dodiff/autodiff/differential_function.hpp"
