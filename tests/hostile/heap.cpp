@@ -29,6 +29,15 @@ extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::si
   }
 }
 
+#ifdef __SANITIZE_THREAD__  // which does not call the hook for aligned allocations
+extern "C" int __interceptor_posix_memalign(void**, std::size_t, std::size_t);
+
+extern "C" int posix_memalign(void** memory, std::size_t alignment, std::size_t size) noexcept {
+  ++allocations;
+  return __interceptor_posix_memalign(memory, alignment, size);
+}
+#endif
+
 std::size_t dodiff::test::heapBytes() { return __sanitizer_get_current_allocated_bytes(); }
 
 #else
