@@ -12,6 +12,7 @@ dodiff_module(autodiff AFTER linalg
     graph/differential_function.cpp
     graph/freezing.cpp
     graph/graph.cpp
+    graph/graph_mutex.cpp
     graph/graphviz.cpp
     graph/op_registry.cpp
     graph/prepared_op.cpp
@@ -44,8 +45,10 @@ dodiff_module(autodiff AFTER linalg
     primitives/cast.cpp
     primitives/chain.cpp
     primitives/elementwise.cpp
+    primitives/required.cpp
     primitives/run_context.cpp
     primitives/shared_kernels.cpp
+    primitives/term_count.cpp
     primitives/views.cpp
     regions/body.cpp
     regions/branch.cpp
@@ -56,9 +59,13 @@ dodiff_module(autodiff AFTER linalg
     regions/scan_op.cpp
     regions/subroutine.cpp
     regions/tracer.cpp
+    regions/trial.cpp
     regions/while_loop.cpp
     registry.cpp
+    sweep/chance_zeros.cpp
     sweep/gradients.cpp
     sweep/jacobian.cpp
     sweep/jvp.cpp
-    sweep/sweep.cpp)
+    sweep/linearity.cpp
+    sweep/sweep.cpp
+    sweep/unlisted_inputs.cpp)

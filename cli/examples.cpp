@@ -39,7 +39,7 @@ Examples readArrays(const SameDiff& model, const SDVariables& inputs, const Trai
   Examples examples{feedsFor(model, arrays)};
   Names others;
   for (const auto& [name, array] : arrays) {
-    if (!inputNamed(model, name)) others.push_back(name);
+    if (inputNamed(model, name).empty()) others.push_back(name);
   }
   for (const SDVariable& input : inputs) {
     if (!examples.inputs.contains(input.name()))

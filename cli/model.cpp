@@ -42,7 +42,8 @@ SameDiff openOwn(const ModelSource& source, const Arrays& inputs) {
   SameDiff model = load(source.path);
   for (const auto& [name, array] : inputs) {
     // One that a conversion has made a constant may still be given.
-    if (!inputNamed(model, name) && !model.hasVariable(name)) fail("the model has no input named {:?}", name);
+    if (inputNamed(model, name).empty() && !model.hasVariable(name))
+      fail("the model has no input named {:?}", name);
   }
   SDVariables outputs;
   for (const std::string& name : source.outputs) outputs.push_back(model.getVariable(name, {}));
@@ -115,7 +116,7 @@ SDVariable inputNamed(const SameDiff& model, const std::string& name) {
 Arrays feedsFor(const SameDiff& model, const Arrays& arrays) {
   Arrays feeds;
   for (const auto& [name, array] : arrays) {
-    if (const SDVariable input = inputNamed(model, name))
+    if (const SDVariable input = inputNamed(model, name); !input.empty())
       feeds[input.name()] = interchange::convertedTo(array, input.dataType());
   }
   return feeds;

@@ -12,7 +12,7 @@ std::map<std::string, SDVariable> gradientsOf(SameDiff& model, const Arrays& inp
   Names names;
   SDVariables xs;
   const auto add = [&](const std::string& name, const SDVariable& x) {
-    if (!x || !detail::types::floating.has(x.dataType())) return;
+    if (x.empty() || !detail::types::floating.has(x.dataType())) return;
     names.push_back("grad/" + name);
     xs.push_back(x);
   };

@@ -9,7 +9,6 @@ dodiff_module(ops AFTER autodiff
     math/logic.cpp
     math/moving_average.cpp
     math/ordering.cpp
-    math/required.cpp
     math/rounding.cpp
     math/special.cpp
     math/trigonometric.cpp

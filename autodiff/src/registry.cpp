@@ -11,8 +11,11 @@ void registerPrimitives(OpRegistry& registry) {
   registerChain(registry);
   registerCustomGradient(registry);
   registerJacobian(registry);
+  registerRequire(registry);
   registerRunContext(registry);
   registerScan(registry);
+  registerTermCount(registry);
+  registerTrial(registry);
   registerViews(registry);
   registerWhileLoop(registry);
 }

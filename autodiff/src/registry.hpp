@@ -11,8 +11,11 @@ void registerCast(OpRegistry& registry);
 void registerChain(OpRegistry& registry);
 void registerCustomGradient(OpRegistry& registry);
 void registerJacobian(OpRegistry& registry);
+void registerRequire(OpRegistry& registry);
 void registerRunContext(OpRegistry& registry);
 void registerScan(OpRegistry& registry);
+void registerTermCount(OpRegistry& registry);
+void registerTrial(OpRegistry& registry);
 void registerViews(OpRegistry& registry);
 void registerWhileLoop(OpRegistry& registry);
 

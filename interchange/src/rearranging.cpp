@@ -127,7 +127,7 @@ SDVariable padded(In x, int axis, const Size& before, const Size& after, Margin 
   const auto block = [&](const Size& width) {
     Sizes sizes = sizesOf(x);
     sizes[axis] = width;
-    return broadcastToSizes(fill ? fill : scalarLike(x, 0), sizes);
+    return broadcastToSizes(!fill.empty() ? fill : scalarLike(x, 0), sizes);
   };
   SDVariables parts = {x};
   if (!before.is(0)) parts.insert(parts.begin(), block(before));

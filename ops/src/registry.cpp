@@ -27,7 +27,6 @@ void registerCatalogue(OpRegistry& registry) {
   registerPooling(registry);
   registerQuantizedMaxPool(registry);
   registerRandom(registry);
-  registerRequire(registry);
   registerRounding(registry);
   registerSampledProduct(registry);
   registerScatter(registry);

@@ -27,7 +27,6 @@ void registerPermute(OpRegistry& registry);
 void registerPooling(OpRegistry& registry);
 void registerQuantizedMaxPool(OpRegistry& registry);
 void registerRandom(OpRegistry& registry);
-void registerRequire(OpRegistry& registry);
 void registerRounding(OpRegistry& registry);
 void registerSampledProduct(OpRegistry& registry);
 void registerScatter(OpRegistry& registry);

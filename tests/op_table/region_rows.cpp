@@ -61,6 +61,7 @@ std::vector<Row> regionRows() {
       {"nested regions", floating, nest, pairs},
       {"custom_gradient", floating, withRule, pairs},
       {"call", floating, [](In x) { return grad(withRule(x), x[0]); }, pairs},
+      {"trial", floating, [](In x) { return grad(cos(sqrt(exp(x[0]))) * x[1], x[0]); }, pairs},
       {"jvp()", floating, [](In x) { return jvp(nest(x), x[1], square(x[1])); }, pairs},
       {"basis", floating, [](In x) { return jacobian(tanh(x[0] * x[1]), x[1]); }, pairs},
       {"joined_shape", floating, [](In x) { return hessian(repeat(x), x[1]); }, pairs},

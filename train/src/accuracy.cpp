@@ -19,7 +19,7 @@ SDVariable accuracy(const Argument& scores, const SDVariable& labels, const Accu
     checked.requireShape(best.shape());
     const SDVariable right =
         cast(best == cast(requireShapeOf(labels, best, "labels"), DataType::Int64), DataType::Float64);
-    if (!attrs.weights) return mean(right);
+    if (attrs.weights.empty()) return mean(right);
     graphOf(scores).member(attrs.weights);
     const SDVariable weights = broadcastTo(cast(attrs.weights, DataType::Float64), right);
     return sum(weights * right) / where(sum(weights) == 0, 1, sum(weights));

@@ -21,7 +21,7 @@ std::int64_t countNonFinite(const SDVariable& variable) {
 }  // namespace
 
 void explainLoss(const SDVariable& loss, const PlanSpec& spec) {
-  const auto value = evaluateReference({loss}, spec.feeds, {spec.training}).front().toDouble();
+  const auto value = evaluateReference({loss}, spec.feeds, {*spec.training}).front().toDouble();
   if (std::isfinite(value)) return;
 
   Graph& graph = graphOf(loss);

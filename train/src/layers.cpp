@@ -33,12 +33,12 @@ class Parameters {
 
   SDVariable var(const std::string& name, const Shape& shape, const Initializer& initializer) const {
     const SDVariable shared = find(name, shape);
-    return shared ? shared : initializedVar(sd_, name, shape, initializer, type_);
+    return shared.empty() ? initializedVar(sd_, name, shape, initializer, type_) : shared;
   }
 
   SDVariable state(const std::string& name, const Shape& shape, double value) const {
     const SDVariable shared = find(name, shape);
-    return shared ? shared : sd_.state(name, initializers::constant(value)(shape, type_, 0));
+    return shared.empty() ? sd_.state(name, initializers::constant(value)(shape, type_, 0)) : shared;
   }
 
   SDVariable gain(const Shape& shape) const { return var("gain", shape, initializers::constant(1)); }
@@ -224,7 +224,7 @@ Recurrence gru(const Argument& x, const std::string& name, std::int64_t hidden,
 SDVariable multiHeadAttention(const Argument& x, const std::string& name, std::int64_t heads,
                               const AttentionOptions& options) {
   return build("multiHeadAttention", x, [&] {
-    const SDVariable context = options.context ? options.context : SDVariable(x);
+    const SDVariable context = options.context.empty() ? SDVariable(x) : options.context;
     Input(x).requireRank(3);
     Input(context, "context").requireRank(3);
     Input(context, "context").requireSameTypeAs(Input(x));
@@ -232,7 +232,7 @@ SDVariable multiHeadAttention(const Argument& x, const std::string& name, std::i
     const std::int64_t width = knownSize(x, -1);
     if (width % heads != 0) fail("a width of {} does not make {} heads", width, heads);
     // PyTorch's [batch * heads, queries, keys] and Keras's [batch, queries, keys] would both be misread.
-    if (options.mask && options.mask.shape().rank() == 3)
+    if (!options.mask.empty() && options.mask.shape().rank() == 3)
       fail("a mask of three axes is ambiguous; give it as [batch, 1 or heads, queries, keys]");
 
     const NameScope scope = x.sameDiff().withNameScope(name);

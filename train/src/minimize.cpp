@@ -31,7 +31,7 @@ void clipByNorm(SDVariables& slopes, double limit) {
   SDVariable squares;
   for (const SDVariable& slope : slopes) {
     const SDVariable own = sum(square(cast(abs(slope), DataType::Float64)));
-    squares = squares ? squares + own : own;
+    squares = squares.empty() ? own : squares + own;
   }
   constexpr double pytorchsMargin = 1e-6;
   const SDVariable share = minimum(limit / (sqrt(squares) + pytorchsMargin), 1);

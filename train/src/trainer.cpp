@@ -9,11 +9,11 @@
 
 #include "autodiff/checks.hpp"
 #include "autodiff/graph.hpp"
+#include "autodiff/required.hpp"
 #include "curve_names.hpp"
 #include "io/saved_model.hpp"
 #include "io/updater_states.hpp"
 #include "linalg/error_context.hpp"
-#include "ops/required.hpp"
 #include "seeds.hpp"
 #include "settings.hpp"
 
@@ -23,14 +23,14 @@ namespace {
 constexpr TypeSet averageable = types::real | types::boolean;
 
 SDVariable totalLoss(const Graph& graph, const SDVariable& given) {
-  const SDVariables losses = given ? SDVariables{given} : graph.losses;
+  const SDVariables losses = given.empty() ? graph.losses : SDVariables{given};
   if (losses.empty()) fail("there is no loss; set the config's, or call setLossVariables");
   SDVariable total;
   for (const SDVariable& loss : losses) {
     graph.member(loss);
     Input(loss, "loss").requireType(types::floating);
     const SDVariable own = loss.shape().rank() == 0 ? loss : sum(loss);
-    total = total ? total + own : own;
+    total = total.empty() ? own : total + own;
   }
   return total;
 }
@@ -98,7 +98,7 @@ Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config
              }),
       batches_(data, config.batchSize, config.dropLast),
       steps_(sd, stepSpec_),
-      validation_(sd, {.feeds = config.feeds, .outputs = withMetrics(loss_, config)}),
+      validation_(sd, {.feeds = config.feeds, .outputs = withMetrics(loss_, config), .training = false}),
       divergence_(stepSpec_.updates) {
   requireAtLeast("epochs", config.epochs, 0);
   if (std::ranges::count(config.listeners, nullptr) != 0) fail("a listener is null");

@@ -9,8 +9,8 @@
 //   };
 //
 // doDiff takes the gradient, each argument and the result. The struct may also set `conditions`,
-// `holomorphic`, its `cost`, and `failingTypes`, in which its kernel may throw. This header brings in
-// xtensor.
+// `holomorphic`, its `cost`, its `singularity`, and `failingTypes`, in which its kernel may throw. This
+// header brings in xtensor.
 #pragma once
 
 #include <bit>
@@ -50,6 +50,7 @@ inline constexpr ElementFunction elementFunction = [] {
   ElementFunction function{Op::name, arity, 0, Op::types, codeOf<Op>, nullptr};
   if constexpr (requires { Op::conditions; }) function.conditions = Op::conditions;
   if constexpr (requires { Op::holomorphic; }) function.holomorphic = Op::holomorphic;
+  if constexpr (requires { &Op::singularity; }) function.singularity = &Op::singularity;
   if constexpr (requires { &Op::doDiff; }) {
     function.doDiff = [](In gradient, const SDVariables& arguments, In result) {
       return [&]<std::size_t... I>(std::index_sequence<I...>) {

@@ -7,6 +7,7 @@
 #include "dodiff/autodiff/argument.hpp"
 #include "dodiff/autodiff/op_registry.hpp"
 
+#include "autodiff/kernel.hpp"
 #include "linalg/element_map.hpp"
 #include "linalg/type_set.hpp"
 
@@ -25,6 +26,9 @@ struct ElementFunction {
 
   /// Whether doDiff multiplies by a plain derivative, of which a complex gradient takes the conjugate.
   bool holomorphic = false;
+
+  /// Null for an op whose derivatives are finite wherever its value is.
+  Singularity (*singularity)(const SDVariables& arguments) = nullptr;
 };
 
 /// Adds a node, for a call of the public function `caller`.

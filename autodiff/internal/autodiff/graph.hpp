@@ -13,6 +13,7 @@
 #include "dodiff/autodiff/same_diff.hpp"
 #include "dodiff/linalg/scalar.hpp"
 
+#include "autodiff/graph_mutex.hpp"
 #include "autodiff/kernel.hpp"
 #include "linalg/call_site.hpp"
 
@@ -20,6 +21,7 @@ namespace dodiff::detail {
 
 class Inspector;
 class PlanCache;
+class SweepScope;
 
 struct Node {
   std::size_t id;  // nodes come after those that they read
@@ -41,6 +43,7 @@ struct Variable : std::enable_shared_from_this<Variable> {
   NDArray value;                 // of a var, a state or a constant; its buffer never moves
   std::optional<Scalar> number;  // the plain number that a constant was rounded from
   bool frozen = false;           // a var that users see as a constant. Plans still read it as they run.
+  std::string purpose;  // of an updater's state: what tells its optimiser from others; empty if not known
 
   // How to take back an automatic name.
   int* nameCounter = nullptr;
@@ -83,7 +86,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   Graph& operator=(const Graph&) = delete;
   ~Graph();
 
-  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() const { return std::unique_lock(mutex_); }
+  [[nodiscard]] std::unique_lock<GraphMutex> lock() const { return std::unique_lock(mutex_); }
 
   /// A leaf named exactly `name`, which must be free.
   SDVariable addLeaf(VariableType kind, const std::string& name, const TensorType& type,
@@ -133,7 +136,12 @@ class Graph : public std::enable_shared_from_this<Graph> {
   const Variable* training = nullptr;  // these three are those of run_context.hpp
   const Variable* runs = nullptr;
   const Variable* loopKey = nullptr;
-  std::int64_t streams = 0;  // how many random ops have been made
+  std::int64_t streams = 0;           // how many random ops have been made
+  int tracerDepth = 0;                // how many bodies are being built, one inside the other
+  const SweepScope* sweep = nullptr;  // the innermost that is under way
+  std::int64_t epochsFitted = 0;  // by all calls of fit, so that the next has shuffles and seeds of its own
+  std::int64_t stepsFitted = 0;
+  bool hasBeenFitted = false;  // since it was made or loaded
   Inspector* inspector = nullptr;
   bool checksNonFinite = false;
   SDVariables outputs;
@@ -147,7 +155,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   void requireFree(const std::string& name) const;
   void nameAutomatically(Variable& variable, std::string_view stem);
 
-  mutable std::recursive_mutex mutex_;
+  mutable GraphMutex mutex_;
   std::vector<std::shared_ptr<Variable>> variables_;
   std::vector<std::unique_ptr<Node>> nodes_;
   std::unordered_map<std::string_view, const Variable*> byName_;  // keys point into the variables
@@ -171,9 +179,9 @@ class Transaction {
 
  private:
   Graph& graph_;
-  std::unique_lock<std::recursive_mutex> lock_;
+  std::unique_lock<GraphMutex> lock_;
   CallSite site_ = {};
-  Graph::Mark start_;
+  Graph::Mark start_{};
   bool committed_ = false;
 };
 

@@ -41,17 +41,28 @@ class ArgSet {
   std::string flags_;  // unlike a vector, a short one does not allocate
 };
 
+/// Where an op has an infinite derivative at a finite value, as sqrt has at 0. See sweep/chance_zeros.hpp.
+struct Singularity {
+  int order = 0;           // of the lowest derivative that can be infinite; 0 if none can
+  std::size_t output = 0;  // the one to which `gap` applies
+  /// Adds a variable in that output's shape, which is 0 at the singular points. By default the output itself.
+  SDVariable (*gap)(const DifferentialFunction& op) = nullptr;
+};
+
 struct OpTraits {
   bool pure = true;     // the outputs depend on the inputs alone, so the op may be folded
   bool builtIn = true;  // else a user wrote its kernel or its rule
   bool stopsGradient = false;
   bool holdsRegion = false;
-  bool tracksState = false;   // a training plan writes the second output to the second argument
+  bool tracksState = false;    // a training plan writes the second output to the second argument
+  bool gatesTraining = false;  // see trainingGate
   bool hasFreePhase = false;  // its rule holds only for a loss that does not depend on the phase of an output
   ArgSet shapeOnly = {};      // arguments whose values are not read, and arrive as arrays with no data
   ArgSet bypassed = {};       // arguments computed from the others, which the rule goes straight back to
   ArgSet flat = {};     // arguments that pass through something with no slope, such as a sign or a comparison
   bool costly = false;  // so a loop stores its output for the gradient, which would else compute it again
+
+  Singularity singularity = {};
 
   int depth = 0;  // of the regions in it, its own included
   /// If given, adds what sums the op's outputs over the steps of a loop, from all the steps' arguments.

@@ -23,6 +23,9 @@ SDVariables quotientRule(const SDVariable& gradient, const SDVariable& divisor, 
 /// x, which must turn out to have exactly the shape of `like` once both are fed. `role` is for the error.
 SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std::string& role);
 
+/// The product of x's sizes on these axes, as a scalar: in x's type if that has gradients, and else Int64.
+SDVariable termCount(const SDVariable& x, const Axes& axes);
+
 /// conj, but with no node for a real x.
 SDVariable conjIfComplex(const SDVariable& x);
 

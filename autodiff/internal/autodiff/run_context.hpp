@@ -1,7 +1,7 @@
 // What an op can know of the run that it is part of. Call these while building.
 #pragma once
 
-#include "autodiff/graph.hpp"
+#include "autodiff/region.hpp"
 
 namespace dodiff::detail {
 
@@ -15,8 +15,17 @@ SDVariable drawKey(Graph& graph);
 enum class KeyStep { Enter, Advance };
 SDVariable derivedKey(const SDVariable& key, KeyStep step);
 
-/// `value`. A training plan that needs it also moves `state` by `momentum` of the way to `observed`.
+/// The training flag of a layer on x that keeps running statistics. It is also false in a plan that trains
+/// none of the vars behind the layer's `parameters`, or if there are none, behind x. Empty handles are left
+/// out.
+SDVariable trainingGate(const SDVariable& x, const SDVariables& parameters);
+
+/// Those vars, for the node of a gate.
+VariableList varsDeciding(const Node& gate);
+
+/// `value`. A plan that needs it, and in which the gate is true, also moves `state` by `momentum` of the way
+/// to `observed`.
 SDVariable tracking(const SDVariable& value, const SDVariable& state, const SDVariable& observed,
-                    double momentum);
+                    const SDVariable& gate, double momentum);
 
 }  // namespace dodiff::detail

@@ -56,7 +56,7 @@ SDVariables DifferentialFunction::differentiate(const SDVariables& gradients,
                                                 const detail::ArgSet& /*wanted*/) const {
   SDVariables filled = gradients;
   for (std::size_t i = 0; i < filled.size(); ++i) {
-    if (!filled[i]) filled[i] = zerosLike(outputs_[i]);
+    if (filled[i].empty()) filled[i] = zerosLike(outputs_[i]);
   }
   return doDiff(filled);
 }

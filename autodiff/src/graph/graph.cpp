@@ -171,7 +171,10 @@ void Graph::truncate(const Mark& mark) noexcept {
   streams = mark.streams;
 }
 
-Transaction::Transaction(Graph& graph) : graph_(graph), lock_(graph.lock()), start_(graph.mark()) {
+Transaction::Transaction(Graph& graph) : graph_(graph) {
+  graph.mutex_.lockToBuild();
+  lock_ = {graph.mutex_, std::adopt_lock};
+  start_ = graph.mark();
   if (graph.owner == nullptr) fail("a variable has outlived its SameDiff; a Plan keeps only its value");
 }
 

@@ -45,6 +45,10 @@ bool carriesGradient(const Node& node, std::size_t argument) {
          types::differentiable.has(node.inputs[argument]->type.dataType);
 }
 
+bool mayOweGradient(const Node& node, std::size_t argument) {
+  return carriesGradient(node, argument) || (!node.traits.builtIn && node.traits.bypassed.has(argument));
+}
+
 bool isFlatIn(const Node& node, std::size_t argument) {
   const bool givesWholeNumbers =
       !node.traits.holdsRegion && !types::differentiable.has(node.outputs.front()->type.dataType);

@@ -14,7 +14,7 @@ using detail::fail;
 
 detail::Variable& Access::variable(const SDVariable& handle) {
   if (const auto variable = handle.variable_.lock()) return *variable;  // the graph keeps it alive
-  if (!handle) fail("a variable is empty: it was never given a value");
+  if (handle.empty()) fail("a variable is empty: it was never given a value");
   fail("a variable has outlived its SameDiff, or was made in a call that failed");
 }
 
@@ -24,7 +24,7 @@ SDVariable Access::handle(const Variable& variable) {
   return handle;
 }
 
-SDVariable::operator bool() const { return !isSame({}); }
+bool SDVariable::empty() const { return isSame({}); }
 
 bool SDVariable::isSame(const SDVariable& other) const {
   return !variable_.owner_before(other.variable_) && !other.variable_.owner_before(variable_);
@@ -92,7 +92,7 @@ std::vector<NDArray> evaluate(const SDVariables& variables, const Arrays& feeds)
 }
 
 std::ostream& operator<<(std::ostream& stream, const SDVariable& variable) {
-  if (!variable) return stream << "an empty variable";
+  if (variable.empty()) return stream << "an empty variable";
   return stream << '"' << variable.name() << "\": " << variable.dataType() << ' ' << variable.shape();
 }
 

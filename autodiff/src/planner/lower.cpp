@@ -5,6 +5,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "autodiff/run_context.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {
@@ -27,8 +28,11 @@ bool fits(const TensorType& actual, const TensorType& declared) {
 
 class Lowering {
  public:
-  Lowering(Program& program, const Bindings& bindings, bool training)
-      : program_(program), bindings_(bindings), training_(training) {}
+  Lowering(Program& program, const Bindings& bindings, bool training, const VariableList& written)
+      : program_(program),
+        bindings_(bindings),
+        training_(training),
+        written_(written.begin(), written.end()) {}
 
   ValueId valueOf(const Variable* variable) {
     const auto found = ids_.find(variable);
@@ -37,6 +41,11 @@ class Lowering {
   }
 
   void addInstruction(const Node& node) {
+    if (node.traits.gatesTraining && !bindings_.contains(node.outputs[0]) && !learns(node)) {
+      const Variable* gate = node.outputs[0];
+      ids_[gate] = program_.add({gate->type, Source::Constant, gate, NDArray::scalar(false)});
+      return;
+    }
     Instruction instruction{&node, {}, {}};
     std::vector<TensorType> inputTypes;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
@@ -65,6 +74,15 @@ class Lowering {
   }
 
  private:
+  /// Whether the plan trains any of the vars that decide a gate. One that writes no var may be computing
+  /// gradients for its caller to apply, so there each var counts that is not frozen.
+  bool learns(const Node& gate) const {
+    const VariableList vars = varsDeciding(gate);
+    return vars.empty() || std::ranges::any_of(vars, [&](const Variable* var) {
+             return written_.empty() ? !var->frozen : written_.contains(var);
+           });
+  }
+
   TensorType typeOf(const Variable* variable) {
     const ValueId id = valueOf(variable);
     return program_.values[id].type;
@@ -103,6 +121,7 @@ class Lowering {
   Program& program_;
   const Bindings& bindings_;
   bool training_;
+  VariableSet written_;
   std::unordered_map<const Variable*, ValueId> ids_;
 };
 
@@ -120,6 +139,7 @@ void updateTrackedStates(Program& program) {
   const std::ptrdiff_t given = std::ssize(program.updates);
   for (Instruction& instruction : program.instructions) {
     if (!instruction.node->traits.tracksState) continue;
+    if (program.values[instruction.inputs.back()].source == Source::Constant) continue;  // its gate is shut
     const ValueId state = instruction.inputs[1];
     const Variable& variable = *instruction.node->inputs[1];
     const auto earlier = std::ranges::find(program.updates, state, &Program::Assignment::target);
@@ -165,6 +185,12 @@ void bindTraining(const Graph& graph, Bindings& bindings) {
   if (graph.training != nullptr) bindings.emplace(graph.training, NDArray::scalar(true));
 }
 
+VariableList varsWrittenBy(const Graph& graph, const std::vector<Update>& updates) {
+  VariableList vars = targetsOf(graph, updates);
+  std::erase_if(vars, [](const Variable* target) { return target->kind != VariableType::Variable; });
+  return vars;
+}
+
 Program lower(const Graph& graph, const VariableList& outputs, const Bindings& bindings,
               const std::vector<Update>& updates, bool training) {
   const VariableList targets = targetsOf(graph, updates);
@@ -174,7 +200,7 @@ Program lower(const Graph& graph, const VariableList& outputs, const Bindings& b
 
   Program program;
   program.checksNonFinite = graph.checksNonFinite;
-  Lowering lowering(program, bindings, training);
+  Lowering lowering(program, bindings, training, varsWrittenBy(graph, updates));
   for (const Node* node : nodesOf(region, needsArgument)) lowering.addInstruction(*node);
   for (const Variable* output : outputs) program.outputs.push_back(lowering.valueOf(output));
   for (std::size_t i = 0; i < targets.size(); ++i)

@@ -13,6 +13,9 @@ Bindings bindFeeds(const Graph& graph, const Arrays& feeds);
 /// Makes ops act as in training, but for tracking statistics.
 void bindTraining(const Graph& graph, Bindings& bindings);
 
+/// The targets that are vars, and not states.
+VariableList varsWrittenBy(const Graph& graph, const std::vector<Update>& updates);
+
 /// Infers every shape from the bindings, and keeps the nodes whose values are needed.
 Program lower(const Graph& graph, const VariableList& outputs, const Bindings& bindings,
               const std::vector<Update>& updates = {}, bool training = false);

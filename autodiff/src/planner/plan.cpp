@@ -26,19 +26,23 @@ Plan SameDiff::compile(const PlanSpec& spec, Location location) {
   const auto lock = graph().lock();
   const auto make = [&] {
     const detail::Bindings bindings = bindFeeds(*graph_, spec.feeds);
-    detail::Program program =
-        lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates, spec.training);
+    detail::VariableList written = varsWrittenBy(*graph_, spec.updates);
+    detail::Program program = lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates,
+                                    spec.training.value_or(!written.empty()));
     program.passes = spec.passes;
     auto executable = std::make_unique<detail::Executable>(std::move(program));
     executable->bind(bindings);
-    return Plan(graph_, std::move(executable), newestIn(spec));
+    return Plan(graph_, std::move(executable), newestIn(spec), std::move(written));
   };
   return detail::located({"compile", location}, make, detail::Inner::Keep);
 }
 
 Plan::Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable,
-           SDVariable newest)
-    : graph_(std::move(graph)), executable_(std::move(executable)), newest_(std::move(newest)) {}
+           SDVariable newest, detail::VariableList written)
+    : graph_(std::move(graph)),
+      executable_(std::move(executable)),
+      newest_(std::move(newest)),
+      written_(std::move(written)) {}
 
 Plan::Plan(Plan&& other) noexcept = default;
 Plan& Plan::operator=(Plan&& other) noexcept = default;
@@ -46,12 +50,24 @@ Plan::~Plan() = default;
 
 detail::Executable& Plan::executable() const {
   if (!executable_) detail::fail("this Plan has been moved from");
-  if (newest_ && detail::Access::isGone(newest_))
+  if (!newest_.empty() && detail::Access::isGone(newest_))
     detail::fail("this Plan computes variables that were made in a call that failed");
   return *executable_;
 }
 
-void Plan::run() { executable().run(); }
+detail::Executable& Plan::runnable() const {
+  detail::Executable& ready = executable();
+  for (const detail::Variable* var : written_) {
+    if (!var->frozen) continue;
+    detail::fail(
+        "this Plan writes \"{}\", which has been frozen since; compile another, or thaw it with "
+        "convertToVariable",
+        detail::Access::handle(*var).name());
+  }
+  return ready;
+}
+
+void Plan::run() { runnable().run(); }
 
 void Plan::bind(const std::string& placeHolder, const NDArray& array) {
   detail::Executable& bound = executable();
@@ -68,7 +84,7 @@ NDArray Plan::output(int index) const {
 }
 
 Plan Plan::clone() const {
-  return {graph_, detail::reportingLackOfMemory([&] { return executable().clone(); }), newest_};
+  return {graph_, detail::reportingLackOfMemory([&] { return executable().clone(); }), newest_, written_};
 }
 
 PlanDescription Plan::describe() const {
@@ -85,7 +101,7 @@ PlanProfile Plan::profile(int runs) {
   const auto start = std::chrono::steady_clock::now();
   for (int run = 0; run < runs; ++run) {
     instants.clear();
-    executable().run(&instants);
+    runnable().run(&instants);
     std::vector<double>& seconds = profile.runs.emplace_back();
     for (const auto instant : instants)
       seconds.push_back(std::chrono::duration<double>(instant - start).count());

@@ -44,7 +44,7 @@ class ElementwiseOp final : public DifferentialFunction {
     const SDVariables arguments = args();
     if (function_.doDiff == nullptr) return SDVariables(arguments.size());
     const auto mirrored = [&](const SDVariable& g) {
-      return g && function_.holomorphic ? conjIfComplex(g) : g;
+      return !g.empty() && function_.holomorphic ? conjIfComplex(g) : g;
     };
     SDVariables results = function_.doDiff(mirrored(gradientAt(gradients, 0)), arguments, outputVariable());
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -52,7 +52,7 @@ class ElementwiseOp final : public DifferentialFunction {
       const auto mayStretchIt = [&](const SDVariable& other) {
         return !other.isSame(arguments[i]) && other.shape().rank() != 0;
       };
-      if (results[i] && std::ranges::any_of(arguments, mayStretchIt))
+      if (!results[i].empty() && std::ranges::any_of(arguments, mayStretchIt))
         results[i] = collect(results[i], arguments[i]);
     }
     return results;
@@ -62,6 +62,7 @@ class ElementwiseOp final : public DifferentialFunction {
   OpTraits plannerTraits() const override {
     OpTraits traits;
     for (std::size_t i = 0; i < function_.arity && function_.doDiff == nullptr; ++i) traits.flat.add(i);
+    if (function_.singularity != nullptr) traits.singularity = function_.singularity(args());
     return traits;
   }
 

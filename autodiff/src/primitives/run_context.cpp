@@ -1,5 +1,8 @@
 #include "autodiff/run_context.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include "autodiff/prepared_op.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/mix_bits.hpp"
@@ -34,10 +37,35 @@ class DeriveKey final : public PreparedOp<DeriveKey> {
   std::int64_t salt_ = attribute<std::int64_t>("salt");
 };
 
+/// Its arguments are the training flag, which it passes on unless lowering shuts it; x; and the parameters.
+class TrainingGate final : public PreparedOp<TrainingGate> {
+ public:
+  static constexpr std::string_view name = "training_gate";
+  static constexpr std::size_t arity = anyArity;
+  using PreparedOp::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    if (inputs.size() < 2) fail("it takes the training flag, and the layer's input");
+    const Input flag(*this, inputs, 0, "flag");
+    flag.requireType(types::boolean);
+    flag.requireRank(0);
+    return {flag.type()};
+  }
+
+ private:
+  OpTraits plannerTraits() const override {
+    OpTraits traits{.gatesTraining = true};
+    for (std::size_t i = 1; i < args().size(); ++i) traits.shapeOnly.add(i);
+    return traits;
+  }
+
+  Kernel prepareKernel(const KernelRequest& /*request*/) const override { return Kernel::view(); }
+};
+
 class Track final : public PreparedOp<Track> {
  public:
   static constexpr std::string_view name = "track";
-  static constexpr int arity = 3;
+  static constexpr int arity = 4;
   using PreparedOp::PreparedOp;
 
   Types calculateOutputTypes(InputTypes inputs) const override {
@@ -46,11 +74,12 @@ class Track final : public PreparedOp<Track> {
     state.requireType(types::floating);
     state.requireSameTypeAs(observed);
     state.requireShape(observed.shape);
+    Input(*this, inputs, 3, "gate").requireType(types::boolean);
     return {inputs[0], state.type()};
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {gradientAt(gradients, 0), {}, {}};
+    return {gradientAt(gradients, 0), {}, {}, {}};
   }
 
  private:
@@ -93,11 +122,27 @@ SDVariable derivedKey(const SDVariable& key, KeyStep step) {
   return addNode<DeriveKey>({key}, {{"salt", step == KeyStep::Enter ? 1 : 2}});
 }
 
-SDVariable tracking(const SDVariable& value, const SDVariable& state, const SDVariable& observed,
-                    double momentum) {
-  return addNode<Track>({value, state, observed}, {{"momentum", momentum}});
+SDVariable trainingGate(const SDVariable& x, const SDVariables& parameters) {
+  SDVariables arguments = {trainingFlag(graphOf(x)), x};
+  std::ranges::remove_copy_if(parameters, std::back_inserter(arguments), &SDVariable::empty);
+  return addNode<TrainingGate>(arguments);
 }
 
-void registerRunContext(OpRegistry& registry) { registerOps<DeriveKey, Track>(registry); }
+VariableList varsDeciding(const Node& gate) {
+  const auto varsBehind = [](const VariableList& variables) {
+    VariableList leaves = differentiableLeaves({variables});
+    std::erase_if(leaves, [](const Variable* leaf) { return leaf->kind != VariableType::Variable; });
+    return leaves;
+  };
+  const VariableList own = varsBehind({gate.inputs.begin() + 2, gate.inputs.end()});
+  return own.empty() ? varsBehind({gate.inputs[1]}) : own;
+}
+
+SDVariable tracking(const SDVariable& value, const SDVariable& state, const SDVariable& observed,
+                    const SDVariable& gate, double momentum) {
+  return addNode<Track>({value, state, observed, gate}, {{"momentum", momentum}});
+}
+
+void registerRunContext(OpRegistry& registry) { registerOps<DeriveKey, TrainingGate, Track>(registry); }
 
 }  // namespace dodiff::detail

@@ -96,7 +96,7 @@ class Branch final : public RegionOp {
     PassedList cotangents;
     Branches weighted(branches_.size());
     for (std::size_t i = 0; i < gradients.size(); ++i) {
-      if (!gradients[i]) continue;
+      if (gradients[i].empty()) continue;
       cotangents.push_back({graph.addParameter(graph.member(gradients[i]).type), gradients[i]});
       for (std::size_t branch = 0; branch < branches_.size(); ++branch)
         weighted[branch].push_back(branches_[branch][i]);
@@ -125,15 +125,21 @@ SDVariables addBranch(const PassedList& passed, const Branches& branches, const 
   const PassedList captured =
       capturedBy({joined(branches.front(), branches.back()), {parameters.begin(), parameters.end()}});
   Attributes attributes = {{"results", variablesAttribute(branches.front())}};
-  if (predicate) attributes["otherResults"] = variablesAttribute(branches.back());
-  return addRegionOp<Branch>(joined(passed, captured), predicate ? SDVariables{predicate} : SDVariables{},
-                             attributes);
+  if (!predicate.empty()) attributes["otherResults"] = variablesAttribute(branches.back());
+  return addRegionOp<Branch>(joined(passed, captured),
+                             predicate.empty() ? SDVariables{} : SDVariables{predicate}, attributes);
 }
 
 }  // namespace
 
 SDVariables addCall(const PassedList& passed, const VariableList& results) {
   return addBranch(passed, {results}, {});
+}
+
+SDVariables onlyIf(const SDVariable& predicate, const VariableList& variables, const PassedList& outside) {
+  VariableList zeros;
+  for (const Variable* each : variables) zeros.push_back(&Access::variable(zerosLike(Access::handle(*each))));
+  return addBranch(outside, {variables, zeros}, predicate);
 }
 
 void registerBranch(OpRegistry& registry) {

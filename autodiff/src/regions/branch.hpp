@@ -8,4 +8,7 @@ namespace dodiff::detail {
 /// outputs.
 SDVariables addCall(const PassedList& passed, const VariableList& results);
 
+/// The variables where the predicate is true. Elsewhere zeros, and they are not computed from `outside`.
+SDVariables onlyIf(const SDVariable& predicate, const VariableList& variables, const PassedList& outside);
+
 }  // namespace dodiff::detail

@@ -75,9 +75,10 @@ SDVariable customGradient(const std::string& opName, const Argument& value, cons
     VariableList results;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       // An input with no gradient stays an argument, so that the gradient checker knows of it.
-      if (!slopes[i] && !(inputs[i] && types::differentiable.has(inputs[i].dataType()))) continue;
+      if (slopes[i].empty() && (inputs[i].empty() || !types::differentiable.has(inputs[i].dataType())))
+        continue;
       graph.member(inputs[i]);
-      if (!slopes[i]) slopes[i] = zerosLike(inputs[i]);
+      if (slopes[i].empty()) slopes[i] = zerosLike(inputs[i]);
       const Input slope(slopes[i], "gradient");
       slope.requireSameTypeAs(Input(inputs[i], "input"));
       slope.requireShape(inputs[i].shape());

@@ -74,7 +74,7 @@ ArgSet RegionOp::withCarriesThatDependOn(ArgSet wanted) const {
   return wanted;
 }
 
-OpTraits RegionOp::plannerTraits() const {
+OpTraits RegionOp::traitsOfBody() const {
   OpTraits traits{.pure = false, .holdsRegion = true};
   const VariableSet read = parametersRead(body());
   for (std::size_t i = carryCount(); i < parameters_.size(); ++i) {
@@ -86,12 +86,20 @@ OpTraits RegionOp::plannerTraits() const {
   for (const Node* node : nodesOf(body(), everyEdge))
     traits.depth = std::max(traits.depth, node->traits.depth);
   if (++traits.depth > deepest) fail("branches and loops nest at most {} deep", deepest);
+  return traits;
+}
+
+OpTraits RegionOp::plannerTraits() const {
+  OpTraits traits = traitsOfBody();
   VariableList flattened;
   for (const Node* node : nodesOf(body(), readsValue)) {
     if (node->traits.tracksState) {
       fail("\"{}\" cannot be tracked inside a loop or a branch; there, freeze the statistics or use none",
            node->inputs[1]->name);
     }
+    int& lowest = traits.singularity.order;
+    const int order = node->traits.singularity.order;
+    if (order != 0 && (lowest == 0 || order < lowest)) lowest = order;
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       if (isFlatIn(*node, i)) flattened.push_back(node->inputs[i]);
     }

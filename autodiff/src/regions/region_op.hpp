@@ -40,13 +40,15 @@ class RegionOp : public DifferentialFunction {
   /// The results by the reference evaluator.
   std::vector<NDArray> evaluate(const VariableList& results, InputArrays parameterValues) const;
 
+  /// Arguments other than carries are shape-only unless the results read them.
+  OpTraits traitsOfBody() const;
+
  private:
   /// All that the node's bodies compute. In a loop, the first so many become the first parameters again.
   virtual VariableList results() const = 0;
   virtual std::size_t carryCount() const { return 0; }
 
-  /// Arguments other than carries are shape-only unless the results read them.
-  OpTraits plannerTraits() const final;
+  OpTraits plannerTraits() const override;
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override = 0;
 
   Attributes attributes_;

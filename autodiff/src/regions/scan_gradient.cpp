@@ -45,7 +45,7 @@ class BackwardScan {
     const SDVariables terms = termsOf(each, firstNode_);
     const Variable* variable = &Access::variable(terms.size() == 1 ? terms[0] : each);
     const auto sequence = std::ranges::find(spec_.sequences, variable, &Passed::parameter);
-    if (sequence != spec_.sequences.end() && !spec_.trips)
+    if (sequence != spec_.sequences.end() && spec_.trips.empty())
       return [whole = sequence->argument] { return whole; };
     const std::size_t place = std::ranges::find(spec_.outputs, variable) - spec_.outputs.begin();
     if (place == spec_.outputs.size()) spec_.outputs.push_back(variable);
@@ -72,7 +72,7 @@ class BackwardScan {
     }
     return [parts] {
       SDVariable sum;
-      for (const Pending& part : parts) sum = sum ? accumulate(sum, part()) : part();
+      for (const Pending& part : parts) sum = sum.empty() ? part() : accumulate(sum, part());
       return sum;
     };
   }
@@ -104,7 +104,7 @@ class BackwardScan {
 ArgSet ScanOp::reachedFrom(const SDVariables& gradients, const ArgSet& candidates) const {
   ArgSet weighted;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
-    if (gradients[i]) weighted.add(i);
+    if (!gradients[i].empty()) weighted.add(i);
   }
   VariableSet reached;
   for (bool grew = true; grew;) {
@@ -146,10 +146,10 @@ SDVariables ScanOp::differentiate(const SDVariables& gradients, const ArgSet& wa
   SDVariables cotangents;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const bool isCarry = i < carries_;
-    if (isCarry ? !active.has(i) : !gradients[i]) continue;
+    if (isCarry ? !active.has(i) : gradients[i].empty()) continue;
     const Variable* cotangent = graph.addParameter((isCarry ? parameters()[i] : results_[i])->type);
     (isCarry ? backward.carries : backward.sequences)
-        .push_back({cotangent, gradients[i] ? gradients[i] : zerosLike(outputs[i])});
+        .push_back({cotangent, gradients[i].empty() ? zerosLike(outputs[i]) : gradients[i]});
     ys.push_back(results_[i]);
     cotangents.push_back(Access::handle(*cotangent));
   }

@@ -4,7 +4,9 @@
 
 #include "dodiff/autodiff/control_flow.hpp"
 
+#include "autodiff/rule_ops.hpp"
 #include "linalg/array_access.hpp"
+#include "regions/branch.hpp"
 #include "regions/tracer.hpp"
 #include "registry.hpp"
 
@@ -22,7 +24,7 @@ SDVariables addScan(const ScanSpec& spec) {
   remembered = joined(remembered, parametersOf(spec.carries));
   const VariableList results = joined(given, remembered);
   return addRegionOp<ScanOp>(joined(passed, capturedBy({results, {parameters.begin(), parameters.end()}})),
-                             spec.trips ? SDVariables{spec.trips} : SDVariables{},
+                             spec.trips.empty() ? SDVariables{} : SDVariables{spec.trips},
                              {{"carries", std::ssize(spec.carries)},
                               {"sequences", std::ssize(spec.sequences)},
                               {"remembered", std::ssize(remembered)},
@@ -102,6 +104,32 @@ void registerScan(OpRegistry& registry) { registry.add(customOp(ScanOp::name, ma
 
 using namespace detail;
 
+namespace {
+
+/// Work that is the same in every step is done once, before the loop; but not if the loop has no step, where
+/// it could fail, or bring NaN into a gradient.
+PassedList capturesOf(const ScanSpec& spec, const Tracer& tracer, const VariableList& results,
+                      const VariableList& changing) {
+  std::int64_t length = spec.length;
+  for (const Passed& sequence : spec.sequences) length = std::max(length, sequence.argument.shape()[0]);
+  PassedList outside = tracer.captured(results, changing);
+  if (length == 0 || (length < 0 && spec.sequences.empty())) return outside;
+  PassedList captures = tracer.capturedWithInvariants(results, changing);
+  if (length > 0) return captures;
+
+  const VariableList taken = parametersOf(outside);
+  const auto hoisted = std::ranges::stable_partition(
+      captures, [&](const Passed& each) { return std::ranges::find(taken, each.parameter) != taken.end(); });
+  if (hoisted.empty()) return captures;
+  const VariableList invariants = parametersOf({hoisted.begin(), hoisted.end()});
+  const SDVariable hasSteps = cast(termCount(spec.sequences.front().argument, 0), DataType::Bool);
+  const SDVariables values = onlyIf(hasSteps, invariants, tracer.captured(invariants, {}));
+  for (std::size_t i = 0; i < values.size(); ++i) hoisted[i].argument = values[i];
+  return captures;
+}
+
+}  // namespace
+
 Scanned scan(const SDVariables& initial, const SDVariables& sequences,
              const std::function<Scanned(const SDVariables&, const SDVariables&)>& step,
              const ScanAttrs& attrs, std::source_location location) {
@@ -121,7 +149,7 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
     tracer.closeLoop(joined(spec.nextCarries, spec.outputs), spec.carries, spec.nextCarries);
     const VariableList results = joined(spec.nextCarries, spec.outputs);
     const VariableList changing = parametersOf(joined(spec.carries, spec.sequences));
-    spec.captures = tracer.capturedWithInvariants(results, changing);
+    spec.captures = capturesOf(spec, tracer, results, changing);
     const SDVariables all = addScan(spec);
     const auto stacked = all.begin() + std::ssize(spec.carries);
     return Scanned{{all.begin(), all.begin() + std::ssize(initial)},

@@ -14,7 +14,7 @@ Bindings bindTypes(const VariableList& parameters, InputTypes types) {
 }
 
 Subroutine::Subroutine(const VariableList& parameters, InputTypes types, const VariableList& results,
-                       const KernelRequest& request, std::optional<std::size_t> changing)
+                       const KernelRequest& request, std::optional<std::size_t> changing, NonFinite nonFinite)
     : feeds_(parameters.size()) {
   std::unordered_map<const Variable*, std::size_t> places;
   for (std::size_t i = 0; i < parameters.size(); ++i) places.emplace(parameters[i], i);
@@ -32,6 +32,7 @@ Subroutine::Subroutine(const VariableList& parameters, InputTypes types, const V
     return true;
   });
   program.passes = request.passes;
+  if (nonFinite == NonFinite::Allowed) program.checksNonFinite = false;
   routine_ = std::make_shared<const Routine>(std::move(program));
   for (std::size_t feed = 0; feed < routine_->feeds().size(); ++feed) {
     feeds_[places.at(routine_->feeds()[feed].variable)] = feed;

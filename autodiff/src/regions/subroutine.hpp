@@ -11,13 +11,17 @@ namespace dodiff::detail {
 /// Arrays with types but no data.
 Bindings bindTypes(const VariableList& parameters, InputTypes types);
 
+/// Whether a body heeds setNonFiniteCheck.
+enum class NonFinite { AsGraphSays, Allowed };
+
 /// A body compiled for given types, to be run in its node's scratch memory.
 class Subroutine {
  public:
   /// `request` is the node's. In a loop, the first `changing` parameters are bound anew for each run, and the
   /// others once, before runPrologue.
   Subroutine(const VariableList& parameters, InputTypes types, const VariableList& results,
-             const KernelRequest& request, std::optional<std::size_t> changing = {});
+             const KernelRequest& request, std::optional<std::size_t> changing = {},
+             NonFinite nonFinite = NonFinite::AsGraphSays);
 
   std::size_t frameBytes() const { return routine_->frameBytes(); }
   bool canFail() const { return routine_->canFail(); }

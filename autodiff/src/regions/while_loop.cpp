@@ -99,7 +99,7 @@ class WhileLoop final : public RegionOp {
     SDVariables upstream(outputs.size());
     std::copy_n(gradients.begin(), next_.size(), upstream.begin());
     SDVariables results = Access::differentiate(*outputs.front().creator(), upstream, wanted);
-    if (bound_ == unbounded && std::ranges::any_of(results, &SDVariable::operator bool)) {
+    if (bound_ == unbounded && !std::ranges::all_of(results, &SDVariable::empty)) {
       fail("a while loop has a gradient only if it is given maxIterations");
     }
     results.resize(parameters().size());

@@ -1,12 +1,19 @@
 // Forward mode, from two reverse sweeps. The first makes J^T u for a stand-in u. That is linear in u, so its
 // own vjp with respect to u, weighted by the tangent t, is J t, and does not read u.
 
+#include <set>
+
+#include <fmt/ranges.h>
+
 #include "dodiff/autodiff/gradients.hpp"
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "autodiff/required.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "sweep/linearity.hpp"
 #include "sweep/sweep.hpp"
+#include "sweep/sweep_scope.hpp"
 
 namespace dodiff {
 
@@ -14,22 +21,23 @@ using namespace detail;
 
 namespace {
 
-/// The first node that `result` needs, and that takes a value which depends on u along an edge that is `odd`.
-const Node* findReader(const Variable* u, const Variable* result, const EdgeFilter& odd) {
-  VariableSet reached = {u};
-  for (const Node* node : nodesOf({{result}, {u}}, readsValue)) {
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      if (!readsValue(*node, i) || !reached.contains(node->inputs[i])) continue;
-      if (odd(*node, i)) return node;
-      reached.insert(node->outputs.begin(), node->outputs.end());
-    }
-  }
-  return nullptr;
-}
-
 [[noreturn]] void failNotLinear(const Node& forward) {
   fail("the rule of op {}, which made \"{}\", is not linear in its gradient, so it has no forward mode",
        forward.op->opName(), forward.outputs.front()->name);
+}
+
+SDVariable sweepAs(SweepRole role, const Variable* y, const SDVariable& cotangent, const Variable* x) {
+  const SweepScope scope(*y->graph, role);
+  return backpropagate({{y}}, {cotangent}, {x}).front();
+}
+
+/// The users' ops whose rules have added nodes from `first` on.
+std::set<std::string_view> ownRulesSince(const Graph& graph, std::size_t first) {
+  std::set<std::string_view> names;
+  for (const auto& node : std::span(graph.nodes()).subspan(first)) {
+    if (node->origin != nullptr && !node->origin->traits.builtIn) names.insert(node->origin->op->opName());
+  }
+  return names;
 }
 
 }  // namespace
@@ -43,16 +51,24 @@ SDVariable jvp(const Argument& y, const SDVariable& x, const SDVariable& tangent
     const SDVariable weights = requireShapeOf(tangent, x, "tangent");
     const SDVariable standIn = zerosLike(y);
     const Variable* u = &graph.member(standIn);
-    const Variable* transposed =
-        &graph.member(backpropagate({{&graph.member(y)}}, {standIn}, {&graph.member(x)}).front());
+    const std::size_t firstSweep = graph.nodeCount();
+    const SDVariable atZero = sweepAs(SweepRole::FirstOfForward, &graph.member(y), standIn, &graph.member(x));
+    const Variable* transposed = &graph.member(atZero);
     if (const Node* flat = findReader(u, transposed, isFlatIn)) failNotLinear(*flat->origin);
+    const std::set<std::string_view> ownRules = ownRulesSince(graph, firstSweep);
 
     const std::size_t secondSweep = graph.nodeCount();
-    SDVariable product = backpropagate({{transposed}}, {weights}, {u}).front();
+    SDVariable product = sweepAs(SweepRole::SecondOfForward, transposed, weights, u);
     const auto isInSecondSweep = [&](const Node& node, std::size_t) { return node.id >= secondSweep; };
     if (const Node* curved = findReader(u, &graph.member(product), isInSecondSweep))
       failNotLinear(*curved->origin->origin);
-    return product;
+    if (ownRules.empty()) return product;
+
+    // A term that the graph does not show, such as one inside a user's kernel, shows in J^T 0.
+    return unlessResidue(
+        product, atZero,
+        fmt::format("the rule of op {} adds a term of its own to its gradient, so it has no forward mode",
+                    fmt::join(ownRules, " or ")));
   });
 }
 

@@ -7,8 +7,12 @@
 
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "autodiff/unlisted_inputs.hpp"
 #include "linalg/error_context.hpp"
 #include "planner/inspector.hpp"
+#include "sweep/chance_zeros.hpp"
+#include "sweep/linearity.hpp"
+#include "sweep/sweep_scope.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -39,21 +43,25 @@ class Sweep {
     const ArgSet wanted = argumentsThatDependOn(node, dependents_);
     SDVariables upstream;
     for (const Variable* output : node.outputs) upstream.push_back(gradientOf(output));
-    if (wanted.empty() || std::ranges::none_of(upstream, &SDVariable::operator bool)) return;
+    if (wanted.empty() || std::ranges::all_of(upstream, &SDVariable::empty)) return;
     if (graph_.inspector != nullptr && graph_.inspector->skips(node)) return;
 
     graph_.origin = &node;
     const SDVariables gradients = applyRule(node, upstream, wanted);
     for (std::size_t i = 0; i < gradients.size(); ++i) {
-      if (gradients[i] && wanted.has(i))
+      if (!gradients[i].empty() && wanted.has(i))
         add(node.inputs[i], node.traits.builtIn ? gradients[i] : checkedOnceFed(node, i, gradients[i]));
     }
   }
 
-  /// x's gradient as a variable of its own, named after x. Rules often pass one variable on to several.
-  SDVariable finish(const Variable* x) {
+  SDVariable totalOf(const Variable* x) const {
     const SDVariable total = gradientOf(x);
-    SDVariable gradient = total ? identityOf(total) : zerosLike(Access::handle(*x));
+    return total.empty() ? zerosLike(Access::handle(*x)) : total;
+  }
+
+  /// x's gradient as a variable of its own, named after x. Rules often pass one variable on to several.
+  SDVariable named(const SDVariable& total, const Variable* x) {
+    SDVariable gradient = gradients_.contains(x) ? identityOf(total) : total;
     const std::string name = graph_.scoped(x->name);
     if (graph_.find(name) == nullptr) graph_.rename(Access::variable(gradient), name);
     return gradient;
@@ -78,8 +86,22 @@ class Sweep {
     return during(context, [&] {
       SDVariables gradients = Access::differentiate(*node.op, upstream, wanted);
       checkRule(node, gradients);
+      if (!node.traits.builtIn && SweepScope::roleIn(graph_) == SweepRole::FirstOfForward)
+        requireNoOwnTerm(upstream, gradients, wanted);
       return gradients;
     });
+  }
+
+  void requireNoOwnTerm(const SDVariables& upstream, const SDVariables& gradients,
+                        const ArgSet& wanted) const {
+    VariableSet given;
+    for (const SDVariable& each : upstream) {
+      if (!each.empty()) given.insert(&graph_.member(each));
+    }
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (wanted.has(i) && !gradients[i].empty() && addsOwnTerm(&graph_.member(gradients[i]), given))
+        fail("its rule adds a term of its own, so it is not linear in its gradient, and has no forward mode");
+    }
   }
 
   void checkRule(const Node& node, const SDVariables& gradients) const {
@@ -88,7 +110,7 @@ class Sweep {
            gradients.size(), node.inputs.size());
     }
     for (std::size_t i = 0; i < gradients.size(); ++i) {
-      if (!gradients[i] || !carriesGradient(node, i)) continue;
+      if (gradients[i].empty() || !carriesGradient(node, i)) continue;
       const TensorType& given = graph_.member(gradients[i]).type;
       const TensorType& wanted = node.inputs[i]->type;
       if (!mayEqual(given, wanted)) {
@@ -153,7 +175,9 @@ ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents) {
 
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs) {
   std::ranges::for_each(xs, requireDifferentiable);
+  if (region.parameters.empty()) requireListedInputs(region, xs);  // it looks into bodies itself
   const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
+  const std::size_t firstNode = region.results.front()->graph->nodeCount();
   Sweep sweep(*region.results.front()->graph, dependentsOf(xs, nodes));
   for (std::size_t i = 0; i < region.results.size(); ++i) {
     const Variable* result = region.results[i];
@@ -164,7 +188,9 @@ SDVariables backpropagate(const Region& region, const SDVariables& cotangents, c
   for (const Node* node : std::views::reverse(nodes)) sweep.passThrough(*node);
 
   SDVariables gradients;
-  for (const Variable* x : xs) gradients.push_back(sweep.finish(x));
+  for (const Variable* x : xs) gradients.push_back(sweep.totalOf(x));
+  gradients = guardedAgainstChanceZeros(gradients, region.parameters, firstNode);
+  for (std::size_t i = 0; i < xs.size(); ++i) gradients[i] = sweep.named(gradients[i], xs[i]);
   return gradients;
 }
 

@@ -10,7 +10,10 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 SDVariable choice(R r) {
-  if (&Access::variable(r[0]) != graphOf(r[0]).training) return r.asWide("Where", r.op().args());
+  const Variable& condition = Access::variable(r[0]);
+  const bool isTraining = &condition == condition.graph->training ||
+                          (condition.creator != nullptr && condition.creator->traits.gatesTraining);
+  if (!isTraining) return r.asWide("Where", r.op().args());
   return r[2].shape() == r.result().shape() ? r[2] : r.as("Expand", {r[2], shapeVector(r[1])});
 }
 
@@ -128,6 +131,7 @@ Rules elementwiseRules() {
       {"tanh_gelu_slope", [](R r) { return slopeOfGelu(r[0]); }},
       {"sigmoid_slope", [](R r) { return slopeOfSigmoid(r[0]); }},
       {"chain", [](R r) { return product(r[0], r[1]); }},
+      {"times_sign", [](R r) { return product(r[0], sign(r[1])); }},
       {"chain_over", [](R r) { return where(logicalOr(r[0] == 0, isInf(r[1])), 0, r[0] / r[1]); }},
       {"moving_average", [](R r) { return (1 - r[2]) * r[0] + r[2] * r[1]; }},
       {"track", [](R r) { return SDVariables{r[0], r[1]}; }},
@@ -142,8 +146,8 @@ Rules elementwiseRules() {
                      {{"mean", r.get<double>("mean")}, {"scale", r.get<double>("stddev")}});
        }},
   };
-  for (const std::string_view same :
-       {"identity", "stop_gradient", "conj", "require", "require_shape", "dropout", "derive_key"})
+  for (const std::string_view same : {"identity", "stop_gradient", "conj", "require", "require_shape",
+                                      "require_zero", "dropout", "derive_key", "training_gate"})
     rules[same] = [](R r) { return r[0]; };
   for (const std::string_view logical : {"logical_and", "logical_or", "logical_xor", "logical_not"})
     rules[logical] = [](R r) { return r.as(onnxName(r.op()), r.op().args()); };

@@ -27,6 +27,7 @@ Names Exporter::addRegion(Scope& scope, const Node& node) {
   const std::string_view op = node.op->opName();
   if (op == "scan") return addScan(scope, node, arguments);
   if (op == "while_loop") return addLoop(scope, node, arguments);
+  if (op == "trial") return {arguments.end() - std::ssize(node.outputs), arguments.end()};
   if (op == "cond") return addBranch(scope, node, arguments);
   return inlined(scope.graph, variablesIn(node, "parameters"), arguments, variablesIn(node, "results"));
 }

@@ -23,7 +23,9 @@ class ImportedNode final : public ForeignNode {
   int version() const override { return data_.version; }
   int inputCount() const override { return static_cast<int>(inputs_.size()); }
   int outputCount() const override { return static_cast<int>(data_.outputs.size()); }
-  bool hasInput(int index) const override { return index >= 0 && index < inputCount() && inputs_[index]; }
+  bool hasInput(int index) const override {
+    return index >= 0 && index < inputCount() && !inputs_[index].empty();
+  }
   SDVariable input(int index) const override;
   NDArray constantInput(int index) const override;
   bool has(const std::string& attribute) const override { return data_.attributes.contains(attribute); }

@@ -241,7 +241,7 @@ SDVariables Importer::outputsOf(const NodeData& node) {
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
-    if (i >= outputs.size() || !outputs[i]) fail("output {} is not supported", i);
+    if (i >= outputs.size() || outputs[i].empty()) fail("output {} is not supported", i);
     Access::graph(sd_).member(outputs[i]);
   }
   return outputs;

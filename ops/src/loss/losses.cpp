@@ -26,7 +26,7 @@ SDVariable overNonzero(In x, In divisor) {
 SDVariable reduced(In losses, const LossAttrs& attrs) {
   requireEnumerator("LossReduction", attrs.reduction, LossReduction::MeanByNonzeroWeight);
   SDVariable weighted = losses;
-  if (attrs.weights) {
+  if (!attrs.weights.empty()) {
     const Input weights(attrs.weights, "weights");
     if (weights.dataType != losses.dataType() || !align(weights.shape, losses.shape(), {})) {
       fail("{} is {} {}, but must broadcast to the losses, which are {} {}", weights, weights.dataType,
@@ -37,7 +37,7 @@ SDVariable reduced(In losses, const LossAttrs& attrs) {
   if (attrs.reduction == LossReduction::None) return weighted;
   if (attrs.reduction == LossReduction::Sum) return sum(weighted);
   if (attrs.reduction == LossReduction::Mean) return mean(weighted);
-  SDVariable shares = attrs.weights ? attrs.weights : scalarLike(losses, 1);
+  SDVariable shares = attrs.weights.empty() ? scalarLike(losses, 1) : attrs.weights;
   if (attrs.reduction == LossReduction::MeanByNonzeroWeight) shares = cast(shares != 0, shares.dataType());
   return overNonzero(sum(weighted), sum(spread(shares, losses)));
 }

@@ -118,6 +118,7 @@ struct Sqrt : Holomorphic {
     return std::sqrt(x);
   }
   static SDVariables doDiff(In g, In, In y) { return {chainOver(g, y + y)}; }
+  static Singularity singularity(const SDVariables&) { return {.order = 1}; }
 };
 
 struct Rsqrt : Holomorphic {
@@ -142,6 +143,15 @@ struct Pow : Holomorphic {
   }
   static SDVariables doDiff(In g, In x, In p, In y) {
     return {chain(g, chain(p, pow(x, p - 1))), chain(g, chain(y, log(where(x == 0, 1, x))))};
+  }
+  /// At x = 0, the derivatives of orders above p are infinite, unless p is whole.
+  static Singularity singularity(const SDVariables& arguments) {
+    const Variable& p = Access::variable(arguments[1]);
+    if (p.kind != VariableType::Constant || !p.number) return {.order = 1};
+    const auto power = p.number->toArray(DataType::Float64).item<double>();
+    constexpr double highestOrder = 100;
+    const bool hasOne = power > 0 && power < highestOrder && power != std::floor(power);
+    return {.order = hasOne ? static_cast<int>(std::ceil(power)) : 0};
   }
 };
 

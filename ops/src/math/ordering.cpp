@@ -6,6 +6,7 @@
 
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "math/kinks.hpp"
 #include "ops/element_functions.hpp"
 #include "registry.hpp"
 
@@ -48,6 +49,24 @@ struct Clip {
   }
 };
 
+/// g times the sign of x, as in the gradient of |x|. At x = 0 its slope in x is 0, but where g is 0 too, the
+/// kink may be only apparent, as in |x|^2. The slope there is g / 0, which is 0 if g is masked, and else not
+/// finite.
+struct TimesSign {
+  static constexpr std::string_view name = "times_sign";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T g, T x) {
+    const T sign = std::isnan(x) ? x : x > 0 ? T{1} : T{-1};
+    return g == 0 || x == 0 ? 0 : g * sign;
+  }
+  static SDVariables doDiff(In upstream, In g, In x, In) {
+    const SDVariable width =
+        where(logicalAnd(x == 0, g == 0), 0, scalarLike(x, std::numeric_limits<double>::infinity()));
+    return {timesSign(upstream, x), chainOver(chain(upstream, g), width)};
+  }
+};
+
 struct Abs {
   static constexpr std::string_view name = "abs";
   static constexpr TypeSet types = types::numeric;
@@ -60,9 +79,11 @@ struct Abs {
     }
   }
   static SDVariables doDiff(In g, In x, In y) {
-    if (!types::complex.has(x.dataType())) return {chain(g, sign(x))};
-    return {makeComplex(chain(g, chainOver(real(x), y)), chain(g, chainOver(imag(x), y)))};
+    if (!types::complex.has(x.dataType())) return {timesSign(g, x)};
+    const SDVariable length = ownResult(y);
+    return {makeComplex(chain(g, chainOver(real(x), length)), chain(g, chainOver(imag(x), length)))};
   }
+  static Singularity singularity(const SDVariables&) { return {.order = 2}; }
 };
 
 struct Sign {
@@ -88,8 +109,10 @@ SDVariables selectionRule(In gradient, In a, In b, In result) {
 
 SDVariable attains(In x, In result) { return cast(logicalOr(x == result, isNaN(x)), x.dataType()); }
 
+SDVariable timesSign(In g, In x) { return applyElementwise<TimesSign>("timesSign", Operand(g), Operand(x)); }
+
 void registerOrdering(OpRegistry& registry) {
-  registerElementwise<Maximum, Minimum, Clip, Abs, Sign>(registry);
+  registerElementwise<TimesSign, Maximum, Minimum, Clip, Abs, Sign>(registry);
 }
 
 }  // namespace detail

@@ -7,6 +7,7 @@
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/simd_trig.hpp"
+#include "math/kinks.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -52,7 +53,14 @@ struct Tan : Holomorphic {
   static SDVariables doDiff(In g, In, In y) { return {chain(g, 1 + square(y))}; }
 };
 
-struct Asin : Holomorphic {
+/// A base for the functions whose slope is infinite at -1 and 1.
+struct SteepAtOne : Holomorphic {
+  static Singularity singularity(const SDVariables&) {
+    return {.order = 1, .gap = [](const DifferentialFunction& op) { return oneLessSquare(op.arg()); }};
+  }
+};
+
+struct Asin : SteepAtOne {
   static constexpr std::string_view name = "asin";
   static constexpr int cost = libraryCallCost;
   template <class T>
@@ -62,7 +70,7 @@ struct Asin : Holomorphic {
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, sqrt(oneLessSquare(x)))}; }
 };
 
-struct Acos : Holomorphic {
+struct Acos : SteepAtOne {
   static constexpr std::string_view name = "acos";
   static constexpr int cost = libraryCallCost;
   template <class T>
@@ -114,7 +122,7 @@ struct Asinh : Holomorphic {
   }
 };
 
-struct Acosh : Holomorphic {
+struct Acosh : SteepAtOne {
   static constexpr std::string_view name = "acosh";
   static constexpr int cost = libraryCallCost;
   template <class T>
@@ -143,8 +151,10 @@ struct Hypot {
     return std::hypot(a, b);
   }
   static SDVariables doDiff(In g, In a, In b, In y) {
-    return {chain(g, chainOver(a, y)), chain(g, chainOver(b, y))};
+    const SDVariable length = ownResult(y);
+    return {chain(g, chainOver(a, length)), chain(g, chainOver(b, length))};
   }
+  static Singularity singularity(const SDVariables&) { return {.order = 2}; }
 };
 
 struct Atan2 {

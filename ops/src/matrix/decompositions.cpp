@@ -67,7 +67,7 @@ class Factorization : public MatrixOp<Op> {
 
  protected:
   SDVariable orZeros(const SDVariables& gradients, int index) const {
-    return gradientAt(gradients, index) ? gradients[index] : zerosLike(this->outputVariable(index));
+    return gradientAt(gradients, index).empty() ? zerosLike(this->outputVariable(index)) : gradients[index];
   }
 
  private:
@@ -152,7 +152,7 @@ class EighOp final : public Factorization<EighOp> {
   SDVariable slope(const SDVariables& gradients) const override {
     const SDVariable v = outputVariable(1);
     SDVariable left = v * asRow(orZeros(gradients, 0), v);
-    if (gradientAt(gradients, 1))
+    if (!gradientAt(gradients, 1).empty())
       left += matmul(v, overGaps(product(v, true, gradients[1], false), outputVariable(0)));
     return hermitianPart(product(left, false, v, true));
   }
@@ -205,9 +205,9 @@ class SvdOp final : public Factorization<SvdOp> {
     const SDVariable u = outputVariable(0);
     const SDVariable vh = outputVariable(2);
     SDVariable left = u * asRow(orZeros(gradients, 1), u);
-    if (gradientAt(gradients, 0)) left += turning(u, gradients[0]);
+    if (!gradientAt(gradients, 0).empty()) left += turning(u, gradients[0]);
     SDVariable total = matmul(left, vh);
-    if (gradientAt(gradients, 2))
+    if (!gradientAt(gradients, 2).empty())
       total += product(u, false, turning(adjoint(vh), adjoint(gradients[2])), true);
     return total;
   }

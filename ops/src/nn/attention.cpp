@@ -50,7 +50,7 @@ SDVariable attention(const Argument& query, const SDVariable& key, const SDVaria
 
     const SDVariable scale = attrs.scale ? scalarLike(query, *attrs.scale) : rsqrt(termCount(query, -1));
     SDVariable scores = product(query * scale, false, key, true);
-    if (attrs.mask) scores = masked(scores, attrs.mask);
+    if (!attrs.mask.empty()) scores = masked(scores, attrs.mask);
     if (attrs.causal) scores = where(diagonalNumbers(scores) <= 0, scores, never);
     const SDVariable weights = softmax(scores);
     return matmul(attrs.dropout == 0 ? weights : dropout(weights, attrs.dropout), value);

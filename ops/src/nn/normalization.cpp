@@ -38,8 +38,8 @@ SDVariable along(In x, const Axes& axes, In parameter, const std::string& role) 
 }
 
 SDVariable affine(SDVariable y, In x, const Axes& axes, In gain, In bias) {
-  if (gain) y *= along(x, axes, gain, "gain");
-  if (bias) y += along(x, axes, bias, "bias");
+  if (!gain.empty()) y *= along(x, axes, gain, "gain");
+  if (!bias.empty()) y += along(x, axes, bias, "bias");
   return y;
 }
 
@@ -55,9 +55,9 @@ Axes axesFrom(In x, int first) { return otherAxes(otherAxes({}, Input(x).axis(fi
 
 /// The batch's statistic in training, where it is tracked too if there are `enough` values, and else the
 /// state.
-SDVariable tracked(In statistic, In observed, In state, In enough, double momentum) {
+SDVariable tracked(In statistic, In observed, In state, In enough, In gate, double momentum) {
   const SDVariable target = where(enough, observed, state);
-  return where(trainingFlag(graphOf(state)), tracking(statistic, state, target, momentum), state);
+  return where(gate, tracking(statistic, state, target, gate, momentum), state);
 }
 
 }  // namespace
@@ -96,12 +96,13 @@ SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In run
       fail("momentum must be from 0 to 1, not {}", attrs.momentum);
     const int channels = channelAxisOf(Input(x), attrs.dataFormat);
     const Axes axes = otherAxes(channels, x.shape().rank());
-    if (!runningMean && !runningVariance && !attrs.frozen)
+    if (runningMean.empty() && runningVariance.empty() && !attrs.frozen)
       return affine(standardized(x, axes, attrs.epsilon), x, channels, gain, bias);
 
     for (const auto& [statistic, role] :
          {std::pair(runningMean, "runningMean"), {runningVariance, "runningVariance"}}) {
-      if (!statistic) fail("{} is empty; give both statistics, or, unless they are frozen, neither", role);
+      if (statistic.empty())
+        fail("{} is empty; give both statistics, or, unless they are frozen, neither", role);
       along(x, channels, statistic, role);
       if (!attrs.frozen && statistic.variableType() != VariableType::State)
         fail("{} must be a state, to be tracked; or else set .frozen", Input(statistic, role));
@@ -111,11 +112,12 @@ SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In run
     if (!attrs.frozen) {
       if (runningMean.isSame(runningVariance))
         fail("the running mean and variance must be two states, not both {}", Input(runningMean));
+      const SDVariable gate = trainingGate(x, {gain, bias});
       const SDVariable count = termCount(x, axes);
       const SDVariable batchMean = mean(x, axes);
       const SDVariable biased = mean(square(x - along(x, channels, batchMean, "mean")), axes);
-      centre = tracked(batchMean, batchMean, runningMean, count > 0, attrs.momentum);
-      spread = tracked(biased, biased * (count / maximum(count - 1, 1)), runningVariance, count > 1,
+      centre = tracked(batchMean, batchMean, runningMean, count > 0, gate, attrs.momentum);
+      spread = tracked(biased, biased * (count / maximum(count - 1, 1)), runningVariance, count > 1, gate,
                        attrs.momentum);
     }
     const SDVariable scale =

@@ -6,9 +6,9 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/build.hpp"
+#include "autodiff/required.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "ops/recurrence.hpp"
-#include "ops/required.hpp"
 #include "ops/shape_ops.hpp"
 #include "reduce/reduction.hpp"
 
@@ -69,13 +69,13 @@ Recurrence detail::recur(const Cell& cell, In x, const RecurrentWeights& weights
                          const RecurrentAttrs& attrs) {
   Input(x).requireType(types::floating);
   Input(x).requireRank(3);
-  if (!weights.input || !weights.recurrent) fail("the weights need both .input and .recurrent");
-  if (attrs.initialCell && cell.states == 1) fail("a GRU has no cell, so it takes no initialCell");
+  if (weights.input.empty() || weights.recurrent.empty()) fail("the weights need both .input and .recurrent");
+  if (!attrs.initialCell.empty() && cell.states == 1) fail("a GRU has no cell, so it takes no initialCell");
   const auto swapped = [&](In y) { return attrs.batchFirst ? permute(y, {1, 0, 2}) : y; };
   const SDVariable recurrent = recurrentWeights(x, weights.recurrent, cell.gates);
   const SDVariable likeBias = likeAxes({{recurrent, 1}});
   const auto biased = [&](In terms, In bias) {
-    return bias ? terms + matching(bias, "bias", x, likeBias) : terms;
+    return bias.empty() ? terms : terms + matching(bias, "bias", x, likeBias);
   };
 
   SDVariables sequences = {swapped(x)};
@@ -83,8 +83,9 @@ Recurrence detail::recur(const Cell& cell, In x, const RecurrentWeights& weights
   initial.resize(cell.states);
   const SDVariable likeState = likeAxes({{sequences[0], 1}, {recurrent, 0}});
   for (SDVariable& state : initial)
-    state = state ? matching(state, "initial state", x, likeState) : spread(scalarLike(x, 0), likeState);
-  if (attrs.lengths) {
+    state =
+        state.empty() ? spread(scalarLike(x, 0), likeState) : matching(state, "initial state", x, likeState);
+  if (!attrs.lengths.empty()) {
     sequences.push_back(stepsWithin(sequences[0], attrs.lengths));
     sequences[0] = where(sequences[1], sequences[0], 0);  // padding may be NaN
   }
@@ -95,7 +96,7 @@ Recurrence detail::recur(const Cell& cell, In x, const RecurrentWeights& weights
   const auto step = [&](const SDVariables& states, const SDVariables& elements) {
     SDVariables next =
         cell.next(elements[0], biased(matmul(states[0], recurrent), weights.recurrentBias), states);
-    if (!attrs.lengths) return Scanned{next, {next[0]}};
+    if (attrs.lengths.empty()) return Scanned{next, {next[0]}};
     const SDVariable output = where(elements[1], next[0], 0);
     for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(elements[1], next[i], states[i]);
     return Scanned{next, {output}};

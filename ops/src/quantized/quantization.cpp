@@ -8,8 +8,8 @@
 #include "autodiff/attributes.hpp"
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "autodiff/required.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "ops/required.hpp"
 
 namespace dodiff {
 

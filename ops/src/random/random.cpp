@@ -10,11 +10,11 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/required.hpp"
 #include "autodiff/run_context.hpp"
 #include "linalg/simd_math.hpp"
 #include "linalg/strides.hpp"
 #include "linalg/tasks.hpp"
-#include "ops/required.hpp"
 #include "ops/shape_ops.hpp"
 #include "random/random_bits.hpp"
 #include "registry.hpp"

@@ -11,6 +11,7 @@
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/shared_kernels.hpp"
+#include "math/kinks.hpp"
 #include "ops/element_functions.hpp"
 #include "reduce/reduction.hpp"
 #include "registry.hpp"
@@ -211,9 +212,13 @@ class Norm final : public Fold<Norm<Power>> {
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable x = this->arg();
-    return {chain(this->spreadBack(gradientAt(gradients, 0)),
-                  Power == 1 ? sign(x) : chainOver(x, this->spreadBack(this->outputVariable())))};
+    const SDVariable g = this->spreadBack(gradientAt(gradients, 0));
+    if (Power == 1) return {timesSign(g, x)};
+    return {chain(g, chainOver(x, this->spreadBack(ownResult(this->outputVariable()))))};
   }
+
+ private:
+  OpTraits plannerTraits() const override { return {.singularity = {.order = 2}}; }
 };
 
 template <class Op>

@@ -38,7 +38,4 @@ struct Reduction {
 
 inline Axes allAxes(const SDVariable& x) { return otherAxes({}, x.shape().rank()); }
 
-/// How many elements a reduction over the axes takes together, in x's type.
-SDVariable termCount(const SDVariable& x, const Axes& axes);
-
 }  // namespace dodiff::detail

@@ -5,6 +5,7 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/build.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "reduce/reduction.hpp"
 
 namespace dodiff {

@@ -8,7 +8,6 @@
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/shared_kernels.hpp"
-#include "linalg/array_access.hpp"
 #include "reduce/reduction.hpp"
 #include "registry.hpp"
 
@@ -20,32 +19,6 @@ SumSpec sumSpec(const Reduction& reduction, DataType type, const Shape& input, c
                 bool mean) {
   return {type, input, output, reduction.alignment(input.rank()), mean};
 }
-
-class TermCount final : public BuiltInOp<TermCount> {
- public:
-  static constexpr std::string_view name = "term_count";
-  static constexpr int arity = 1;
-  using BuiltInOp::BuiltInOp;
-
-  Types calculateOutputTypes(InputTypes inputs) const override {
-    const Input x(*this, inputs, 0);
-    x.requireType(types::differentiable);
-    x.axes(axes_);
-    return {{x.dataType, {}}};
-  }
-
-  /// It has no prepared kernel, since it always folds.
-  void forward(InputArrays inputs, OutputArrays outputs) const override {
-    std::int64_t count = 1;
-    for (const int axis : axes_) count *= inputs[0].shape()[axis];
-    copyValues(Scalar(count).toArray(outputs[0].dataType()), outputs[0]);
-  }
-
- private:
-  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(0)}; }
-
-  Axes axes_ = attribute<Axes>("axes");
-};
 
 class Mean final : public BuiltInOp<Mean> {
  public:
@@ -82,10 +55,6 @@ class Mean final : public BuiltInOp<Mean> {
 
 }  // namespace
 
-SDVariable termCount(const SDVariable& x, const Axes& axes) {
-  return addNode<TermCount>({x}, {{"axes", listAttribute(axes)}});
-}
-
 void registerSum(OpRegistry& registry) {
   const auto makeSum = [](const SDVariables& arguments, const Attributes& attributes) {
     const auto [axes, keepDims] = Reduction::from(attributes);
@@ -93,7 +62,6 @@ void registerSum(OpRegistry& registry) {
   };
   registerOp(registry, {"reduce_sum", OpType::ReduceSame, 0, makeSum}, 1);
   registerOp(registry, {std::string(Mean::name), OpType::ReduceFloat, 0, makeOp<Mean>}, 1);
-  registerOps<TermCount>(registry);
 }
 
 }  // namespace detail

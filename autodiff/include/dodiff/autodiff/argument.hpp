@@ -30,15 +30,9 @@ class Operand {
       : variable_(variable, location) {}
 
   template <class Number>
-    requires(std::is_arithmetic_v<Number> && !std::same_as<Number, bool>) || std::same_as<Number, Scalar>
+    requires std::is_arithmetic_v<Number> || std::same_as<Number, Scalar>
   Operand(Number number, std::source_location location = std::source_location::current())
       : variable_({}, location), number_(number) {}
-
-  template <std::same_as<bool> Bool>
-  [[deprecated(
-      "!, && and || test handles, not elements: use logicalNot, logicalAnd or logicalOr, or else 1 or 0")]]
-  Operand(Bool number, std::source_location location = std::source_location::current())
-      : Operand(Scalar(number), location) {}
 
   /// Empty for a number.
   const Argument& variable() const { return variable_; }

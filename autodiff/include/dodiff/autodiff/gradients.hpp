@@ -22,7 +22,7 @@ SDVariables gradients(const Argument& y, const SDVariables& xs);
 SDVariable vjp(const Argument& y, const SDVariable& x, const SDVariable& cotangent);
 
 /// The derivative of y along `tangent`, which has x's type and shape. Throws, naming the op, on a rule that
-/// is not linear in its gradient.
+/// is not linear in its gradient; if only the values show that, when it is evaluated.
 SDVariable jvp(const Argument& y, const SDVariable& x, const SDVariable& tangent);
 
 /// The derivatives of a floating y with respect to a floating x, in y's shape and then x's, and in x's type.
@@ -37,7 +37,8 @@ SDVariable hvp(const Argument& y, const SDVariable& x, const SDVariable& vector)
 
 /// `value`, with a gradient rule of your own, in place of those of the ops that computed it from `inputs`.
 /// The rule is called once, now, on a symbolic gradient, and kept as graph, so it can be differentiated. It
-/// returns a gradient, or an empty handle, for each input.
+/// returns a gradient, or an empty handle, for each input. Asking for a gradient through anything else that
+/// the value reads is an error.
 SDVariable customGradient(const std::string& opName, const Argument& value, const SDVariables& inputs,
                           const std::function<SDVariables(SDVariable gradient)>& rule);
 

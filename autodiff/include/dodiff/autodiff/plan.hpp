@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,7 +38,9 @@ struct PlanSpec {
   Arrays feeds = {};  // fixes the shapes; run() reads these very buffers
   SDVariables outputs = {};
   std::vector<Update> updates = {};
-  bool training = false;  // dropout acts, and batch norm uses and tracks the batch's statistics
+  /// In a training plan, dropout acts, and batch norm uses and tracks the batch's statistics. By default, a
+  /// plan is one if an update writes a var.
+  std::optional<bool> training = {};
   Passes passes = {};
 };
 
@@ -49,7 +52,8 @@ class Plan {
   Plan& operator=(Plan&& other) noexcept;
   ~Plan();
 
-  /// Computes the outputs and applies the updates. With built-in ops it allocates nothing.
+  /// Computes the outputs and applies the updates. With built-in ops it allocates nothing. Throws if it
+  /// would write a var that has been frozen since it was compiled.
   void run();
 
   /// Makes later runs read another array, of the same type and shape, for a placeholder.
@@ -73,12 +77,14 @@ class Plan {
   friend SameDiff;
 
   Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable,
-       SDVariable newest);
+       SDVariable newest, std::vector<const detail::Variable*> written);
   detail::Executable& executable() const;
+  detail::Executable& runnable() const;
 
   std::shared_ptr<detail::Graph> graph_;
   std::unique_ptr<detail::Executable> executable_;
   SDVariable newest_;  // of those that it computes, which a call that fails may take back
+  std::vector<const detail::Variable*> written_;  // the vars
 };
 
 /// How evaluateReference runs the graph.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -45,9 +46,13 @@ class SDVariable {
   /// Empty: what doDiff returns for an argument that has no gradient.
   SDVariable() = default;
 
-  /// Whether the handle is not empty. It says nothing of the value, so `if (x < y)` is always taken, and
-  /// std::max gives its second argument: use cond and maximum.
-  explicit operator bool() const;
+  /// Whether the handle is to no variable.
+  bool empty() const;
+
+  /// A variable has no value while the graph is built, so `if (x < y)` and `std::max(x, y)` do not compile.
+  /// The parameter's name and the remark are here for the compiler's message to show.
+  template <std::same_as<bool> UseWhereCondOrEval>
+  operator UseWhereCondOrEval() const = delete;  // a variable is no bool: use where, cond, eval or empty()
 
   /// Whether both are handles to one variable. (== compares elementwise.)
   bool isSame(const SDVariable& other) const;

@@ -50,9 +50,9 @@ SDVariable clipped(N n) {
   };
   const SDVariable low = bound("min", 1);
   const SDVariable high = bound("max", 2);
-  if (low && high) return clip(n[0], low, high);
-  if (low) return where(n[0] < low, low, n[0]);
-  return high ? where(n[0] > high, high, n[0]) : n[0];
+  if (!low.empty() && !high.empty()) return clip(n[0], low, high);
+  if (!low.empty()) return where(n[0] < low, low, n[0]);
+  return high.empty() ? n[0] : where(n[0] > high, high, n[0]);
 }
 
 SDVariable infinite(N n) {

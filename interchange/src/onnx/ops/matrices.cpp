@@ -13,7 +13,7 @@ SDVariable gemm(N n) {
   };
   const SDVariable product = scaled(matmul(operand(0, "transA"), operand(1, "transB")), "alpha");
   const SDVariable bias = n.optional(2);
-  return bias && n.number("beta", 1) != 0 ? product + scaled(bias, "beta") : product;
+  return !bias.empty() && n.number("beta", 1) != 0 ? product + scaled(bias, "beta") : product;
 }
 
 SDVariable triangle(N n) {

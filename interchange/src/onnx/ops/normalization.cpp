@@ -33,7 +33,7 @@ SDVariables batchNormalization(N n) {
   SDVariables outputs = {normalized({}, {})};
   for (const auto& [state, observed] : {std::pair(centre, mean(x, axes)), {spread, variance(x, axes)}}) {
     if (state.variableType() == VariableType::State)
-      outputs[0] = tracking(outputs[0], state, observed, 1 - momentum);
+      outputs[0] = tracking(outputs[0], state, observed, trainingGate(x, {n[1], n[2]}), 1 - momentum);
     outputs.push_back(state * momentum + observed * (1 - momentum));
   }
   return outputs;

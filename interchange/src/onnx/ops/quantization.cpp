@@ -30,7 +30,7 @@ SDVariable quantizeLinear(N n) {
 }
 
 SDVariable centered(In codes, In zeroPoint, DataType type) {
-  return zeroPoint ? cast(codes, type) - cast(zeroPoint, type) : cast(codes, type);
+  return zeroPoint.empty() ? cast(codes, type) : cast(codes, type) - cast(zeroPoint, type);
 }
 
 SDVariable dequantizeLinear(N n) {
@@ -52,7 +52,7 @@ SDVariables quantizeDynamically(N n) {
 
 /// What is given for each row of a left operand.
 SDVariable byRow(In parameter) {
-  return parameter && rankOf(parameter) == 1 ? expandDims(parameter, 1) : parameter;
+  return !parameter.empty() && rankOf(parameter) == 1 ? expandDims(parameter, 1) : parameter;
 }
 
 SDVariable productOfCodes(In a, In aZero, In b, In bZero) {
@@ -60,7 +60,7 @@ SDVariable productOfCodes(In a, In aZero, In b, In bZero) {
 }
 
 SDVariable convolutionOfCodes(N n, In xZero, In filter, In filterZero) {
-  const SDVariable byFilter = filterZero ? withTrailingAxes(filterZero, rankOf(filter)) : filterZero;
+  const SDVariable byFilter = filterZero.empty() ? filterZero : withTrailingAxes(filterZero, rankOf(filter));
   return convolved(n, centered(n[0], xZero, DataType::Float64),
                    centered(filter, byFilter, DataType::Float64));
 }

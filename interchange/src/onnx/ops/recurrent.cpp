@@ -40,20 +40,21 @@ Cell plainCell(const Direction& direction, RecurrentWeights& /*weights*/) {
 Cell gruCell(const Direction& direction, RecurrentWeights& weights) {
   const bool resetsLast = direction.node().flag("linear_before_reset");
   const SDVariable recurrent = resetsLast ? SDVariable() : gatesOf(weights.recurrent, 3)[2];
-  if (!resetsLast && weights.bias) weights.bias += std::exchange(weights.recurrentBias, {});
+  if (!resetsLast && !weights.bias.empty()) weights.bias += std::exchange(weights.recurrentBias, {});
   return {3, 1, [&direction, recurrent](In fromInput, In fromHidden, const SDVariables& states) {
             const SDVariables input = gatesOf(fromInput, 3);
             const SDVariables hidden = gatesOf(fromHidden, 3);
             const SDVariable update = direction.gate(0, input[0] + hidden[0]);
             const SDVariable reset = direction.gate(0, input[1] + hidden[1]);
-            const SDVariable kept = recurrent ? matmul(reset * states[0], recurrent) : reset * hidden[2];
+            const SDVariable kept =
+                recurrent.empty() ? reset * hidden[2] : matmul(reset * states[0], recurrent);
             return SDVariables{(1 - update) * direction.gate(1, input[2] + kept) + update * states[0]};
           }};
 }
 
 /// The gates are input, output, forget and cell; the first three may have peepholes.
 Cell lstmCell(const Direction& direction, RecurrentWeights& weights) {
-  if (weights.bias) weights.bias += std::exchange(weights.recurrentBias, {});
+  if (!weights.bias.empty()) weights.bias += std::exchange(weights.recurrentBias, {});
   const SDVariables peepholes = direction.node().hasInput(7) ? gatesOf(direction.part(7), 3) : SDVariables();
   return {4, 2, [&direction, peepholes](In fromInput, In fromHidden, const SDVariables& states) {
             const SDVariables terms = gatesOf(fromInput + fromHidden, 4);
@@ -104,7 +105,7 @@ SDVariables recurrent(N n, Cell (*cellOf)(const Direction&, RecurrentWeights&), 
                                   i == 1 || order == "reverse", batchFirst});
     parts[0].push_back(all.outputs);
     parts[1].push_back(all.hidden);
-    if (all.cell) parts[2].push_back(all.cell);
+    if (!all.cell.empty()) parts[2].push_back(all.cell);
   }
   return {stackAlong(parts[0], stateAxis + 1), stackAlong(parts[1], stateAxis),
           parts[2].empty() ? SDVariable() : stackAlong(parts[2], stateAxis)};

@@ -152,9 +152,10 @@ SDVariable resized(N n) {
     if (transformOf(n) != "tf_crop_and_resize") continue;
     const SDVariable last = valueOf(n.sameDiff(), length, DataType::Float64) - 1;
     const SDVariable beyond = alongAxis(logicalOr(sources<0, sources> last), to.axis, rankOf(x));
-    outside = outside ? logicalOr(outside, beyond) : beyond;
+    outside = outside.empty() ? beyond : logicalOr(outside, beyond);
   }
-  if (outside) x = where(outside, valueOf(n.sameDiff(), n.number("extrapolation_value", 0), x.dataType()), x);
+  if (!outside.empty())
+    x = where(outside, valueOf(n.sameDiff(), n.number("extrapolation_value", 0), x.dataType()), x);
   return widens ? cast(round(x), n[0].dataType()) : x;
 }
 

@@ -20,7 +20,7 @@ std::vector<int> perSpatialAxis(N n, const std::string& name, int least, int ent
 
 std::vector<SlidingAxis> slidingOf(N n, In filter) {
   std::vector<int> window = perSpatialAxis(n, "kernel_shape", 1);
-  if (filter) {
+  if (!filter.empty()) {
     const Shape own = subShape(filter.shape(), std::min(2, rankOf(filter)), rankOf(filter));
     const bool isGiven = n.has("kernel_shape");
     if (own.rank() != std::ssize(window) ||

@@ -1,5 +1,6 @@
 // Ops that take or place elements by Int32 or Int64 indices. A negative index counts from the end, and one
-// out of range is an error.
+// out of range is an error. The ids of the segment ops and of oneHot are labels, so a negative one is an
+// error.
 #pragma once
 
 #include <cstdint>

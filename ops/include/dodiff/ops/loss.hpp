@@ -47,7 +47,7 @@ SDVariable sigmoidCrossEntropy(const Argument& logits, const SDVariable& labels,
 SDVariable softmaxCrossEntropy(const Argument& logits, const SDVariable& labels, const LossAttrs& attrs = {});
 
 /// `labels` are class numbers of any integer type, in the logits' shape less its last axis.
-/// One that is out of range is an error.
+/// One that is out of range is an error, unless its weight is 0.
 SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, const SDVariable& labels,
                                      const LossAttrs& attrs = {});
 

@@ -53,8 +53,8 @@ SDVariable triangularSolve(const Argument& a, const SDVariable& b, const Triangu
 /// A singular matrix has a determinant and its gradient. Higher derivatives need a rank of at least n - 1.
 SDVariable det(const Argument& a);
 
-/// log det(a) and log |det(a)|, without overflow. A singular a is an error, and so for logdet is a real one
-/// whose determinant is negative.
+/// log det(a) and log |det(a)|, without overflow. A singular a gives -inf. For logdet, a real one whose
+/// determinant is negative is an error.
 SDVariable logdet(const Argument& a);
 SDVariable logAbsDet(const Argument& a);
 
@@ -68,13 +68,14 @@ struct Qr {
 };
 Qr qr(const Argument& a);
 
-/// Of (a + a^H) / 2: real values that ascend, and a vector in each column.
+/// Of (a + a^H) / 2: real values that ascend, and a vector in each column. A gradient through the vectors of
+/// a repeated value is not finite, and one that depends on a complex vector's phase is an error.
 struct Eigh {
   SDVariable values, vectors;
 };
 Eigh eigh(const Argument& a);
 
-/// a = u diag(s) vh, with k real values that descend, as in Qr.
+/// a = u diag(s) vh, with k real values that descend, as in Qr. Its vectors have gradients as Eigh's do.
 struct Svd {
   SDVariable u, s, vh;
 };

@@ -38,8 +38,8 @@ struct BatchNormAttrs {
 };
 
 /// Normalises each channel by the running statistics, which are states. A training plan uses the batch's own
-/// instead, and moves the states toward its mean and unbiased variance. With both empty, every plan uses the
-/// batch's.
+/// instead, and moves the states toward its mean and unbiased variance. One that trains neither the gain nor
+/// the bias keeps the states, and normalises by them. With both states empty, every plan uses the batch's.
 SDVariable batchNorm(const Argument& x, const SDVariable& gain, const SDVariable& bias,
                      const SDVariable& runningMean, const SDVariable& runningVariance,
                      const BatchNormAttrs& attrs = {});

@@ -51,14 +51,15 @@ struct TrainingConfig {
   std::uint64_t seed = 0;  // of the shuffles, and of a source's batches
   Arrays feeds = {};       // the same in every batch
   DataSet validation = {};
-  /// The history has each one's mean, with batches weighted by their examples.
+  /// The history has each one's mean over the examples. A ratio of sums, such as a weighted accuracy, is the
+  /// ratio over the whole epoch.
   std::map<std::string, SDVariable> metrics = {};
   std::vector<Listener> listeners = {};
   bool training = true;  // as in PlanSpec; without it, running statistics are used and stay as they are
 };
 
-/// Trains the graph's vars. A later call goes on from their values and the updater's states. A loss that is
-/// not finite is an error, and the step that met it changes nothing.
+/// Trains the graph's vars. A later call goes on from their values and the updater's states, with new
+/// shuffles. A loss or a new value that is not finite is an error, and the step that met it changes nothing.
 History fit(SameDiff& sd, const DataSet& data, const TrainingConfig& config,
             std::source_location location = std::source_location::current());
 

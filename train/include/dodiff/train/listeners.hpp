@@ -108,7 +108,7 @@ struct CheckpointOptions {
 };
 
 /// Keeps the latest checkpoint in one file. A program that is run again goes on from it, to the very bits of
-/// an unbroken run. So each call of fit needs a file of its own.
+/// an unbroken run. A file of another model or other data is refused, so each call of fit needs its own.
 Listener checkpoints(const std::filesystem::path& path, const CheckpointOptions& options = {});
 
 /// Listeners of one function.

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <optional>
 #include <source_location>
+#include <string>
 #include <vector>
 
 #include "dodiff/autodiff/argument.hpp"
@@ -12,21 +13,23 @@
 
 namespace dodiff {
 
-/// These act in the order that they are listed. None changes the loss that is reported.
+/// The first six act in the order that they are listed. None changes the loss that is reported.
 struct MinimizeOptions {
-  VariableChoice variables = {};         // the vars to train; by default, all that the loss depends on
+  VariableChoice variables = {};  // the vars to train, of those that the loss depends on; by default, all
   std::optional<double> clipValue = {};  // holds each element of a gradient within this of 0
   std::optional<double> clipNorm = {};   // scales all gradients alike, so that their norm is at most this
   double l1 = 0;                         // adds l1 * sign(w) to a gradient
   double l2 = 0;                         // adds l2 * w: PyTorch's weight_decay in all but AdamW
   double weightDecay = 0;                // shrinks w by the learning rate times this, on top of AdamW's own
   VariableChoice regularized = {};       // the vars that l1, l2 and either decay act on; by default, all
+  std::string name = {};  // calls with one name share the updater's states; by default, those of one loss do
 };
 
 /// The updates of one step down a floating loss, which is summed if it is not a scalar.
 ///
 /// The updater keeps its states in the graph, under names such as "w/adam/m" for a var "w". A later call
-/// takes them up, also in a graph that was loaded.
+/// for the same loss takes them up, also in a graph that was loaded. Another loss gets states of its own.
+/// A schedule goes on only with the same updater, and it is an error if it has already ended at a rate of 0.
 std::vector<Update> minimize(const Argument& loss, const Adam& updater, const MinimizeOptions& options = {});
 
 /// (A template, so that an updater in plain braces is Adam.)

@@ -10,4 +10,8 @@ namespace dodiff::detail {
 /// goes on with `demand`, such as "must be positive".
 SDVariable required(const SDVariable& x, const SDVariable& condition, const std::string& demand);
 
+/// x, if every element of the floating or complex `residue` is 0 or NaN when it runs. Otherwise an error with
+/// this message.
+SDVariable unlessResidue(const SDVariable& x, const SDVariable& residue, const std::string& message);
+
 }  // namespace dodiff::detail

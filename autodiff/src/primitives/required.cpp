@@ -1,6 +1,7 @@
-#include "ops/required.hpp"
+#include "autodiff/required.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "autodiff/prepared_op.hpp"
 #include "linalg/array_access.hpp"
@@ -40,12 +41,47 @@ class Require final : public PreparedOp<Require> {
   std::string demand_ = attribute<std::string>("demand");
 };
 
+class RequireZero final : public PreparedOp<RequireZero> {
+ public:
+  static constexpr std::string_view name = "require_zero";
+  static constexpr int arity = 2;
+  using PreparedOp::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    Input(*this, inputs, 1, "residue").requireType(types::differentiable);
+    return {inputs[0]};
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override { return {gradientAt(gradients, 0), {}}; }
+
+ private:
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    return dispatch<types::floating>(realTypeOf(request.inputs[1].dataType), [&]<class T>() {
+      const auto run =
+          [this, count = byteCount(request.inputs[1].shape, request.inputs[1].dataType) / sizeof(T),
+           bytes = byteCount(request.inputs[0].shape, request.inputs[0].dataType)](const Buffers& buffers) {
+            const T* parts = buffers.input<T>(1);
+            if (std::any_of(parts, parts + count, [](T part) { return std::abs(part) > 0; }))
+              fail("{}", message_);
+            copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
+          };
+      return Kernel{.run = run, .inPlace = {ArgSet::only(0)}, .canFail = true};
+    });
+  }
+
+  std::string message_ = attribute<std::string>("message");
+};
+
 }  // namespace
 
 SDVariable required(const SDVariable& x, const SDVariable& condition, const std::string& demand) {
   return addNode<Require>({x, condition}, {{"demand", demand}});
 }
 
-void registerRequire(OpRegistry& registry) { registerOps<Require>(registry); }
+SDVariable unlessResidue(const SDVariable& x, const SDVariable& residue, const std::string& message) {
+  return addNode<RequireZero>({x, residue}, {{"message", message}});
+}
+
+void registerRequire(OpRegistry& registry) { registerOps<Require, RequireZero>(registry); }
 
 }  // namespace dodiff::detail

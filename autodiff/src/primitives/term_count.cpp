@@ -1,0 +1,42 @@
+#include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "linalg/array_access.hpp"
+#include "registry.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+class TermCount final : public BuiltInOp<TermCount> {
+ public:
+  static constexpr std::string_view name = "term_count";
+  static constexpr int arity = 1;
+  using BuiltInOp::BuiltInOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input x(*this, inputs, 0);
+    x.axes(axes_);
+    return {{types::differentiable.has(x.dataType) ? x.dataType : DataType::Int64, {}}};
+  }
+
+  /// It has no prepared kernel, since it always folds.
+  void forward(InputArrays inputs, OutputArrays outputs) const override {
+    std::int64_t count = 1;
+    for (const int axis : axes_) count *= inputs[0].shape()[axis];
+    copyValues(Scalar(count).toArray(outputs[0].dataType()), outputs[0]);
+  }
+
+ private:
+  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(0)}; }
+
+  Axes axes_ = attribute<Axes>("axes");
+};
+
+}  // namespace
+
+SDVariable termCount(const SDVariable& x, const Axes& axes) {
+  return addNode<TermCount>({x}, {{"axes", listAttribute(axes)}});
+}
+
+void registerTermCount(OpRegistry& registry) { registerOps<TermCount>(registry); }
+
+}  // namespace dodiff::detail
