@@ -10,6 +10,7 @@ dodiff_module(autodiff AFTER linalg
     graph/build.cpp
     graph/checks.cpp
     graph/differential_function.cpp
+    graph/fingerprint.cpp
     graph/freezing.cpp
     graph/graph.cpp
     graph/graph_mutex.cpp

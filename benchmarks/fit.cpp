@@ -36,8 +36,7 @@ void fitOverLoop(benchmark::State& state, DataType type) {
 
   Arrays batch;
   for (const auto& [name, array] : data) batch[name] = array.rows(0, batchSize);
-  Plan step =
-      sd.compile({.feeds = batch, .outputs = {loss}, .updates = minimize(loss, Adam{}), .training = true});
+  Plan step = sd.compile({.feeds = batch, .outputs = {loss}, .updates = minimize(loss, Adam{})});
   const auto loop = [&] {
     for (std::int64_t i = 0; i < examples / batchSize; ++i) step.run();
   };

@@ -72,8 +72,7 @@ Plan Model::withGradients(const SDVariable& value, const SDVariables& variables)
 }
 
 Plan Model::trainingStep(const SDVariable& loss) {
-  return graph_.compile(
-      {.feeds = feeds_, .outputs = {loss}, .updates = minimize(loss, Adam{}), .training = true});
+  return graph_.compile({.feeds = feeds_, .outputs = {loss}, .updates = minimize(loss, Adam{})});
 }
 
 }  // namespace bench

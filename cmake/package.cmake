@@ -21,7 +21,7 @@ foreach(level ${DODIFF_HWCAPS})
 endforeach()
 
 file(GLOB pages docs/*)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs)
 install(DIRECTORY examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 

@@ -73,8 +73,7 @@ double testAccuracy(const Arrays& graph, std::uint64_t seed) {
 
   auto known = given("train");
   auto loss = sparseSoftmaxCrossEntropy(gather(logits, known), gather(labels, known));
-  Plan step =
-      sd.compile({.updates = minimize(loss, Adam{0.01}, {.l2 = 5e-4, .regularized = {w}}), .training = true});
+  Plan step = sd.compile({.updates = minimize(loss, Adam{0.01}, {.l2 = 5e-4, .regularized = {w}})});
   for (int i = 0; i < 200; ++i) step.run();
 
   auto unknown = given("test");

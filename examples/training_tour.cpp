@@ -58,7 +58,6 @@ int main() {
 
   SameDiff tuned = load("model.safetensors");
   for (const char* name : {"hidden/w", "hidden/b"}) tuned.convertToConstant(tuned.getVariable(name));
-  resetUpdaters(tuned);  // else the schedule would go on from where it ended
   fit(tuned, training,
       {.loss = sparseSoftmaxCrossEntropy(tuned.getVariable("logits"), tuned.getVariable("y")),
        .updater = Adam{.schedule = cosineDecay(25)},

@@ -19,6 +19,7 @@ dodiff_module(io AFTER broadcast
     json.cpp
     matrix_market.cpp
     model/flatten.cpp
+    model/migration.cpp
     model/model_file.cpp
     model/rebuild.cpp
     model/saved_model.cpp

@@ -32,6 +32,7 @@ dodiff_warnings(test_support)
 dodiff_program(dodiff_tests
   autodiff/test_control_flow.cpp
   autodiff/test_custom_op.cpp
+  autodiff/test_custom_rules.cpp
   autodiff/test_debugging.cpp
   autodiff/test_derivatives.cpp
   autodiff/test_false_alarms.cpp
@@ -41,6 +42,7 @@ dodiff_program(dodiff_tests
   autodiff/test_passes.cpp
   autodiff/test_plan.cpp
   autodiff/test_random_graphs.cpp
+  autodiff/test_singular_points.cpp
   autodiff/test_threads.cpp
   broadcast/test_broadcast.cpp
   fixtures/test_fixtures.cpp
@@ -68,13 +70,16 @@ dodiff_program(dodiff_tests
   ops/test_sequence.cpp
   ops/test_softmax.cpp
   ops/test_sparse.cpp
+  train/test_checkpoint_refusals.cpp
   train/test_checkpoints.cpp
   train/test_evaluation.cpp
   train/test_fit.cpp
   train/test_history.cpp
+  train/test_kept_statistics.cpp
   train/test_layers.cpp
   train/test_lbfgs.cpp
   train/test_minimize.cpp
+  train/test_updater_states.cpp
   train/test_updaters.cpp
   validation/test_validation.cpp)
 target_link_libraries(dodiff_tests PRIVATE test_support xtensor)
@@ -100,14 +105,19 @@ if(BUILD_SHARED_LIBS)
   add_test(NAME "the library exports its public names alone" COMMAND ${CMAKE_COMMAND}
     -DLIBRARY=$<TARGET_FILE:dodiff> -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
 endif()
-file(CONFIGURE OUTPUT joined_handles.cpp CONTENT [[
-#include <dodiff/dodiff.hpp>
-auto masked(const dodiff::SDVariable& x) { return x * (x > 0 && x < 1); }
-]])
-add_test(NAME "the compiler warns of conditions that are joined by &&" COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
-  "-I$<JOIN:$<TARGET_PROPERTY:dodiff,INTERFACE_INCLUDE_DIRECTORIES>,;-I>" joined_handles.cpp COMMAND_EXPAND_LISTS)
-set_tests_properties("the compiler warns of conditions that are joined by &&" PROPERTIES
-  PASS_REGULAR_EXPRESSION "warning: [^\n]*use logicalNot, logicalAnd")
+foreach(use "if (x < y) return" "while (x > 1e-6) return" "std::max(x, y)" "!x" "x > 0 && y > 0" "bool b = x < y"
+    "x < y ? x : y")
+  string(MAKE_C_IDENTIFIER "truth ${use}" file)
+  file(CONFIGURE OUTPUT ${file}.cpp CONTENT [[
+#include <algorithm>
+#include <dodiff/ops/math.hpp>
+void use(const dodiff::SDVariable& x, const dodiff::SDVariable& y) { @use@; }
+]] @ONLY)
+  set(name "`${use}` does not compile, and the message says what would")
+  add_test(NAME ${name} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+    "-I$<JOIN:$<TARGET_PROPERTY:dodiff,INTERFACE_INCLUDE_DIRECTORIES>,;-I>" ${file}.cpp COMMAND_EXPAND_LISTS)
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "error: .*use where, cond, eval")
+endforeach()
 add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 

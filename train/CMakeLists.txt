@@ -3,11 +3,13 @@ dodiff_module(train AFTER io
     accuracy.cpp
     batch_plans.cpp
     batches.cpp
-    checkpoint.cpp
     classification.cpp
-    divergence.cpp
+    data_record.cpp
+    descent.cpp
     early_stopping.cpp
     evaluation_table.cpp
+    figures.cpp
+    finite_steps.cpp
     fit.cpp
     history.cpp
     history_chart.cpp
@@ -17,12 +19,18 @@ dodiff_module(train AFTER io
     line_search.cpp
     listeners.cpp
     minimize.cpp
+    model_record.cpp
     predict.cpp
+    progress.cpp
     progress_bar.cpp
     regression.cpp
+    same_model.cpp
+    schedule_trial.cpp
     schedules.cpp
+    state_keeper.cpp
     trained_variables.cpp
     trainer.cpp
+    trainer_checkpoints.cpp
     training.cpp
     update_rules.cpp)
 dodiff_has_no_kernels(train)

@@ -168,3 +168,28 @@ TEST_CASE("what a gradient does not flow through in a loop cannot spoil it") {
       [](In state) { return SDVariables{state[0] + 1}; })[0];
   CHECK(gives(grad(count * w, w), doubles({3, 3})));
 }
+
+TEST_CASE("a scan of no steps computes nothing of its step, even what is the same in each") {
+  SameDiff sd;
+  const SDVariable w = sd.var("w", doubles({1, 1}, {0}));
+  const auto step = [&](const SDVariables& carry, const SDVariables&) {
+    return Scanned{{carry[0] * matmul(w, 1 / w)}};
+  };
+  const auto solving = [&](const SDVariables& carry, const SDVariables&) {
+    return Scanned{{carry[0] * inverse(w)}};
+  };
+  CHECK(gives(grad(scan({2 * w}, {}, step, {.length = 0}).carry[0], w), doubles({1, 1}, {2})));
+  CHECK(gives(scan({w + 5}, {}, solving, {.length = 0}).carry[0], doubles({1, 1}, {5})));
+
+  const SDVariable sequence = sd.placeHolder("sequence", DataType::Int32, {-1});
+  const SDVariable last = scan({2 * w}, {sequence}, step).carry[0];
+  const SDVariable solved = scan({w + 5}, {sequence}, solving).carry[0];
+  const auto steps = [](std::int64_t count) {
+    return Arrays{{"sequence", NDArray::zeros({count}, DataType::Int32)}};
+  };
+  CHECK(gives(grad(last, w), doubles({1, 1}, {2}), 0, steps(0)));
+  CHECK(gives(solved, doubles({1, 1}, {5}), 0, steps(0)));
+  w.setArray(doubles({1, 1}, {2}));
+  CHECK(
+      gives(grad(solved, w), doubles({1, 1}, {-1.0 / 4 - 10.0 / 8}), 1e-15, steps(2)));  // of 1 / w + 5 / w^2
+}

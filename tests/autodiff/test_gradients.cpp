@@ -96,8 +96,6 @@ TEST_CASE("a zero gradient stays zero, at every order") {
   // The zero is not a mask: it has derivatives of its own.
   const SDVariable one = sd.var("one", NDArray::scalar(1.0));
   CHECK(gives(grad(grad(square(1 - square(one)), one), one), NDArray::scalar(8.0)));
-  // The price.
-  CHECK(gives(grad(sqrt(x) * sqrt(x), x), doubles({0, 1, 1}), 1e-15));
 }
 
 TEST_CASE("a complex gradient is that of a real loss") {

@@ -130,8 +130,9 @@ TEST_CASE("handles follow a moved graph, and throw once it is gone") {
   CHECK(refuses([&] { x + foreign; }, R"("y" belongs to another SameDiff)"));
   moved = std::move(other);
   CHECK(refuses([&] { x.name(); }, "outlived its SameDiff"));
-  CHECK(static_cast<bool>(x));
-  CHECK_FALSE(static_cast<bool>(SDVariable()));
+  CHECK_FALSE(x.empty());
+  CHECK(SDVariable().empty());
+  STATIC_REQUIRE_FALSE(std::is_constructible_v<bool, SDVariable>);
 }
 
 TEST_CASE("a graph of a million nodes is built, differentiated, run, saved, loaded and destroyed") {

@@ -133,3 +133,35 @@ TEST_CASE("more shapes than the cache holds still give the right results") {
     CHECK(total.eval({{"x", NDArray::zeros({size})}}).item<float>() == static_cast<float>(size));
   }
 }
+
+TEST_CASE("a plan that writes a var is a training plan, unless it is told otherwise") {
+  SameDiff sd;
+  const SDVariable w = sd.var("w", NDArray::ones({100}));
+  const SDVariable count = sd.state("count", NDArray::scalar(0));
+  const SDVariable drops = reduceAny(dropout(w, 0.5) == 0);
+  const auto dropsIn = [&](const std::vector<Update>& updates, std::optional<bool> training = {}) {
+    Plan plan = sd.compile({.outputs = {drops}, .updates = updates, .training = training});
+    plan.run();
+    return plan.output(0).item<bool>();
+  };
+  CHECK(dropsIn(minimize(w, Sgd{})));
+  CHECK(dropsIn({{w, w + 1}}));
+  CHECK_FALSE(dropsIn(minimize(w, Sgd{}), false));
+  CHECK_FALSE(dropsIn({{count, count + 1}}));
+  CHECK_FALSE(dropsIn({}));
+  CHECK(dropsIn({}, true));
+}
+
+TEST_CASE("a plan does not write a var that has been frozen since it was compiled") {
+  SameDiff sd;
+  const SDVariable w = sd.var("w", NDArray::scalar(1.0));
+  Plan plan = sd.compile({.updates = minimize(w, Sgd{1})});
+  Plan clone = plan.clone();
+  sd.convertToConstant(w);
+  CHECK(refuses([&] { plan.run(); }, R"(writes "w", which has been frozen since)"));
+  CHECK(refuses([&] { clone.profile(); }, "has been frozen since"));
+  CHECK(w.getArr().item<double>() == 1);
+  sd.convertToVariable(w);
+  plan.run();
+  CHECK(w.getArr().item<double>() == 0);
+}

@@ -98,6 +98,7 @@ void addNormRows(std::vector<Row>& rows) {
            byLastAxis},
           {"track", floating, trackedNorm,
            shaped({{{2, 3, 4}, {3}, {3}}, {{0, 3}, {3}, {3}}, {{13, 3, 5, 5}, {3}, {3}}})},
+          {"training_gate", floating, trackedNorm, shaped({{{2, 3, 4}, {3}, {3}}})},
           {"batchNorm() frozen",
            floating,
            [](In x) { return batchNorm(x[0], x[1], x[2], x[3], x[4], {.frozen = true}); },
@@ -107,7 +108,7 @@ void addNormRows(std::vector<Row>& rows) {
 
 SDVariable allOf(const Recurrence& result) {
   SDVariables parts = {reshape(result.outputs, {-1}), reshape(result.hidden, {-1})};
-  if (result.cell) parts.push_back(reshape(result.cell, {-1}));
+  if (!result.cell.empty()) parts.push_back(reshape(result.cell, {-1}));
   return concat(parts);
 }
 
@@ -187,6 +188,9 @@ void addRandomRows(std::vector<Row>& rows) {
           {"require", floating, [](In x) { return x[0] * randomBernoulli(sigmoid(x[0])); }, any},
           {"require", floating,
            [](In x) { return registered("require", {{"demand", "must be finite"}})({x[0], isFinite(x[0])}); },
+           any},
+          {"require_zero", floating,
+           [](In x) { return registered("require_zero", {{"message", "it is not 0"}})({x[0], x[0] - x[0]}); },
            any},
           {"dropout", floating, [](In x) { return square(dropout(x[0], 0.4)); }, any},
           {"derive_key", floating, noisyLoop, any},

@@ -34,7 +34,7 @@ Mutation scaledBy(double factor) {
   return [=](const DifferentialFunction& op, const SDVariables& gradients) {
     SDVariables results = op.doDiff(gradients);
     for (SDVariable& result : results) {
-      if (result && isDifferentiable(result)) result *= factor;
+      if (!result.empty() && isDifferentiable(result)) result *= factor;
     }
     return results;
   };

@@ -2,6 +2,7 @@
 #include <set>
 #include <sstream>
 
+#include "support/files.hpp"
 #include "support/named_arrays.hpp"
 
 namespace {
@@ -150,15 +151,106 @@ TEST_CASE("a loss that turns NaN stops training, says where, and spoils nothing"
 
   Mean fed;
   CHECK(refuses([&] { fed.train({1, 2, notANumber}); }, R"("x" has NaN at [0])"));
-  fed.config.loss = sqrt(fed.w - fed.w) + fed.config.loss;
-  CHECK(refuses([&] { fed.train({1, 2}); }, R"(after step 1, "w" has NaN)"));
-
-  Mean overflowing;
-  overflowing.config.updater = Sgd{1e308};
-  CHECK(refuses([&] { overflowing.train({10}); }, R"(after step 1, "w" has NaN or an infinity)"));
   Mean validated;
   validated.config.validation = {{"x", doubles({1, 2, notANumber})}};
   CHECK(refuses([&] { validated.train({1}); }, "validation after epoch 1, batch 2: the loss is NaN"));
+}
+
+TEST_CASE("a step that would write NaN or an infinity is not taken") {
+  Mean model;
+  const auto refused = [&](const std::vector<double>& data, const std::string& cause) {
+    const std::string error = errorOf([&] { model.train(data); });
+    INFO(error);
+    CHECK(error.find(
+              "epoch 1, batch 1: a new value of a var or a state is not finite, so the step was not taken") !=
+          std::string::npos);
+    CHECK(error.find(cause) != std::string::npos);
+    for (const auto& [name, value] : storedValues(model.sd)) CHECK(value.toDouble() == 0);
+  };
+  const SDVariable squares = model.config.loss;
+  model.config.updater = Sgd{1e308};
+  refused({10}, "op multiply");
+  model.config.updater = Adam{.epsilon = 0};
+  refused({0}, "op over_root");
+  model.config.updater = Sgd{.schedule = [](const SDVariable& step) { return 1 / step; }};
+  refused({10}, "op divide");
+  model.config.loss = mean(sqrt(model.w) + model.sd.var("b", NDArray::scalar(0.0)) * model.x);
+  for (const Updater& updater : {Updater(Sgd{}), Updater(Adam{})}) {
+    model.config.updater = updater;
+    refused({1, 2}, "backward pass of op sqrt");
+  }
+
+  model.config.updater = Sgd{1};
+  model.config.minimize.clipValue = 2;
+  model.train({1, 2});
+  CHECK(model.value() == -2);
+}
+
+TEST_CASE("huge steps that stay finite are taken, and the one that would not is refused") {
+  Mean model;
+  model.config.loss = -1e-10 * model.w * mean(model.x);
+  model.config.batchSize = 1;
+  model.config.updater = Sgd{.learningRate = 1e3, .momentum = 0.9999};
+  model.train({1e300, 0});
+  CHECK(near(model.w.getArr(), NDArray::scalar(1.9999e293), 1e-14));
+
+  // From here the gradients are 0, and the velocity alone goes on.
+  model.sd.getVariable("w/sgd/velocity").setArray(NDArray::scalar(-1e305));
+  CHECK(refuses([&] { model.train({0, 0, 0}); }, "batch 2: a new value"));
+  CHECK(std::isfinite(model.value()));
+}
+
+TEST_CASE("a later call of fit goes on to new shuffles and seeds, also once saved and loaded") {
+  const auto batchesOf = [](int calls, std::int64_t epochs) {
+    Mean model;
+    model.sd.setLossVariables({model.config.loss});
+    Counting source;
+    for (int call = 0; call < calls; ++call) {
+      fit(model.sd, source, {.epochs = epochs, .batchSize = 4, .dropLast = true});
+      const Folder folder;
+      save(model.sd, folder / "model");
+      if (call == 4) model.sd = load(folder / "model");
+    }
+    CHECK(source.seeds.size() == 20);
+    return source.batches;
+  };
+  CHECK(batchesOf(10, 1) == batchesOf(1, 10));
+}
+
+TEST_CASE("the history's weighted figures do not depend on the size of a batch") {
+  SameDiff sd;
+  const SDVariable x = sd.placeHolder("x", DataType::Float64, {-1});
+  const SDVariable weights = sd.placeHolder("weights", DataType::Float64, {-1});
+  const SDVariable y = x + sd.var("b", NDArray::scalar(0.0));
+  const auto errorBy = [&](LossReduction reduction) {
+    return absoluteError(y, zerosLike(x), {weights, reduction});
+  };
+  const SDVariable scores = stackAlong({zerosLike(y), y}, 1);
+  const Arrays data = {{"x", doubles({1, 2, -4, -8, -16})}, {"weights", doubles({1, 2, 0, 0, 1})}};
+  const std::map<std::string, double> expected = {{"loss", 0.5 * 21 / 4 + 31.0 / 5},
+                                                  {"accuracy", 0.75},
+                                                  {"nonzero", 7},
+                                                  {"mean", 21.0 / 5},
+                                                  {"sums", -11.0 / 4},
+                                                  {"means", -11.0 / 4},
+                                                  {"none", 0}};
+  const History history =
+      fit(sd, data,
+          {.loss = 0.5 * errorBy(LossReduction::MeanByWeight) + mean(abs(y)),
+           .updater = Sgd{0},
+           .batchSize = GENERATE(1, 2, 3, 5),
+           .validation = data,
+           .metrics = {{"accuracy", accuracy(scores, cast(onesLike(x), DataType::Int32), {weights})},
+                       {"nonzero", errorBy(LossReduction::MeanByNonzeroWeight)},
+                       {"mean", errorBy(LossReduction::Mean)},
+                       {"sums", sum(weights * x) / maximum(sum(weights), 1)},
+                       {"means", mean(weights * x) / (mean(weights) + 1e-30)},
+                       {"none", absoluteError(y, x, {0 * weights, LossReduction::MeanByWeight})}}});
+  for (const auto& [name, value] : expected) {
+    CAPTURE(name);
+    CHECK(
+        near(doubles({history[name][0], history["validation/" + name][0]}), doubles({value, value}), 1e-14));
+  }
 }
 
 TEST_CASE("fit refuses bad data and settings before its first step") {

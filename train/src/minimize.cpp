@@ -1,17 +1,10 @@
 #include "dodiff/train/minimize.hpp"
 
-#include "dodiff/autodiff/gradients.hpp"
-#include "dodiff/autodiff/primitives.hpp"
-#include "dodiff/ops/reduce.hpp"
-
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
-#include "autodiff/region.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "io/updater_states.hpp"
-#include "settings.hpp"
+#include "descent.hpp"
 #include "trained_variables.hpp"
-#include "update_rules.hpp"
 
 namespace dodiff {
 
@@ -19,65 +12,17 @@ using namespace detail;
 
 namespace {
 
-void clipByValue(SDVariables& slopes, double limit) {
-  requireNonNegative("clipValue", limit);
-  for (SDVariable& slope : slopes)
-    slope = byParts([&](const SDVariable& x) { return clip(x, -limit, limit); }, slope);
-}
-
-/// The squares are taken in Float64: those of an exploding Float32 gradient would overflow.
-void clipByNorm(SDVariables& slopes, double limit) {
-  requireNonNegative("clipNorm", limit);
-  SDVariable squares;
-  for (const SDVariable& slope : slopes) {
-    const SDVariable own = sum(square(cast(abs(slope), DataType::Float64)));
-    squares = squares.empty() ? own : squares + own;
-  }
-  constexpr double pytorchsMargin = 1e-6;
-  const SDVariable share = minimum(limit / (sqrt(squares) + pytorchsMargin), 1);
-  for (SDVariable& slope : slopes) slope *= cast(share, slope.dataType());
-}
-
-SDVariable penalized(SDVariable slope, const SDVariable& w, const MinimizeOptions& options) {
-  if (options.l1 != 0) slope += options.l1 * byParts([](const SDVariable& x) { return sign(x); }, w);
-  if (options.l2 != 0) slope += options.l2 * w;
-  return slope;
-}
-
-std::vector<Update> descend(const SDVariables& variables, SDVariables slopes, const Updater& updater,
-                            const MinimizeOptions& options) {
-  checkSettings(updater);
-  requireNonNegative("l1", options.l1);
-  requireNonNegative("l2", options.l2);
-  requireNonNegative("weightDecay", options.weightDecay);
-  VariableSet regularized;
-  for (const Variable* variable :
-       membersOf(graphOf(variables.front()), options.regularized.list().value_or(variables))) {
-    if (variable->kind != VariableType::Variable)
-      fail("\"{}\" is not a var, so it cannot be regularized", variable->name);
-    regularized.insert(variable);
-  }
-
-  if (options.clipValue) clipByValue(slopes, *options.clipValue);
-  if (options.clipNorm) clipByNorm(slopes, *options.clipNorm);
-  std::vector<Update> updates;
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    const SDVariable& w = variables[i];
-    const bool isRegularized = regularized.contains(&Access::variable(w));
-    addStep(updater, w, isRegularized ? penalized(slopes[i], w, options) : slopes[i],
-            {isRegularized, options.weightDecay}, updates);
-  }
-  return updates;
+std::vector<Update> updatesOf(Descent descent, const Updater& updater) {
+  requireUnspent(descent, updater);
+  descent.keeper.claim();
+  return std::move(descent.updates);
 }
 
 }  // namespace
 
 template <class>
 std::vector<Update> minimize(const Argument& loss, const Updater& updater, const MinimizeOptions& options) {
-  return build("minimize", loss, [&] {
-    const SDVariables variables = variablesToTrain(loss, options.variables);
-    return descend(variables, gradients(loss, variables), updater, options);
-  });
+  return build("minimize", loss, [&] { return updatesOf(descend(loss, updater, options), updater); });
 }
 
 template std::vector<Update> minimize(const Argument&, const Updater&, const MinimizeOptions&);
@@ -106,7 +51,7 @@ std::vector<Update> applyGradients(const SDVariables& gradients, const Updater& 
       gradient.requireShape(w.shape);
       checked.push_back(requireShapeOf(gradients[i], variables[i], "gradient"));
     }
-    return descend(variables, checked, updater, options);
+    return updatesOf(descend(variables, checked, updater, options), updater);
   });
 }
 

@@ -11,14 +11,8 @@ namespace dodiff::detail {
 /// Transaction, it does not keep the graph locked. No plan of them may outlive it.
 class TemporaryNodes {
  public:
-  /// They are what `add` adds.
-  template <class Add>
-  TemporaryNodes(Graph& graph, const Add& add) : graph_(graph.shared_from_this()) {
-    const auto lock = graph.lock();
-    start_ = graph.mark();
-    add();
-    end_ = graph.variables().size();
-  }
+  /// They are all that is added from now until close(). The graph must stay locked meanwhile.
+  explicit TemporaryNodes(Graph& graph) : graph_(graph.shared_from_this()), start_(graph.mark()) {}
   TemporaryNodes(const TemporaryNodes&) = delete;
   TemporaryNodes& operator=(const TemporaryNodes&) = delete;
 
@@ -26,6 +20,8 @@ class TemporaryNodes {
     const auto lock = graph_->lock();
     if (lastingCount() == start_.variables) graph_->truncate(start_);
   }
+
+  void close() { end_ = graph_->variables().size(); }
 
   /// How many variables the graph would be left with now.
   std::size_t lastingCount() const {
@@ -37,8 +33,8 @@ class TemporaryNodes {
 
  private:
   std::shared_ptr<Graph> graph_;
-  Graph::Mark start_{};
-  std::size_t end_;
+  Graph::Mark start_;
+  std::size_t end_ = SIZE_MAX;
 };
 
 }  // namespace dodiff::detail

@@ -1,7 +1,7 @@
 #include "trained_variables.hpp"
 
 #include "autodiff/checks.hpp"
-#include "autodiff/region.hpp"
+#include "autodiff/unlisted_inputs.hpp"
 
 namespace dodiff::detail {
 
@@ -17,14 +17,30 @@ void requireTrainable(const Graph& graph, const SDVariables& variables) {
 SDVariables variablesToTrain(const SDVariable& loss, const VariableChoice& chosen) {
   Input(loss, "loss").requireType(types::floating);
   const Graph& graph = graphOf(loss);
+  const Region region{membersOf(graph, {loss})};
+  const VariableList reached = differentiableLeaves(region);
   if (const std::optional<SDVariables>& list = chosen.list()) {
     if (list->empty()) fail("the list of variables to train is empty");
     requireTrainable(graph, *list);
+    requireListedInputs(region, membersOf(graph, *list));
+    const VariableSet known(reached.begin(), reached.end());
+    for (const Variable* variable : membersOf(graph, *list)) {
+      if (known.contains(variable)) continue;
+      fail(
+          "no gradient flows from loss \"{}\" to \"{}\", so it would not be trained; leave it out of the "
+          "variables",
+          loss.name(), variable->name);
+    }
     return *list;
   }
 
+  VariableList all;
+  for (const auto& variable : graph.variables()) {
+    if (isTrained(*variable)) all.push_back(variable.get());
+  }
+  requireListedInputs(region, all);
   SDVariables variables;
-  for (const Variable* leaf : differentiableLeaves({membersOf(graph, {loss})})) {
+  for (const Variable* leaf : reached) {
     if (isTrained(*leaf)) variables.push_back(Access::handle(*leaf));
   }
   if (variables.empty())

@@ -9,7 +9,7 @@ class Graph;
 /// Throws unless they are distinct vars of the graph.
 void requireTrainable(const Graph& graph, const SDVariables& variables);
 
-/// The `chosen` ones, or by default all the vars that a gradient of the loss reaches.
+/// The vars that a gradient of the loss reaches: all of them, or the `chosen` ones, which must be among them.
 SDVariables variablesToTrain(const SDVariable& loss, const VariableChoice& chosen);
 
 }  // namespace dodiff::detail

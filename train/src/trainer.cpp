@@ -2,33 +2,31 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/checks.hpp"
-#include "autodiff/graph.hpp"
-#include "autodiff/required.hpp"
 #include "curve_names.hpp"
-#include "io/saved_model.hpp"
-#include "io/updater_states.hpp"
 #include "linalg/error_context.hpp"
-#include "seeds.hpp"
 #include "settings.hpp"
 
 namespace dodiff::detail {
 namespace {
 
-constexpr TypeSet averageable = types::real | types::boolean;
-
-SDVariable totalLoss(const Graph& graph, const SDVariable& given) {
-  const SDVariables losses = given.empty() ? graph.losses : SDVariables{given};
+SDVariables lossesOf(const Graph& graph, const SDVariable& given) {
+  SDVariables losses = given.empty() ? graph.losses : SDVariables{given};
   if (losses.empty()) fail("there is no loss; set the config's, or call setLossVariables");
-  SDVariable total;
   for (const SDVariable& loss : losses) {
     graph.member(loss);
     Input(loss, "loss").requireType(types::floating);
+  }
+  return losses;
+}
+
+SDVariable totalOf(const SDVariables& losses) {
+  SDVariable total;
+  for (const SDVariable& loss : losses) {
     const SDVariable own = loss.shape().rank() == 0 ? loss : sum(loss);
     total = total.empty() ? own : total + own;
   }
@@ -41,27 +39,19 @@ SDVariables withMetrics(const SDVariable& loss, const TrainingConfig& config) {
     if (name.empty() || name == lossCurve || name.starts_with(validationPrefix))
       fail("a metric cannot be named \"{}\"", name);
     graphOf(loss).member(metric);
-    Input(metric, "metric").requireType(averageable);
+    Input(metric, "metric").requireType(types::real | types::boolean);
     figures.push_back(metric);
   }
   return figures;
 }
 
-/// A plan runs what can fail before it writes a variable, so a loss that is not finite spoils nothing.
-PlanSpec stepSpec(const SDVariable& loss, const TrainingConfig& config) {
-  return {.feeds = config.feeds,
-          .outputs = withMetrics(required(loss, isFinite(loss), "is not finite"), config),
-          .updates = minimize(loss, config.updater, config.minimize),
-          .training = config.training};
-}
-
 /// The updater's states outlast the nodes of its step, so they are added first. A trial tells which they are.
-Graph& withUpdaterStates(Graph& graph, const TrainingConfig& config) {
+Graph& withUpdaterStates(Graph& graph, const SDVariables& losses, const TrainingConfig& config) {
   std::vector<std::pair<std::string, NDArray>> states;
   {
     const Transaction uncommitted(graph);
     const std::size_t first = graph.variables().size();
-    minimize(totalLoss(graph, config.loss), config.updater, config.minimize);
+    descend(totalOf(losses), config.updater, config.minimize);
     for (const auto& variable : std::span(graph.variables()).subspan(first)) {
       if (isWritable(*variable) && namesUpdaterState(variable->name))
         states.emplace_back(variable->name, variable->value);
@@ -72,54 +62,44 @@ Graph& withUpdaterStates(Graph& graph, const TrainingConfig& config) {
   return graph;
 }
 
-double meanOf(const NDArray& array) {
-  return dispatch<averageable>(array.dataType(), [&]<class T>() {
-    const std::span<const T> values = array.values<T>();
-    return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-  });
-}
-
-void add(Totals& totals, const Plan& plan, std::int64_t examples) {
-  for (int i = 0; i < std::ssize(totals.sums); ++i)
-    totals.sums[i] += static_cast<double>(examples) * meanOf(plan.output(i));
-  totals.examples += examples;
-}
-
 }  // namespace
 
 Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config)
     : sd_(sd),
       config_(config),
-      data_(data),
-      nodes_(withUpdaterStates(Access::graph(sd), config),
-             [&] {
-               loss_ = totalLoss(Access::graph(sd), config.loss);
-               stepSpec_ = stepSpec(loss_, config);
-             }),
+      losses_(lossesOf(Access::graph(sd), config.loss)),
+      nodes_(withUpdaterStates(Access::graph(sd), losses_, config)),
+      loss_(totalOf(losses_)),
+      figures_(withMetrics(loss_, config), config.feeds),
+      descent_(descend(loss_, config.updater, config.minimize)),
       batches_(data, config.batchSize, config.dropLast),
-      steps_(sd, stepSpec_),
-      validation_(sd, {.feeds = config.feeds, .outputs = withMetrics(loss_, config), .training = false}),
-      divergence_(stepSpec_.updates) {
+      steps_(sd, {config.feeds, figures_.outputs(), descent_.updates, config.training}, descent_,
+             config.updater, config.minimize.weightDecay),
+      validation_(sd, {.feeds = config.feeds, .outputs = figures_.outputs()}),
+      dataRecord_(data, config, batches_.examples(), sd.options().seed),
+      modelRecord_(sd, losses_, descent_, config),
+      progress_{.firstEpoch = Access::graph(sd).epochsFitted,
+                .firstStep = Access::graph(sd).stepsFitted,
+                .stepsBefore = Access::graph(sd).stepsFitted,
+                .totals = figures_.noTotals()} {
+  nodes_.close();
   requireAtLeast("epochs", config.epochs, 0);
   if (std::ranges::count(config.listeners, nullptr) != 0) fail("a listener is null");
-  progress_.settings = {{"examples", batches_.examples()},
-                        {"batchSize", config.batchSize},
-                        {"shuffle", config.shuffle},
-                        {"dropLast", config.dropLast},
-                        {"seed", static_cast<std::int64_t>(config.seed)},
-                        {"graphSeed", static_cast<std::int64_t>(sd_.options().seed)}};
-
   std::vector<Curve>& curves = progress_.history.curves;
   curves.push_back({std::string(lossCurve), {}});
   for (const auto& [name, metric] : config.metrics) curves.push_back({name, {}});
-  progress_.totals.sums.resize(curves.size());
-  if (!isGiven(config.validation)) return;
+  if (isGiven(config.validation)) prepareValidation();
+  descent_.keeper.claim();
+}
+
+void Trainer::prepareValidation() {
+  std::vector<Curve>& curves = progress_.history.curves;
   for (std::size_t i = 0; i < progress_.totals.sums.size(); ++i)
     curves.push_back({std::string(validationPrefix) + curves[i].name, {}});
   const auto prepare = [&] {
-    Batches& batches = validationBatches_.emplace(config.validation, config.batchSize);
+    Batches& batches = validationBatches_.emplace(config_.validation, config_.batchSize);
     // So that a mistake in it shows now, and not after an epoch.
-    if (config.validation.source() == nullptr) validation_.planFor(batches.read(0, 0));
+    if (config_.validation.source() == nullptr) validation_.planFor(batches.read(0, 0));
   };
   during([] { return "validation"; }, prepare);
 }
@@ -127,14 +107,13 @@ Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config
 History Trainer::run() {
   notify(&TrainingListener::onStart);
   phase_ = Phase::Running;
-  if (const auto path = resumption_) {
-    noteData();
-    const Arrays saved = restoreCheckpoint(sd_, progress_, batches_.count(), *path);
-    notify([&](TrainingListener& listener, Training& training) { listener.onResume(training, saved); });
+  if (resumption_) {
+    resume(*resumption_);
+  } else if (!isFinished()) {
+    requireUnspent(descent_, config_.updater);
   }
   saveCheckpoints();
-  while (!stopping_ && progress_.history.epochs() < config_.epochs) runEpoch();
-  divergence_.check(progress_.step);
+  while (!isFinished()) runEpoch();
   if (stopping_) notify(&TrainingListener::onStop);
   phase_ = Phase::Ending;
   notify(&TrainingListener::onEnd);
@@ -142,7 +121,7 @@ History Trainer::run() {
 }
 
 void Trainer::runEpoch() {
-  if (config_.shuffle) batches_.shuffle(derivedSeed(config_.seed, "shuffle", progress_.history.epochs()));
+  if (config_.shuffle) batches_.shuffle(progress_.shuffleSeed(config_.seed, progress_.history.epochs()));
   while (progress_.batch < batches_.count()) {
     if (stopping_) return;
     during([&] { return place(); }, [&] { takeStep(); });
@@ -153,39 +132,46 @@ void Trainer::runEpoch() {
 }
 
 void Trainer::takeStep() {
-  const Arrays batch = batches_.read(progress_.batch, derivedSeed(config_.seed, "batch", progress_.step));
-  Plan& plan = steps_.planFor(batch);
-  try {
-    plan.run();
-  } catch (const Error&) {
-    explainLoss(loss_, steps_.specFor(batch));
-    throw;
-  }
+  const Arrays batch = batches_.read(progress_.batch, progress_.batchSeed(config_.seed, progress_.step));
+  const Plan& plan = steps_.take(batch);
   progress_.loss = meanOf(plan.output(0));
-  add(progress_.totals, plan, batches_.sizeOf(progress_.batch));
+  figures_.add(progress_.totals, plan, batches_.sizeOf(progress_.batch));
+  dataRecord_.noteBatch(progress_, batch);
+  modelRecord_.noteBatch(batch);
   ++progress_.batch;
   ++progress_.step;
+  noteProgress();
+}
+
+void Trainer::noteProgress() {
+  Graph& graph = Access::graph(sd_);
+  const auto lock = graph.lock();
+  graph.epochsFitted = progress_.firstEpoch + progress_.history.epochs() + (progress_.batch == 0 ? 0 : 1);
+  graph.stepsFitted = progress_.firstStep + progress_.step;
+  graph.hasBeenFitted = true;
 }
 
 void Trainer::finishEpoch() {
   const Totals validated = validationBatches_ ? validate(*validationBatches_) : Totals();
   auto curve = progress_.history.curves.begin();
   for (const Totals& totals : {progress_.totals, validated}) {
-    for (std::size_t i = 0; i < totals.sums.size(); ++i) (curve++)->values.push_back(totals.mean(i));
+    for (std::size_t i = 0; i < totals.sums.size(); ++i)
+      (curve++)->values.push_back(figures_.valueOf(totals, i));
   }
-  progress_.totals = {std::vector<double>(progress_.totals.sums.size())};
+  progress_.totals = figures_.noTotals();
   progress_.batch = 0;
 }
 
 Totals Trainer::validate(Batches& batches) {
-  Totals totals{std::vector<double>(progress_.totals.sums.size())};
+  Totals totals = figures_.noTotals();
   for (std::int64_t batch = 0; batch < batches.count(); ++batch) {
     const auto measure = [&] {
       const Arrays arrays = batches.read(batch, derivedSeed(config_.seed, "validation", batch));
       Plan& plan = validation_.planFor(arrays);
       plan.run();
-      if (std::isnan(meanOf(plan.output(0)))) explainLoss(loss_, validation_.specFor(arrays));
-      add(totals, plan, batches.sizeOf(batch));
+      if (std::isnan(meanOf(plan.output(0)))) explainLoss(sd_, validation_.specFor(arrays));
+      figures_.add(totals, plan, batches.sizeOf(batch));
+      dataRecord_.noteValidationBatch(arrays);
     };
     during(
         [&] {
@@ -201,26 +187,6 @@ void Trainer::notify(const std::function<void(TrainingListener&, Training&)>& ev
   Training training(*this);
   for (const Listener& listener : config_.listeners) event(*listener, training);
   if (phase_ == Phase::Running) saveCheckpoints();
-}
-
-void Trainer::saveCheckpoints() {
-  if (checkpointsDue_.empty()) return;
-  divergence_.check(progress_.step);
-  noteData();
-  Arrays states;
-  for (const Listener& listener : config_.listeners) {
-    for (const auto& [name, array] : listener->state()) {
-      if (!states.emplace(name, array).second) fail("two listeners have a state named \"{}\"", name);
-    }
-  }
-  for (const std::filesystem::path& path : std::exchange(checkpointsDue_, {}))
-    saveCheckpoint(sd_, nodes_.lastingCount(), progress_, states, path);
-}
-
-/// It takes a pass over the data, so it is left until a checkpoint needs it.
-void Trainer::noteData() {
-  if (progress_.settings.contains("dataChecksum")) return;
-  progress_.settings["dataChecksum"] = crcOf(data_.arrays(), crcOf(config_.validation.arrays()));
 }
 
 std::string Trainer::place() const {

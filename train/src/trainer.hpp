@@ -4,17 +4,17 @@
 #include <optional>
 #include <vector>
 
-#include "batch_plans.hpp"
-#include "batches.hpp"
-#include "checkpoint.hpp"
-#include "divergence.hpp"
+#include "data_record.hpp"
+#include "finite_steps.hpp"
+#include "model_record.hpp"
 #include "temporary_nodes.hpp"
 
 namespace dodiff::detail {
 
-/// One call of fit.
+/// One call of fit. trainer_checkpoints.cpp has what saves and resumes it.
 class Trainer {
  public:
+  /// The graph must be locked.
   Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config);
 
   History run();
@@ -24,28 +24,37 @@ class Trainer {
 
   enum class Phase { Starting, Running, Ending };
 
+  void prepareValidation();
+
+  bool isFinished() const { return stopping_ || progress_.history.epochs() >= config_.epochs; }
   void runEpoch();
   void takeStep();
   void finishEpoch();
   Totals validate(Batches& batches);
 
+  /// Tells the graph how far it has been fitted.
+  void noteProgress();
+
   void notify(const std::function<void(TrainingListener&, Training&)>& event);
   void saveCheckpoints();
-  void noteData();
+  void resume(const std::filesystem::path& path);
 
   /// Such as "epoch 2, batch 17".
   std::string place() const;
 
   SameDiff& sd_;
   const TrainingConfig& config_;
-  const DataSet& data_;
-  SDVariable loss_;  // a scalar
-  PlanSpec stepSpec_;
-  TemporaryNodes nodes_;  // of those two
+  SDVariables losses_;
+  TemporaryNodes nodes_;  // of all that follows
+  SDVariable loss_;       // a scalar
+  Figures figures_;
+  Descent descent_;
   Batches batches_;
   std::optional<Batches> validationBatches_;
-  BatchPlans steps_, validation_;
-  DivergenceCheck divergence_;
+  FiniteSteps steps_;
+  BatchPlans validation_;
+  DataRecord dataRecord_;
+  ModelRecord modelRecord_;
   Progress progress_;
 
   Phase phase_ = Phase::Starting;

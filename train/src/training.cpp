@@ -18,7 +18,7 @@ std::int64_t Training::stepsDone() const { return trainer_.progress_.step; }
 double Training::loss() const { return trainer_.progress_.loss; }
 
 double Training::meanLoss() const {
-  if (batchesDone() != 0) return trainer_.progress_.totals.mean(0);
+  if (batchesDone() != 0) return trainer_.figures_.valueOf(trainer_.progress_.totals, 0);
   return epochsDone() == 0 ? 0 : history().curves.front().values.back();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "autodiff/wide_values.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/type_set.hpp"
 #include "planner/evaluate.hpp"
@@ -59,6 +60,14 @@ NDArray widened(const NDArray& array) {
   const DataType type = widened(array.dataType());
   if (!hasData(array)) return withoutData(array.shape(), type);
   return type == array.dataType() ? array.dup() : array.castTo(type);
+}
+
+std::vector<NDArray> evaluateWide(const VariableList& results, const Bindings& values, bool training) {
+  Graph& graph = *results.front()->graph;
+  Bindings bindings;
+  for (const auto& [variable, array] : values) bindings.emplace(variable, widened(array));
+  if (training) bindTraining(graph, bindings);
+  return WideEvaluator(graph, {}).evaluate(results, bindings);
 }
 
 bool WideEvaluator::skips(const Node& node) const {

@@ -34,6 +34,7 @@ Json leafLine(const Variable& leaf, Arrays& arrays) {
                {"name", leaf.name},
                {"type", toString(leaf.type.dataType)},
                {"shape", leaf.type.shape.toVector()}};
+  if (!leaf.purpose.empty()) line["purpose"] = leaf.purpose;
   if (const auto number = numberOf(leaf)) {
     line["number"] = toJson(*number);
   } else if (leaf.kind == VariableType::Constant) {
@@ -76,6 +77,8 @@ SavedModel flatten(const Graph& graph, std::size_t variableCount) {
   if (!graph.outputs.empty()) first["outputs"] = placesOf(membersOf(graph, graph.outputs));
   if (graph.training != nullptr) first["training"] = graph.training->id;
   if (graph.runs != nullptr) first["runs"] = graph.runs->id;
+  if (graph.stepsFitted != 0)
+    first["fitted"] = {{"epochs", graph.epochsFitted}, {"steps", graph.stepsFitted}};
 
   SavedModel model{jsonText(first) + '\n', {}};
   for (const auto& variable : graph.variables()) {

@@ -8,6 +8,7 @@
 #include "linalg/error_context.hpp"
 #include "linalg/type_set.hpp"
 #include "model/attribute_json.hpp"
+#include "model/migration.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -16,6 +17,12 @@ const std::string& textIn(const Json& json) { return json.get_ref<const std::str
 
 TensorType typeIn(const Json& json) {
   return {dataTypeNamed(textIn(json.at("type"))), Shape(integersIn(json.at("shape")), {})};
+}
+
+std::int64_t countIn(const Json& json) {
+  const std::int64_t count = integerIn(json);
+  if (count < 0 || count > INT64_MAX / 4) fail("it is damaged: {} stands for a count", count);
+  return count;
 }
 
 std::string nameIn(const Json& json) {
@@ -54,7 +61,9 @@ class Builder {
       addConstant(line, name, type);
     } else if (kind == "state" || kind == "var" || kind == "frozen") {
       const VariableType stored = kind == "state" ? VariableType::State : VariableType::Variable;
-      Access::variable(graph_.addLeaf(stored, name, type, arrayNamed(name, type))).frozen = kind == "frozen";
+      Variable& leaf = Access::variable(graph_.addLeaf(stored, name, type, arrayNamed(name, type)));
+      leaf.frozen = kind == "frozen";
+      leaf.purpose = line.value("purpose", "");
     } else {
       fail("there is no leaf of kind {}", shown(kind));
     }
@@ -94,6 +103,10 @@ class Builder {
     if (first.contains("training"))
       graph_.training = &scalarAt(first["training"], VariableType::Constant, DataType::Bool);
     if (first.contains("runs")) graph_.runs = &scalarAt(first["runs"], VariableType::State, DataType::Int64);
+    if (first.contains("fitted")) {
+      graph_.epochsFitted = countIn(first["fitted"].at("epochs"));
+      graph_.stepsFitted = countIn(first["fitted"].at("steps"));
+    }
 
     // An origin may come after its node. Each link of a chain is an order of derivative.
     constexpr int longestChain = 100;
@@ -161,7 +174,8 @@ class Builder {
 
 SameDiff rebuild(const SavedModel& model, const OpRegistry& ownOps) {
   return readingJson("its graph", [&] {
-    std::string_view lines = model.graph;
+    const std::optional<std::string> migrated = withTrainingGates(model.graph);
+    std::string_view lines = migrated ? *migrated : model.graph;
     requireOwnOps(lines, ownOps);
     const Json first = parseJson(takeUntil(lines, "\n"));
     const Json& seed = first.at("seed");

@@ -80,11 +80,3 @@ class IsCloseTo final : public detail::matchers::Matcher<NDArray> {
 };
 
 }  // namespace dodiff
-
-/// Else Catch2 might print the result of operator bool.
-template <>
-struct Catch::StringMaker<dodiff::SDVariable> {
-  static std::string convert(const dodiff::SDVariable& variable) {
-    return variable ? '"' + variable.name() + '"' : "an empty variable";
-  }
-};

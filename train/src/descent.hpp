@@ -1,0 +1,29 @@
+// One step of an optimiser over all its vars: what minimize, applyGradients and fit share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dodiff/train/minimize.hpp"
+
+#include "state_keeper.hpp"
+
+namespace dodiff::detail {
+
+struct Descent {
+  SDVariables variables;
+  SDVariables slopes;  // as the updater takes them: clipped and penalised
+  SDVariables rates;   // for each var, in Float64
+  std::vector<Update> updates;
+  StateKeeper keeper;  // whose claim is still to be made
+};
+
+/// Down a loss, or along gradients that have been checked.
+Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options);
+Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
+                const MinimizeOptions& options);
+
+/// Throws if the updater's schedule has ended for any of the vars, so that steps would change nothing.
+void requireUnspent(const Descent& descent, const Updater& updater);
+
+}  // namespace dodiff::detail

@@ -1,0 +1,40 @@
+#include "state_keeper.hpp"
+
+#include "linalg/fail.hpp"
+
+namespace dodiff::detail {
+
+SDVariable StateKeeper::stateOf(const SDVariable& w, UpdaterState which, const TensorType& type,
+                                std::uint64_t purpose, const std::function<bool(const Variable&)>& mayAdopt) {
+  SDVariable& state = states_[w.name() + std::string(suffixOf(which))];
+  if (!state.empty()) return state;
+
+  Graph& graph = graphOf(w);
+  const std::string wanted = fmt::format("{:016x}", purpose);
+  const std::string stem = name_.empty() ? w.name() : w.name() + '/' + name_;
+  const Variable* found = nullptr;
+  std::string name;
+  for (int number = 1; found == nullptr || found->purpose != wanted; ++number) {
+    name = fmt::format("{}{}{}", stem, number == 1 ? "" : fmt::format("/{}", number), suffixOf(which));
+    const Variable* existing = graph.find(name);
+    if (existing == nullptr) break;
+    if (existing->kind != VariableType::State || existing->type != type) {
+      fail("\"{}\" is not a state of type {} {}, which the updater needs by that name", name, type.dataType,
+           type.shape);
+    }
+    const bool isFree = found == nullptr && existing->purpose.empty() && (!mayAdopt || mayAdopt(*existing));
+    if (isFree || existing->purpose == wanted) found = existing;
+  }
+  state = found != nullptr
+              ? Access::handle(*found)
+              : graph.addLeaf(VariableType::State, name, type, NDArray::zeros(type.shape, type.dataType));
+  claims_.emplace_back(state, wanted);
+  return state;
+}
+
+void StateKeeper::claim() {
+  for (auto& [state, purpose] : claims_) Access::variable(state).purpose = std::move(purpose);
+  claims_.clear();
+}
+
+}  // namespace dodiff::detail
