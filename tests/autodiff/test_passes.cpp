@@ -167,11 +167,11 @@ TEST_CASE("a loop leaves invariant work outside, and its weights' gradient is on
   const SDVariables slices = unstack(inputs);
   const SDVariable unrolled = std::accumulate(slices.begin(), slices.end(), start, cell);
 
-  CHECK(stepsOf(sd, {looped}) == Names{"sin+reduce_mean", "scan"});
+  CHECK(stepsOf(sd, {looped}) == (steps == 0 ? Names{"scan"} : Names{"sin+reduce_mean", "scan"}));
   const SDVariable slope = grad(square(looped), w);
   const SDVariable expected = grad(square(unrolled), w);
   const auto isProduct = [](const std::string& name) { return name.starts_with("matmul"); };
-  CHECK(std::ranges::count_if(stepsOf(sd, {slope}), isProduct) == 2);  // one for each use
+  CHECK(std::ranges::count_if(stepsOf(sd, {slope}), isProduct) == (steps == 0 ? 0 : 2));  // one for each use
   CHECK(roughly(slope.eval(), evaluateReference({expected})[0]));
   for (const SDVariable& x : {w, start, inputs})
     CHECK(roughly(grad(square(slope), x).eval(), evaluateReference({grad(square(expected), x)})[0]));

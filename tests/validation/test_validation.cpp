@@ -87,5 +87,5 @@ TEST_CASE("the matchers explain what they found") {
   const HasCorrectGradients matcher;
   CHECK_FALSE(matcher.match(userOp(x, cube, [](In g, In) { return SDVariables{g}; })));
   CHECK(matcher.describe().starts_with("has correct gradients: gradient check failed"));
-  CHECK(Catch::Detail::stringify(x) == R"("x")");
+  CHECK(Catch::Detail::stringify(x) == R"("x": Float64 [2])");
 }
