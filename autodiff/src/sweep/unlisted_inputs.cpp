@@ -1,5 +1,7 @@
 #include "autodiff/unlisted_inputs.hpp"
 
+#include <algorithm>
+
 #include "regions/region_op.hpp"
 #include "sweep/sweep.hpp"
 
@@ -29,6 +31,8 @@ void checkCustomGradient(const Node& custom, const VariableSet& asked) {
 /// `asked` are the variables at which a gradient ends: the user's, and the parameters that stand for them.
 void check(const Region& region, const VariableList& xs, VariableSet& asked) {
   const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
+  const auto isPlain = [](const Node* node) { return node->traits.builtIn && !node->traits.holdsRegion; };
+  if (std::ranges::all_of(nodes, isPlain)) return;
   const VariableSet dependents = dependentsOf(xs, nodes);
   for (const Node* node : nodes) {
     if (!node->traits.builtIn && node->traits.bypassed.has(0)) checkCustomGradient(*node, asked);
