@@ -55,7 +55,10 @@ Mischief::Mischief(std::uint64_t seed) : engine_(seed) {
     if (i % 3 == 0) sd.placeHolder(name, value.dataType(), open);
     if (i % 3 == 1) sd.constant(name, value);
     if (i % 3 == 2) value.dataType() >= DataType::Float32 ? sd.var(name, value) : sd.state(name, value);
+    if (i % 2 == 0) strangers_.push_back(other.constant(value));
   }
+  strangers_.emplace_back();
+  strangers_.push_back(SameDiff().var("gone", NDArray::scalar(1.0F)));
   takeStock();
 }
 
@@ -118,13 +121,7 @@ Attribute Mischief::attribute() {
   return oneOf<Attribute>({flag(), size(), std::int64_t{axis()}, number(), name(), sizes()});
 }
 
-SDVariable Mischief::variable() {
-  if (!chance(4)) return oneOf(stock_);
-  if (chance(25)) return flag() ? SDVariable() : SameDiff().var("gone", NDArray::scalar(1.0F));
-  // A new graph each time. A call that mixes two may lock both before it refuses, in either order, and TSan
-  // would warn of two threads that add to the same pair at once, which the manual rules out.
-  return others_.emplace_back().constant(array());
-}
+SDVariable Mischief::variable() { return oneOf(chance(4) ? strangers_ : stock_); }
 
 SDVariable Mischief::beside(const SDVariable& like) {
   if (chance(25) || !errorOf([&] { like.shape(); }).empty()) return variable();

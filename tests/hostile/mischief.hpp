@@ -1,7 +1,6 @@
 // Seeded random arguments for the public API: mostly plausible, and now and then absurd.
 #pragma once
 
-#include <deque>
 #include <random>
 
 #include "support/support.hpp"
@@ -38,7 +37,7 @@ class Mischief {
     return static_cast<Enum>(below(chance(5) ? count + 2 : count));
   }
 
-  /// A variable of `sd`; or else an empty handle, one of another graph, or one whose graph is gone.
+  /// A variable of `sd`; or else an empty handle, one of `other`, or one whose graph is gone.
   SDVariable variable();
   /// Often the same as `like` in type, so that a call gets past its first check.
   SDVariable beside(const SDVariable& like);
@@ -49,14 +48,13 @@ class Mischief {
   /// Offers the variables of `sd` that are quick to compute to later calls, those inside bodies too.
   void takeStock();
 
-  SameDiff sd;
+  SameDiff sd, other;
 
  private:
   NDArray filled(const Shape& shape, DataType dataType);
 
   std::mt19937_64 engine_;
-  SDVariables stock_;
-  std::deque<SameDiff> others_;
+  SDVariables stock_, strangers_;
   std::size_t seen_ = 0;
 };
 
