@@ -54,6 +54,7 @@ dodiff_module(autodiff AFTER linalg
     regions/body.cpp
     regions/branch.cpp
     regions/custom_gradient.cpp
+    regions/nesting.cpp
     regions/region_op.cpp
     regions/scan_gradient.cpp
     regions/scan_kernel.cpp

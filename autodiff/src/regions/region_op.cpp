@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autodiff/nesting.hpp"
 #include "planner/evaluate.hpp"
 #include "planner/inspector.hpp"
 #include "planner/lower.hpp"
@@ -29,6 +30,11 @@ SDVariables RegionOp::doDiff(const SDVariables& gradients) const {
   return build(node.site, graphOf(arg()), [&] { return differentiate(gradients, wanted); });
 }
 
+Region RegionOp::regionOf(const VariableList& results) const {
+  requireStackForBody();  // a gradient rule sweeps over it
+  return {results, {parameters_.begin(), parameters_.end()}};
+}
+
 PassedList RegionOp::passed(std::size_t begin, std::size_t end) const {
   PassedList list;
   for (std::size_t i = begin; i < end; ++i) list.push_back({parameters_[i], arg(static_cast<int>(i))});
@@ -41,6 +47,7 @@ Types RegionOp::typesOf(const VariableList& results, InputTypes parameterTypes) 
     for (const Variable* result : results) types.push_back(result->type);
     return types;
   }
+  requireStackForBody();
   const Graph& graph = graphOf(arg());
   const auto lock = graph.lock();
   const Program program = lower(graph, results, bindTypes(parameters_, parameterTypes));
@@ -49,6 +56,7 @@ Types RegionOp::typesOf(const VariableList& results, InputTypes parameterTypes) 
 }
 
 std::vector<NDArray> RegionOp::evaluate(const VariableList& results, InputArrays parameterValues) const {
+  requireStackForBody();
   Bindings bindings;
   for (std::size_t i = 0; i < parameters_.size(); ++i) bindings.emplace(parameters_[i], parameterValues[i]);
   const Graph& graph = graphOf(arg());
@@ -81,11 +89,9 @@ OpTraits RegionOp::traitsOfBody() const {
     if (!read.contains(parameters_[i])) traits.shapeOnly.add(i);
   }
 
-  // Planning and running recurse into bodies.
-  constexpr int deepest = 64;
   for (const Node* node : nodesOf(body(), everyEdge))
     traits.depth = std::max(traits.depth, node->traits.depth);
-  if (++traits.depth > deepest) fail("branches and loops nest at most {} deep", deepest);
+  requireNestingDepth(++traits.depth);
   return traits;
 }
 

@@ -27,9 +27,7 @@ class RegionOp : public DifferentialFunction {
   }
   VariableList variables(const std::string& key) const { return variablesAttribute(attributes_, key, arg()); }
 
-  Region regionOf(const VariableList& results) const {
-    return {results, {parameters_.begin(), parameters_.end()}};
-  }
+  Region regionOf(const VariableList& results) const;
 
   /// Parameters from `begin` up to `end`, with their arguments.
   PassedList passed(std::size_t begin, std::size_t end) const;

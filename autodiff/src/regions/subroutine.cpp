@@ -1,5 +1,6 @@
 #include "regions/subroutine.hpp"
 
+#include "autodiff/nesting.hpp"
 #include "linalg/array_access.hpp"
 #include "planner/lower.hpp"
 
@@ -16,6 +17,7 @@ Bindings bindTypes(const VariableList& parameters, InputTypes types) {
 Subroutine::Subroutine(const VariableList& parameters, InputTypes types, const VariableList& results,
                        const KernelRequest& request, std::optional<std::size_t> changing, NonFinite nonFinite)
     : feeds_(parameters.size()) {
+  requireStackForBody();
   std::unordered_map<const Variable*, std::size_t> places;
   for (std::size_t i = 0; i < parameters.size(); ++i) places.emplace(parameters[i], i);
 

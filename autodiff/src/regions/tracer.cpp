@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "autodiff/nesting.hpp"
 #include "autodiff/run_context.hpp"
 
 namespace dodiff::detail {
@@ -22,9 +23,19 @@ Tracer::Tracer(const CallSite& site, const SDVariables& anchors)
       graph_(graphOfFirst(site, anchors)),
       transaction_(graph_),
       firstInside_(graph_.variables().size()),
-      outerKey_(graph_.loopKey) {}
+      outerKey_(graph_.loopKey) {
+  // The user's function may recurse, and never come to the node that would check its own depth.
+  located(site_, [&] {
+    requireNestingDepth(graph_.tracerDepth + 1);
+    requireStackForBody();
+  });
+  ++graph_.tracerDepth;
+}
 
-Tracer::~Tracer() { graph_.loopKey = outerKey_; }
+Tracer::~Tracer() {
+  --graph_.tracerDepth;
+  graph_.loopKey = outerKey_;
+}
 
 void Tracer::require(bool isGiven) const {
   if (!isGiven) located(site_, [] { fail("a function is empty"); });

@@ -1,6 +1,7 @@
 // Branches and loops, as If, Scan and Loop.
 #include <algorithm>
 
+#include "autodiff/nesting.hpp"
 #include "export/exporter.hpp"
 
 namespace dodiff::detail::interchange {
@@ -23,6 +24,7 @@ const TensorType integer{DataType::Int64, {}};
 }  // namespace
 
 Names Exporter::addRegion(Scope& scope, const Node& node) {
+  requireStackForBody();
   const Names arguments = namesOf(scope, node.inputs);
   const std::string_view op = node.op->opName();
   if (op == "scan") return addScan(scope, node, arguments);
