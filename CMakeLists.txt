@@ -37,7 +37,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/processor.cmake)
 include(cmake/targets.cmake)
+include(cmake/open_blas.cmake)
 
 # In this order: a module sees those before it, and no others.
 foreach(module linalg autodiff ops broadcast io train validation)

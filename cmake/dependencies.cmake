@@ -11,7 +11,13 @@ endif()
 
 # xtensor-blas's own package file would link whichever BLAS it finds first; the kernels need OpenBLAS.
 find_path(DODIFF_XTENSOR_BLAS_INCLUDE_DIR xtensor-blas/xblas.hpp REQUIRED)
-find_library(DODIFF_OPENBLAS_LIBRARY openblas REQUIRED)
+find_library(DODIFF_OPENBLAS_ARCHIVE libopenblas.a PATH_SUFFIXES openblas-serial openblas-pthread)
+if(NOT DODIFF_OPENBLAS_ARCHIVE)
+  message(FATAL_ERROR "dodiff needs OpenBLAS's static library, libopenblas.a, as in Debian's libopenblas-serial-dev")
+endif()
+find_file(DODIFF_OPENBLAS_NOTICE copyright NO_DEFAULT_PATH
+  PATHS /usr/share/doc/libopenblas-serial-dev /usr/share/doc/libopenblas-pthread-dev)
+find_file(DODIFF_LAPACK_NOTICE copyright NO_DEFAULT_PATH PATHS /usr/share/doc/liblapack3)
 find_path(DODIFF_CSV_INCLUDE_DIR csv.h REQUIRED)
 find_library(DODIFF_CSV_LIBRARY csv REQUIRED)
 # libzip's package file asks for its programs too, which Debian ships apart.

@@ -29,7 +29,7 @@ function(dodiff_pkg_config name description requires needs)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
-dodiff_pkg_config(dodiff "${PROJECT_DESCRIPTION}" "" "-lfmt -lopenblas -lzip -lcsv -lz -pthread")
+dodiff_pkg_config(dodiff "${PROJECT_DESCRIPTION}" "" "-lfmt -lzip -lcsv -lz -pthread")
 if(DODIFF_INTERCHANGE)
   dodiff_pkg_config(dodiff-interchange "ONNX, TensorFlow graphs and TensorBoard for dodiff"
     "dodiff = ${PROJECT_VERSION}" "-lonnx_proto -lprotobuf")

@@ -91,6 +91,7 @@ endif()
 add_subdirectory(fuzz)
 add_subdirectory(hostile)
 add_subdirectory(packages)
+add_subdirectory(process)
 
 dodiff_program(rewrite io/rewrite.cpp)
 dodiff_program(resumable train/resumable.cpp)

@@ -4,6 +4,7 @@
 #include <array>
 #include <ostream>
 
+#include "instruction_set.hpp"
 #include "linalg/fail.hpp"
 #include "linalg/type_set.hpp"
 
@@ -12,6 +13,9 @@ namespace {
 
 constexpr std::array<std::string_view, std::tuple_size_v<detail::ElementTypes>> names = {
     "Bool", "Int8", "UInt8", "Int32", "Int64", "Float32", "Float64", "Complex64", "Complex128"};
+
+/// A static link takes only the files that something refers to, and every program needs this one.
+[[gnu::used]] constexpr auto* instructionSetCheck = detail::requireInstructionSet;
 
 }  // namespace
 

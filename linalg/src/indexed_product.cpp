@@ -5,7 +5,7 @@
 #include <functional>
 #include <utility>
 
-#include "linalg/array_access.hpp"
+#include "linalg/thread_scratch.hpp"
 #include "linalg/type_set.hpp"
 #include "register_tile.hpp"
 
@@ -98,9 +98,9 @@ void IndexedProduct::multiplyBlock(const Odometer& block, const T* a, const T* b
     if (++row == rowsEach) std::tie(row, image) = std::pair(0, image + 1);
   }
 
-  alignas(bufferAlignment) std::array<T, panelDepth * width> packed;
+  T* packed = threadScratch().packedB<T, panelDepth * width>();
   const std::int64_t columns = std::min(width, spec_.columns - block.index(3) * width);
-  Panel<T> panel{packed.data(), ceilDivide(columns, lanes<T>) * lanes<T>, 0, columns, false};
+  Panel<T> panel{packed, ceilDivide(columns, lanes<T>) * lanes<T>, 0, columns, false};
   for (std::int64_t i = 0; i < rows && segments_ == 0; ++i) std::fill_n(c + cRows[i], panel.width, T{0});
   const std::int64_t steps = std::ssize(spec_.aSteps);
   const std::int64_t end = segments_ * (block.index(0) + 1) / parts_;
@@ -108,7 +108,7 @@ void IndexedProduct::multiplyBlock(const Odometer& block, const T* a, const T* b
     const std::int64_t image = segment / ceilDivide(steps, panelDepth);
     const std::int64_t k = segment % ceilDivide(steps, panelDepth) * panelDepth;
     panel.depth = std::min(panelDepth, steps - k);
-    pack(b + image * imageStrides[1], &spec_.bSteps[k], spec_.bStride, panel, packed.data());
+    pack(b + image * imageStrides[1], &spec_.bSteps[k], spec_.bStride, panel, packed);
     multiplyPanel(IndexedOperands<T, ByColumn>{a + image * imageStrides[0], c, aRows.data(), cRows.data(),
                                                &spec_.aSteps[k]},
                   rows, panel);

@@ -81,8 +81,7 @@ void multiplyAt(GemmFunction multiply, const Gemm& gemm, const Odometer& at, std
            static_cast<std::byte*>(c) + at.offset(2) * size);
 }
 
-/// Large products too: OpenBLAS is no faster, and falls back to SSE3 on a processor that is newer than
-/// itself.
+/// Large products too: OpenBLAS is no faster.
 bool suitsTiles(DataType type, const Gemm& gemm) { return types::floating.has(type) && gemm.depth != 0; }
 
 /// Columns are cut between panels, unless they are all in one and not yet packed.

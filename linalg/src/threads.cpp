@@ -4,17 +4,20 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cfenv>
 #include <chrono>
-#include <memory>
+#include <csignal>
 #include <mutex>
 #include <system_error>
 #include <thread>
 
-#include <sched.h>
+#include <pthread.h>
 
 #include "linalg/fail.hpp"
 #include "linalg/strides.hpp"
 #include "linalg/tasks.hpp"
+#include "linalg/thread_scratch.hpp"
+#include "processors.hpp"
 
 namespace dodiff {
 namespace {
@@ -26,14 +29,46 @@ constexpr int maxThreads = 1024;
 /// How long an idle worker stays awake. Waking one takes tens of microseconds, longer than most steps.
 constexpr std::chrono::microseconds idleTime{200};
 
-std::atomic<int>& threadSetting() {
-  static std::atomic<int> threads = [] {
-    cpu_set_t allowed{};  // hardware_concurrency would also count those that taskset has ruled out
-    sched_getaffinity(0, sizeof allowed, &allowed);
-    return std::clamp(CPU_COUNT(&allowed), 1, maxThreads);
-  }();
-  return threads;
-}
+/// These are 0 until they are set, or first asked for.
+constinit std::atomic<int> chosenThreads = 0;
+constinit std::atomic<int> defaultThreads = 0;
+
+/// A thread's rounding direction, its traps, and whether it flushes subnormal numbers to zero.
+class FloatingPointMode {
+ public:
+#ifdef FE_DFL_MODE
+  void read() { fegetmode(&mode_); }
+  void adopt() const { fesetmode(&mode_); }
+
+ private:
+  femode_t mode_{};
+#else  // the whole environment takes longer
+  void read() { fegetenv(&mode_); }
+  void adopt() const { fesetenv(&mode_); }
+
+ private:
+  fenv_t mode_{};
+#endif
+};
+
+/// While it lives, this thread blocks the signals that are sent to the process, and so do the threads that it
+/// starts. Faults belong to the thread that causes them, and a profiler's ticks to the one that is running.
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int own : {SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGSYS, SIGTRAP})
+      sigdelset(&blocked, own);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 /// Spins for a few microseconds, then offers the processor to any thread that is waiting for one.
 template <class Condition>
@@ -69,44 +104,42 @@ class Courtesy {
 
 /// The worker threads. Each thread starts on its own share of the tasks, which keeps data in its cache from
 /// one step to the next, and then helps with the others'. The caller never waits for a worker that has not
-/// begun, so one that is asleep, or was lost in a fork, delays nothing.
+/// begun, so one that is asleep delays nothing.
 class Pool {
  public:
   using Task = void (*)(const void* context, std::int64_t index);
 
-  /// Never destroyed, since plans may run from other objects' destructors.
-  static Pool& instance() {
-    static Pool& pool = *new Pool;
-    return pool;
-  }
-
   void reserve(int threads) {
-    const std::scoped_lock lock(growing_);
-    for (; seatCount_ < threads; ++seatCount_) {
-      seats_[seatCount_] = std::make_unique<Seat>();
-      if (seatCount_ == 0) continue;  // the caller's
-      try {
-        std::thread([this, seat = seatCount_] { serve(seat); }).detach();
-      } catch (const std::system_error& error) {
-        detail::fail("thread {} could not start ({}); lower setThreadCount", seatCount_ + 1, error.what());
-      }
-    }
+    if (const std::error_code error = grow(threads))
+      detail::fail("thread {} could not start ({}); lower setThreadCount", workers_ + 2, error.message());
   }
 
-  /// Runs the tasks, unless the workers are taken.
+  /// Runs the tasks, unless the workers are taken. The child of a fork may have to start them first.
   bool tryRun(int threads, std::int64_t count, Task task, const void* context) {
-    if (taken_.exchange(true, std::memory_order_acquire)) return false;
+    if (grow(threads) || taken_.exchange(true, std::memory_order_acquire)) return false;
+    Job job{task, threads, count > threads, {}};
+    job.mode.read();
     for (int i = 0; i < threads; ++i) {
-      seats_[i]->job = {task, threads, count > threads};
-      seats_[i]->context.store(context, std::memory_order_relaxed);
-      seats_[i]->next.store(count * i / threads, std::memory_order_relaxed);
-      seats_[i]->end = count * (i + 1) / threads;
+      seats_[i].job = job;
+      seats_[i].context.store(context, std::memory_order_relaxed);
+      seats_[i].next.store(count * i / threads, std::memory_order_relaxed);
+      seats_[i].end = count * (i + 1) / threads;
     }
-    for (int i = 1; i < threads; ++i) seats_[i]->offer();
+    for (int i = 1; i < threads; ++i) seats_[i].offer();
     work(0);
-    for (int i = 1; i < threads; ++i) seats_[i]->withdraw();
+    for (int i = 1; i < threads; ++i) seats_[i].withdraw();
     taken_.store(false, std::memory_order_release);
     return true;
+  }
+
+  void beforeFork() { growing_.lock(); }
+  void afterForkInParent() { growing_.unlock(); }
+
+  /// The child has only the thread that forked, which was not running tasks.
+  void afterForkInChild() {
+    for (; workers_ > 0; --workers_) seats_[workers_].state = State::Idle;
+    taken_ = false;
+    growing_.unlock();
   }
 
  private:
@@ -115,7 +148,8 @@ class Pool {
   struct Job {
     Task task;
     int threads;
-    bool hasSpareTasks;  // more than one for each thread
+    bool hasSpareTasks;      // more than one for each thread
+    FloatingPointMode mode;  // the caller's
   };
 
   /// All that a worker needs in order to start is in one cache line, which can take 0.3 us to reach it.
@@ -153,12 +187,28 @@ class Pool {
     Job job{};
   };
 
+  std::error_code grow(int threads) {
+    if (workers_.load(std::memory_order_relaxed) + 1 >= threads) return {};
+    const std::scoped_lock lock(growing_);
+    const BlockedSignals blocked;
+    try {
+      for (; workers_ + 1 < threads; ++workers_) {
+        std::thread worker([this, seat = workers_ + 1] { serve(seat); });
+        detail::allowProcessorsOfProcess(worker.native_handle());
+        worker.detach();
+      }
+    } catch (const std::system_error& error) {
+      return error.code();
+    }
+    return {};
+  }
+
   void work(int first) noexcept {
-    const Job job = seats_[first]->job;
-    const void* context = seats_[first]->context.load(std::memory_order_relaxed);
+    const Job job = seats_[first].job;
+    const void* context = seats_[first].context.load(std::memory_order_relaxed);
     const int shares = first == 0 || job.hasSpareTasks ? job.threads : 1;
     for (int i = 0; i < shares; ++i) {
-      Seat& share = *seats_[(first + i) % job.threads];
+      Seat& share = seats_[(first + i) % job.threads];
       while (share.next.load(std::memory_order_relaxed) < share.end) {
         const std::int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
         if (index < share.end) job.task(context, index);
@@ -167,7 +217,7 @@ class Pool {
   }
 
   [[noreturn]] void serve(int index) {
-    Seat& seat = *seats_[index];
+    Seat& seat = seats_[index];
     Courtesy courtesy;
     for (;;) {
       const int rung = seat.bell.load();
@@ -177,7 +227,8 @@ class Pool {
         if (!accepted) last = courtesy.restIfCrowded(last);
       }
       if (accepted) {
-        work(index);
+        seat.job.mode.adopt();
+        if (detail::tryReserveThreadScratch()) work(index);  // or else the caller does this share too
         seat.state.store(State::Idle, std::memory_order_release);
       } else {
         seat.bell.wait(rung);
@@ -186,10 +237,22 @@ class Pool {
   }
 
   alignas(128) std::atomic<bool> taken_ = false;
-  alignas(128) std::array<std::unique_ptr<Seat>, maxThreads> seats_;
+  alignas(128) std::atomic<int> workers_ = 0;
   std::mutex growing_;
-  int seatCount_ = 0;
+  std::array<Seat, maxThreads> seats_;  // the first is the caller's
 };
+
+/// It has nothing to construct or destroy, since plans may run from other objects' constructors and
+/// destructors.
+constinit Pool pool;
+
+[[gnu::constructor]] void handleForks() {
+  const auto inChild = [] {
+    defaultThreads = 0;
+    pool.afterForkInChild();
+  };
+  pthread_atfork([] { pool.beforeFork(); }, [] { pool.afterForkInParent(); }, inChild);
+}
 
 }  // namespace
 
@@ -197,10 +260,14 @@ void setThreadCount(int threads) {
   if (threads < 1 || threads > maxThreads) {
     detail::fail("setThreadCount: the count must be from 1 to {}, not {}", maxThreads, threads);
   }
-  threadSetting() = threads;
+  chosenThreads = threads;
 }
 
-int threadCount() { return threadSetting(); }
+int threadCount() {
+  if (const int chosen = chosenThreads) return chosen;
+  if (defaultThreads == 0) defaultThreads = std::min(detail::usableProcessors(), maxThreads);
+  return defaultThreads;
+}
 
 detail::Tasks::Tasks(std::int64_t items, std::int64_t grain) : items_(items) {
   if (items == 0) return;
@@ -211,11 +278,12 @@ detail::Tasks::Tasks(std::int64_t items, std::int64_t grain) : items_(items) {
   size_ = ceilDivide(items, static_cast<std::int64_t>(wanted));
   count_ = ceilDivide(items, size_);
   threads_ = static_cast<int>(std::min<std::int64_t>(threadCount(), count_));
-  if (threads_ > 1) Pool::instance().reserve(threads_);
+  if (threads_ > 1) pool.reserve(threads_);
 }
 
 void detail::Tasks::share(void (*task)(const void*, std::int64_t), const void* context) const {
-  if (threads_ > 1 && Pool::instance().tryRun(threads_, count_, task, context)) return;
+  reserveThreadScratch();  // a shared task must not throw
+  if (threads_ > 1 && pool.tryRun(threads_, count_, task, context)) return;
   for (std::int64_t index = 0; index < count_; ++index) task(context, index);
 }
 

@@ -5,6 +5,7 @@
 
 #include "linalg/array_access.hpp"
 #include "linalg/sum_run.hpp"
+#include "linalg/thread_scratch.hpp"
 #include "matrix_copy.hpp"
 
 namespace dodiff::detail {
@@ -39,6 +40,14 @@ struct Track {
   std::byte* start;
   std::int64_t advance;
 };
+
+/// What a Runner needs for its registers and its tracks.
+std::size_t runnerBytes(const TileLayout& layout) {
+  return layout.registerBytes + layout.slots.size() * sizeof(Track);
+}
+
+/// A small program takes a few nanoseconds, so it is spared the search for its thread's scratch memory.
+constexpr std::size_t mostStackBytes = 8 << 10;
 
 /// One thread's way through its tiles. Little is written between two loops: a loop that streams through
 /// memory is held up by every other store.
@@ -144,6 +153,7 @@ TileProgram::TileProgram(const TileSpec& spec, const Strips& strips)
     : layout_(spec, strips.rows),
       tileCount_(ceilDivide(layout_.count, layout_.tile)),
       stripTiles_(strips.rows == 0 ? 1 : strips.rows / layout_.tileRows) {
+  planRegisters(runnerBytes(layout_));
   const std::int64_t stripSize = stripTiles_ * layout_.tile;
   const std::int64_t count = ceilDivide(layout_.count, stripSize);
   // One thread adds up the tasks' totals, so a task has many rows for each.
@@ -160,11 +170,12 @@ std::size_t TileProgram::scratchBytes() const {
 
 void TileProgram::runTask(const Arrays& arrays, std::int64_t begin, std::int64_t end, const void* context,
                           Maker make) const {
-  auto* stack = static_cast<std::byte*>(__builtin_alloca_with_align(
-      layout_.registerBytes + layout_.slots.size() * sizeof(Track), 8 * bufferAlignment));
+  alignas(bufferAlignment) std::array<std::byte, mostStackBytes> stack;
+  const std::size_t bytes = runnerBytes(layout_);
+  std::byte* memory = bytes <= stack.size() ? stack.data() : threadScratch(bytes).registers();
   double* totals = static_cast<double*>(arrays.scratch);
   if (begin != 0) totals += tasks_.indexOf(begin) * layout_.totalColumns;
-  const Runner runner(layout_, arrays, stack, reinterpret_cast<Track*>(stack + layout_.registerBytes),
+  const Runner runner(layout_, arrays, memory, reinterpret_cast<Track*>(memory + layout_.registerBytes),
                       totals);
   if (make == nullptr) return runner.run(begin, end);
   for (std::int64_t strip = begin; strip < end; ++strip) {

@@ -6,6 +6,7 @@
 
 #include "gemm.hpp"
 #include "linalg/array_access.hpp"
+#include "linalg/thread_scratch.hpp"
 #include "linalg/type_set.hpp"
 #include "matrix_copy.hpp"
 #include "register_tile.hpp"
@@ -135,7 +136,7 @@ Panels<T> pack(const Matrix<T>& b, Panel<T> all, std::int64_t width, T* to) {
 template <class T>
 void multiplyPackingRows(StridedOperands<T> operands, std::int64_t rows, const Panels<T>& panels) {
   constexpr std::int64_t group = 2 * tileRows;
-  alignas(bufferAlignment) std::array<T, packedRows * mostDepth> packed;
+  T* packed = threadScratch().packedA<T, packedRows * mostDepth>();
   const std::int64_t depth = panels.all.depth;
   for (std::int64_t first = 0; first < rows; first += packedRows) {
     const std::int64_t count = std::min(packedRows, rows - first);
@@ -145,7 +146,7 @@ void multiplyPackingRows(StridedOperands<T> operands, std::int64_t rows, const P
       std::int64_t i = 0;
       for (; i + group <= count; i += group)
         std::memcpy(&packed[i * depth + k * group], operands.a.at(first + i, k), group * sizeof(T));
-      copyFewerThan<16>(operands.a.at(first + i, k), count - i, packed.data() + i * depth + k * group);
+      copyFewerThan<16>(operands.a.at(first + i, k), count - i, packed + i * depth + k * group);
     }
     for (std::int64_t i = 0; i < count; i += group) {
       multiplyRows<T>({{&packed[i * depth], 1, group}, operands.result(first + i), operands.cPitch},
@@ -175,7 +176,6 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
   const bool packsA = gemm.adjointA && columns > 4 * lanes<T> && depth * gemm.aPitch * size > smallBytes;
   const bool packsB = gemm.adjointB || gemm.columns % lanes<T> != 0 ||
                       (gemm.rows > tileRows && depth * gemm.bPitch * size > smallBytes);
-  alignas(bufferAlignment) std::array<T, packedBytes / size> packed;
 
   for (std::int64_t column = 0; column < gemm.columns; column += columns) {
     for (std::int64_t k = 0; k < gemm.depth; k += depth) {
@@ -187,7 +187,7 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
                   width * gemm.bPitch};
       } else if (packsB) {
         panels = pack(b.from(k, column), all, std::min(width, ceilDivide(all.width, lanes<T>) * lanes<T>),
-                      packed.data());
+                      threadScratch().packedB<T, packedBytes / size>());
       }
       const StridedOperands<T> operands{a.from(0, k), static_cast<T*>(cData) + column, gemm.cPitch};
       (packsA ? multiplyPackingRows<T> : multiplyRows<T>)(operands, gemm.rows, panels);

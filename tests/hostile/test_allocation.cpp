@@ -39,6 +39,14 @@ TEST_CASE("no op allocates, nor does its gradient") {
   }
 }
 
+TEST_CASE("a large factorisation allocates nothing") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Float64);
+  SameDiff sd;
+  const SDVariable a = sd.var("a", NDArray::normal({203, 203}, 1, 0, type));
+  Plan plan = sd.compile({.outputs = {inverse(a), qr(a).q, eigh(a).vectors, svd(a).u}});
+  CHECK(allocationsIn([&] { plan.run(); }) == 0);
+}
+
 TEST_CASE("a million steps of fit leave the heap as it was after the first epoch") {
   SameDiff sd;
   const SDVariable x = sd.placeHolder("x", DataType::Float32, {-1, 1});

@@ -1,4 +1,5 @@
 #include <fstream>
+#include <future>
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -106,6 +107,23 @@ TEST_CASE("under a memory cap, what does not fit is an Error, and training goes 
   CHECK(equal(getWeights(model.sd), weights));
   fit(model.sd, model.feeds, {.loss = model.loss, .epochs = 5});
   CHECK(model.loss.eval(model.feeds).item<float>() < loss.item<float>());
+}
+
+TEST_CASE("a thread's scratch memory is refused before a run starts, and is freed when the thread ends") {
+  const ThreadCount count(1);
+  SameDiff sd;
+  const SDVariable runs = sd.state("runs", NDArray::scalar(0.0));
+  Plan plan = sd.compile({.updates = {{runs, runs + 1}}});
+  const auto onNewThread = [](const std::function<void()>& action) {
+    std::async(std::launch::async, action).get();
+  };
+  onNewThread([&] {
+    const MemoryCap cap(256 << 10);
+    CHECK(refuses([&] { plan.run(); }, "out of memory"));
+  });
+  const MemoryCap cap(32 << 20);
+  for (int thread = 0; thread < 200; ++thread) onNewThread([&] { plan.run(); });
+  CHECK(runs.getArr().item<double>() == 200);
 }
 
 TEST_CASE("a large real product needs no buffer of OpenBLAS's") {

@@ -5,6 +5,7 @@
 
 #include "linalg/array_access.hpp"
 #include "linalg/fail.hpp"
+#include "linalg/thread_scratch.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -79,6 +80,7 @@ void Executable::unbind() {
 }
 
 void Executable::run(Instants* instants) {
+  reserveThreadScratch();  // so that a lack of it cannot stop a run half-way
   for (const Bound& bound : bound_) {
     if (bound.staged) copyValues(bound.array, bound.staging);
   }

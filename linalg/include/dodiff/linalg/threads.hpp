@@ -6,7 +6,8 @@ namespace dodiff {
 /// Results do not depend on it.
 void setThreadCount(int threads);
 
-/// The count last set; at first, the number of processors that the program may run on.
+/// The count last set. At first, it is the number of processors that the program's main thread may run on, or
+/// its container's CPU quota if that is less.
 int threadCount();
 
 }  // namespace dodiff
