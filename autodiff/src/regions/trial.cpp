@@ -47,6 +47,13 @@ void spoil(const TensorType& type, const void* tried, void* result) {
   });
 }
 
+/// Rather than a lack of memory or of stack, after which the trial would be missing for no good reason.
+bool isOfValues(const Error& error) {
+  const std::string_view message = error.what();
+  return message.find("out of memory") == std::string_view::npos &&
+         message.find("nest too deep") == std::string_view::npos;
+}
+
 /// Its arguments are the nudged variables and the held ones, which are its parameters; the gaps; and the
 /// results as they were first computed.
 class Trial final : public RegionOp {
@@ -93,8 +100,8 @@ class Trial final : public RegionOp {
       const std::vector<NDArray> tried = evaluate(results_, values);
       for (std::size_t i = 0; i < outputs.size(); ++i)
         spoil(typeOf(outputs[i]), rawData(tried[i]), writableData(outputs[i]));
-    } catch (const Error&) {
-      return;
+    } catch (const Error& error) {
+      if (!isOfValues(error)) throw;
     }
   }
 
@@ -158,7 +165,8 @@ class Trial final : public RegionOp {
     try {
       body.run(buffers.scratch);
       return true;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      if (!isOfValues(error)) throw;
       return false;
     }
   }
