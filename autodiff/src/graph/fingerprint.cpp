@@ -17,7 +17,8 @@ std::uint64_t combined(std::uint64_t hash, std::uint64_t more) {
 }
 
 std::uint64_t ofLeaf(const Variable& leaf) {
-  const std::uint64_t type = hashed(0, fmt::format("{}{}", leaf.type.dataType, leaf.type.shape));
+  std::uint64_t type = hashed(0, toString(leaf.type.dataType));
+  for (const std::int64_t size : leaf.type.shape) type = combined(type, size);
   if (leaf.kind == VariableType::Parameter) return type;
   if (leaf.kind != VariableType::Constant || &leaf == leaf.graph->training)
     return hashed(type + 1, leaf.name);

@@ -1,6 +1,7 @@
 #include "regions/scan_op.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "dodiff/autodiff/control_flow.hpp"
 
@@ -118,14 +119,16 @@ PassedList capturesOf(const ScanSpec& spec, const Tracer& tracer, const Variable
   if (length > 0) return captures;
 
   const VariableList taken = parametersOf(outside);
-  const auto hoisted = std::ranges::stable_partition(
-      captures, [&](const Passed& each) { return std::ranges::find(taken, each.parameter) != taken.end(); });
+  const auto isHoisted = [&](const Passed& each) { return std::ranges::count(taken, each.parameter) == 0; };
+  PassedList hoisted;
+  std::ranges::copy_if(captures, std::back_inserter(hoisted), isHoisted);
   if (hoisted.empty()) return captures;
-  const VariableList invariants = parametersOf({hoisted.begin(), hoisted.end()});
+  std::erase_if(captures, isHoisted);
+  const VariableList invariants = parametersOf(hoisted);
   const SDVariable hasSteps = cast(termCount(spec.sequences.front().argument, 0), DataType::Bool);
   const SDVariables values = onlyIf(hasSteps, invariants, tracer.captured(invariants, {}));
   for (std::size_t i = 0; i < values.size(); ++i) hoisted[i].argument = values[i];
-  return captures;
+  return joined(captures, hoisted);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "ops/moving_average.hpp"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -28,18 +29,30 @@ struct MovingAverage {
 template <class T>
 struct Squares {
   static constexpr bool isSingle = std::same_as<T, float>;
-  static constexpr auto shrink = static_cast<T>(isSingle ? 0x1p-65 : 0x1p-513);  // a root's scale
-  static constexpr auto grow = 1 / shrink;
+  using Bits = std::conditional_t<isSingle, std::int32_t, std::int64_t>;
+
+  static constexpr int scale = isSingle ? 65 : 513;  // the power of two by which a root is scaled down
+  static constexpr auto grow = static_cast<T>(isSingle ? 0x1p65 : 0x1p513);
   static constexpr auto largestRoot = static_cast<T>(isSingle ? 0x1p62 : 0x1p510);
 
-  /// kept * squares + share * x^2. Ordinary numbers are never scaled, since they would turn subnormal.
+  /// 1 / grow to the power -1, 0 or 1. Given a choice between constants, compilers would compute both
+  /// products, of which the unused one is subnormal, and slow.
+  static T shrunk(Bits times) {
+    return std::bit_cast<T>(std::bit_cast<Bits>(T{1}) -
+                            times * (Bits{scale} << (std::numeric_limits<T>::digits - 1)));
+  }
+
+  /// kept * squares + share * x^2.
   static T mix(T squares, T kept, T x, T share) {
-    const bool isLarge = (squares < 0) | (squares > largestRoot * largestRoot) | (std::abs(x) > largestRoot);
-    const T down = isLarge ? shrink : 1;
-    const T old = squares < 0 ? -squares : squares * down * down;
-    const T next = kept * old + share * ((x * down) * (x * down));
-    const T up = isLarge ? grow : 1;
-    return isLarge & (next >= T{0x1p-4}) ? -next : next * up * up;
+    const Bits wasLarge = squares < 0;
+    const Bits isLarge =
+        wasLarge | Bits{squares > largestRoot * largestRoot} | Bits{std::abs(x) > largestRoot};
+    const T old = std::abs(squares) * shrunk(isLarge - wasLarge) * shrunk(isLarge - wasLarge);
+    const T term = x * shrunk(isLarge);
+    const T next = kept * old + share * (term * term);
+    const Bits staysLarge = isLarge & Bits{next >= T{0x1p-4}};
+    const T size = next * shrunk(staysLarge - isLarge) * shrunk(staysLarge - isLarge);
+    return staysLarge != 0 ? -size : size;
   }
 };
 
@@ -80,7 +93,7 @@ struct OverRoot {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x, T squares, T epsilon) {
-    const T down = squares < 0 ? Squares<T>::shrink : 1;
+    const T down = Squares<T>::shrunk(squares < 0);
     return x * down / (std::sqrt(std::abs(squares)) + epsilon * down);
   }
   static SDVariables doDiff(In upstream, In, In squares, In epsilon, In y) {
