@@ -32,7 +32,7 @@ void checkAgainst(const SameDiff& sd, fs::path path, bool withGradients = true) 
   for (const SDVariable& output : sd.getOutputVariables()) {
     INFO(output.name());
     check(output, outputs.at(output.name()));
-    if (output.dataType() == DataType::Float32) total = total ? total + sum(output) : sum(output);
+    if (output.dataType() == DataType::Float32) total = total.empty() ? sum(output) : total + sum(output);
   }
   for (const auto& [name, gradient] : withGradients ? withPrefix(arrays, "grad/") : Arrays()) {
     INFO("the gradient of " << name);
