@@ -29,6 +29,8 @@ dodiff_module(ops AFTER autodiff
     nn/recurrent.cpp
     nn/softmax.cpp
     nn/softmax_kernels.cpp
+    nn/standardize.cpp
+    nn/standardize_kernels.cpp
     nn/windows.cpp
     quantized/pool_codes.cpp
     quantized/quantization.cpp

@@ -37,6 +37,7 @@ void registerCatalogue(OpRegistry& registry) {
   registerSort(registry);
   registerSparseMatMul(registry);
   registerSpecial(registry);
+  registerStandardize(registry);
   registerSum(registry);
   registerTrigonometric(registry);
 }

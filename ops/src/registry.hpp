@@ -37,6 +37,7 @@ void registerSolve(OpRegistry& registry);
 void registerSort(OpRegistry& registry);
 void registerSparseMatMul(OpRegistry& registry);
 void registerSpecial(OpRegistry& registry);
+void registerStandardize(OpRegistry& registry);
 void registerSum(OpRegistry& registry);
 void registerTrigonometric(OpRegistry& registry);
 

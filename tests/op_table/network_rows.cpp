@@ -85,12 +85,25 @@ SDVariable trackedNorm(In x) {
                    {.dataFormat = nchw});
 }
 
+/// All four outputs, without centring and with it.
+SDVariable standardized(In x) {
+  const SDVariable epsilon = x[0].sameDiff().constant(NDArray::ones({}, x[0].dataType())) / 8;
+  SDVariables parts;
+  for (const bool centred : {false, true}) {
+    const auto axes = centred ? std::vector<std::int64_t>{0, 2} : std::vector<std::int64_t>{1};
+    const SDVariable y = registered("standardize", {{"axes", axes}, {"centred", centred}})({x[0], epsilon});
+    for (const SDVariable& output : y.creator()->outputVariables()) parts.push_back(reshape(output, {-1}));
+  }
+  return concat(parts);
+}
+
 void addNormRows(std::vector<Row>& rows) {
   const auto byLastAxis =
       shaped({{{2, 2, 4}, {4}, {4}}, {{0, 2}, {2}, {2}}, {{2, 0}, {0}, {0}}, {{31, 26}, {26}, {26}}});
   rows.insert(
       rows.end(),
       {
+          {"standardize", floating, standardized, each({{2, 3, 2}, {2, 0, 3}, {3, 2, 70}, {900, 5, 3}})},
           {"layerNorm()", floating, [](In x) { return layerNorm(x[0], x[1], x[2]); }, byLastAxis},
           {"rmsNorm()", floating, [](In x) { return rmsNorm(x[0], x[1], {.epsilon = 0.1, .axis = 1}); },
            shaped({{{2, 2, 3}, {2, 3}}, {{1, 1}, {1}}})},

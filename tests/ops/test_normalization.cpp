@@ -1,3 +1,7 @@
+#include <cmath>
+#include <map>
+#include <tuple>
+
 #include "support/support.hpp"
 
 TEST_CASE("the norm layers centre first") {
@@ -59,4 +63,117 @@ TEST_CASE("a gain or bias does not stretch") {
   CHECK(refuses([&] { layerNorm(x, {}, open).eval(feeds); }, R"(bias "open" has shape [1])"));
   CHECK(refuses([&] { groupNorm(x, 3, {}, {}); }, "does not fall into 3 equal parts"));
   CHECK(refuses([&] { rmsNorm(x, {}, {.epsilon = -1}); }, "epsilon"));
+}
+
+namespace {
+
+using Norm = std::function<SDVariable(const SDVariable& rows, double epsilon)>;
+
+/// Each norm that centres, in each layout of its kernels, made to normalise the rows of a matrix.
+const std::map<std::string, Norm> centringNorms = {
+    {"layer", [](const SDVariable& x, double epsilon) { return layerNorm(x, {}, {}, {epsilon}); }},
+    {"group, channels last",
+     [](const SDVariable& x, double epsilon) {
+       return squeeze(groupNorm(expandDims(x, 2), 1, {}, {}, {epsilon}), 2);
+     }},
+    {"group, two of two channels",
+     [](const SDVariable& x, double epsilon) {
+       const SDVariable y = groupNorm(stackAlong({-x, -x, x, x}, 2), 2, {}, {}, {epsilon});
+       return 0.5 * (unstack(y, 2)[2] + unstack(y, 2)[3]);
+     }},
+    {"batch, channels last",
+     [](const SDVariable& x, double epsilon) {
+       return transpose(batchNorm(transpose(x), {}, {}, {}, {}, {epsilon}));
+     }},
+    {"batch, channels first", [](const SDVariable& x, double epsilon) {
+       const SDVariable y = batchNorm(stackAlong({x, x}), {}, {}, {}, {},
+                                      {.epsilon = epsilon, .dataFormat = DataFormat::NCHW});
+       return mean(y, 0);
+     }}};
+
+/// Rows that repeat these values so many times.
+SDVariable repeating(SameDiff& sd, DataType type, const NDArray& rows, std::int64_t times) {
+  return sd.var("x", tile(cast(sd.constant(rows), type), {1, times}).eval());
+}
+
+}  // namespace
+
+TEST_CASE("a norm of equal numbers is 0, and has the slope that epsilon gives it") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Float64);
+  const std::int64_t width = GENERATE(7, 100, 5000);
+  for (const auto& [name, norm] : centringNorms) {
+    CAPTURE(name, type, width);
+    SameDiff sd;
+    const double largest = type == DataType::Float32 ? 3e38 : 1.7e308;
+    const SDVariable x = repeating(sd, type, doubles({4, 1}, {12345.678, -0.1, largest, 0}), width);
+    const SDVariable y = norm(x, 0.25);
+    CHECK(gives(y, NDArray::zeros(x.shape(), type)));
+    const SDVariable g = sd.constant(NDArray::normal(x.shape(), 1, 3, type));
+    CHECK(roughly(vjp(y, x, g).eval(), (2 * (g - mean(g, 1, {.keepDims = true}))).eval()));
+  }
+}
+
+TEST_CASE("a norm does not depend on the size of its numbers") {
+  const auto [type, size, epsilon] =
+      GENERATE(std::tuple(DataType::Float32, 2e19, 1e-5), std::tuple(DataType::Float32, 3e38, 1e-5),
+               std::tuple(DataType::Float32, 1e-30, 0.0), std::tuple(DataType::Float64, 2e154, 1e-5),
+               std::tuple(DataType::Float64, 1.7e308, 1e-5), std::tuple(DataType::Float64, 1e-200, 0.0));
+  const std::int64_t times = GENERATE(1, 25, 1250);
+  const double rounding = type == DataType::Float32 ? 3e-7 : 1e-13;
+  const double third = 1 / std::sqrt(3.0);
+  const auto given = [&, type = type](const std::vector<double>& values) {
+    SameDiff sd;
+    return repeating(sd, type, doubles({2, 4}, values), times).getArr();
+  };
+  CAPTURE(type, size, times);
+  const NDArray input = given({-size, size, -size, size, -size, size, size, size});
+  for (const auto& [name, norm] : centringNorms) {
+    CAPTURE(name);
+    SameDiff sd;
+    const SDVariable x = sd.var("x", input);
+    const SDVariable y = norm(x, epsilon);
+    CHECK(gives(y, given({-1, 1, -1, 1, -3 * third, third, third, third}), rounding));
+    // A gradient that is orthogonal to the ones and to y is only divided by the standard deviation.
+    const SDVariable slope = vjp(y, x, sd.constant(given({1, 1, -1, -1, 0, 1, -1, 0})));
+    CHECK(near((slope * size).eval(), given({1, 1, -1, -1, 0, 2 * third, -2 * third, 0}), 0, 30 * rounding));
+  }
+  SameDiff sd;
+  CHECK(gives(rmsNorm(sd.var("x", input), {}, {epsilon}), given({-1, 1, -1, 1, -1, 1, 1, 1}), rounding));
+}
+
+TEST_CASE("a norm keeps the last digits of numbers that are far from 0") {
+  const auto [type, base] =
+      GENERATE(std::pair(DataType::Float32, 0x1p23), std::pair(DataType::Float64, 0x1p52));
+  for (const auto& [name, norm] : centringNorms) {
+    CAPTURE(name, type);
+    SameDiff sd;
+    const SDVariable x = repeating(sd, type, doubles({1, 2}, {base, base + 1}), 50);  // their mean is rounded
+    CHECK(gives(norm(x, 0), (2 * (x - base) - 1).eval()));
+  }
+}
+
+TEST_CASE("a norm has the same bits on any number of threads") {
+  const NDArray input = NDArray::normal({6, 30000}, 1, 1);
+  for (const auto& [name, norm] : centringNorms) {
+    const auto onThreads = [&, &norm = norm](int threads) {
+      const ThreadCount count(threads);
+      SameDiff sd;
+      return norm(sd.var("x", input) + 100, 1e-5).eval();
+    };
+    CAPTURE(name);
+    CHECK(equal(onThreads(1), onThreads(3)));
+  }
+}
+
+TEST_CASE("batch norm tracks exact statistics, and none that is not finite") {
+  SameDiff sd;
+  const SDVariable centre = sd.state("mean", NDArray::ones({3}));
+  const SDVariable spread = sd.state("variance", NDArray::ones({3}));
+  const NDArray pair = NDArray::of<float>({2, 3}, {12345.678F, -2e19F, NAN, 12345.678F, 2e19F, 0});
+  const SDVariable y = batchNorm(tile(sd.constant(pair), {50, 1}), {}, {}, centre, spread, {.momentum = 1});
+  Plan step = sd.compile({.outputs = {y}, .training = true});
+  step.run();
+  CHECK(equal(step.output(0).rows(0, 2), NDArray::of<float>({2, 3}, {0, -1, NAN, 0, 1, NAN})));
+  CHECK(equal(centre.getArr(), NDArray::of<float>({3}, {12345.678F, 0, 1})));
+  CHECK(equal(spread.getArr(), NDArray::of<float>({3}, {0, 1, 1})));
 }

@@ -130,3 +130,31 @@ TEST_CASE("norm2 neither overflows nor underflows, and a segment of -inf keeps i
   const SDVariable lowest = sd.var("lowest", doubles({-infinity}));
   CHECK(gives(grad(segmentMax(lowest, sd.constant(NDArray::of<int>({1}, {0})), 1), lowest), doubles({1})));
 }
+
+TEST_CASE("a variance and a standard deviation are right wherever their type holds them") {
+  const auto [type, size] =
+      GENERATE(std::pair(DataType::Float32, 1e20), std::pair(DataType::Float32, 1e38),
+               std::pair(DataType::Float32, 1e-30), std::pair(DataType::Float64, 1e200),
+               std::pair(DataType::Float64, 5e307), std::pair(DataType::Float64, 1e-200));
+  CAPTURE(type, size);
+  const double rounding = type == DataType::Float32 ? 4e-7 : 1e-15;
+  SameDiff sd;
+  const auto typed = [&, type = type](const NDArray& array) { return cast(sd.constant(array), type).eval(); };
+  const SDVariable x = sd.var("x", typed(doubles({size, 3 * size})));
+  CHECK(gives(standardDeviation(x), typed(NDArray::scalar(size)), rounding));
+  CHECK(gives(standardDeviation(makeComplex(0 * x, x)), typed(NDArray::scalar(size)), rounding));
+  CHECK(gives(grad(standardDeviation(x), x), typed(doubles({-0.5, 0.5})), rounding));
+
+  const SDVariable same = sd.var("same", typed(doubles(std::vector(100, 1.2345678 * size))));
+  CHECK(gives(variance(same), NDArray::zeros({}, type)));
+  CHECK(gives(standardDeviation(same), NDArray::zeros({}, type)));
+
+  // Its first square is out of range, and the mean of the squares is not.
+  const double far = type == DataType::Float32 ? 0x1p65 : 0x1p513;
+  std::vector<double> values(16);
+  values[0] = far;
+  values[1] = -far;
+  const SDVariable wide = sd.var("wide", typed(doubles(values)));
+  CHECK(gives(variance(wide), typed(NDArray::scalar(far / 8 * far))));
+  CHECK(gives(grad(variance(wide), wide), (wide / 8).eval()));
+}

@@ -54,6 +54,21 @@ SDVariable softened(R r, double ofEmptyRow) {
   return where(max(r[0], -1, {.keepDims = true}) == lowest, ofEmptyRow, r.as(onnxName(r.op()), {r[0]}));
 }
 
+/// A second mean takes away what the rounding of the first one leaves.
+SDVariables standardized(R r) {
+  const auto average = [&](In x) { return mean(x, r.get<Axes>("axes"), {.keepDims = true}); };
+  const bool isCentred = r.get<bool>("centred");
+  const SDVariable centre = isCentred ? average(r[0]) : zerosLike(average(r[0]));
+  SDVariable centred = r[0];
+  if (isCentred) {
+    centred -= centre;
+    centred -= average(centred);
+  }
+  const SDVariable variance = average(square(centred));
+  const SDVariable inverseSpread = rsqrt(variance + r[1]);
+  return {centred * inverseSpread, inverseSpread, centre, variance};
+}
+
 SDVariable product(R r) {
   const auto operand = [&](int index, const std::string& flag) {
     return r.get<bool>(flag) ? matrixTranspose(r[index]) : r[index];
@@ -74,6 +89,7 @@ Rules reductionRules() {
        [](R r) { return running(r, 0, [](In y, const SDVariables& x) { return chain(x[0], y) + x[1]; }); }},
       {"softmax", [](R r) { return softened(r, 0); }},
       {"log_softmax", [](R r) { return softened(r, lowest); }},
+      {"standardize", standardized},
       {"matmul", product},
   };
   for (const std::string_view name : {"reduce_sum", "reduce_mean", "reduce_prod", "reduce_max", "reduce_min",

@@ -3,14 +3,13 @@
 #include <cmath>
 
 #include "dodiff/ops/math.hpp"
-#include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/build.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/run_context.hpp"
 #include "nn/windows.hpp"
 #include "ops/shape_ops.hpp"
-#include "reduce/reduction.hpp"
+#include "ops/standardize.hpp"
 
 namespace dodiff {
 
@@ -43,21 +42,14 @@ SDVariable affine(SDVariable y, In x, const Axes& axes, In gain, In bias) {
   return y;
 }
 
-SDVariable overRootMeanSquare(In x, const Axes& axes, double epsilon) {
-  return x * rsqrt(mean(square(x), axes, {.keepDims = true}) + epsilon);
-}
-
-SDVariable standardized(In x, const Axes& axes, double epsilon) {
-  return overRootMeanSquare(x - mean(x, axes, {.keepDims = true}), axes, epsilon);
-}
-
 Axes axesFrom(In x, int first) { return otherAxes(otherAxes({}, Input(x).axis(first)), x.shape().rank()); }
 
-/// The batch's statistic in training, where it is tracked too if there are `enough` values, and else the
-/// state.
-SDVariable tracked(In statistic, In observed, In state, In enough, In gate, double momentum) {
-  const SDVariable target = where(enough, observed, state);
-  return where(gate, tracking(statistic, state, target, gate, momentum), state);
+/// `value`, with the state tracking a batch's statistic if that is finite and there were `enough` values for
+/// it.
+SDVariable tracked(In value, In state, In statistic, In enough, In gate, double momentum) {
+  const SDVariable observed = reshapeLike(statistic, state);
+  return tracking(value, state, where(logicalAnd(enough, isFinite(observed)), observed, state), gate,
+                  momentum);
 }
 
 }  // namespace
@@ -66,7 +58,7 @@ SDVariable layerNorm(const Argument& x, In gain, In bias, const LayerNormAttrs& 
   return build("layerNorm", x, [&] {
     checkNorm(x, attrs.epsilon);
     const Axes axes = axesFrom(x, attrs.axis);
-    return affine(standardized(x, axes, attrs.epsilon), x, axes, gain, bias);
+    return affine(standardize(x, axes, attrs.epsilon).y, x, axes, gain, bias);
   });
 }
 
@@ -74,7 +66,7 @@ SDVariable rmsNorm(const Argument& x, In gain, const LayerNormAttrs& attrs) {
   return build("rmsNorm", x, [&] {
     checkNorm(x, attrs.epsilon);
     const Axes axes = axesFrom(x, attrs.axis);
-    return affine(overRootMeanSquare(x, axes, attrs.epsilon), x, axes, gain, {});
+    return affine(standardize(x, axes, attrs.epsilon, false).y, x, axes, gain, {});
   });
 }
 
@@ -83,7 +75,7 @@ SDVariable groupNorm(const Argument& x, int groups, In gain, In bias, const Grou
     checkNorm(x, attrs.epsilon);
     const int channels = channelAxisOf(Input(x), attrs.dataFormat);
     const Axes axes = otherAxes({0, channels}, x.shape().rank() + 1);
-    const SDVariable y = standardized(splitAxis(x, channels, groups), axes, attrs.epsilon);
+    const SDVariable y = standardize(splitAxis(x, channels, groups), axes, attrs.epsilon).y;
     return affine(reshapeLike(y, x), x, channels, gain, bias);
   });
 }
@@ -97,7 +89,7 @@ SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In run
     const int channels = channelAxisOf(Input(x), attrs.dataFormat);
     const Axes axes = otherAxes(channels, x.shape().rank());
     if (runningMean.empty() && runningVariance.empty() && !attrs.frozen)
-      return affine(standardized(x, axes, attrs.epsilon), x, channels, gain, bias);
+      return affine(standardize(x, axes, attrs.epsilon).y, x, channels, gain, bias);
 
     for (const auto& [statistic, role] :
          {std::pair(runningMean, "runningMean"), {runningVariance, "runningVariance"}}) {
@@ -107,22 +99,24 @@ SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In run
       if (!attrs.frozen && statistic.variableType() != VariableType::State)
         fail("{} must be a state, to be tracked; or else set .frozen", Input(statistic, role));
     }
-    SDVariable centre = runningMean;
-    SDVariable spread = runningVariance;
+    SDVariable unscaled = x - along(x, channels, runningMean, "runningMean");
+    SDVariable scale = rsqrt(along(x, channels, runningVariance, "runningVariance") + attrs.epsilon);
+    scale = affine(scale, x, channels, gain, {});
     if (!attrs.frozen) {
       if (runningMean.isSame(runningVariance))
         fail("the running mean and variance must be two states, not both {}", Input(runningMean));
       const SDVariable gate = trainingGate(x, {gain, bias});
       const SDVariable count = termCount(x, axes);
-      const SDVariable batchMean = mean(x, axes);
-      const SDVariable biased = mean(square(x - along(x, channels, batchMean, "mean")), axes);
-      centre = tracked(batchMean, batchMean, runningMean, count > 0, gate, attrs.momentum);
-      spread = tracked(biased, biased * (count / maximum(count - 1, 1)), runningVariance, count > 1, gate,
-                       attrs.momentum);
+      const Standardized batch = standardize(x, axes, attrs.epsilon);
+      const SDVariable unbiased = batch.variance * (count / maximum(count - 1, 1));
+      // Tracking copies what it passes on, so it is given the gain and not the whole batch.
+      SDVariable ofBatch = affine(onesLike(scale), x, channels, gain, {});
+      ofBatch = tracked(ofBatch, runningMean, batch.mean, count > 0, gate, attrs.momentum);
+      ofBatch = tracked(ofBatch, runningVariance, unbiased, count > 1, gate, attrs.momentum);
+      unscaled = where(gate, batch.y, unscaled);
+      scale = where(gate, ofBatch, scale);
     }
-    const SDVariable scale =
-        affine(rsqrt(along(x, channels, spread, "runningVariance") + attrs.epsilon), x, channels, gain, {});
-    return affine((x - along(x, channels, centre, "runningMean")) * scale, x, channels, {}, bias);
+    return affine(unscaled * scale, x, channels, {}, bias);
   });
 }
 

@@ -3,6 +3,7 @@
 #include "autodiff/run_context.hpp"
 #include "onnx/ops/families.hpp"
 #include "onnx/types.hpp"
+#include "ops/standardize.hpp"
 #include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
@@ -29,24 +30,35 @@ SDVariables batchNormalization(N n) {
         centre.variableType() != VariableType::State || spread.variableType() != VariableType::State;
     return {normalized(centre, spread)};
   }
-  const Axes axes = otherAxes(1, rankOf(x));
-  SDVariables outputs = {normalized({}, {})};
-  for (const auto& [state, observed] : {std::pair(centre, mean(x, axes)), {spread, variance(x, axes)}}) {
-    if (state.variableType() == VariableType::State)
-      outputs[0] = tracking(outputs[0], state, observed, trainingGate(x, {n[1], n[2]}), 1 - momentum);
+  const Standardized batch = standardize(x, otherAxes(1, rankOf(x)), attrs.epsilon);
+  const SDVariable byBatch = normalized({}, {});
+  SDVariables outputs = {byBatch};
+  SDVariable gate;
+  for (const auto& [state, statistic] : {std::pair(centre, batch.mean), {spread, batch.variance}}) {
+    const SDVariable observed = reshapeLike(statistic, state);
+    if (state.variableType() == VariableType::State) {
+      if (gate.empty()) gate = trainingGate(x, {n[1], n[2]});
+      outputs[0] =
+          tracking(outputs[0], state, where(isFinite(observed), observed, state), gate, 1 - momentum);
+    }
     outputs.push_back(state * momentum + observed * (1 - momentum));
   }
+  if (gate.empty()) return outputs;
+  // The node asks for the batch's statistics in every plan, but one that trains other layers alone keeps to
+  // the running ones.
+  attrs.frozen = true;
+  outputs[0] = where(gate, outputs[0], where(trainingFlag(graphOf(x)), normalized(centre, spread), byBatch));
   return outputs;
 }
 
 SDVariables layerNormalization(N n) {
-  const SDVariable x = n[0];
-  const SDVariable scaled = layerNorm(x, {}, {}, {epsilonOf(n), n.axis("axis", -1)}) * n[1];
+  const SDVariable scaled = layerNorm(n[0], {}, {}, {epsilonOf(n), n.axis("axis", -1)}) * n[1];
   SDVariables outputs = {n.hasInput(2) ? scaled + n[2] : scaled};
   if (n.outputCount() == 1) return outputs;
   const DataType type = onnxType(n.integer("stash_type", 1));
-  outputs.push_back(as(mean(x, trailingAxes(n), keep), type));
-  outputs.push_back(as(rsqrt(variance(x, trailingAxes(n), {.keepDims = true}) + epsilonOf(n)), type));
+  const Standardized rows = standardize(n[0], trailingAxes(n), epsilonOf(n));
+  outputs.push_back(as(rows.mean, type));
+  outputs.push_back(as(rows.inverseSpread, type));
   return outputs;
 }
 
@@ -69,7 +81,8 @@ SDVariable instanceNormalization(N n) {
 
 SDVariable meanVarianceNormalization(N n) {
   const Axes axes = n.has("axes") ? Axes(toInts(n.integers("axes"))) : Axes{0, 2, 3};
-  return (n[0] - mean(n[0], axes, keep)) /
+  const SDVariable shifted = n[0] - mean(n[0], axes, keep);  // by a mean that is rounded at the size of x
+  return (shifted - mean(shifted, axes, keep)) /
          (standardDeviation(n[0], axes, {.keepDims = true}) + n.number("epsilon", 1e-9));
 }
 
