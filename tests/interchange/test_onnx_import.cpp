@@ -217,3 +217,48 @@ TEST_CASE("a size of Reshape that comes to 0 stands for the input's") {
       sizes = Shape (x) wanted = Sub (sizes, less) y = Reshape (x, wanted) })");
   CHECK(equal(sd.getVariable("y").eval({{"x", counting({3, 2})}}), counting({3, 2})));
 }
+
+TEST_CASE("a batch norm in training mode that is not trained keeps its statistics, and normalises by them") {
+  SameDiff sd = imported(R"(
+    g (double[N, 1] x) => (double[N, 1] y) <double[1] w = {1.0}, double[1] b = {0.0}, double[1] m = {1.0}, double[1] v = {4.0}> {
+      y, mean, variance = BatchNormalization <training_mode = 1, epsilon = 0.0> (x, w, b, m, v) })");
+  const Arrays feeds = {{"x", doubles({2, 1}, {3, 5})}};
+  const SDVariable y = sd.getVariable("y");
+  CHECK(gives(y, doubles({2, 1}, {-1, 1}), 0, feeds));
+  const SDVariable head = sd.var("head", doubles({1}));
+  Plan step =
+      sd.compile({.feeds = feeds, .outputs = {y}, .updates = {{head, head - sum(y)}}, .training = true});
+  step.run();
+  CHECK(equal(step.output(0), doubles({2, 1}, {1, 2})));
+  CHECK(equal(sd.getVariable("m").getArr(), doubles({1})));
+  CHECK(equal(sd.getVariable("v").getArr(), doubles({4})));
+}
+
+TEST_CASE("imported norms are right for equal numbers and for large ones") {
+  const SameDiff sd = imported(R"(
+    g (float[1, 2, 100] x) => (float[1, 2, 100] layer, float[1, 2, 100] instance, float[1, 2, 100] standard, float[1, 2, 1] inverse)
+      <float[1] one = {1.0}, float[2] ones = {1.0, 1.0}, float[2] zeros = {0.0, 0.0}> {
+      layer, mean, inverse = LayerNormalization <epsilon = 0.25> (x, one)
+      instance = InstanceNormalization (x, ones, zeros)
+      standard = MeanVarianceNormalization <axes = [2]> (x) })");
+  std::vector<float> input(100, 12345.678F);
+  std::vector<float> expected(100, 0);
+  for (int i = 0; i < 50; ++i) {
+    input.insert(input.end(), {-0x1p65F, 0x1p65F});
+    expected.insert(expected.end(), {-1, 1});
+  }
+  const Arrays feeds = {{"x", NDArray::of({1, 2, 100}, input)}};
+  for (const char* name : {"layer", "instance", "standard"})
+    CHECK(gives(sd.getVariable(name), NDArray::of({1, 2, 100}, expected), 1e-6, feeds));
+  CHECK(gives(sd.getVariable("inverse"), NDArray::of<float>({1, 2, 1}, {2, 0x1p-65F}), 0, feeds));
+}
+
+TEST_CASE("a negative label counts from the end in OneHot, and is an error in a loss") {
+  const SameDiff sd = imported(R"(
+    g (double[1, 3] x, int64[1] label) => (double[1, 3] hot, double loss) <int64 depth = {3}, double[2] values = {0.0, 1.0}> {
+      hot = OneHot (label, depth, values)
+      loss = SoftmaxCrossEntropyLoss (x, label) })");
+  const Arrays feeds = {{"x", doubles({1, 3}, {0, 0, 0})}, {"label", NDArray::of<std::int64_t>({1}, {-1})}};
+  CHECK(gives(sd.getVariable("hot"), doubles({1, 3}, {0, 0, 1}), 0, feeds));
+  CHECK(refuses([&] { sd.getVariable("loss").eval(feeds); }, "has -1 at position 0"));
+}

@@ -71,6 +71,14 @@ void addNetworkRows(std::vector<Row>& rows) {
            {{{{3}}, labels({}, DataType::Int32)},
             {{{5, 3}}, labels({5}, DataType::UInt8)},
             {{{2, 3, 4}}, labels({2, 3}, DataType::Int64)}}},
+          {"class_numbers",
+           floating,
+           [](In x) {
+             const SDVariable weights = cast(x[1] < 3, x[0].dataType());
+             return sparseSoftmaxCrossEntropy(x[0], x[1], {weights});
+           },
+           {{{{9, 3}}, Sample::indices({9}, 6, DataType::Int32)},
+            {{{2, 3, 3}}, Sample::indices({2, 3}, 6, DataType::UInt8)}}},
           {"place_labeled",
            floating,
            registered("place_labeled"),

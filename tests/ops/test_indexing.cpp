@@ -42,8 +42,9 @@ TEST_CASE("repeated indices add their gradients, and the last write wins") {
   CHECK(gives(written, doubles({20, 2, 30})));
   CHECK(gives(grad(written, updates), doubles({0, 1, 1})));
   CHECK(gives(grad(written, x), doubles({0, 1, 0})));
-  CHECK(gives(segmentMax(updates, indices, 3), doubles({20, -infinity, 30})));
-  CHECK(gives(grad(segmentMax(minimum(x, 0) + x - stopGradient(x), indices, 3), x), doubles({0.5, 1, 0.5})));
+  const SDVariable ids = sd.constant(NDArray::of<int>({3}, {2, 0, 2}));
+  CHECK(gives(segmentMax(updates, ids, 3), doubles({20, -infinity, 30})));
+  CHECK(gives(grad(segmentMax(minimum(x, 0) + x - stopGradient(x), ids, 3), x), doubles({0.5, 1, 0.5})));
 }
 
 TEST_CASE("an index out of range is an error that names it, and writes nothing") {
@@ -65,4 +66,15 @@ TEST_CASE("an index out of range is an error that names it, and writes nothing")
   CHECK(equal(x.getArr(), doubles({1, 2, 3})));
   CHECK(refuses([&] { gather(x, two); }, "must be Int32 or Int64"));
   CHECK(refuses([&] { scatterAdd(x, indices, x); }, "must have shape [2]"));
+}
+
+TEST_CASE("a negative label is an error, and does not count from the end") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2}));
+  const SDVariable ids = sd.constant(NDArray::of<int>({2}, {1, -100})).rename("ids");
+  for (const SDVariable& y :
+       {oneHot(ids, 1000), segmentSum(x, ids, 1000), segmentMean(x, ids, 1000), segmentMax(x, ids, 1000),
+        grad(segmentSum(x, ids, 1000), x), layers::embedding(ids, "embedding", 1000, 2)}) {
+    CHECK(refuses([&] { y.eval(); }, R"("ids" has -100 at position 1)"));
+  }
 }

@@ -61,3 +61,47 @@ TEST_CASE("losses are right at their limits") {
       grad(grad(huberLoss(scores, zerosLike(scores), {.reduction = LossReduction::Sum}), scores), scores),
       doubles({1, 1, 0, 1})));
 }
+
+TEST_CASE("a class number of weight 0 is never read") {
+  SameDiff sd;
+  const SDVariable logits = sd.var("logits", doubles({2, 2}, {0, 0, 0, 0}));
+  const std::int64_t padding = GENERATE(-100, 2);
+  const SDVariable labels = sd.state("labels", NDArray::of<std::int64_t>({2}, {1, padding}));
+  const SDVariable weights = sd.var("weights", doubles({1, 0}));
+  const SDVariable loss = sparseSoftmaxCrossEntropy(logits, labels, {weights, LossReduction::MeanByWeight});
+  CHECK(gives(loss, NDArray::scalar(std::numbers::ln2), 1e-15));
+  CHECK(gives(grad(loss, logits), doubles({2, 2}, {0.5, -0.5, 0, 0}), 1e-15));
+  const SDVariable total = sparseSoftmaxCrossEntropy(logits, labels, {weights, LossReduction::Sum});
+  CHECK(gives(grad(total, weights), doubles({std::numbers::ln2, 0}), 1e-15));
+  const SDVariable right = accuracy(logits + sd.constant(doubles({0, 1})), labels, {weights});
+  CHECK(gives(right, NDArray::scalar(1.0)));
+
+  weights.setArray(doubles({1, 0.5}));
+  for (const SDVariable& y : {loss, grad(loss, logits), right, accuracy(logits, labels)})
+    CHECK(refuses([&] { y.eval(); }, R"(labels "labels" has )" + std::to_string(padding)));
+}
+
+TEST_CASE("nothing in a row of weight 0 reaches a loss or its gradient") {
+  const double bad = GENERATE(notANumber, infinity, -infinity);
+  const bool inLabels = GENERATE(false, true);
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({2, 2}, {0.5, -1, 2, 1}));
+  const SDVariable y = sd.state("y", doubles({2, 2}, {0.25, 0.75, 1, 0}));
+  const LossAttrs rows{sd.constant(doubles({1, 0})), LossReduction::MeanByWeight};
+  const LossAttrs elements{expandDims(rows.weights, 1), rows.reduction};
+  SDVariables results;
+  for (const SDVariable& loss :
+       {squaredError(x, y, elements), absoluteError(x, y, elements), huberLoss(x, y, {elements.weights}),
+        hingeLoss(x, y, elements), sigmoidCrossEntropy(x, y, elements), softmaxCrossEntropy(x, y, rows),
+        sparseSoftmaxCrossEntropy(x, sd.constant(NDArray::of<int>({2}, {0, 1})), rows),
+        klDivergence(x, y, rows), cosineLoss(x, y, rows)}) {
+    results.insert(results.end(), {loss, grad(loss, x)});
+  }
+  const std::vector<NDArray> clean = evaluateReference(results);
+  (inLabels ? y : x)
+      .setArray(inLabels ? doubles({2, 2}, {0.25, 0.75, bad, 0}) : doubles({2, 2}, {0.5, -1, bad, 1}));
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    CAPTURE(bad, inLabels, i);
+    CHECK(gives(results[i], clean[i], 1e-14));
+  }
+}

@@ -5,6 +5,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "ops/class_numbers.hpp"
 
 namespace dodiff {
 
@@ -17,11 +18,15 @@ SDVariable accuracy(const Argument& scores, const SDVariable& labels, const Accu
     const Input checked(labels, "labels");
     checked.requireType(types::integer);
     checked.requireShape(best.shape());
-    const SDVariable right =
-        cast(best == cast(requireShapeOf(labels, best, "labels"), DataType::Int64), DataType::Float64);
-    if (attrs.weights.empty()) return mean(right);
+    const auto rightOf = [&](In excused) {
+      return cast(best == cast(requireShapeOf(classNumbers(labels, scores, excused), best, "labels"),
+                               DataType::Int64),
+                  DataType::Float64);
+    };
+    if (attrs.weights.empty()) return mean(rightOf({}));
     graphOf(scores).member(attrs.weights);
-    const SDVariable weights = broadcastTo(cast(attrs.weights, DataType::Float64), right);
+    const SDVariable weights = broadcastTo(cast(attrs.weights, DataType::Float64), best);
+    const SDVariable right = rightOf(weights == 0);
     return sum(weights * right) / where(sum(weights) == 0, 1, sum(weights));
   });
 }

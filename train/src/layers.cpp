@@ -11,6 +11,8 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "ops/class_numbers.hpp"
+#include "ops/shape_ops.hpp"
 #include "settings.hpp"
 
 namespace dodiff::layers {
@@ -160,8 +162,9 @@ SDVariable embedding(const Argument& ids, const std::string& name, std::int64_t 
     requireAtLeast("count", count, 1);
     requireAtLeast("width", width, 1);
     const Parameters own(ids, name, options.reuse, options.dataType);
-    const SDVariable indices = types::byte.has(ids.dataType()) ? cast(ids, DataType::Int32) : SDVariable(ids);
-    return gather(own.var("table", {count, width}, options.initializer), indices);
+    const SDVariable table = own.var("table", {count, width}, options.initializer);
+    const SDVariable rows = classNumbers(ids, likeAxes({{table, 0}}));
+    return gather(table, types::byte.has(ids.dataType()) ? cast(rows, DataType::Int32) : rows);
   });
 }
 

@@ -96,6 +96,12 @@ SDVariable pickLabeled(R r) {
                  -1);
 }
 
+SDVariable classNumbers(R r) {
+  const SDVariable labels = as(r[0], DataType::Int64);
+  const SDVariable isOutside = logicalOr(labels < 0, labels >= valueOf(r.sameDiff(), Size(r[1], -1)));
+  return where(logicalAnd(r[2], isOutside), 0, r[0]);
+}
+
 SDVariables rowsAndColumns(R r) {
   return {gather(r[0], valueOf(r.sameDiff(), 0), 1), gather(r[0], valueOf(r.sameDiff(), 1), 1)};
 }
@@ -127,6 +133,7 @@ Rules indexingRules() {
       {"scatter_max", [](R r) { return scattered(r, "max"); }},
       {"element_offsets", elementOffsets},
       {"merged_indices", mergedIndices},
+      {"class_numbers", classNumbers},
       {"pick_labeled", pickLabeled},
       {"place_labeled",
        [](R r) {

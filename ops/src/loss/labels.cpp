@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "dodiff/autodiff/same_diff.hpp"
+
 #include "autodiff/prepared_op.hpp"
 #include "linalg/tasks.hpp"
+#include "ops/class_numbers.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {
@@ -12,7 +15,6 @@ namespace {
 
 /// Returns the shape of one value for each row.
 Shape checkLabels(const Input& scores, const Input& labels) {
-  scores.requireType(types::floating);
   scores.requireRankAtLeast(1);
   labels.requireType(types::integer);
   Shape rows = subShape(scores.shape, 0, scores.shape.rank() - 1);
@@ -78,6 +80,7 @@ class PickLabeled final : public ByLabel<PickLabeled> {
   Types calculateOutputTypes(InputTypes inputs) const override {
     const Input logits(*this, inputs, 2, "logits");
     const Input values(*this, inputs, 0, "values");
+    logits.requireType(types::floating);
     values.requireSameTypeAs(logits);
     values.requireShape(logits.shape);
     return {{logits.dataType, checkLabels(logits, Input(*this, inputs, 1, "labels"))}};
@@ -102,6 +105,7 @@ class PlaceLabeled final : public ByLabel<PlaceLabeled> {
   Types calculateOutputTypes(InputTypes inputs) const override {
     const Input values(*this, inputs, 0, "values");
     const Input logits(*this, inputs, 2, "logits");
+    logits.requireType(types::floating);
     values.requireSameTypeAs(logits);
     values.requireShape(checkLabels(logits, Input(*this, inputs, 1, "labels")));
     return {logits.type()};
@@ -116,9 +120,58 @@ SDVariables PickLabeled::doDiff(const SDVariables& gradients) const {
   return {addNode<PlaceLabeled>({gradientAt(gradients, 0), arg(1), arg(2)}), {}, {}};
 }
 
+/// Its arguments are those of classNumbers, with a false scalar where nothing is excused.
+class ClassNumbers final : public PreparedOp<ClassNumbers> {
+ public:
+  static constexpr std::string_view name = "class_numbers";
+  static constexpr int arity = 3;
+  using PreparedOp::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input labels(*this, inputs, 0, "labels");
+    const Input classes(*this, inputs, 1);
+    const Input excused(*this, inputs, 2, "the mask of weights");
+    labels.requireType(types::integer);
+    if (classes.shape.rank() != 1) checkLabels(classes, labels);
+    excused.requireType(types::boolean);
+    if (excused.shape.rank() != 0) excused.requireShape(labels.shape);
+    return {labels.type()};
+  }
+
+ private:
+  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
+
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    return dispatch<types::integer>(request.inputs[0].dataType, [&]<class Label>() {
+      const auto run = [this, count = request.inputs[0].shape.elementCount(),
+                        size = request.inputs[1].shape[-1],
+                        step = request.inputs[2].shape.rank() == 0 ? 0 : 1](const Buffers& buffers) {
+        for (std::int64_t i = 0; i < count; ++i) {
+          const Label label = buffers.input<Label>(0)[i];
+          const bool isInRange = std::cmp_greater_equal(label, 0) && label < size;
+          if (!isInRange && !buffers.input<bool>(2)[i * step]) {
+            fail(
+                "labels \"{}\" has {} at position {}, which is out of range for an axis of size {}; labels "
+                "are "
+                "numbered from 0",
+                arg().name(), label, i, size);
+          }
+          buffers.output<Label>()[i] = isInRange ? label : 0;
+        }
+      };
+      return Kernel{.run = run, .canFail = true};
+    });
+  }
+};
+
 }  // namespace
 
-void registerLabels(OpRegistry& registry) { registerOps<PickLabeled, PlaceLabeled>(registry); }
+void registerLabels(OpRegistry& registry) { registerOps<PickLabeled, PlaceLabeled, ClassNumbers>(registry); }
+
+SDVariable classNumbers(const SDVariable& labels, const SDVariable& classes, const SDVariable& excused) {
+  return addNode<ClassNumbers>(
+      {labels, classes, excused.empty() ? labels.sameDiff().constant(NDArray::scalar(false)) : excused});
+}
 
 SDVariable pickLabeled(const SDVariable& scores, const SDVariable& labels, const SDVariable& logits) {
   return addNode<PickLabeled>({scores, labels, logits});

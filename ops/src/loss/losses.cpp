@@ -11,6 +11,7 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "loss/labels.hpp"
+#include "ops/class_numbers.hpp"
 
 namespace dodiff {
 
@@ -23,15 +24,19 @@ SDVariable overNonzero(In x, In divisor) {
   return chainOver(x, where(divisor == 0, std::numeric_limits<double>::infinity(), divisor));
 }
 
+void checkWeights(In given, In losses) {
+  const Input weights(given, "weights");
+  if (weights.dataType != losses.dataType() || !align(weights.shape, losses.shape(), {})) {
+    fail("{} is {} {}, but must broadcast to the losses, which are {} {}", weights, weights.dataType,
+         weights.shape, losses.dataType(), losses.shape());
+  }
+}
+
 SDVariable reduced(In losses, const LossAttrs& attrs) {
   requireEnumerator("LossReduction", attrs.reduction, LossReduction::MeanByNonzeroWeight);
   SDVariable weighted = losses;
   if (!attrs.weights.empty()) {
-    const Input weights(attrs.weights, "weights");
-    if (weights.dataType != losses.dataType() || !align(weights.shape, losses.shape(), {})) {
-      fail("{} is {} {}, but must broadcast to the losses, which are {} {}", weights, weights.dataType,
-           weights.shape, losses.dataType(), losses.shape());
-    }
+    checkWeights(attrs.weights, losses);
     weighted = requireShapeOf(chain(attrs.weights, losses), losses, "the weighted losses");
   }
   if (attrs.reduction == LossReduction::None) return weighted;
@@ -106,8 +111,15 @@ SDVariable softmaxCrossEntropy(const Argument& logits, In labels, const LossAttr
 }
 
 SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, In labels, const LossAttrs& attrs) {
-  return build("sparseSoftmaxCrossEntropy", logits,
-               [&] { return reduced(-pickLabeled(logSoftmax(logits), labels, logits), attrs); });
+  return build("sparseSoftmaxCrossEntropy", logits, [&] {
+    const SDVariable logarithms = logSoftmax(logits);
+    if (attrs.weights.empty()) return reduced(-pickLabeled(logarithms, labels, logits), attrs);
+    Input(logits, "logits").requireRankAtLeast(1);
+    const SDVariable rows = sum(logits, -1);  // for its type and shape, which are the losses'
+    checkWeights(attrs.weights, rows);
+    const SDVariable classes = classNumbers(labels, logits, broadcastTo(attrs.weights == 0, rows));
+    return reduced(where(classes == labels, -pickLabeled(logarithms, classes, logits), 0), attrs);
+  });
 }
 
 SDVariable klDivergence(const Argument& logProbabilities, In labels, const LossAttrs& attrs) {

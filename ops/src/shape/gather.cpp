@@ -9,6 +9,7 @@
 #include "autodiff/rule_ops.hpp"
 #include "linalg/strides.hpp"
 #include "linalg/tasks.hpp"
+#include "ops/class_numbers.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 #include "shape/indices.hpp"
@@ -166,8 +167,9 @@ SDVariable gatherNd(const Argument& x, const SDVariable& indices) {
 
 SDVariable oneHot(const Argument& indices, std::int64_t depth, DataType type) {
   return build("oneHot", indices, [&] {
+    Input(indices, "indices").requireType(types::index);
     const SDVariable classes = iota(filled(0, expandDims(indices, 0), 0, depth), 0);
-    return cast(expandDims(gather(classes, indices), -1) == classes, type);  // the gather checks them
+    return cast(expandDims(cast(classNumbers(indices, classes), DataType::Int64), -1) == classes, type);
   });
 }
 

@@ -8,6 +8,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "ops/class_numbers.hpp"
 #include "ops/element_functions.hpp"
 #include "ops/scatter_max.hpp"
 #include "ops/shape_ops.hpp"
@@ -136,7 +137,9 @@ SDVariable reduceSegments(const SDVariable& x, const SDVariable& ids, std::int64
                           const Scalar& start) {
   Input(x).requireRankAtLeast(1);
   Input(ids, "ids").requireShape({x.shape()[0]});
-  return addNode<Op>({filled(start, x, 0, count), ids, x}, {{"axis", 0}});
+  Input(ids, "ids").requireType(types::index);
+  return addNode<Op>({filled(start, x, 0, count), classNumbers(ids, resized(ids, 0, count)), x},
+                     {{"axis", 0}});
 }
 
 }  // namespace

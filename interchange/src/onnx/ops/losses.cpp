@@ -1,4 +1,6 @@
 #include "onnx/ops/families.hpp"
+#include "ops/class_numbers.hpp"
+#include "ops/shape_ops.hpp"
 #include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
@@ -12,6 +14,7 @@ SDVariable negativeLogLikelihood(N n, In logProbabilities) {
     weights = where(ignored, 0, weights);
     labels = where(ignored, 0, labels);
   }
+  labels = classNumbers(labels, likeAxes({{logProbabilities, 1}}));
   if (n.hasInput(2)) weights *= gather(n.setting(2), labels);
   SDVariable losses = chain(weights, -squeeze(gatherElements(logProbabilities, expandDims(labels, 1), 1), 1));
   const std::string_view reduction = n.choice("reduction", {"mean", "sum", "none"});
