@@ -60,6 +60,7 @@ dodiff_program(dodiff_tests
   ops/test_convolution.cpp
   ops/test_indexing.cpp
   ops/test_linear_algebra.cpp
+  ops/test_long_sums.cpp
   ops/test_losses.cpp
   ops/test_math.cpp
   ops/test_matmul.cpp

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <utility>
 
 #include "linalg/thread_scratch.hpp"
 #include "linalg/type_set.hpp"
+#include "pairwise_parts.hpp"
 #include "register_tile.hpp"
 
 namespace dodiff::detail {
@@ -74,6 +74,13 @@ IndexedProduct::IndexedProduct(IndexedProductSpec spec)
          2 * parts_ * fewestSegments <= segments_) {
     parts_ *= 2;
   }
+  // In single precision, the rounding of more segments than this would show in their sum.
+  constexpr std::int64_t mostSegments = 256;
+  constexpr std::int64_t mostScratch = 1 << 26;
+  while (spec_.sumsImages && spec_.type == DataType::Float32 && segments_ > parts_ * mostSegments &&
+         2 * parts_ * resultSize(spec_) <= mostScratch) {
+    parts_ *= 2;
+  }
   blocks_.front().size = parts_;
   const std::int64_t steps = std::min(panelDepth, std::ssize(spec_.aSteps)) * segments_ / parts_;
   tasks_ = Tasks(positionCount(blocks_), grainFor(std::min(rows_, blockRows) * (steps + 1)));
@@ -129,8 +136,7 @@ void IndexedProduct::multiply(void* c, const void* a, const void* b, void* scrat
                                  resultOf(at.index(0)) + at.offset(2));
     }
   });
-  for (std::int64_t part = 1; part < parts_; ++part)
-    std::transform(resultOf(0), resultOf(0) + size, resultOf(part), resultOf(0), std::plus());
+  addPairwise(parts_, size, resultOf);
 }
 
 }  // namespace dodiff::detail

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <functional>
 
 #include "gemm.hpp"
+#include "linalg/array_access.hpp"
 #include "linalg/type_set.hpp"
+#include "pairwise_parts.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -29,6 +30,21 @@ constexpr std::int64_t severalBlocks = 8;
 constexpr std::int64_t enoughBlocks = 64;
 
 bool isVector(const Gemm& gemm) { return gemm.rows == 1 || gemm.columns == 1; }
+
+/// How many terms a sum in single precision takes before its rounding shows. Longer ones are made in parts. A
+/// tiled product already adds its terms in blocks, and a vector's does not.
+std::int64_t mostTerms(DataType type, const Gemm& gemm) {
+  if (type != DataType::Float32 && type != DataType::Complex64) return gemm.depth;
+  if (isVector(gemm)) return gemm.depth <= 1024 ? gemm.depth : 256;
+  return gemm.depth <= 16384 ? gemm.depth : 8192;
+}
+
+/// The elements of all the products, for blocks that end with rows, columns and parts of sums.
+std::int64_t resultSize(const Gemm& whole, std::span<const Dimension> blocks) {
+  std::int64_t size = whole.rows * whole.columns;
+  for (const Dimension& axis : blocks.first(blocks.size() - 3)) size *= axis.size;
+  return size;
+}
 
 /// A narrow product takes about as long as one of whole registers, and a vector's as reading the matrix.
 double costOf(const Gemm& gemm, std::int64_t elementSize) {
@@ -110,6 +126,10 @@ std::optional<Factor> Factor::through(const Walk& walk, DataType type) const {
 void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const void* b) {
   if (spec.c.elementCount() == 0) return;
   const Batched batched(spec);
+  if (mostTerms(spec.type, batched.each) < batched.each.depth) {
+    const MatrixProduct inParts(spec);
+    return inParts(c, a, b, allocateBytes(inParts.scratchBytes()).get());
+  }
   const auto size = static_cast<std::int64_t>(sizeOf(spec.type));
   forEachPosition(batched.steps, [&](const Odometer& at) {
     multiplyAt(blasGemm(spec.type), batched.each, at, size, c, advanced(a, spec.a.window.offset * size),
@@ -151,6 +171,7 @@ MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
   const bool isTiled = suitsTiles(type_, whole_);
   multiply_ = !isTiled ? blasGemm(type_) : isVector(whole_) ? vectorGemm(type_, whole_) : tiledGemm(type_);
   if (whole_.depth != 0) cutIntoBlocks(isTiled, laterCost);
+  block_.depth = std::min(block_.depth, mostTerms(type_, whole_));
 
   const std::int64_t aStep = whole_.adjointA ? whole_.aPitch : 1;
   const std::int64_t bStep = spec.packedB ? panelWidth(type_) : whole_.adjointB ? 1 : whole_.bPitch;
@@ -198,7 +219,7 @@ std::int64_t MatrixProduct::blockCost() const {
 }
 
 std::size_t MatrixProduct::scratchBytes() const {
-  return std::max<std::int64_t>(0, blocks_.back().size - 1) * whole_.rows * whole_.columns * elementSize_;
+  return std::max<std::int64_t>(0, blocks_.back().size - 1) * resultSize(whole_, blocks_) * elementSize_;
 }
 
 void MatrixProduct::multiplyBlock(const Odometer& block, void* c, const void* a, const void* b) const {
@@ -211,7 +232,7 @@ void MatrixProduct::multiplyBlock(const Odometer& block, void* c, const void* a,
 
 void MatrixProduct::operator()(void* c, const void* a, const void* b, void* scratch) const {
   if (isOneBlock_) return multiply_(whole_, advanced(a, aOffset_), advanced(b, bOffset_), c);
-  const std::int64_t size = whole_.rows * whole_.columns;
+  const std::int64_t size = resultSize(whole_, blocks_);
   const auto resultOf = [&](std::int64_t part) {
     return part == 0 ? c : static_cast<std::byte*>(scratch) + (part - 1) * size * elementSize_;
   };
@@ -219,12 +240,11 @@ void MatrixProduct::operator()(void* c, const void* a, const void* b, void* scra
     for (Odometer at(blocks_, begin); begin < end; ++begin, at.next())
       multiplyBlock(at, resultOf(at.index(blocks_.size() - 1)), a, b);
   });
-  for (std::int64_t part = 1; part < blocks_.back().size; ++part) {
-    dispatch<types::floating>(type_, [&]<class T>() {
-      T* sums = static_cast<T*>(c);
-      std::transform(sums, sums + size, static_cast<const T*>(resultOf(part)), sums, std::plus());
-    });
-  }
+  if (blocks_.back().size <= 1) return;
+  dispatch<types::differentiable>(type_, [&]<class T>() {
+    addPairwise(blocks_.back().size, size,
+                [&](std::int64_t part) { return static_cast<T*>(resultOf(part)); });
+  });
 }
 
 std::int64_t MatrixProduct::stripRows() const {

@@ -5,6 +5,7 @@
 #include "linalg/array_access.hpp"
 #include "linalg/simd.hpp"
 #include "linalg/sparse_rows.hpp"
+#include "linalg/summation.hpp"
 #include "linalg/type_set.hpp"
 
 namespace dodiff::detail {
@@ -63,10 +64,10 @@ void multiplyRows(const SparseRows& matrix, const void* values, const void* dens
        left -= strip.count, strip.dense += strip.count, strip.out += strip.count) {
     if constexpr (isComplex<T>) {
       for (std::int64_t row = begin; row < end; ++row) {
-        T sum{};
+        Total<T> sum{};
         for (std::int64_t entry = matrix.starts[row]; entry < matrix.starts[row + 1]; ++entry)
           sum += strip.values[entry] * strip.dense[matrix.columns[entry] * width];
-        strip.out[row * width] = sum;
+        strip.out[row * width] = static_cast<T>(sum);
       }
     } else {
       constexpr auto loops = []<int... I>(std::integer_sequence<int, I...>) {
@@ -79,9 +80,45 @@ void multiplyRows(const SparseRows& matrix, const void* values, const void* dens
   }
 }
 
+void multiplyLongRow(const SparseRows& matrix, const float* values, const float* dense, std::int64_t width,
+                     std::int64_t row, float* out) {
+  constexpr std::int64_t mostColumns = 128;
+  for (std::int64_t first = 0; first < width; first += mostColumns) {
+    const std::int64_t count = std::min(mostColumns, width - first);
+    std::array<double, mostColumns> totals{};
+    for (std::int64_t entry = matrix.starts[row]; entry < matrix.starts[row + 1]; ++entry) {
+      const double value = values[entry];
+      const float* from = dense + matrix.columns[entry] * width + first;
+      for (std::int64_t j = 0; j < count; ++j) totals[j] += value * from[j];
+    }
+    for (std::int64_t j = 0; j < count; ++j) out[row * width + first + j] = static_cast<float>(totals[j]);
+  }
+}
+
+/// Rows with many entries are summed in double precision.
+void multiplyFloatRows(const SparseRows& matrix, const void* values, const void* dense, std::int64_t width,
+                       std::int64_t begin, std::int64_t end, void* out) {
+  constexpr std::int64_t mostEntries = 128;
+  const auto isLong = [&](std::int64_t row) {
+    return matrix.starts[row + 1] - matrix.starts[row] > mostEntries;
+  };
+  std::int64_t longRows = 0;
+  for (std::int64_t row = begin; row < end; ++row) longRows += isLong(row) ? 1 : 0;
+  for (std::int64_t row = begin; longRows > 0; ++row) {
+    if (!isLong(row)) continue;
+    multiplyRows<float>(matrix, values, dense, width, begin, row, out);
+    multiplyLongRow(matrix, static_cast<const float*>(values), static_cast<const float*>(dense), width, row,
+                    static_cast<float*>(out));
+    begin = row + 1;
+    --longRows;
+  }
+  multiplyRows<float>(matrix, values, dense, width, begin, end, out);
+}
+
 }  // namespace
 
 SparseRowsProduct sparseRowsProduct(DataType type) {
+  if (type == DataType::Float32) return multiplyFloatRows;
   return dispatch<types::differentiable>(type,
                                          []<class T>() -> SparseRowsProduct { return multiplyRows<T>; });
 }

@@ -16,14 +16,20 @@ class IndexReader {
   std::int64_t operator()(const void* data, std::int64_t position, std::int64_t size) const {
     const std::int64_t index = wide_ ? static_cast<const std::int64_t*>(data)[position]
                                      : static_cast<const std::int32_t*>(data)[position];
-    if (index < -size || index >= size) {
-      fail("indices \"{}\" has {} at position {}, which is out of range for an axis of size {}",
-           indices_.name(), index, position, size);
-    }
-    return index < 0 ? index + size : index;
+    if (index >= 0 && index < size) [[likely]]
+      return index;
+    if (index < -size || index >= size) refuse(index, position, size);
+    return index + size;
   }
 
  private:
+  /// Apart, so that a loop over indices keeps these numbers in registers.
+  [[noreturn, gnu::noinline]] void refuse(std::int64_t index, std::int64_t position,
+                                          std::int64_t size) const {
+    fail("indices \"{}\" has {} at position {}, which is out of range for an axis of size {}",
+         indices_.name(), index, position, size);
+  }
+
   SDVariable indices_;
   bool wide_;
 };

@@ -14,16 +14,33 @@
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 #include "shape/indices.hpp"
+#include "shape/summed_rows.hpp"
 
 namespace dodiff {
 namespace detail {
 namespace {
+
+/// The rows of one block, each of which takes its updates as they come.
+template <class Op, class T>
+struct CombinedRows {
+  std::size_t scratchBytes() const { return 0; }
+  void open(T* block, void* /*scratch*/) { rows = block; }
+  void take(std::int64_t index, const T* update) const {
+    T* row = rows + index * width;
+    for (std::int64_t j = 0; j < width; ++j) row[j] = Op::combine(row[j], update[j]);
+  }
+  void close() const {}
+
+  std::int64_t width;
+  T* rows = nullptr;
+};
 
 /// Its arguments are x, the indices and the updates. `Op::combine` gives each element's new value.
 template <class Op>
 class Scatter : public PreparedOp<Op> {
  public:
   static constexpr int arity = 3;
+  static constexpr bool adds = false;
   using PreparedOp<Op>::PreparedOp;
 
   Types calculateOutputTypes(InputTypes inputs) const final {
@@ -49,20 +66,31 @@ class Scatter : public PreparedOp<Op> {
     const AxisSplit x(request.inputs[0].shape, axis_);
     const std::int64_t count = request.inputs[1].shape.elementCount();
     return dispatch<Op::types>(request.inputs[0].dataType, [&, read = IndexReader(*this, 1)]<class T>() {
-      const auto run = [=](const Buffers& buffers) {
-        T* out = buffers.output<T>();
-        if (out != buffers.input<T>(0)) std::copy_n(buffers.input<T>(0), x.outer * x.length * x.inner, out);
-        const T* update = buffers.input<T>(2);
-        // With nothing to write, one block is enough to check the indices.
-        const std::int64_t blocks = count * x.inner == 0 ? std::min<std::int64_t>(x.outer, 1) : x.outer;
-        for (std::int64_t block = 0; block < blocks; ++block) {
-          for (std::int64_t i = 0; i < count; ++i, update += x.inner) {
-            T* row = out + (block * x.length + read(buffers.inputs[1], i, x.length)) * x.inner;
-            for (std::int64_t j = 0; j < x.inner; ++j) row[j] = Op::combine(row[j], update[j]);
+      const auto kernelWith = [&]<class Rows>(const Rows& prepared) {
+        const auto run = [=](const Buffers& buffers) {
+          T* out = buffers.output<T>();
+          if (out != buffers.input<T>(0)) std::copy_n(buffers.input<T>(0), x.outer * x.length * x.inner, out);
+          const T* update = buffers.input<T>(2);
+          // With nothing to write, one block is enough to check the indices.
+          const std::int64_t blocks = count * x.inner == 0 ? std::min<std::int64_t>(x.outer, 1) : x.outer;
+          for (std::int64_t block = 0; block < blocks; ++block) {
+            Rows rows = prepared;
+            rows.open(out + block * x.length * x.inner, buffers.scratch);
+            for (std::int64_t i = 0; i < count; ++i, update += x.inner)
+              rows.take(read(buffers.inputs[1], i, x.length), update);
+            rows.close();
           }
-        }
+        };
+        return Kernel{.run = run,
+                      .scratchBytes = prepared.scratchBytes(),
+                      .inPlace = {ArgSet::only(0)},
+                      .canFail = true};
       };
-      return Kernel{.run = run, .inPlace = {ArgSet::only(0)}, .canFail = true};
+      if constexpr (Op::adds && !std::same_as<T, Total<T>>) {
+        if (count > termsPerAccumulator && x.inner != 0)
+          return kernelWith(SummedRows<T>(x.length, x.inner, count));
+      }
+      return kernelWith(CombinedRows<Op, T>{x.inner});
     });
   }
 
@@ -73,6 +101,7 @@ class ScatterAdd final : public Scatter<ScatterAdd> {
  public:
   static constexpr std::string_view name = "scatter_add";
   static constexpr TypeSet types = types::numeric;
+  static constexpr bool adds = true;
   using Scatter::Scatter;
 
   template <class T>

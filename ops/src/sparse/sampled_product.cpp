@@ -1,11 +1,14 @@
 #include "sparse/sampled_product.hpp"
 
+#include <algorithm>
+
 #include "dodiff/ops/sparse.hpp"
 
 #include "autodiff/built_in_op.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/simd.hpp"
 #include "linalg/sparse_rows.hpp"
+#include "linalg/sum_run.hpp"
 #include "linalg/tasks.hpp"
 #include "registry.hpp"
 
@@ -14,15 +17,19 @@ namespace {
 
 template <class T>
 T dotWithConjugate(const T* a, const T* b, std::int64_t count) {
-  T sum{};
+  Total<T> sum{};
   std::int64_t i = 0;
   if constexpr (!isComplex<T>) {
-    Batch<T> sums(T{0});
-    for (; i + lanes<T> <= count; i += lanes<T>) sums = multiplyAdd(load(a + i), load(b + i), sums);
-    sum = sumLanes(sums);
+    while (i + lanes<T> <= count) {
+      Batch<T> sums(T{0});
+      for (const std::int64_t end = std::min(count, i + termsPerAccumulator * lanes<T>); i + lanes<T> <= end;
+           i += lanes<T>)
+        sums = multiplyAdd(load(a + i), load(b + i), sums);
+      sum += sumLanes(sums);
+    }
   }
   for (; i < count; ++i) sum += a[i] * conjugate(b[i]);
-  return sum;
+  return static_cast<T>(sum);
 }
 
 template <class T>

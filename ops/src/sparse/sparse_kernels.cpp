@@ -8,6 +8,7 @@
 #include "linalg/array_access.hpp"
 #include "linalg/element_code.hpp"
 #include "linalg/sparse_rows.hpp"
+#include "linalg/summation.hpp"
 #include "linalg/tile_program.hpp"
 
 namespace dodiff::detail {
@@ -114,15 +115,17 @@ void multiplyByEntries(const SparseTensorDenseMatMul& op, InputArrays inputs, ND
     const T* b = inputs[2].values<T>().data();
     const std::int64_t bPitch = inputs[2].shape()[1];
     std::vector<T> adjointRow(width);
-    std::ranges::fill(out.values<T>(), T{0});
+    std::vector<Total<T>> totals(out.elementCount());
     for (std::int64_t entry = 0; entry < matrix.count; ++entry) {
       const T value = inputs[1].values<T>()[entry];
       const std::int64_t k = matrix.at(entry, adjointA ? 0 : 1);
       for (std::int64_t j = 0; j < width && adjointB; ++j) adjointRow[j] = conjugate(b[j * bPitch + k]);
-      auto row = adaptRun(out.values<T>().data() + matrix.at(entry, adjointA ? 1 : 0) * width, width);
-      xt::noalias(row) += (adjointA ? conjugate(value) : value) *
-                          adaptRun(adjointB ? adjointRow.data() : b + k * bPitch, width);
+      auto row = adaptRun(totals.data() + matrix.at(entry, adjointA ? 1 : 0) * width, width);
+      xt::noalias(row) += xt::cast<Total<T>>((adjointA ? conjugate(value) : value) *
+                                             adaptRun(adjointB ? adjointRow.data() : b + k * bPitch, width));
     }
+    std::ranges::transform(totals, out.values<T>().begin(),
+                           [](Total<T> total) { return static_cast<T>(total); });
   });
 }
 
