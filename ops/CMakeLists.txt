@@ -18,6 +18,7 @@ dodiff_module(ops AFTER autodiff
     matrix/einsum_equation.cpp
     matrix/matmul.cpp
     matrix/solve.cpp
+    matrix/spectrum.cpp
     matrix/triangles.cpp
     nn/activations.cpp
     nn/attention.cpp

@@ -9,7 +9,7 @@ TEST_CASE("a singular or indefinite matrix is an error that names it") {
   const SDVariable b = sd.var("b", doubles({1, 1, 1}));
   CHECK(refuses([&] { solve(a, b).eval(); }, R"(solve: "a" is singular)"));
   CHECK(refuses([&] { inverse(a).eval(); }, R"(inverse: "a" is singular)"));
-  CHECK(refuses([&] { logAbsDet(a).eval(); }, "singular"));
+  CHECK(gives(logAbsDet(a), NDArray::scalar(-infinity)));
   CHECK(refuses([&] { cholesky(a).eval(); }, R"(cholesky: "a" is not positive definite)"));
   CHECK(refuses([&] { triangularSolve(a - 5, b).eval(); }, "zero on its diagonal"));
 
@@ -154,4 +154,148 @@ TEST_CASE("an error in a gradient names the op that it came from") {
   const SDVariable a = sd.var("a", doubles({2, 3}, {0, 1, 2, 0, 3, 1}));
   CHECK(refuses([&] { grad(qr(a).r, a).eval(); },
                 R"(in the backward pass of op qr, which made "qr" at test_linear)"));
+}
+
+namespace {
+
+bool isAllFinite(const SDVariable& x) { return reduceAll(isFinite(x)).eval().item<bool>(); }
+bool isNoneFinite(const SDVariable& x) { return !reduceAny(isFinite(x)).eval().item<bool>(); }
+
+SDVariable elementOf(const SDVariable& matrix, int row, int column) {
+  return unstack(unstack(matrix)[row])[column];
+}
+
+SDVariable adjointOf(const SDVariable& x) { return conj(matrixTranspose(x)); }
+
+}  // namespace
+
+TEST_CASE("a singular matrix has a log determinant of -inf, and leaves the rest of its batch alone") {
+  const DataType type = GENERATE(DataType::Float64, DataType::Complex128);
+  SameDiff sd;
+  const SDVariable a = sd.var("a", doubles({3, 2, 2}, {2, 0, 0, 4, 1, 2, 2, 4, 0, 0, 0, 0}));
+  const SDVariable whole = logdet(cast(a, type));
+  for (const SDVariable& y : {logAbsDet(cast(a, type)), type == DataType::Float64 ? whole : real(whole)}) {
+    CHECK(gives(y, doubles({std::log(8), -infinity, -infinity}), 1e-15));
+    const NDArray slope = grad(y, a).eval();
+    CHECK(equal(slope.rows(0, 1), doubles({1, 2, 2}, {0.5, 0, 0, 0.25})));
+    CHECK(isNoneFinite(sd.constant(slope.rows(1, 3))));
+    CHECK(isNoneFinite(unstack(hvp(y, a, onesLike(a)))[1]));
+
+    const SDVariable masked = where(isFinite(y), y, 0);
+    CHECK(gives(grad(masked, a), doubles({3, 2, 2}, {0.5, 0, 0, 0.25, 0, 0, 0, 0, 0, 0, 0, 0})));
+    CHECK(gives(hvp(masked, a, onesLike(a)),
+                doubles({3, 2, 2}, {-0.25, -0.125, -0.125, -0.0625, 0, 0, 0, 0, 0, 0, 0, 0})));
+  }
+}
+
+TEST_CASE("a gradient through the vectors of a value that is repeated but for rounding is not finite") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Float64);
+  SameDiff sd;
+  const SDVariable a =
+      sd.var("a", cast(sd.constant(doubles({3, 3}, {3, 1, 1, 1, 3, 1, 1, 1, 3})), type).eval());
+  const auto [w, v] = eigh(a);
+  const auto [u, s, vh] = svd(a);
+  CHECK_FALSE(isAllFinite(grad(elementOf(matmul(v * w, transpose(v)), 0, 1), a)));
+  CHECK_FALSE(isAllFinite(grad(elementOf(matmul(u * s, vh), 0, 1), a)));
+
+  // The values, and the vector (1, 1, 1) / sqrt(3) of the value 5, have gradients.
+  CHECK(roughly(grad(square(w), a).eval(), (2 * a).eval()));
+  CHECK(roughly(grad(square(s), a).eval(), (2 * a).eval()));
+  const SDVariable turn = sd.constant(doubles({3, 3}, {4, 1, 1, 1, -2, -2, 1, -2, -2})) / 27;
+  CHECK(roughly(grad(square(elementOf(v, 0, 2)), a).eval(), cast(turn, type).eval()));
+}
+
+TEST_CASE("second derivatives of values are right, or not finite where a value is repeated") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Float64);
+  for (int seed = 0; seed < 10; ++seed) {
+    SameDiff sd;
+    const SDVariable u = sd.constant(NDArray::normal({4, 1}, 1, seed, type));
+    const SDVariable half = sd.constant(NDArray::normal({4, 4}, 1, seed + 100, type));
+    const SDVariable v = half + transpose(half);
+    const SDVariable update = matmul(u, transpose(u));
+    const SDVariable repeated = sd.var("repeated", (update + sd.constant(NDArray::eye(4, 4, type))).eval());
+    const SDVariable apart =
+        sd.var("apart", (update + diag(sd.constant(NDArray::range(1, 9, 2, type)))).eval());
+    CAPTURE(type, seed);
+    CHECK_FALSE(isAllFinite(hvp(square(eigh(repeated).values), repeated, v)));
+    CHECK_FALSE(isAllFinite(hvp(square(svd(repeated).s), repeated, v)));
+    CHECK(roughly(hvp(square(eigh(apart).values), apart, v).eval(), (2 * v).eval()));
+    CHECK(roughly(hvp(square(svd(apart).s), apart, v).eval(), (2 * v).eval()));
+  }
+}
+
+TEST_CASE("the gradient of singular vectors does not depend on the size of the matrix") {
+  const auto [type, size] =
+      GENERATE(std::pair(DataType::Float32, 1e24), std::pair(DataType::Float32, 1e-24),
+               std::pair(DataType::Float64, 1e200), std::pair(DataType::Float64, 5e307));
+  SameDiff sd;
+  const SDVariable a = sd.var("a", cast(sd.constant(doubles({2, 2}, {3 * size, 0, 0, size})), type).eval());
+  const auto [u, s, vh] = svd(a);
+  const SDVariable slope = cast(grad(elementOf(matmul(u, vh), 0, 1), a), DataType::Float64);
+  CHECK(gives(slope * size, doubles({2, 2}, {0, 0.25, -0.25, 0}), 1e-6));
+}
+
+TEST_CASE("the singular vectors of a value of 0 that are free to turn have no gradient") {
+  SameDiff sd;
+  const SDVariable twice = sd.var("twice", doubles({3, 3}, {2, 0, 0, 0, 0, 0, 0, 0, 0}));
+  CHECK_FALSE(isAllFinite(grad(unstack(svd(twice).u, 1)[2], twice)));
+  const SDVariable tall = sd.var("tall", doubles({3, 2}, {0.1, 0.3, 0.2, 0.6, 0.7, 2.1}));
+  CHECK_FALSE(isAllFinite(grad(unstack(svd(tall).u, 1)[1], tall)));
+  CHECK(isAllFinite(grad(unstack(svd(tall).u, 1)[0], tall)));
+}
+
+TEST_CASE("a derivative that depends on the phase of a complex vector is an error") {
+  const DataType type = GENERATE(DataType::Complex64, DataType::Complex128);
+  SameDiff sd;
+  const SDVariable a = sd.var("a", NDArray::normal({3, 3}, 1, 1, type));
+  const auto [u, s, vh] = svd(a);
+  const SDVariable v = eigh(a).vectors;
+  for (const SDVariable& y : {real(elementOf(v, 1, 1)), imag(elementOf(u, 2, 0)), real(elementOf(vh, 1, 2)),
+                              real(matmul(u, conj(vh)))}) {
+    CHECK(refuses([&] { grad(y, a).eval(); }, "depends on the phase"));
+  }
+}
+
+TEST_CASE("no derivative is refused in which the phases cancel") {
+  const DataType type = GENERATE(DataType::Complex64, DataType::Complex128);
+  for (const std::int64_t size : {1, 2, 5, 24}) {
+    SameDiff sd;
+    const SDVariable a = sd.placeHolder("a", type, {4, size, size});
+    const SDVariable direction = sd.constant(NDArray::normal(a.shape(), 1, 99, type));
+    const auto [u, s, vh] = svd(a);
+    const auto [w, v] = eigh(a);
+    const SDVariable rebuilt = matmul(v * expandDims(cast(w, type), 1), adjointOf(v));
+    SDVariables derivatives;
+    for (const SDVariable& y :
+         {pow(abs(v), 3), pow(abs(u), 3) + pow(abs(vh), 3), real(direction * matmul(u, vh)),
+          square(abs(2 * rebuilt - a - adjointOf(a))), square(abs(v) / norm2(v, 1, {.keepDims = true}))}) {
+      derivatives.insert(derivatives.end(), {grad(y, a), hvp(y, a, direction), jvp(y, a, direction)});
+    }
+    for (int seed = 0; seed < 5; ++seed) {
+      Plan plan =
+          sd.compile({.feeds = {{"a", NDArray::normal(a.shape(), 1, seed, type)}}, .outputs = derivatives});
+      CAPTURE(type, size, seed);
+      CHECK(errorOf([&] { plan.run(); }).empty());
+    }
+  }
+}
+
+TEST_CASE("a gradient that is 0 only because a repeated value is 0 is not finite either") {
+  SameDiff sd;
+  const SDVariable a = sd.var("a", doubles({3, 3}, {0, 0, 0, 0, 0, 0, 0, 0, 2}));
+  const auto [w, v] = eigh(a);
+  const auto [u, s, vh] = svd(a);
+  CHECK_FALSE(isAllFinite(grad(elementOf(matmul(v * w, transpose(v)), 0, 1), a)));
+  CHECK_FALSE(isAllFinite(grad(elementOf(matmul(u * s, vh), 0, 1), a)));
+}
+
+TEST_CASE("forward mode refuses a result that depends on a phase, also through a branch") {
+  SameDiff sd;
+  const SDVariable t = sd.var("t", doubles({0.5}));
+  const SDVariable a = sd.constant(NDArray::normal({3, 3}, 1, 1, DataType::Complex128)) + makeComplex(t, t);
+  const auto column = [&] { return real(unstack(eigh(a).vectors, 1)[1]); };
+  for (const SDVariable& y : {column(), cond(sum(t) > 0, column, column)}) {
+    CHECK(refuses([&] { jvp(y, t, onesLike(t)).eval(); }, "depends on the phase"));
+    CHECK(refuses([&] { jacobian(y, t).eval(); }, "depends on the phase"));
+  }
 }

@@ -89,8 +89,10 @@ OpTraits RegionOp::traitsOfBody() const {
     if (!read.contains(parameters_[i])) traits.shapeOnly.add(i);
   }
 
-  for (const Node* node : nodesOf(body(), everyEdge))
+  for (const Node* node : nodesOf(body(), everyEdge)) {
     traits.depth = std::max(traits.depth, node->traits.depth);
+    traits.hasFreePhase = traits.hasFreePhase || node->traits.hasFreePhase;
+  }
   requireNestingDepth(++traits.depth);
   return traits;
 }

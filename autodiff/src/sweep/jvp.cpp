@@ -1,6 +1,7 @@
 // Forward mode, from two reverse sweeps. The first makes J^T u for a stand-in u. That is linear in u, so its
 // own vjp with respect to u, weighted by the tangent t, is J t, and does not read u.
 
+#include <algorithm>
 #include <set>
 
 #include <fmt/ranges.h>
@@ -40,6 +41,16 @@ std::set<std::string_view> ownRulesSince(const Graph& graph, std::size_t first) 
   return names;
 }
 
+/// The rules of eigh and svd refuse a result that depends on the phase of a complex vector, but their
+/// transposes cannot tell. So a vjp runs beside the product, with weights in which one phase's effects do not
+/// cancel.
+SDVariable unlessPhaseMatters(In product, const Variable* y, const Variable* x) {
+  const auto hasFreePhase = [](const Node* node) { return node->traits.hasFreePhase; };
+  if (std::ranges::none_of(nodesOf({{y}, {x}}, carriesGradient), hasFreePhase)) return product;
+  const SDVariable checked = sweepAs(SweepRole::Reverse, y, accumulate(product, onesLike(product)), x);
+  return unlessResidue(product, chain(checked, 0), {});
+}
+
 }  // namespace
 
 SDVariable jvp(const Argument& y, const SDVariable& x, const SDVariable& tangent) {
@@ -62,6 +73,7 @@ SDVariable jvp(const Argument& y, const SDVariable& x, const SDVariable& tangent
     const auto isInSecondSweep = [&](const Node& node, std::size_t) { return node.id >= secondSweep; };
     if (const Node* curved = findReader(u, &graph.member(product), isInSecondSweep))
       failNotLinear(*curved->origin->origin);
+    product = unlessPhaseMatters(product, &graph.member(y), &graph.member(x));
     if (ownRules.empty()) return product;
 
     // A term that the graph does not show, such as one inside a user's kernel, shows in J^T 0.

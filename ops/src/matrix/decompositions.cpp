@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <vector>
 
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
@@ -8,6 +9,7 @@
 #include "autodiff/rule_ops.hpp"
 #include "matrix/matrix_op.hpp"
 #include "matrix/matrix_rules.hpp"
+#include "matrix/spectrum.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 
@@ -21,12 +23,6 @@ SDVariable lessAdjoint(In x) { return x - adjoint(x); }
 /// Real values as one row or one column, in the type of `like`.
 SDVariable asRow(In values, In like) { return expandDims(cast(values, like.dataType()), -2); }
 SDVariable asColumn(In values, In like) { return expandDims(cast(values, like.dataType()), -1); }
-
-/// Element (i, j) over values[j] - values[i], and zeros on the diagonal. Where x is 0 because two vectors are
-/// not used, it does not matter that their values are equal.
-SDVariable overGaps(In x, In values) {
-  return where(diagonalNumbers(x) == 0, 0, chainOver(x, asRow(values, x) - asColumn(values, x)));
-}
 
 class Cholesky final : public MatrixOp<Cholesky> {
  public:
@@ -72,8 +68,12 @@ class Factorization : public MatrixOp<Op> {
 
  private:
   OpTraits plannerTraits() const final {
-    const bool hasVectors = std::ranges::count(Op::optional, true) != 0;
-    return {.hasFreePhase = hasVectors && types::complex.has(this->arg().dataType())};
+    if constexpr (requires { Op::values; }) {
+      return {.hasFreePhase = types::complex.has(this->arg().dataType()),
+              .singularity = {.order = 1, .output = Op::values, .gap = Op::gap}};
+    } else {
+      return {};
+    }
   }
 
   /// An unused output's gradient is empty.
@@ -130,7 +130,10 @@ class EighOp final : public Factorization<EighOp> {
   static constexpr std::string_view name = "eigh";
   static constexpr std::string_view flaw = "has eigenvalues that LAPACK could not find";
   static constexpr std::array optional = {false, true};
+  static constexpr std::size_t values = 0;
   using Factorization::Factorization;
+
+  static SDVariable gap(const DifferentialFunction& op) { return isSimple(op.outputVariable(values)); }
 
   template <class T>
   struct Worker {
@@ -151,10 +154,13 @@ class EighOp final : public Factorization<EighOp> {
  private:
   SDVariable slope(const SDVariables& gradients) const override {
     const SDVariable v = outputVariable(1);
-    SDVariable left = v * asRow(orZeros(gradients, 0), v);
-    if (!gradientAt(gradients, 1).empty())
-      left += matmul(v, overGaps(product(v, true, gradients[1], false), outputVariable(0)));
-    return hermitianPart(product(left, false, v, true));
+    const SDVariable ofValues = v * asRow(orZeros(gradients, 0), v);
+    if (gradientAt(gradients, 1).empty()) return hermitianPart(product(ofValues, false, v, true));
+    // Where two vectors are not used, it does not matter that their gap is 0.
+    const SDVariable turn = chainOver(0.5 * product(v, true, gradients[1], false),
+                                      cast(halfGaps(outputVariable(0)), v.dataType()));
+    const SDVariable left = ofValues + matmul(v, where(diagonalNumbers(turn) == 0, 0, turn));
+    return unlessPhaseMatters(hermitianPart(product(left, false, v, true)), {{v, gradients[1]}});
   }
 };
 
@@ -163,7 +169,13 @@ class SvdOp final : public Factorization<SvdOp> {
   static constexpr std::string_view name = "svd";
   static constexpr std::string_view flaw = "has singular values that LAPACK could not find";
   static constexpr std::array optional = {true, false, true};
+  static constexpr std::size_t values = 1;
   using Factorization::Factorization;
+
+  /// A value of 0 is repeated too, by what the thin factors leave out.
+  static SDVariable gap(const DifferentialFunction& op) {
+    return isSimple(op.outputVariable(values)) * withoutRounding(op.outputVariable(values));
+  }
 
   template <class T>
   struct Worker {
@@ -188,14 +200,17 @@ class SvdOp final : public Factorization<SvdOp> {
  private:
   /// What the gradient g of one side's vectors adds to gA, but for the other side's factor: how the vectors
   /// turn among themselves, and how they leave their span.
-  SDVariable turning(In vectors, In g) const {
+  SDVariable turning(const VectorsAndGradient& side) const {
+    const auto& [vectors, g] = side;
     const SDVariable s = outputVariable(1);
-    const SDVariable row = asRow(s, g);
+    const SDVariable halves = asRow(0.5 * s, g);
     const SDVariable inside = product(vectors, true, g, false);
-    const SDVariable skew = chainOver(lessAdjoint(inside), row + asColumn(s, g));
-    // The diagonal is the complex phase, which the two sides share.
-    const SDVariable among = where(diagonalNumbers(skew) == 0, 0.5 * skew, chain(overGaps(skew, s), row));
-    const SDVariable outside = chainOver(g - matmul(vectors, inside), row);
+    const SDVariable skew = chainOver(0.5 * lessAdjoint(inside), halves + asColumn(0.5 * s, g));
+    // The diagonal is the complex phase, which the two sides share. Elsewhere the ratio comes first, so that
+    // nothing has the size of a value's square.
+    const SDVariable among =
+        chain(skew, where(diagonalNumbers(skew) == 0, 0.5, halves / cast(halfGaps(s), g.dataType())));
+    const SDVariable outside = chainOver(g - matmul(vectors, inside), asRow(withoutRounding(s), g));
     const SDVariable sizes = shapeOf(vectors);
     const SDVariable spansAll = stridedSlice(sizes, {{-2, -1}}) == stridedSlice(sizes, {{-1}});
     return matmul(vectors, among) + where(spansAll, 0, outside);
@@ -205,11 +220,17 @@ class SvdOp final : public Factorization<SvdOp> {
     const SDVariable u = outputVariable(0);
     const SDVariable vh = outputVariable(2);
     SDVariable left = u * asRow(orZeros(gradients, 1), u);
-    if (!gradientAt(gradients, 0).empty()) left += turning(u, gradients[0]);
+    std::vector<VectorsAndGradient> sides;
+    if (!gradientAt(gradients, 0).empty()) {
+      sides.push_back({u, gradients[0]});
+      left += turning(sides.back());
+    }
     SDVariable total = matmul(left, vh);
-    if (!gradientAt(gradients, 2).empty())
-      total += product(u, false, turning(adjoint(vh), adjoint(gradients[2])), true);
-    return total;
+    if (!gradientAt(gradients, 2).empty()) {
+      sides.push_back({adjoint(vh), adjoint(gradients[2])});
+      total += product(u, false, turning(sides.back()), true);
+    }
+    return unlessPhaseMatters(total, sides);
   }
 };
 

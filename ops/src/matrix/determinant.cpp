@@ -1,3 +1,4 @@
+#include <limits>
 #include <numbers>
 
 #include "dodiff/autodiff/gradients.hpp"
@@ -113,20 +114,29 @@ class LogDeterminant final : public OfDeterminant<LogDeterminant<Absolute>> {
  public:
   static constexpr std::string_view name = Absolute ? "log_abs_det" : "logdet";
   static constexpr std::string_view flaw =
-      Absolute ? "is singular, at least to the precision of its type"
-               : "is singular, or has a negative determinant, which only logAbsDet takes";
+      Absolute ? "" : "has a negative determinant, which only logAbsDet takes";
   using OfDeterminant<LogDeterminant>::OfDeterminant;
 
   template <class T>
   static bool write(const LuFactors<T>& lu, T& out) {
+    if (lu.isSingular()) {
+      out = -std::numeric_limits<RealOf<T>>::infinity();
+      return true;
+    }
     const auto [unit, fraction, exponent] = lu.determinant();
     out = static_cast<RealOf<T>>(std::log(2 * fraction) + (exponent - 1) * std::numbers::ln2);
     if constexpr (isComplex<T>) out.imag(std::arg(unit));
-    return !lu.isSingular() && (Absolute || isComplex<T> || std::real(unit) > 0);
+    return Absolute || isComplex<T> || std::real(unit) > 0;
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    return {chain(asMatrices(gradientAt(gradients, 0)), adjoint(inverse(this->arg())))};
+    const SDVariable a = this->arg();
+    const SDVariable y = asMatrices(this->outputVariable());
+    const SDVariable isSingular = isInf(y);
+    // `inverse` never sees a singular matrix. Its slope is y (y - y) instead, which is NaN at every order.
+    const SDVariable regular = where(isSingular, cast(diagonalNumbers(a) == 0, a.dataType()), a);
+    return {chain(asMatrices(gradientAt(gradients, 0)),
+                  where(isSingular, y * (y - y), adjoint(inverse(regular))))};
   }
 };
 

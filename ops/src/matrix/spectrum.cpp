@@ -1,0 +1,68 @@
+#include "matrix/spectrum.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "dodiff/autodiff/primitives.hpp"
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/reduce.hpp"
+
+#include "autodiff/build.hpp"
+#include "autodiff/required.hpp"
+#include "linalg/type_set.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+constexpr ReduceAttrs keep{.keepDims = true};
+
+bool isSingle(In x) { return realTypeOf(x.dataType()) == DataType::Float32; }
+
+double epsilonOf(In x) {
+  return isSingle(x) ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+}
+
+/// How far LAPACK may be from any of a matrix's values.
+SDVariable roundingOf(In values) { return 16 * epsilonOf(values) * max(abs(values), -1, keep); }
+
+}  // namespace
+
+SDVariable halfGaps(const SDVariable& values) {
+  // Terms of the size of a value cancel in a rule, and are then divided by the gap. Across a gap of fewer
+  // roundings than this, too few digits of the gradient would be left.
+  const double roundings = isSingle(values) ? 0x1p8 : 0x1p20;
+  const SDVariable least = 0.5 * (roundingOf(values) + roundings * epsilonOf(values) * abs(values));
+  const SDVariable halves = 0.5 * values;
+  const SDVariable gaps = expandDims(halves, -2) - expandDims(halves, -1);
+  return where(abs(gaps) <= maximum(expandDims(least, -2), expandDims(least, -1)), 0, gaps);
+}
+
+SDVariable withoutRounding(const SDVariable& values) {
+  return where(values <= roundingOf(values), 0, values);
+}
+
+SDVariable isSimple(const SDVariable& values) {
+  return cast(sum(cast(halfGaps(values) == 0, DataType::Int32), -1) <= 1, values.dataType());
+}
+
+SDVariable unlessPhaseMatters(const SDVariable& slope, const std::vector<VectorsAndGradient>& sides) {
+  if (sides.empty() || !types::complex.has(slope.dataType())) return slope;
+  // The loss changes at the rate Im(v^H g) as the phase of v turns. Rounding leaves some of that, also where
+  // g is itself all that rounding left of terms near 1. No comparison is used, since jvp refuses one of a
+  // gradient.
+  SDVariable rates;
+  SDVariable allowed;
+  for (const auto& [vectors, gradient] : sides) {
+    const SDVariable rate = imag(sum(conj(vectors) * gradient, -2));
+    const SDVariable rounding =
+        std::cbrt(epsilonOf(slope)) * max(norm2(gradient, -2), -1, keep) + 16 * epsilonOf(slope);
+    rates = rates.empty() ? rate : rates + rate;
+    allowed = allowed.empty() ? rounding : allowed + rounding;
+  }
+  return unlessResidue(
+      slope, maximum(abs(rates) - allowed, 0),
+      "the result depends on the phase of a complex eigenvector or singular vector, which is "
+      "arbitrary, so it has no derivative; use what a phase cancels in, such as abs(v) or v v^H");
+}
+
+}  // namespace dodiff::detail
