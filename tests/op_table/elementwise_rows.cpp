@@ -169,7 +169,7 @@ std::vector<Row> elementwiseRows() {
       {"over_root",
        floating,
        registered("over_root"),
-       {{{{3, 13}}, {{3, 13}, positive}, {{}, positive}}, {{{0}}, {{0}}, {{}}}}},
+       {{{{3, 13}, positive}, {{3, 13}}, {{}, positive}}, {{{0}}, {{0}}, {{}}}}},
       {"times_sign", floating, registered("times_sign"), binaryCases(Domain::Any, Domain::Any)},
       {"chain_over", differentiable, registered("chain_over"), binaryCases(Domain::Any, positive)},
       whereRow(),

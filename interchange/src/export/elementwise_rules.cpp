@@ -136,7 +136,7 @@ Rules elementwiseRules() {
       {"moving_average", [](R r) { return (1 - r[2]) * r[0] + r[2] * r[1]; }},
       {"average_squares", [](R r) { return (1 - r[2]) * r[0] + r[2] * square(r[1]); }},
       {"add_square", [](R r) { return r[0] + square(r[1]); }},
-      {"over_root", [](R r) { return r[0] / (sqrt(r[1]) + r[2]); }},
+      {"over_root", [](R r) { return r[1] / (sqrt(r[0]) + r[2]); }},
       {"track", [](R r) { return SDVariables{r[0], r[1]}; }},
       {"random_uniform",
        [](R r) {

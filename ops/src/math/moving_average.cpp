@@ -1,8 +1,10 @@
 #include "ops/moving_average.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "dodiff/ops/math.hpp"
 
@@ -29,32 +31,54 @@ struct MovingAverage {
 template <class T>
 struct Squares {
   static constexpr bool isSingle = std::same_as<T, float>;
-  using Bits = std::conditional_t<isSingle, std::int32_t, std::int64_t>;
-
-  static constexpr int scale = isSingle ? 65 : 513;  // the power of two by which a root is scaled down
-  static constexpr auto grow = static_cast<T>(isSingle ? 0x1p65 : 0x1p513);
+  static constexpr auto grow = static_cast<T>(isSingle ? 0x1p65 : 0x1p513);  // a root's scale
+  static constexpr T shrink = 1 / grow;
   static constexpr auto largestRoot = static_cast<T>(isSingle ? 0x1p62 : 0x1p510);
-
-  /// 1 / grow to the power -1, 0 or 1. Given a choice between constants, compilers would compute both
-  /// products, of which the unused one is subnormal, and slow.
-  static T shrunk(Bits times) {
-    return std::bit_cast<T>(std::bit_cast<Bits>(T{1}) -
-                            times * (Bits{scale} << (std::numeric_limits<T>::digits - 1)));
-  }
 
   /// kept * squares + share * x^2.
   static T mix(T squares, T kept, T x, T share) {
-    const Bits wasLarge = squares < 0;
-    const Bits isLarge =
-        wasLarge | Bits{squares > largestRoot * largestRoot} | Bits{std::abs(x) > largestRoot};
-    const T old = std::abs(squares) * shrunk(isLarge - wasLarge) * shrunk(isLarge - wasLarge);
-    const T term = x * shrunk(isLarge);
-    const T next = kept * old + share * (term * term);
-    const Bits staysLarge = isLarge & Bits{next >= T{0x1p-4}};
-    const T size = next * shrunk(staysLarge - isLarge) * shrunk(staysLarge - isLarge);
-    return staysLarge != 0 ? -size : size;
+    const bool isLarge = squares < 0 || squares > largestRoot * largestRoot || std::abs(x) > largestRoot;
+    if (!isLarge) return kept * squares + share * (x * x);
+    const T old = squares < 0 ? -squares : squares * shrink * shrink;
+    const T next = kept * old + share * ((x * shrink) * (x * shrink));
+    return next >= T{0x1p-4} ? -next : next * grow * grow;
+  }
+
+  /// Whether all of a run of numbers are from 0 to `most`, if need be without their signs. As unsigned
+  /// integers, their bits are in the order of their sizes, and then come NaN and the negative ones.
+  static bool areWithin(const void* numbers, std::int64_t count, T most, bool heedsSign) {
+    using Bits = std::conditional_t<isSingle, std::uint32_t, std::uint64_t>;
+    const Bits mask = ~Bits{0} >> (heedsSign ? 0U : 1U);
+    Bits largest = 0;
+    for (const T x : std::span(static_cast<const T*>(numbers), count))
+      largest = std::max(largest, std::bit_cast<Bits>(x) & mask);
+    return largest <= std::bit_cast<Bits>(most);
   }
 };
+
+/// Scaling would take several times as long as the arithmetic, so a run of ordinary numbers takes the op's
+/// `ordinary` kernel. Both give it the same bits.
+template <class Op, class T>
+void loopOfSquares(std::int64_t count, void* out, const void* const* inputs, unsigned repeated) {
+  const auto isWithin = [&](unsigned input, T most, bool heedsSign) {
+    return Squares<T>::areWithin(inputs[input], (repeated >> input & 1U) != 0 ? 1 : count, most, heedsSign);
+  };
+  constexpr T root = Squares<T>::largestRoot;
+  const bool isOrdinary = isWithin(0, root * root, true) && isWithin(1, root, false);
+  (isOrdinary ? ElementLoops<&Op::template ordinary<T>>::loop : ElementLoops<&Op::template kernel<T>>::loop)(
+      count, out, inputs, repeated);
+}
+
+template <class Op>
+constexpr ElementFunction onSquares = [] {
+  ElementFunction function = elementFunction<Op>;
+  function.code = [](DataType type) {
+    ElementCode code = codeOf<Op>(type);
+    code.loop = type == DataType::Float32 ? loopOfSquares<Op, float> : loopOfSquares<Op, double>;
+    return code;
+  };
+  return function;
+}();
 
 /// The rules hold for squares as they are, and give NaN for scaled ones.
 SDVariable unlessScaled(In g, In squares) {
@@ -64,6 +88,10 @@ SDVariable unlessScaled(In g, In squares) {
 struct AverageSquares {
   static constexpr std::string_view name = "average_squares";
   static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T ordinary(T squares, T x, T share) {
+    return MovingAverage::kernel(squares, x * x, share);
+  }
   template <class T>
   static T kernel(T squares, T x, T share) {
     const T next = Squares<T>::mix(squares, 1 - share, x, share);
@@ -79,6 +107,10 @@ struct AddSquare {
   static constexpr std::string_view name = "add_square";
   static constexpr TypeSet types = types::floating;
   template <class T>
+  static T ordinary(T squares, T x) {
+    return squares + x * x;
+  }
+  template <class T>
   static T kernel(T squares, T x) {
     return Squares<T>::mix(squares, 1, x, 1);
   }
@@ -92,14 +124,18 @@ struct OverRoot {
   static constexpr std::string_view name = "over_root";
   static constexpr TypeSet types = types::floating;
   template <class T>
-  static T kernel(T x, T squares, T epsilon) {
-    const T down = Squares<T>::shrunk(squares < 0);
-    return x * down / (std::sqrt(std::abs(squares)) + epsilon * down);
+  static T ordinary(T squares, T x, T epsilon) {
+    return x / (std::sqrt(squares) + epsilon);
   }
-  static SDVariables doDiff(In upstream, In, In squares, In epsilon, In y) {
+  template <class T>
+  static T kernel(T squares, T x, T epsilon) {
+    constexpr T shrink = Squares<T>::shrink;
+    return squares < 0 ? ordinary(-squares, x * shrink, epsilon * shrink) : ordinary(squares, x, epsilon);
+  }
+  static SDVariables doDiff(In upstream, In squares, In, In epsilon, In y) {
     const SDVariable root = sqrt(squares);
     const SDVariables slopes = quotientRule(upstream, root + epsilon, y);
-    return {slopes[0], chainOver(slopes[1], root + root), slopes[1]};
+    return {chainOver(slopes[1], root + root), slopes[0], slopes[1]};
   }
 };
 
@@ -110,15 +146,15 @@ SDVariable movingAverage(const SDVariable& average, const SDVariable& value, dou
 }
 
 SDVariable averageSquares(In squares, In x, double share) {
-  return applyElementwise<AverageSquares>("averageSquares", Operand(squares), Operand(x), Operand(share));
+  return applyElementwise("averageSquares", onSquares<AverageSquares>, {squares, x, share});
 }
 
 SDVariable addSquare(In squares, In x) {
-  return applyElementwise<AddSquare>("addSquare", Operand(squares), Operand(x));
+  return applyElementwise("addSquare", onSquares<AddSquare>, {squares, x});
 }
 
 SDVariable overRoot(In x, In squares, const Operand& epsilon) {
-  return applyElementwise<OverRoot>("overRoot", Operand(x), Operand(squares), epsilon);
+  return applyElementwise("overRoot", onSquares<OverRoot>, {squares, x, epsilon});
 }
 
 SDVariable rootOfSquares(In squares, double epsilon) {
@@ -132,7 +168,10 @@ SDVariable largerSquares(In a, In b) {
 }
 
 void registerMovingAverage(OpRegistry& registry) {
-  registerElementwise<MovingAverage, AverageSquares, AddSquare, OverRoot>(registry);
+  registerElementwise<MovingAverage>(registry);
+  for (const ElementFunction* function :
+       {&onSquares<AverageSquares>, &onSquares<AddSquare>, &onSquares<OverRoot>})
+    registerElementwise(registry, *function);
 }
 
 }  // namespace dodiff::detail

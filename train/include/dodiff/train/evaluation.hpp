@@ -16,6 +16,7 @@ struct AccuracyAttrs {
 };
 
 /// A metric for fit: the share of rows whose highest score, along the last axis, is at their integer label.
+/// A label that is out of range is an error, unless its weight is 0.
 SDVariable accuracy(const Argument& scores, const SDVariable& labels, const AccuracyAttrs& attrs = {});
 
 /// A ratio of nothing to nothing is 0, but for rocAuc, which is then NaN.

@@ -51,7 +51,7 @@ struct EmbeddingOptions {
   bool reuse = false;
 };
 
-/// For each integer id, its row of "table" [count, width].
+/// For each integer id, its row of "table" [count, width]. A negative id is an error.
 SDVariable embedding(const Argument& ids, const std::string& name, std::int64_t count, std::int64_t width,
                      const EmbeddingOptions& options = {});
 
