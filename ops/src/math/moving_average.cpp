@@ -124,13 +124,9 @@ struct OverRoot {
   static constexpr std::string_view name = "over_root";
   static constexpr TypeSet types = types::floating;
   template <class T>
-  static T ordinary(T squares, T x, T epsilon) {
-    return x / (std::sqrt(squares) + epsilon);
-  }
-  template <class T>
   static T kernel(T squares, T x, T epsilon) {
-    constexpr T shrink = Squares<T>::shrink;
-    return squares < 0 ? ordinary(-squares, x * shrink, epsilon * shrink) : ordinary(squares, x, epsilon);
+    const T down = squares < 0 ? Squares<T>::shrink : 1;
+    return x * down / (std::sqrt(std::abs(squares)) + epsilon * down);
   }
   static SDVariables doDiff(In upstream, In squares, In, In epsilon, In y) {
     const SDVariable root = sqrt(squares);
@@ -154,7 +150,7 @@ SDVariable addSquare(In squares, In x) {
 }
 
 SDVariable overRoot(In x, In squares, const Operand& epsilon) {
-  return applyElementwise("overRoot", onSquares<OverRoot>, {squares, x, epsilon});
+  return applyElementwise<OverRoot>("overRoot", Operand(squares), Operand(x), epsilon);
 }
 
 SDVariable rootOfSquares(In squares, double epsilon) {
@@ -168,10 +164,9 @@ SDVariable largerSquares(In a, In b) {
 }
 
 void registerMovingAverage(OpRegistry& registry) {
-  registerElementwise<MovingAverage>(registry);
-  for (const ElementFunction* function :
-       {&onSquares<AverageSquares>, &onSquares<AddSquare>, &onSquares<OverRoot>})
-    registerElementwise(registry, *function);
+  registerElementwise<MovingAverage, OverRoot>(registry);
+  registerElementwise(registry, onSquares<AverageSquares>);
+  registerElementwise(registry, onSquares<AddSquare>);
 }
 
 }  // namespace dodiff::detail
