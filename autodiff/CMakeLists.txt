@@ -46,6 +46,7 @@ dodiff_module(autodiff AFTER linalg
     primitives/cast.cpp
     primitives/chain.cpp
     primitives/elementwise.cpp
+    primitives/nudge.cpp
     primitives/required.cpp
     primitives/run_context.cpp
     primitives/shared_kernels.cpp

@@ -10,6 +10,7 @@ dodiff_module(ops AFTER autodiff
     math/moving_average.cpp
     math/ordering.cpp
     math/rounding.cpp
+    math/singularities.cpp
     math/special.cpp
     math/trigonometric.cpp
     matrix/decompositions.cpp

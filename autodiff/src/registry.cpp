@@ -11,6 +11,7 @@ void registerPrimitives(OpRegistry& registry) {
   registerChain(registry);
   registerCustomGradient(registry);
   registerJacobian(registry);
+  registerNudge(registry);
   registerRequire(registry);
   registerRunContext(registry);
   registerScan(registry);

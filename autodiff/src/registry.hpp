@@ -11,6 +11,7 @@ void registerCast(OpRegistry& registry);
 void registerChain(OpRegistry& registry);
 void registerCustomGradient(OpRegistry& registry);
 void registerJacobian(OpRegistry& registry);
+void registerNudge(OpRegistry& registry);
 void registerRequire(OpRegistry& registry);
 void registerRunContext(OpRegistry& registry);
 void registerScan(OpRegistry& registry);

@@ -53,6 +53,16 @@ TEST_CASE("a smooth slope that passes through 0 does not hide an infinite one") 
       {"acos at -1", [](In s) { return square(acos(s) - std::numbers::pi); }, -1, 2},
       {"asin", [](In s) { return square(asin(s) - std::numbers::pi / 2); }, 1, -2},
       {"acosh", [](In s) { return cosh(acosh(s)); }, 1, 1},
+      {"through a quotient", [](In s) { return cos(2 * sqrt(s) / (s + 2)); }, 0, -0.5},
+      {"through a root", [](In s) { return square(sqrt(1 + 2 * sqrt(s)) - 1); }, 0, 1},
+      {"exp of log", [](In s) { return exp(log(s)); }, 0, 1},
+      {"sigmoid of log", [](In s) { return sigmoid(log(s)); }, 0, 1},
+      {"log1p", [](In s) { return exp(log1p(s)); }, -1, 1},
+      {"atanh", [](In s) { return tanh(atanh(s)); }, 1, 1},
+      {"two reciprocals", [](In s) { return 1 / reciprocal(s); }, 0, 1},
+      {"atan of a quotient", [](In s) { return atan(2 / s); }, 0, -0.5},
+      {"rsqrt", [](In s) { return pow(rsqrt(s), -2); }, 0, 1},
+      {"a determinant", [](In s) { return exp(logdet(reshape(s, {1, 1}))); }, 0, 1},
       {"a product of matrices", [](In s) { return matmul(sqrt(s), sqrt(s)); }, 0, 1},
       {"in a branch", [](In s) { return cond(sum(s) < 1, [&] { return cos(sqrt(s)); }, [&] { return s; }); },
        0, -0.5},
@@ -72,6 +82,38 @@ TEST_CASE("a smooth slope that passes through 0 does not hide an infinite one") 
     CHECK(isNeverWrong(jvp(y, s, onesLike(s)), doubles({slope})));
     CHECK(isNeverWrong(jacobian(y, s), doubles({1, 1}, {slope})));
   }
+}
+
+TEST_CASE("a chance zero is found when it comes from a later step of a loop") {
+  SameDiff sd;
+  const SDVariable s = sd.var("s", doubles({0}));
+  const SDVariable zero = sd.constant(doubles({0}));
+  const auto next = [&](const SDVariables& state) {
+    return SDVariables{sqrt(s), state[1] + cos(state[0]), state[2] + 1};
+  };
+  const auto step = [&](const SDVariables& state, const SDVariables&) { return Scanned{next(state)}; };
+  const auto goesOn = [](const SDVariables& state) { return sum(state[2]) < 2; };
+  for (In y : {scan({zero, zero, zero}, {}, step, {.length = 2}).carry[1],
+               scan({zero, zero, zero}, {}, step, {.length = 2, .reverse = true}).carry[1],
+               whileLoop({zero, zero, zero}, goesOn, next, {.maxIterations = 2})[1]}) {
+    CHECK(isNeverWrong(grad(y, s), doubles({-0.5})));
+    CHECK(isNeverWrong(jvp(y, s, onesLike(s)), doubles({-0.5})));
+  }
+}
+
+TEST_CASE("an infinity that is masked, or that has no slope, leaves a gradient finite") {
+  SameDiff sd;
+  const SDVariable p = sd.var("p", doubles({0, 2}));
+  CHECK(gives(grad(where(p > 0, exp(log(p)), 0), p), doubles({0, 1}), 1e-15));
+  CHECK(gives(grad(exp(p + log(sd.constant(doubles({0, 1})))), p), doubles({0, std::exp(2)}), 1e-15));
+  CHECK(gives(grad(exp(log(relu(p - 1))), p), doubles({0, 1}), 1e-15));
+}
+
+TEST_CASE("the check for NaN names the op at a singular point") {
+  SameDiff sd;
+  const SDVariable s = sd.var("s", doubles({0}));
+  sd.setNonFiniteCheck(true);
+  CHECK(refuses([&] { grad(cos(sqrt(s)), s).eval(); }, "backward pass of op sqrt"));
 }
 
 TEST_CASE("equal singular points do not cancel") {

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <filesystem>
 #include <future>
+#include <latch>
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -118,5 +119,26 @@ TEST_CASE("the child of a fork gets workers of its own, even while another threa
   }
   isOver = true;
   busy.get();
+}
+
+TEST_CASE("the child of a fork does not wait for a graph that a thread of the parent had locked") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::scalar(1.0));
+  std::latch isInside(1);
+  std::latch hasForked(1);
+  const auto waiting = [&] {
+    isInside.count_down();
+    hasForked.wait();
+    return SDVariable(x);
+  };
+  auto builder = std::async(std::launch::async, [&] { cond(x > 0, waiting, [&] { return SDVariable(x); }); });
+  isInside.wait();
+  const pid_t child = fork();
+  if (child == 0) _exit(refuses([&] { x.eval(); }, "when the process forked").passed() ? 3 : 0);
+  hasForked.count_down();
+  builder.get();
+  int status = 0;
+  waitpid(child, &status, 0);
+  CHECK(WEXITSTATUS(status) == 3);
 }
 #endif

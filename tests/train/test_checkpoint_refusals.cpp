@@ -81,10 +81,44 @@ TEST_CASE("a checkpoint of another model is refused, with the ops that differ") 
   CHECK(program.refusal(R"(it has more of: "relu"; ops that this model has more of: "sigmoid")"));
   program.activation = [](In x) { return relu(x) * 1.0001; };
   CHECK(program.refusal("another model"));
+  program.activation = [](In x) { return clip(x, 0, 20); };
+  CHECK(program.refusal("another model"));
   program.activation = [](In x) { return straightThrough(relu(x), x); };
   CHECK(program.refusal("another model"));
   program.activation = [](In x) { return dropout(relu(x), 0.5); };
   CHECK(program.refusal("dodiff/runs"));
+}
+
+TEST_CASE("a checkpoint is refused for another constant, even one that no batch reaches") {
+  Program program;
+  program.activation = [](In x) { return clip(x, 0, 1e9); };
+  program.run();
+  program.activation = [](In x) { return clip(x, 0, 2e9); };
+  CHECK(program.refusal("the same ops, but other constants"));
+}
+
+TEST_CASE("a checkpoint does not replace weights that were trained otherwise") {
+  Program program;
+  const auto twoPhases = [&](double firstRate) {
+    program.config.listeners = {};
+    program.build();
+    TrainingConfig first = program.config;
+    first.updater = Sgd{firstRate};
+    first.listeners = {};
+    fit(program.sd, program.examples, first);
+    return fit(program.sd, program.examples, program.config);
+  };
+  const History history = twoPhases(0.1);
+  CHECK(twoPhases(0.1) == history);
+  CHECK(refuses([&] { twoPhases(0.2); }, "started from other weights"));
+
+  // Other first values lose no training, so they matter only if the run would take no step.
+  program.config.epochs = GENERATE(2, 3);
+  program.config.listeners = {};
+  program.build();
+  program.sd.getVariable("out/b").setArray(doubles({5}));
+  CHECK(refuses([&] { fit(program.sd, program.examples, program.config); }, "started from other weights")
+            .passed() == (program.config.epochs == 2));
 }
 
 TEST_CASE("a checkpoint of a model that is spelled otherwise is taken up") {

@@ -225,6 +225,8 @@ TEST_CASE("the history's weighted figures do not depend on the size of a batch")
   const auto errorBy = [&](LossReduction reduction) {
     return absoluteError(y, zerosLike(x), {weights, reduction});
   };
+  const SDVariable above = sum(weights * x);
+  const SDVariable below = sum(weights);
   const SDVariable scores = stackAlong({zerosLike(y), y}, 1);
   const Arrays data = {{"x", doubles({1, 2, -4, -8, -16})}, {"weights", doubles({1, 2, 0, 0, 1})}};
   const std::map<std::string, double> expected = {{"loss", 0.5 * 21 / 4 + 31.0 / 5},
@@ -233,7 +235,11 @@ TEST_CASE("the history's weighted figures do not depend on the size of a batch")
                                                   {"mean", 21.0 / 5},
                                                   {"sums", -11.0 / 4},
                                                   {"means", -11.0 / 4},
-                                                  {"none", 0}};
+                                                  {"none", 0},
+                                                  {"guarded", -11.0 / 4},
+                                                  {"branch", -11.0 / 4},
+                                                  {"product", -11.0 / 4},
+                                                  {"root", std::sqrt(21.0 / 4)}};
   const History history =
       fit(sd, data,
           {.loss = 0.5 * errorBy(LossReduction::MeanByWeight) + mean(abs(y)),
@@ -243,6 +249,11 @@ TEST_CASE("the history's weighted figures do not depend on the size of a batch")
            .metrics = {{"accuracy", accuracy(scores, cast(onesLike(x), DataType::Int32), {weights})},
                        {"nonzero", errorBy(LossReduction::MeanByNonzeroWeight)},
                        {"mean", errorBy(LossReduction::Mean)},
+                       {"branch", cond(
+                                      below > 0, [&] { return above / below; }, [&] { return 0 * above; })},
+                       {"guarded", where(sum(weights) > 0, sum(weights * x) / sum(weights), 0)},
+                       {"product", matmul(weights, x) * (1 / clip(sum(weights), 1e-9, 1e9))},
+                       {"root", sqrt(mean(errorBy(LossReduction::MeanByWeight)))},
                        {"sums", sum(weights * x) / maximum(sum(weights), 1)},
                        {"means", mean(weights * x) / (mean(weights) + 1e-30)},
                        {"none", absoluteError(y, x, {0 * weights, LossReduction::MeanByWeight})}}});

@@ -105,6 +105,16 @@ TEST_CASE("another schedule or updater starts from its own step 0, and a spent o
   CHECK(std::abs(model.by(cosine(4), 4) - 2.5) < 1e-14);
 }
 
+TEST_CASE("fit goes on from its states when only a constant in its loss changes") {
+  Climb model;
+  const SDVariable loss = model.sd.getLossVariables()[0];
+  for (int call = 1; call <= 4; ++call) {
+    model.sd.setLossVariables({call * loss});
+    CHECK(model.by(Sgd{.learningRate = 1, .schedule = warmUp(4)}, 1) == call * call / 4.0);
+  }
+  CHECK(model.sd.variables(VariableType::State).size() == 1);
+}
+
 TEST_CASE("a schedule that only passes through 0, or ends above it, goes on") {
   Climb model;
   const Sgd cycling{.learningRate = 1, .schedule = [](const SDVariable& step) { return mod(step, 2); }};

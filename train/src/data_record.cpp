@@ -107,12 +107,14 @@ void DataRecord::requireSameSources(const Fields& fields, const Progress& progre
   }
 }
 
-Arrays DataRecord::firstBatch(const Progress& progress) const {
-  Arrays arrays = config_.feeds;
+std::vector<Arrays> DataRecord::firstBatches(const Progress& progress, std::int64_t most) const {
   Batches batches = firstEpochOf(progress);
-  for (const auto& [name, array] : batches.read(0, progress.batchSeed(config_.seed, 0)))
-    arrays[name] = array.dup();
-  return arrays;
+  std::vector<Arrays> copies(std::min(most, batches.count()), config_.feeds);
+  for (std::int64_t i = 0; i < std::ssize(copies); ++i) {
+    for (const auto& [name, array] : batches.read(i, progress.batchSeed(config_.seed, i)))
+      copies[i][name] = array.dup();
+  }
+  return copies;
 }
 
 }  // namespace dodiff::detail

@@ -26,8 +26,8 @@ class DataRecord {
   void requireSameSettings(const Fields& fields);
   void requireSameSources(const Fields& fields, const Progress& progress);
 
-  /// A copy of the first batch of the call, with the feeds.
-  Arrays firstBatch(const Progress& progress) const;
+  /// Copies of at most so many of the call's first batches, each with the feeds.
+  std::vector<Arrays> firstBatches(const Progress& progress, std::int64_t most) const;
 
   /// Whether a source has been found to give other examples each time, so that its batches cannot be
   /// compared.

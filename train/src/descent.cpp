@@ -56,7 +56,7 @@ SDVariable penalized(SDVariable slope, const SDVariable& w, const MinimizeOption
 std::int64_t countIn(const Variable& counter) { return counter.value.item<std::int64_t>(); }
 
 /// `owners` tell each var's optimiser from others, unless the options name it.
-Descent descendFor(const std::vector<std::uint64_t>& owners, const SDVariables& variables, SDVariables slopes,
+Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variables, SDVariables slopes,
                    const Updater& updater, const MinimizeOptions& options) {
   checkSettings(updater);
   requireNonNegative("l1", options.l1);
@@ -79,10 +79,12 @@ Descent descendFor(const std::vector<std::uint64_t>& owners, const SDVariables& 
   Descent descent{variables, {}, {}, {}, StateKeeper(options.name)};
   for (std::size_t i = 0; i < variables.size(); ++i) {
     const SDVariable& w = variables[i];
-    const std::uint64_t owner = options.name.empty() ? owners[i] : hashed(0, options.name);
+    const Purpose owner = options.name.empty() ? owners[i] : Purpose{hashed(0, options.name)};
     const auto states = [&](UpdaterState which, const TensorType& type) {
       if (which != UpdaterState::ScheduleStep) return descent.keeper.stateOf(w, which, type, owner);
-      return descent.keeper.stateOf(w, which, type, hashed(owner, settings), isUnderWay);
+      Purpose counting{hashed(owner.owner, settings)};
+      if (owner.kin) counting.kin = hashed(*owner.kin, settings);
+      return descent.keeper.stateOf(w, which, type, counting, isUnderWay);
     };
     const bool isRegularized = regularized.contains(&Access::variable(w));
     const SDVariable& slope =
@@ -104,9 +106,12 @@ const Variable* withoutOuterSums(const Variable* loss) {
 
 }  // namespace
 
-Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options) {
+Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options,
+                Caller caller) {
   const SDVariables variables = variablesToTrain(loss, options.variables);
-  const std::uint64_t owner = Fingerprints().of(withoutOuterSums(&Access::variable(loss)));
+  const Variable* summed = withoutOuterSums(&Access::variable(loss));
+  Purpose owner{Fingerprints().of(summed)};
+  if (caller == Caller::Fit) owner.kin = Fingerprints(Fingerprints::Constants::ByType).of(summed);
   return descendFor(std::vector(variables.size(), owner), variables, gradients(loss, variables), updater,
                     options);
 }
@@ -114,25 +119,32 @@ Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOp
 Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
                 const MinimizeOptions& options) {
   Fingerprints fingerprints;
-  std::vector<std::uint64_t> owners;
-  for (const SDVariable& gradient : gradients) owners.push_back(fingerprints.of(&Access::variable(gradient)));
+  std::vector<Purpose> owners;
+  for (const SDVariable& gradient : gradients)
+    owners.push_back({fingerprints.of(&Access::variable(gradient))});
   return descendFor(owners, variables, gradients, updater, options);
 }
 
-void requireUnspent(const Descent& descent, const Updater& updater) {
+std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater) {
   std::set<std::int64_t> counts;
   for (const auto& [name, state] : descent.keeper.states()) {
     if (name.ends_with(suffixOf(UpdaterState::ScheduleStep))) counts.insert(countIn(Access::variable(state)));
   }
   if (counts.empty() || !isSpent(scheduleOf(updater), graphOf(descent.variables.front()), *counts.rbegin()))
-    return;
+    return std::nullopt;
+  return *counts.rbegin();
+}
+
+void requireUnspent(const Descent& descent, const Updater& updater) {
+  const std::optional<std::int64_t> steps = stepsOfSpentSchedule(descent, updater);
+  if (!steps) return;
   fail(
       "the schedule has ended: after the {} steps that it has taken, its rate stays 0, so nothing would be "
       "learnt. "
       "Give the updater a longer or another schedule, which starts from its own step 0, or call "
       "resetUpdaters to "
       "run this one again",
-      *counts.rbegin());
+      *steps);
 }
 
 }  // namespace dodiff::detail

@@ -18,12 +18,19 @@ struct Descent {
   StateKeeper keeper;  // whose claim is still to be made
 };
 
+enum class Caller { Minimize, Fit };
+
 /// Down a loss, or along gradients that have been checked.
-Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options);
+Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options,
+                Caller caller);
 Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
                 const MinimizeOptions& options);
 
-/// Throws if the updater's schedule has ended for any of the vars, so that steps would change nothing.
+/// How many steps the updater's schedule has taken, if it has ended for any of the vars, so that more would
+/// change nothing.
+std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater);
+
+/// Throws if it has.
 void requireUnspent(const Descent& descent, const Updater& updater);
 
 }  // namespace dodiff::detail

@@ -4,165 +4,163 @@
 #include <numeric>
 #include <optional>
 
-#include "dodiff/autodiff/primitives.hpp"
-#include "dodiff/ops/math.hpp"
-
-#include "autodiff/build.hpp"
-#include "autodiff/region.hpp"
+#include "autodiff/wide_values.hpp"
 #include "linalg/type_set.hpp"
 
 namespace dodiff::detail {
 namespace {
 
-/// An expression that shares its parts could have exponentially many.
-constexpr int mostVisits = 1000;
+using Parts = std::vector<Figures::Part>;
 
-std::string_view opOf(In x) {
-  const Node* node = Access::variable(x).creator;
-  return node != nullptr && node->traits.builtIn ? node->op->opName() : "";
+bool isScalar(const Variable* x) { return x->type.shape.rank() == 0; }
+
+std::string_view opOf(const Variable* x) {
+  return x->creator != nullptr && x->creator->traits.builtIn ? x->creator->op->opName() : "";
 }
 
-SDVariable argOf(In x, int index) { return x.creator()->arg(index); }
-
-bool isNumberUpTo(In x, double most) {
-  const Variable& variable = Access::variable(x);
-  return variable.kind == VariableType::Constant && x.shape().rank() == 0 &&
-         variable.value.toDouble() <= most;
-}
-
-/// A denominator without what keeps it from 0: where(d == 0, c, d), maximum(d, 1) or d + epsilon.
-SDVariable unguarded(In x) {
-  constexpr double largestEpsilon = 1e-3;
-  const std::string_view op = opOf(x);
-  const int first = op == "where" ? 1 : 0;
-  if (op != "where" && op != "maximum" && op != "add") return x;
-  const double most = op == "where" ? std::numeric_limits<double>::infinity()
-                      : op == "add" ? largestEpsilon
-                                    : 1;
-  if (isNumberUpTo(argOf(x, first), most)) return argOf(x, first + 1);
-  return isNumberUpTo(argOf(x, first + 1), most) ? argOf(x, first) : x;
-}
-
-SDVariable wide(In x) { return cast(x, DataType::Float64); }
-
-class Splitter {
- public:
-  enum class Over { Sum, Mean };
-
-  struct Part {
-    SDVariable above;
-    SDVariable below = {};
-    Over over = Over::Mean;
+/// The variables that depend on a batch, if only on its shape.
+VariableSet ofBatch(const VariableList& figures, const Arrays& feeds) {
+  VariableSet found;
+  const auto isOfBatch = [&](const Variable* v) {
+    if (v->kind == VariableType::PlaceHolder && !feeds.contains(v->name)) found.insert(v);
+    return found.contains(v);
   };
-  using Parts = std::vector<Part>;
+  for (const Node* node : nodesOf({figures}, [](const Node&, std::size_t) { return true; })) {
+    if (std::ranges::count_if(node->inputs, isOfBatch) != 0)
+      found.insert(node->outputs.begin(), node->outputs.end());
+  }
+  return found;
+}
 
-  explicit Splitter(const Arrays& feeds) : feeds_(feeds) {}
-
-  /// Terms that add up to the scalar x; or none, if it has no ratio.
-  Parts split(In x) {  // NOLINT(misc-no-recursion): mostVisits bounds it
-    const std::string_view op = opOf(x);
-    if (++visits_ > mostVisits || x.shape().rank() != 0 || !types::floating.has(x.dataType())) return {};
-    if (op == "identity" || op == "cast" || op == "stop_gradient") return split(argOf(x, 0));
-    if (op == "negative") return scaled(split(argOf(x, 0)), scalarLike(x, -1));
-    if (op == "add" || op == "subtract") return sumOf(argOf(x, 0), argOf(x, 1), op == "subtract");
-    if (op == "multiply") {
-      const int fixed = readsBatch(argOf(x, 0)) ? 1 : 0;
-      return readsBatch(argOf(x, fixed)) ? Parts() : scaled(split(argOf(x, 1 - fixed)), argOf(x, fixed));
+/// The terms that a scalar is the sum of, with their signs.
+std::vector<std::pair<const Variable*, double>> termsOf(const Variable* figure) {
+  constexpr std::size_t mostTerms = 64;  // an expression that shares its parts could have exponentially many
+  std::vector<std::pair<const Variable*, double>> terms = {{figure, 1}};
+  for (std::size_t i = 0; i < terms.size() && terms.size() < mostTerms;) {
+    const auto [term, sign] = terms[i];
+    if (opOf(term) != "add" && opOf(term) != "subtract") {
+      ++i;
+      continue;
     }
-    if (op != "divide" && op != "chain_over") return {};
-    if (!readsBatch(argOf(x, 1))) return scaled(split(argOf(x, 0)), 1 / wide(argOf(x, 1)));
-    const SDVariable below = unguarded(argOf(x, 1));
-    const std::optional<Over> over = totalIn(argOf(x, 0));
-    return over && over == totalIn(below) ? Parts{{argOf(x, 0), below, *over}} : Parts();
+    terms[i].first = term->creator->inputs[0];
+    terms.emplace_back(term->creator->inputs[1], opOf(term) == "add" ? sign : -sign);
   }
+  return terms;
+}
 
- private:
-  Parts sumOf(In a, In b, bool subtracts) {  // NOLINT(misc-no-recursion)
-    Parts first = split(a);
-    Parts second = split(b);
-    if (first.empty() && second.empty()) return {};
-    if (first.empty()) first = {{a}};
-    if (second.empty()) second = {{b}};
-    if (subtracts) second = scaled(second, scalarLike(b, -1));
-    first.insert(first.end(), second.begin(), second.end());
-    return first;
+bool isQuotient(const Node* node) {
+  const std::string_view op = opOf(node->outputs[0]);
+  return op == "divide" || op == "chain_over" || op == "reciprocal";
+}
+
+bool isBranchWithQuotient(const Node& node) {
+  if (opOf(node.outputs[0]) != "cond") return false;
+  Region body{{}, {node.inputs.begin(), node.inputs.end()}};
+  for (const char* branch : {"results", "otherResults"}) {
+    for (const std::int64_t place : attributeOf<std::vector<std::int64_t>>(node.op->attributes(), branch))
+      body.results.push_back(node.outputs[0]->graph->variables()[place].get());
   }
+  return std::ranges::any_of(nodesOf(body, readsValue), isQuotient);
+}
 
-  static Parts scaled(Parts parts, In factor) {
-    for (Part& part : parts) part.above = wide(part.above) * wide(factor);
-    return parts;
-  }
+/// The op that gave a scalar its value, before any change of shape.
+std::string_view sourceOf(const Variable* x) {
+  while (opOf(x) == "squeeze" || opOf(x) == "reshape") x = x->creator->inputs[0];
+  return opOf(x);
+}
 
-  /// Whether x is a sum or a mean over the batch, or a combination of those of one kind.
-  std::optional<Over> totalIn(In x) {  // NOLINT(misc-no-recursion)
-    const std::string_view op = opOf(x);
-    if (++visits_ > mostVisits || !readsBatch(x)) return {};
-    if (op == "reduce_sum") return Over::Sum;
-    if (op == "reduce_mean") return Over::Mean;
-    if (op == "identity" || op == "cast" || op == "negative" || op == "stop_gradient")
-      return totalIn(argOf(x, 0));
-    if (op == "multiply" && !readsBatch(argOf(x, 0))) return totalIn(argOf(x, 1));
-    if ((op == "multiply" || op == "divide") && !readsBatch(argOf(x, 1))) return totalIn(argOf(x, 0));
-    if (op != "add" && op != "subtract") return {};
-    const std::optional<Over> over = totalIn(argOf(x, 0));
-    return over == totalIn(argOf(x, 1)) ? over : std::nullopt;
-  }
+/// Scalar arithmetic on sums and means over the batch.
+struct Formula {
+  bool hasSum() const { return std::ranges::any_of(parts, &Figures::Part::isSum); }
 
-  /// If only for its shape.
-  bool readsBatch(In x) const {
-    const auto isOfBatch = [&](const Variable* v) {
-      return v->kind == VariableType::PlaceHolder && !feeds_.contains(v->name);
-    };
-    const Variable* variable = &Access::variable(x);
-    return isOfBatch(variable) ||
-           std::ranges::any_of(
-               nodesOf({{variable}}, [](const Node&, std::size_t) { return true; }),
-               [&](const Node* node) { return std::ranges::any_of(node->inputs, isOfBatch); });
-  }
-
-  const Arrays& feeds_;
-  int visits_ = 0;
+  Parts parts;
+  VariableList divisors;  // that depend on the batch; for a branch that divides, its condition
 };
+
+std::optional<Formula> formulaOf(const Variable* term, const VariableSet& varying) {
+  Formula formula;
+  VariableSet seen = {term};
+  for (VariableList left = {term}; !left.empty();) {
+    const Variable* x = left.back();
+    left.pop_back();
+    if (x->kind == VariableType::Constant) continue;
+    if (const Node* node = x->creator; node != nullptr && std::ranges::all_of(node->inputs, isScalar)) {
+      if ((isQuotient(node) || isBranchWithQuotient(*node)) && varying.contains(node->inputs.back()))
+        formula.divisors.push_back(node->inputs.back());
+      std::ranges::copy_if(node->inputs, std::back_inserter(left),
+                           [&](const Variable* v) { return seen.insert(v).second; });
+      continue;
+    }
+    const std::string_view op = sourceOf(x);
+    const bool isSum = varying.contains(x) && (op == "reduce_sum" || op == "matmul" || op == "term_count");
+    const bool isMean =
+        (op == "reduce_mean" || !varying.contains(x)) && types::floating.has(x->type.dataType);
+    if (!(isSum || isMean) || !types::real.has(x->type.dataType)) return std::nullopt;
+    formula.parts.push_back({Access::handle(*x), isSum});
+  }
+  return formula;
+}
+
+/// The parts of a term that is a ratio. A sum that is divided by no other is none: it grows with the epoch.
+std::optional<Parts> partsOfRatio(const Variable* term, const VariableSet& varying) {
+  const std::optional<Formula> formula = formulaOf(term, varying);
+  if (!formula) return std::nullopt;
+  const auto suits = [&, hasSum = formula->hasSum()](const Variable* divisor) {
+    return !hasSum || formulaOf(divisor, varying).value_or(Formula()).hasSum();
+  };
+  return std::ranges::any_of(formula->divisors, suits) ? std::optional(formula->parts) : std::nullopt;
+}
 
 }  // namespace
 
 Figures::Figures(const SDVariables& figures, const Arrays& feeds)
     : count_(figures.size()), outputs_(figures) {
-  const auto outputOf = [&](In x) {
-    if (x.empty()) return -1;
-    outputs_.push_back(x);
-    return static_cast<int>(outputs_.size()) - 1;
-  };
+  const VariableList all = membersOf(graphOf(figures.front()), figures);
+  const VariableSet varying = ofBatch(all, feeds);
   for (std::size_t figure = 0; figure < count_; ++figure) {
-    for (const auto& [above, below, over] : Splitter(feeds).split(figures[figure]))
-      terms_.push_back({figure, outputOf(above), outputOf(below), over == Splitter::Over::Mean});
+    if (!isScalar(all[figure]) || !types::floating.has(all[figure]->type.dataType)) continue;
+    const auto terms = termsOf(all[figure]);
+    if (std::ranges::none_of(terms,
+                             [&](const auto& term) { return partsOfRatio(term.first, varying).has_value(); }))
+      continue;
+    for (const auto& [term, sign] : terms) {
+      const Parts parts = partsOfRatio(term, varying).value_or(Parts{{Access::handle(*term), false}});
+      terms_.push_back({figure, Access::handle(*term), sign, parts_.size(), parts_.size() + parts.size()});
+      parts_.insert(parts_.end(), parts.begin(), parts.end());
+    }
   }
+  for (const Part& part : parts_) outputs_.push_back(part.variable);
 }
 
-Totals Figures::noTotals() const {
-  return {std::vector<double>(count_), std::vector<double>(2 * terms_.size())};
-}
+Totals Figures::noTotals() const { return {std::vector<double>(count_), std::vector<double>(parts_.size())}; }
 
 void Figures::add(Totals& totals, const Plan& plan, std::int64_t examples) const {
   const auto size = static_cast<double>(examples);
-  for (int i = 0; i < std::ssize(totals.sums); ++i) totals.sums[i] += size * meanOf(plan.output(i));
-  for (std::size_t i = 0; 2 * i < totals.terms.size(); ++i) {
-    const auto& [figure, above, below, areMeans] = terms_[i];
-    totals.terms[2 * i] += (areMeans ? size : 1) * meanOf(plan.output(above));
-    totals.terms[2 * i + 1] += (areMeans ? size : 1) * (below < 0 ? 1 : meanOf(plan.output(below)));
-  }
+  int output = 0;
+  for (double& sum : totals.sums) sum += size * meanOf(plan.output(output++));
+  for (std::size_t i = 0; i < totals.terms.size(); ++i)
+    totals.terms[i] += (parts_[i].isSum ? 1 : size) * meanOf(plan.output(output++));
   totals.examples += examples;
 }
 
 double Figures::valueOf(const Totals& totals, std::size_t figure) const {
-  const double plain = totals.sums[figure] / static_cast<double>(totals.examples);
-  std::optional<double> value;
-  for (std::size_t i = 0; 2 * i < totals.terms.size(); ++i) {
-    if (terms_[i].figure != figure) continue;
-    if (totals.terms[2 * i + 1] == 0) return plain;  // the figure itself says what nothing over nothing is
-    value = value.value_or(0) + totals.terms[2 * i] / totals.terms[2 * i + 1];
+  const auto examples = static_cast<double>(totals.examples);
+  if (totals.terms.empty() || std::ranges::count(terms_, figure, &Term::figure) == 0)
+    return totals.sums[figure] / examples;
+  const auto lock = graphOf(outputs_.front()).lock();
+  double value = 0;
+  for (const Term& term : terms_) {
+    if (term.figure != figure) continue;
+    std::unordered_map<const Variable*, NDArray> values;
+    for (std::size_t i = term.firstPart; i < term.endOfParts; ++i) {
+      const auto& [variable, isSum] = parts_[i];
+      const NDArray total = NDArray::scalar(totals.terms[i] / (isSum ? 1 : examples));
+      values.emplace(&Access::variable(variable),
+                     types::floating.has(variable.dataType()) ? total : total.castTo(variable.dataType()));
+    }
+    value += term.sign * evaluateWide({&Access::variable(term.variable)}, values, false).front().toDouble();
   }
-  return value.value_or(plain);
+  return value;
 }
 
 double meanOf(const NDArray& array) {

@@ -1,8 +1,9 @@
 // The loss and the metrics of an epoch, from those of its batches.
 //
 // Most figures are means over the examples, so each batch counts by its examples. But a weighted mean, or a
-// precision, is a ratio of two sums, and its batches count by their denominators. So a figure is taken apart
-// into terms. The sums above and below each ratio are added up over the epoch, and divided at its end.
+// precision, is a ratio of sums, and its batches count by their denominators. So a figure is taken apart into
+// terms. For a term with a ratio, the sums in it are added up over the epoch, and the term is then computed
+// from those.
 #pragma once
 
 #include <cstdint>
@@ -15,15 +16,19 @@ namespace dodiff::detail {
 /// What the batches so far add up to.
 struct Totals {
   std::vector<double> sums = {};   // of each figure, times the batch's examples
-  std::vector<double> terms = {};  // above and below each term; empty if a checkpoint did not have them
+  std::vector<double> terms = {};  // of each part of a term; empty if a checkpoint did not have them
   std::int64_t examples = 0;
 };
 
 class Figures {
  public:
-  Figures() = default;
+  /// A scalar that is computed from a batch's arrays.
+  struct Part {
+    SDVariable variable;
+    bool isSum;  // else a mean
+  };
 
-  /// Adds the nodes of the terms. `feeds` are the placeholders that are the same in every batch.
+  /// `feeds` are the placeholders that are the same in every batch.
   Figures(const SDVariables& figures, const Arrays& feeds);
 
   /// For a plan: the figures, and then the parts of their terms.
@@ -36,13 +41,15 @@ class Figures {
  private:
   struct Term {
     std::size_t figure;
-    int above, below;  // outputs; below is -1 for a plain mean
-    bool areMeans;     // and so count by the batch's examples
+    SDVariable variable;
+    double sign;
+    std::size_t firstPart, endOfParts;
   };
 
-  std::size_t count_ = 0;
+  std::size_t count_;
   SDVariables outputs_;
   std::vector<Term> terms_;  // of the figures that have a ratio
+  std::vector<Part> parts_;
 };
 
 /// Of all its elements, which are real or Bool.

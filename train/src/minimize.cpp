@@ -22,7 +22,8 @@ std::vector<Update> updatesOf(Descent descent, const Updater& updater) {
 
 template <class>
 std::vector<Update> minimize(const Argument& loss, const Updater& updater, const MinimizeOptions& options) {
-  return build("minimize", loss, [&] { return updatesOf(descend(loss, updater, options), updater); });
+  return build("minimize", loss,
+               [&] { return updatesOf(descend(loss, updater, options, Caller::Minimize), updater); });
 }
 
 template std::vector<Update> minimize(const Argument&, const Updater&, const MinimizeOptions&);

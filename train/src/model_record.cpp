@@ -7,7 +7,7 @@
 #include "autodiff/fingerprint.hpp"
 #include "io/assignment.hpp"
 #include "io/listing.hpp"
-#include "same_model.hpp"
+#include "linalg/error_context.hpp"
 #include "update_rules.hpp"
 
 namespace dodiff::detail {
@@ -48,11 +48,16 @@ std::string describe(const TrainingConfig& config, Graph& graph) {
 }  // namespace
 
 ModelRecord::ModelRecord(SameDiff& sd, SDVariables losses, const Descent& descent,
-                         const TrainingConfig& config)
-    : sd_(sd), losses_(std::move(losses)), descent_(descent), config_(config) {
+                         const TrainingConfig& config, std::size_t usersVariables)
+    : sd_(sd),
+      losses_(std::move(losses)),
+      descent_(descent),
+      config_(config),
+      usersVariables_(usersVariables) {
   if (config.listeners.empty()) return;  // only a listener can ask for a checkpoint
   Graph& graph = Access::graph(sd);
   updater_ = describe(config, graph);
+  start_ = checksumOfTrained();
   takesOwnOp_ = takesOwnOp(losses_);
   const VariableList trained = membersOf(graph, descent.variables);
   VariableSet seen(trained.begin(), trained.end());
@@ -80,12 +85,20 @@ std::int64_t ModelRecord::fingerprint() const {
   return static_cast<std::int64_t>(hash);
 }
 
+std::int64_t ModelRecord::checksumOfTrained() const {
+  Arrays values;
+  for (const SDVariable& variable : descent_.variables)
+    values.emplace(variable.name(), Access::variable(variable).value);
+  return crcOf(values);
+}
+
 void ModelRecord::write(Fields& fields) const {
   std::vector<std::int64_t> places;
   for (const SDVariable& loss : losses_)
     places.push_back(static_cast<std::int64_t>(Access::variable(loss).id));
   fields.set("losses", places);
   fields.set("fingerprint", fingerprint());
+  if (start_ >= 0) fields.set("start", start_);
   fields.set("updater", Names{updater_});
   fields.set("trained", sortedNames(descent_.variables));
   Names states;
@@ -159,8 +172,8 @@ void ModelRecord::assign(Arrays arrays, const Fields& fields) const {
     fail("it is of a run with another kind of updater, which has \"{}\"", savedNames.begin()->second);
 }
 
-void ModelRecord::restore(const SavedModel& saved, const Fields& fields,
-                          const std::function<Arrays()>& firstBatch, bool isRepeatable) {
+void ModelRecord::restore(const SavedModel& saved, const Fields& fields, const BatchReader& batches,
+                          bool isRepeatable) {
   if (fields.has("trained")) {
     Names theirs = fields.texts("trained");
     std::ranges::sort(theirs);
@@ -171,7 +184,10 @@ void ModelRecord::restore(const SavedModel& saved, const Fields& fields,
     }
   }
   requireSameUntrained(saved.arrays, fields);
-  assign(saved.arrays, fields);
+  const std::int64_t given = checksumOfTrained();
+  during([&] { return otherUpdaterIn(fields).value_or(""); }, [&] { assign(saved.arrays, fields); });
+  start_ = fields.has("start") ? fields.number("start") : -1;
+  startsElsewhere_ = start_ >= 0 && given != start_ && given != checksumOfTrained();
 
   if (!fields.has("fingerprint") || fields.number("fingerprint") != fingerprint()) {
     const SameDiff theirs = rebuildBeside(saved, sd_);
@@ -184,16 +200,16 @@ void ModelRecord::restore(const SavedModel& saved, const Fields& fields,
       if (candidates[0].empty()) fail("it is damaged: it names no loss");
     } else {
       requireSameFrozen(theirs);
-      candidates = possibleLosses(theirs, losses_);
+      candidates = possibleLosses(theirs, losses_, usersVariables_);
     }
-    requireSameLoss(candidates, losses_, firstBatch());
+    requireSameLoss(candidates, losses_, batches);
   }
 
   if (!takesOwnOp_) return;
-  noteBatch(firstBatch());
+  const Arrays& first = firstBatch_.emplace(batches(1).front());
   if (!fields.has("firstLoss") || !isRepeatable) return;
   const double theirs = fields.list<double>("firstLoss", {}).front();
-  const double ours = wideValueOf(losses_, *firstBatch_);
+  const double ours = wideValueOf(losses_, first);
   if (std::abs(ours - theirs) > 1e-5 * std::abs(theirs) + 1e-12) {  // a user's op may have only Float32
     fail(
         "it is of another model: with its weights, the loss of the first batch was {}, but is now {}, so an "

@@ -9,7 +9,7 @@
 
 #include "checkpoint_fields.hpp"
 #include "descent.hpp"
-#include "io/saved_model.hpp"
+#include "same_model.hpp"
 
 namespace dodiff::detail {
 
@@ -17,7 +17,8 @@ namespace dodiff::detail {
 /// must be locked for each call.
 class ModelRecord {
  public:
-  ModelRecord(SameDiff& sd, SDVariables losses, const Descent& descent, const TrainingConfig& config);
+  ModelRecord(SameDiff& sd, SDVariables losses, const Descent& descent, const TrainingConfig& config,
+              std::size_t usersVariables);
 
   /// Call it with each batch that has been used.
   void noteBatch(const Arrays& batch);
@@ -25,9 +26,12 @@ class ModelRecord {
   void write(Fields& fields) const;
 
   /// Sets the vars and the states. Throws if the checkpoint is of another model, perhaps after setting them.
-  /// `firstBatch` reads the first batch of the run, and `isRepeatable` says that it is the same each time.
-  void restore(const SavedModel& saved, const Fields& fields, const std::function<Arrays()>& firstBatch,
-               bool isRepeatable);
+  /// `isRepeatable` says that the batches are the same each time.
+  void restore(const SavedModel& saved, const Fields& fields, const BatchReader& batches, bool isRepeatable);
+
+  /// After restore: whether the trained vars had been neither the checkpoint's, nor those that its run
+  /// started from.
+  bool startsElsewhere() const { return startsElsewhere_; }
 
   /// How the checkpoint's updater and options differ from ours, if they are known to.
   std::optional<std::string> otherUpdaterIn(const Fields& fields) const;
@@ -37,6 +41,7 @@ class ModelRecord {
   void requireSameFrozen(const SameDiff& saved) const;
   void assign(Arrays arrays, const Fields& fields) const;
   std::int64_t fingerprint() const;
+  std::int64_t checksumOfTrained() const;
 
   SameDiff& sd_;
   SDVariables losses_;
@@ -44,7 +49,10 @@ class ModelRecord {
   const TrainingConfig& config_;
   std::string updater_;
   std::map<std::string, std::int64_t>
-      untrained_;  // the checksums, at the start, of other leaves that the loss reads
+      untrained_;               // the checksums, at the start, of other leaves that the loss reads
+  std::size_t usersVariables_;  // how many the graph had before fit added its own
+  std::int64_t start_ = 0;      // the checksum of the trained vars; -1 if a checkpoint did not have it
+  bool startsElsewhere_ = false;
   bool takesOwnOp_ = false;
   std::optional<Arrays> firstBatch_;  // kept if so: only its results show what a user's op computes
 };

@@ -127,10 +127,21 @@ bool agree(std::span<const NDArray> ours, std::span<const NDArray> theirs) {
   });
 }
 
-bool computeAlike(const SDVariables& theirs, const SDVariables& ours, const Arrays& batch) {
+/// With its floating arrays so much larger, to reach the bounds that a model may have.
+Arrays magnified(Arrays batch) {
+  for (auto& [name, array] : batch) {
+    if (!types::differentiable.has(array.dataType())) continue;
+    withParts(array = array.dup(), [](auto parts) {
+      for (auto& x : parts) x *= 64;
+    });
+  }
+  return batch;
+}
+
+bool computeAlike(const SDVariables& theirs, const SDVariables& ours, const std::vector<Arrays>& batches) {
   const Arrays moved = otherWeights(ours);
   Arrays elsewhere = moved;
-  elsewhere.insert(batch.begin(), batch.end());
+  elsewhere.insert(batches.front().begin(), batches.front().end());
   const Arrays vars = takesOwnOp(theirs) ? Arrays() : moved;
   bool hasCompared = false;
   const auto agreeAt = [&](const Arrays& point, const Arrays& xs, bool training) {
@@ -141,19 +152,53 @@ bool computeAlike(const SDVariables& theirs, const SDVariables& ours, const Arra
     return agree(std::span(a).first(1), std::span(b).first(1)) &&
            agree(std::span(a).subspan(1), std::span(b).subspan(1));
   };
-  return agreeAt(batch, {}, false) && agreeAt(batch, {}, true) && agreeAt(elsewhere, vars, true) &&
-         hasCompared;
+  return std::ranges::all_of(batches, [&](const Arrays& batch) { return agreeAt(batch, {}, false); }) &&
+         agreeAt(batches.front(), {}, true) && agreeAt(elsewhere, vars, true) && hasCompared &&
+         agreeAt(magnified(batches.front()), {}, false);
 }
 
-std::string differenceOf(const SDVariables& theirs, const SDVariables& ours) {
+/// By how many each op is more frequent in the first.
+std::map<std::string_view, int> surplusOf(const SDVariables& theirs, const SDVariables& ours) {
   std::map<std::string_view, int> surplus;
   for (const Node* node : nodesBehind(theirs)) ++surplus[node->op->opName()];
   for (const Node* node : nodesBehind(ours)) --surplus[node->op->opName()];
+  std::erase_if(surplus, [](const auto& each) { return each.second == 0; });
+  return surplus;
+}
+
+/// The floating constants and attributes, sorted, with the op that takes each.
+std::vector<std::pair<std::string_view, double>> numbersOf(const SDVariables& losses) {
+  std::vector<std::pair<std::string_view, double>> numbers;
+  for (const Node* node : nodesBehind(losses)) {
+    const auto add = [&](double number) {
+      if (std::isfinite(number)) numbers.emplace_back(node->op->opName(), number);
+    };
+    for (const auto& [name, attribute] : node->op->attributes()) {
+      if (const double* number = std::get_if<double>(&attribute)) add(*number);
+    }
+    for (const Variable* input : node->inputs) {
+      if (input->kind != VariableType::Constant || !types::floating.has(input->type.dataType)) continue;
+      double total = 0;
+      for (const double x : input->value.castTo(DataType::Float64).toVector<double>()) total += std::abs(x);
+      add(total);
+    }
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+/// The same ops with other numbers are another model, even if no batch at hand shows it.
+bool differInNumbersAlone(const SDVariables& theirs, const SDVariables& ours) {
+  const auto isClose = [](const auto& a, const auto& b) {
+    return std::abs(a.second - b.second) <= 1e-5 * std::abs(a.second);
+  };
+  return surplusOf(theirs, ours).empty() && !std::ranges::equal(numbersOf(theirs), numbersOf(ours), isClose);
+}
+
+std::string differenceOf(const SDVariables& theirs, const SDVariables& ours) {
   std::vector<std::string_view> more;
   std::vector<std::string_view> fewer;
-  for (const auto& [name, count] : surplus) {
-    if (count != 0) (count > 0 ? more : fewer).push_back(name);
-  }
+  for (const auto& [name, count] : surplusOf(theirs, ours)) (count > 0 ? more : fewer).push_back(name);
   if (more.empty() && fewer.empty())
     return "it has the same ops, but other constants, settings or connections";
   return fmt::format("ops that it has more of: {}; ops that this model has more of: {}", listing(more),
@@ -191,7 +236,8 @@ SameDiff rebuildBeside(const SavedModel& saved, const SameDiff& ours) {
   return rebuild(saved, registry);
 }
 
-std::vector<SDVariables> possibleLosses(const SameDiff& saved, const SDVariables& ours) {
+std::vector<SDVariables> possibleLosses(const SameDiff& saved, const SDVariables& ours,
+                                        std::size_t usersVariables) {
   const Graph& graph = Access::graph(saved);
   std::vector<SDVariables> candidates;
   if (!graph.losses.empty()) candidates.push_back(graph.losses);
@@ -209,7 +255,8 @@ std::vector<SDVariables> possibleLosses(const SameDiff& saved, const SDVariables
   const Variable* loss = &own.member(ours.front());
   const Variable* namesake = graph.find(loss->name);
   const auto reads = [&](const auto& node) {
-    return node->outputs[0]->id < graph.variables().size() && std::ranges::count(node->inputs, loss) != 0;
+    return node->outputs[0]->id < usersVariables && node->origin == nullptr &&
+           std::ranges::count(node->inputs, loss) != 0;
   };
   if (ours.size() == 1 && mayBeLoss(namesake) && std::ranges::any_of(own.nodes(), reads))
     candidates.push_back({Access::handle(*namesake)});
@@ -217,7 +264,7 @@ std::vector<SDVariables> possibleLosses(const SameDiff& saved, const SDVariables
 }
 
 void requireSameLoss(const std::vector<SDVariables>& candidates, const SDVariables& ours,
-                     const Arrays& batch) {
+                     const BatchReader& read) {
   if (candidates.empty()) fail("it is of another model, which has no loss");
   const auto fingerprintsOf = [](const SDVariables& losses) {
     std::vector<std::uint64_t> all;
@@ -225,11 +272,14 @@ void requireSameLoss(const std::vector<SDVariables>& candidates, const SDVariabl
     return all;
   };
   if (std::ranges::count(candidates, fingerprintsOf(ours), fingerprintsOf) != 0) return;
-  if (std::ranges::any_of(candidates,
-                          [&](const SDVariables& theirs) { return computeAlike(theirs, ours, batch); }))
-    return;
+  constexpr std::int64_t mostBatches = 8;
+  const std::vector<Arrays> batches = read(mostBatches);
+  const auto isSame = [&](const SDVariables& theirs) {
+    return !differInNumbersAlone(theirs, ours) && computeAlike(theirs, ours, batches);
+  };
+  if (std::ranges::any_of(candidates, isSame)) return;
   const auto likeliest =
-      std::ranges::max(candidates, {}, [](const SDVariables& each) { return nodesBehind(each).size(); });
+      std::ranges::min(candidates, {}, [&](const SDVariables& each) { return surplusOf(each, ours).size(); });
   fail("it is of another model, or another loss: {}", differenceOf(likeliest, ours));
 }
 

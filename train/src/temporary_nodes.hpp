@@ -23,6 +23,8 @@ class TemporaryNodes {
 
   void close() { end_ = graph_->variables().size(); }
 
+  std::size_t countBefore() const { return start_.variables; }
+
   /// How many variables the graph would be left with now.
   std::size_t lastingCount() const {
     const auto& variables = graph_->variables();

@@ -51,7 +51,7 @@ Graph& withUpdaterStates(Graph& graph, const SDVariables& losses, const Training
   {
     const Transaction uncommitted(graph);
     const std::size_t first = graph.variables().size();
-    descend(totalOf(losses), config.updater, config.minimize);
+    descend(totalOf(losses), config.updater, config.minimize, Caller::Fit);
     for (const auto& variable : std::span(graph.variables()).subspan(first)) {
       if (isWritable(*variable) && namesUpdaterState(variable->name))
         states.emplace_back(variable->name, variable->value);
@@ -71,13 +71,13 @@ Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config
       nodes_(withUpdaterStates(Access::graph(sd), losses_, config)),
       loss_(totalOf(losses_)),
       figures_(withMetrics(loss_, config), config.feeds),
-      descent_(descend(loss_, config.updater, config.minimize)),
+      descent_(descend(loss_, config.updater, config.minimize, Caller::Fit)),
       batches_(data, config.batchSize, config.dropLast),
       steps_(sd, {config.feeds, figures_.outputs(), descent_.updates, config.training}, descent_,
              config.updater, config.minimize.weightDecay),
       validation_(sd, {.feeds = config.feeds, .outputs = figures_.outputs()}),
       dataRecord_(data, config, batches_.examples(), sd.options().seed),
-      modelRecord_(sd, losses_, descent_, config),
+      modelRecord_(sd, losses_, descent_, config, nodes_.countBefore()),
       progress_{.firstEpoch = Access::graph(sd).epochsFitted,
                 .firstStep = Access::graph(sd).stepsFitted,
                 .stepsBefore = Access::graph(sd).stepsFitted,

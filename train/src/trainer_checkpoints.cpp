@@ -84,7 +84,8 @@ void Trainer::resume(const std::filesystem::path& path) {
     dataRecord_.requireSameSources(fields, progress_);
     const auto lock = graph.lock();
     modelRecord_.restore(
-        saved, fields, [&] { return dataRecord_.firstBatch(progress_); }, !dataRecord_.isRandom());
+        saved, fields, [&](std::int64_t most) { return dataRecord_.firstBatches(progress_, most); },
+        !dataRecord_.isRandom());
   });
 
   // Only the listeners know whether the run had stopped for good. They save nothing until all is checked.
@@ -92,19 +93,32 @@ void Trainer::resume(const std::filesystem::path& path) {
   for (const Listener& listener : config_.listeners) listener->onResume(training, fields.group("listeners/"));
   const std::optional<std::string> otherUpdater = modelRecord_.otherUpdaterIn(fields);
   refusing(path, [&] {
-    if (!isFinished()) return;
-    if (otherUpdater) fail("its run has finished, so nothing would be trained, but {}", *otherUpdater);
-    if (graph.hasBeenFitted && stepsBefore != progress_.stepsBefore) {
+    // Such a model comes from the checkpoint's run, though a listener or a few more steps may have changed
+    // it.
+    const bool isOfThisRun = stepsBefore == progress_.firstStep + progress_.step ||
+                             (graph.hasBeenFitted && stepsBefore > progress_.stepsBefore);
+    if (isFinished()) {
+      if (otherUpdater) fail("its run has finished, so nothing would be trained, but {}", *otherUpdater);
+      if (graph.hasBeenFitted && stepsBefore != progress_.stepsBefore) {
+        fail(
+            "its run has finished, so nothing would be trained, and it is of another call of fit: that began "
+            "after {} "
+            "steps, and this one after {}. Give each call its own file",
+            progress_.stepsBefore, stepsBefore);
+      }
+    }
+    if (modelRecord_.startsElsewhere() && !isOfThisRun && (isFinished() || stepsBefore != 0))
+      fail("it is of a run that started from other weights, and would replace those that this model has now");
+    const bool isLonger = fields.has("epochCount") && fields.number("epochCount") < config_.epochs;
+    if (isFinished() || (!isLonger && !otherUpdater)) return;
+    if (const auto steps = stepsOfSpentSchedule(descent_, config_.updater)) {
       fail(
-          "its run has finished, so nothing would be trained, and it is of another call of fit: that began "
-          "after {} "
-          "steps, and this one after {}. Give each call its own file",
-          progress_.stepsBefore, stepsBefore);
+          "the schedule has ended: after the checkpoint's {} steps, its rate stays 0, so nothing would be "
+          "learnt. Give the "
+          "updater a schedule for the whole of the longer run",
+          *steps);
     }
   });
-  const bool isLonger = fields.has("epochCount") && fields.number("epochCount") < config_.epochs;
-  if (!isFinished() && (isLonger || otherUpdater))
-    refusing(path, [&] { requireUnspent(descent_, config_.updater); });
   undo.commit();
   noteProgress();
 }

@@ -16,12 +16,18 @@ std::uint64_t hashed(std::uint64_t hash, std::string_view bytes);
 /// graph must be locked.
 class Fingerprints {
  public:
+  enum class Constants { ByValue, ByType };
+
+  explicit Fingerprints(Constants constants = Constants::ByValue) : constants_(constants) {}
+
   std::uint64_t of(const Variable* variable);
 
  private:
   std::uint64_t known(const Variable* variable);
+  std::uint64_t ofLeaf(const Variable& leaf) const;
   std::uint64_t ofNode(const Node& node);
 
+  Constants constants_;
   std::unordered_map<const Variable*, std::uint64_t> hashes_;
 };
 

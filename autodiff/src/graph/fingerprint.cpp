@@ -16,15 +16,6 @@ std::uint64_t combined(std::uint64_t hash, std::uint64_t more) {
   return mixBits(hash + 0x9E3779B97F4A7C15U) ^ more;
 }
 
-std::uint64_t ofLeaf(const Variable& leaf) {
-  std::uint64_t type = hashed(0, toString(leaf.type.dataType));
-  for (const std::int64_t size : leaf.type.shape) type = combined(type, size);
-  if (leaf.kind == VariableType::Parameter) return type;
-  if (leaf.kind != VariableType::Constant || &leaf == leaf.graph->training)
-    return hashed(type + 1, leaf.name);
-  return hashed(type + 2, {static_cast<const char*>(rawData(leaf.value)), byteCount(leaf.value)});
-}
-
 }  // namespace
 
 std::uint64_t hashed(std::uint64_t hash, std::string_view bytes) {
@@ -53,6 +44,16 @@ std::uint64_t Fingerprints::known(const Variable* variable) {
   return entry->second;
 }
 
+std::uint64_t Fingerprints::ofLeaf(const Variable& leaf) const {
+  std::uint64_t type = hashed(0, toString(leaf.type.dataType));
+  for (const std::int64_t size : leaf.type.shape) type = combined(type, size);
+  if (leaf.kind == VariableType::Parameter) return type;
+  if (leaf.kind != VariableType::Constant || &leaf == leaf.graph->training)
+    return hashed(type + 1, leaf.name);
+  if (constants_ == Constants::ByType) return type + 2;
+  return hashed(type + 2, {static_cast<const char*>(rawData(leaf.value)), byteCount(leaf.value)});
+}
+
 std::uint64_t Fingerprints::ofNode(const Node& node) {
   std::uint64_t hash = hashed(0, node.op->opName());
   for (const Variable* input : node.inputs) hash = combined(hash, known(input));
@@ -69,7 +70,7 @@ std::uint64_t Fingerprints::ofNode(const Node& node) {
     }
   }
   for (const auto& [name, attribute] : attributes) {
-    if (node.traits.builtIn && name == "stream") continue;  // it only counts the random ops before this one
+    if (node.traits.builtIn && name == "stream") continue;  // it only counts what was made before
     hash = hashed(hash, name);
     if (hasBody && listsVariables(name)) {
       for (const Variable* each : listed(name)) hash = combined(hash, of(each));

@@ -30,9 +30,15 @@ struct Waiter {
 constinit std::mutex waiting;  // guards the list, and is taken only when a graph is contended
 constinit Waiter* waiters = nullptr;
 
+// Of a process's threads, only the one that forks is in the child.
+constinit std::atomic<int> forks = 0;
+std::atomic<ThreadId> survivor;
+
 [[gnu::constructor]] void handleForks() {
   const auto inChild = [] {
     waiters = nullptr;
+    ++forks;
+    survivor = std::this_thread::get_id();
     waiting.unlock();
   };
   pthread_atfork([] { waiting.lock(); }, [] { waiting.unlock(); }, inChild);
@@ -68,7 +74,9 @@ struct GraphMutex::State {
 
   bool tryTake() {
     ThreadId nobody;
-    return owner.compare_exchange_strong(nobody, std::this_thread::get_id());
+    if (!owner.compare_exchange_strong(nobody, std::this_thread::get_id())) return false;
+    forksWhenTaken.store(forks.load(std::memory_order_relaxed), std::memory_order_relaxed);
+    return true;
   }
 
   void waitOrBorrow() {
@@ -78,6 +86,8 @@ struct GraphMutex::State {
       owner = std::this_thread::get_id();
       return;
     }
+    if (const int then = forksWhenTaken; then >= 0 && then != forks && owner != survivor.load())
+      fail("another thread was using this graph when the process forked, so the child cannot use it");
     Waiter waiter{std::this_thread::get_id(), &owner, waiters};
     waiters = &waiter;
     ++waiterCount;
@@ -87,6 +97,7 @@ struct GraphMutex::State {
   }
 
   std::atomic<ThreadId> owner;
+  std::atomic<int> forksWhenTaken = -1;  // while it is held
   std::atomic<int> waiterCount = 0;
   std::condition_variable released;
   int depth = 0;  // only the owner uses these two
@@ -121,6 +132,7 @@ void GraphMutex::unlock() {
     state.owner = state.loans.back().lender;
     state.loans.pop_back();
   } else if (state.depth == 0) {
+    state.forksWhenTaken.store(-1, std::memory_order_relaxed);
     state.owner = ThreadId();
     if (state.waiterCount == 0) return;
     const std::scoped_lock lock(waiting);

@@ -7,6 +7,7 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/run_context.hpp"
 #include "planner/passes.hpp"
+#include "primitives/nudge.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -40,7 +41,16 @@ class Lowering {
     return ids_[variable] = addLeaf(*variable);
   }
 
+  /// A nudge among the results takes the place of its argument.
+  void noteResult(const Variable* result) {
+    const Node* node = result->creator;
+    if (node != nullptr && isNudge(*node) && bindings_.contains(node->inputs[1]) &&
+        !bindings_.contains(result))
+      nudges_.emplace(node->inputs[0], node);
+  }
+
   void addInstruction(const Node& node) {
+    if (!nudges_.empty() && isNudge(node) && ids_.contains(node.outputs[0])) return;
     if (node.traits.gatesTraining && !bindings_.contains(node.outputs[0]) && !learns(node)) {
       const Variable* gate = node.outputs[0];
       ids_[gate] = program_.add({gate->type, Source::Constant, gate, NDArray::scalar(false)});
@@ -51,8 +61,9 @@ class Lowering {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Variable* input = node.inputs[i];
       inputTypes.push_back(needsArgument(node, i) ? typeOf(input) : input->type);
-      instruction.inputs.push_back(
-          node.traits.shapeOnly.has(i) ? program_.add({inputTypes[i], Source::ShapeOnly}) : valueOf(input));
+      instruction.inputs.push_back(node.traits.shapeOnly.has(i)
+                                       ? program_.add({inputTypes[i], Source::ShapeOnly})
+                                       : valueOf(readBy(node, input)));
     }
     const std::vector<TensorType> types = located(
         node.site, [&] { return outputTypes(node, inputTypes); },
@@ -81,6 +92,15 @@ class Lowering {
     return vars.empty() || std::ranges::any_of(vars, [&](const Variable* var) {
              return written_.empty() ? !var->frozen : written_.contains(var);
            });
+  }
+
+  const Variable* readBy(const Node& reader, const Variable* input) {
+    const auto found = nudges_.find(input);
+    if (found == nudges_.end() || isNudge(reader)) return input;
+    const Node* maker = input->creator;
+    if (&forwardNodeOf(reader) == maker && !maker->traits.holdsRegion) return input;
+    addInstruction(*found->second);
+    return found->second->outputs[0];
   }
 
   TensorType typeOf(const Variable* variable) {
@@ -122,6 +142,7 @@ class Lowering {
   const Bindings& bindings_;
   bool training_;
   VariableSet written_;
+  std::unordered_map<const Variable*, const Node*> nudges_;  // by their arguments
   std::unordered_map<const Variable*, ValueId> ids_;
 };
 
@@ -201,6 +222,7 @@ Program lower(const Graph& graph, const VariableList& outputs, const Bindings& b
   Program program;
   program.checksNonFinite = graph.checksNonFinite;
   Lowering lowering(program, bindings, training, varsWrittenBy(graph, updates));
+  for (const Variable* output : outputs) lowering.noteResult(output);
   for (const Node* node : nodesOf(region, needsArgument)) lowering.addInstruction(*node);
   for (const Variable* output : outputs) program.outputs.push_back(lowering.valueOf(output));
   for (std::size_t i = 0; i < targets.size(); ++i)

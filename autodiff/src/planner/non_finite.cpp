@@ -75,8 +75,8 @@ class Guard {
       inputs_.push_back(
           {root.variable != nullptr ? root.variable : node_->inputs[inputs_.size()], root.type});
     }
-    if (node_ == nullptr || node_->traits.holdsRegion)
-      return;  // a copy makes nothing, and a body has its own guards
+    // A copy makes nothing, and a body has its own guards, unless the node's results bypass it.
+    if (node_ == nullptr || (node_->traits.holdsRegion && node_->traits.bypassed.empty())) return;
     for (const ValueId id : instruction.outputs)
       outputs_.push_back({node_->outputs[outputs_.size()], program.values[id].type});
   }

@@ -99,6 +99,17 @@ void ScanOp::forward(InputArrays inputs, OutputArrays outputs) const {
   for (std::size_t i = 0; i < carries_; ++i) copyValues(values[i], outputs[i]);
 }
 
+VariableList ScanOp::carriesFromSingularOps() const {
+  const VariableList outputs = membersOf(graphOf(arg()), outputVariables());
+  const auto isSingular = [](const Node* node) { return node->traits.singularity.order != 0; };
+  VariableList stacks;
+  for (std::size_t i = 0; i < carries_; ++i) {
+    if (std::ranges::any_of(nodesOf(regionOf({results_[i]}), carriesGradient), isSingular))
+      stacks.push_back(outputs[outputs.size() - carries_ + i]);
+  }
+  return stacks;
+}
+
 void registerScan(OpRegistry& registry) { registry.add(customOp(ScanOp::name, makeOp<ScanOp>)); }
 
 }  // namespace detail

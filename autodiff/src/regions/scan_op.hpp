@@ -31,6 +31,11 @@ class ScanOp final : public RegionOp {
   Types calculateOutputTypes(InputTypes inputs) const override;
   void forward(InputArrays inputs, OutputArrays outputs) const override;
 
+  bool isReversed() const { return reverse_; }
+
+  /// The stacks of the carries that each step took, for those that a step computes from a singular op.
+  VariableList carriesFromSingularOps() const;
+
  private:
   friend class ScanKernel;
 

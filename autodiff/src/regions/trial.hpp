@@ -5,15 +5,10 @@
 
 namespace dodiff::detail {
 
-struct TrialSpec {
-  VariableList nudged;     // each is moved a little where its gap is 0
-  SDVariables gaps = {};   // in their types and shapes
-  VariableList held = {};  // all else that the results are computed from
-  VariableList results = {};
-};
-
-/// Returns the results, but with NaN for each finite element that is not finite in the trial. There is a
-/// trial only in a run where some gap is 0. One that fails, as a factorisation may, shows nothing.
-SDVariables addTrial(const TrialSpec& spec);
+/// Returns the results, but with NaN for each finite element that is not finite in the trial. That computes
+/// them from the `held` variables, with each of the nudges in place of its argument. There is a trial only in
+/// a run where a nudge would move something. One that fails on its values, as a factorisation may, shows
+/// nothing.
+SDVariables addTrial(const VariableList& results, const VariableList& nudges, const VariableList& held);
 
 }  // namespace dodiff::detail

@@ -5,6 +5,8 @@
 
 #include "dodiff/autodiff/primitives.hpp"
 
+#include "primitives/nudge.hpp"
+#include "regions/scan_op.hpp"
 #include "regions/trial.hpp"
 #include "sweep/sweep_scope.hpp"
 
@@ -31,11 +33,23 @@ Sites sitesOfSweep(const Graph& graph, std::size_t firstNode) {
   return sites;
 }
 
+/// The scan that stores what a loop's steps took: the loop itself, or the one that a while loop's rule adds.
+const ScanOp* storingScan(const Node& node) {
+  const auto* scan = dynamic_cast<const ScanOp*>(node.op.get());
+  if (scan == nullptr || node.origin == nullptr) return scan;
+  return node.origin->op->opName() == "while_loop" && !scan->isReversed() ? scan : nullptr;
+}
+
 /// The variables whose values change in a trial.
 class Moved {
  public:
   Moved(const std::vector<const Node*>& nodes, const Sites& sites) : sites_(sites) {
     for (const Node* node : nodes) {
+      if (const ScanOp* scan = node->traits.holdsRegion && sites.contains(&forwardNodeOf(*node))
+                                   ? storingScan(*node)
+                                   : nullptr) {
+        for (const Variable* stack : scan->carriesFromSingularOps()) carried_.insert(stack);
+      }
       bool moves = false;
       for (std::size_t i = 0; i < node->inputs.size(); ++i) moves = movesThrough(*node, i) || moves;
       if (!moves) continue;
@@ -47,6 +61,10 @@ class Moved {
   /// The sites' outputs that something follows from.
   const VariableList& nudged() const { return nudged_; }
   bool isComputed(const Variable* variable) const { return computed_.contains(variable); }
+  StartRow startOf(const Variable* nudged) const {
+    if (!carried_.contains(nudged)) return StartRow::None;
+    return storingScan(*nudged->creator)->isReversed() ? StartRow::Last : StartRow::First;
+  }
   bool movesRuleOf(const Node* site) const { return withMovedRules_.contains(site); }
 
  private:
@@ -60,23 +78,26 @@ class Moved {
     const Variable* input = node.inputs[argument];
     if (!mayOweGradient(node, argument) || (!node.traits.holdsRegion && isFlatIn(node, argument)))
       return false;
-    if (!isSingular(input)) return computed_.contains(input);
-    if (&forwardNodeOf(node) == input->creator) return false;  // the site's own slope
+    if (!carried_.contains(input)) {
+      if (!isSingular(input)) return computed_.contains(input);
+      if (&forwardNodeOf(node) == input->creator) return computed_.contains(input);  // its own slope
+    }
     if (seen_.insert(input).second) nudged_.push_back(input);
     return true;
   }
 
   const Sites& sites_;
   VariableList nudged_;
+  VariableSet carried_;  // by which one step of a loop can give the step before it a chance zero
   VariableSet seen_, computed_;
   std::unordered_set<const Node*> withMovedRules_;
 };
 
+/// A variable of its own, since the trial holds it while it may compute the singular one again.
 SDVariable gapOf(const Variable* singular) {
   const Node& site = *singular->creator;
-  if (site.traits.singularity.gap == nullptr) return Access::handle(*singular);
-  singular->graph->origin = &site;
-  return cast(site.traits.singularity.gap(*site.op), singular->type.dataType);
+  if (site.traits.singularity.gap == nullptr) return identityOf(Access::handle(*singular));
+  return identityOf(cast(site.traits.singularity.gap(*site.op), singular->type.dataType));
 }
 
 }  // namespace
@@ -96,18 +117,19 @@ SDVariables guardedAgainstChanceZeros(const SDVariables& derivatives, const Vari
   std::erase_if(sites, [&](const auto& site) { return site.second == 1 && !byAll.movesRuleOf(site.first); });
   const Moved moved(nodes, sites);
 
-  TrialSpec trial{.nudged = moved.nudged()};
-  std::ranges::copy_if(all, std::back_inserter(trial.results),
+  VariableList results;
+  std::ranges::copy_if(all, std::back_inserter(results),
                        [&](const Variable* v) { return moved.isComputed(v); });
-  if (trial.results.empty()) return derivatives;
-  const VariableSet nudged(trial.nudged.begin(), trial.nudged.end());
-  const auto isOutside = [&](const Variable* v) { return nudged.contains(v) || !moved.isComputed(v); };
-  trial.held = frontierOf(trial.results, isOutside, everyEdge);
-  std::erase_if(trial.held, [&](const Variable* v) { return nudged.contains(v); });
-  for (const Variable* singular : trial.nudged) trial.gaps.push_back(gapOf(singular));
-
-  graph.origin = trial.nudged.front()->creator;
-  const SDVariables outputs = addTrial(trial);
+  if (results.empty()) return derivatives;
+  VariableList nudges;
+  for (const Variable* singular : moved.nudged()) {
+    graph.origin = &forwardNodeOf(*singular->creator);
+    nudges.push_back(
+        &graph.member(nudged(Access::handle(*singular), gapOf(singular), moved.startOf(singular))));
+  }
+  const auto isHeld = [&](const Variable* v) { return !moved.isComputed(v) || parameters.contains(v); };
+  const SDVariables outputs =
+      addTrial(results, nudges, frontierOf(joined(results, moved.nudged()), isHeld, everyEdge));
   SDVariables guarded;
   auto output = outputs.begin();
   for (const Variable* each : all)

@@ -7,7 +7,7 @@
 // The two differ nearby. Move the result of the sqrt a little off 0, and keep every comparison as it was, and
 // the sqrt's own slope too. A masked zero is then still 0, but a chance zero is not, and lets the infinity
 // through. So where a run meets a singular point, it computes the derivatives a second time in that way. What
-// is not finite in that trial is NaN in the result.
+// is not finite in that trial is NaN in the result. An infinite result, as in exp(log(s)), is moved likewise.
 #pragma once
 
 #include "autodiff/region.hpp"

@@ -12,6 +12,14 @@ bool isZero(const Variable* variable) {
          !variable->value.castTo(DataType::Bool).item<bool>();
 }
 
+VariableList valuesReadBy(const Node& node) {
+  VariableList read;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (readsValue(node, i)) read.push_back(node.inputs[i]);
+  }
+  return read;
+}
+
 }  // namespace
 
 const Node* findReader(const Variable* u, const Variable* result, const EdgeFilter& odd) {
@@ -31,10 +39,7 @@ bool addsOwnTerm(const Variable* result, const VariableSet& gradients) {
   const auto mayVanish = [&](const Variable* v) { return reached.contains(v) || isZero(v); };
   VariableSet fromGradients = gradients;
   for (const Node* node : nodesOf({{result}, gradients}, readsValue)) {
-    VariableList read;
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      if (readsValue(*node, i)) read.push_back(node->inputs[i]);
-    }
+    const VariableList read = valuesReadBy(*node);
     if (std::ranges::any_of(read, mayVanish)) reached.insert(node->outputs.begin(), node->outputs.end());
     if (std::ranges::none_of(read, [&](const Variable* v) { return fromGradients.contains(v); })) continue;
     fromGradients.insert(node->outputs.begin(), node->outputs.end());

@@ -150,7 +150,7 @@ Rules elementwiseRules() {
        }},
   };
   for (const std::string_view same : {"identity", "stop_gradient", "conj", "require", "require_shape",
-                                      "require_zero", "dropout", "derive_key", "training_gate"})
+                                      "require_zero", "nudge", "dropout", "derive_key", "training_gate"})
     rules[same] = [](R r) { return r[0]; };
   for (const std::string_view logical : {"logical_and", "logical_or", "logical_xor", "logical_not"})
     rules[logical] = [](R r) { return r.as(onnxName(r.op()), r.op().args()); };

@@ -3,6 +3,7 @@
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/fail.hpp"
+#include "math/singularities.hpp"
 #include "ops/element_functions.hpp"
 #include "registry.hpp"
 
@@ -55,6 +56,7 @@ struct Divide {
     return a / b;
   }
   static SDVariables doDiff(In g, In, In b, In y) { return quotientRule(g, b, y); }
+  static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[1]); }
 };
 
 struct Negative {
@@ -85,6 +87,7 @@ struct Reciprocal {
     return T{1} / x;
   }
   static SDVariables doDiff(In g, In x, In y) { return {quotientRule(g, x, y)[1]}; }
+  static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[0]); }
 };
 
 /// `a = a op b`, with errors that name the line of b: a reference cannot note its own.

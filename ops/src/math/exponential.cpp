@@ -10,6 +10,7 @@
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/simd_math.hpp"
+#include "math/singularities.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -82,6 +83,7 @@ struct Log : Holomorphic {
     }
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, x)}; }
+  static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[0]); }
 };
 
 struct Log1p : Holomorphic {
@@ -95,6 +97,7 @@ struct Log1p : Holomorphic {
     }
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, 1 + x)}; }
+  static Singularity singularity(const SDVariables&) { return atInfiniteResults(); }
 };
 
 struct LogAddExp {
@@ -118,7 +121,7 @@ struct Sqrt : Holomorphic {
     return std::sqrt(x);
   }
   static SDVariables doDiff(In g, In, In y) { return {chainOver(g, y + y)}; }
-  static Singularity singularity(const SDVariables&) { return {.order = 1}; }
+  static Singularity singularity(const SDVariables& arguments) { return rootAtZeroOf(arguments[0]); }
 };
 
 struct Rsqrt : Holomorphic {
@@ -128,6 +131,7 @@ struct Rsqrt : Holomorphic {
     return T{1} / std::sqrt(x);
   }
   static SDVariables doDiff(In g, In x, In y) { return {chainOver(chain(g, -0.5 * y), x)}; }
+  static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[0]); }
 };
 
 struct Pow : Holomorphic {
@@ -147,11 +151,12 @@ struct Pow : Holomorphic {
   /// At x = 0, the derivatives of orders above p are infinite, unless p is whole.
   static Singularity singularity(const SDVariables& arguments) {
     const Variable& p = Access::variable(arguments[1]);
-    if (p.kind != VariableType::Constant || !p.number) return {.order = 1};
+    if (p.kind != VariableType::Constant || !p.number) return rootAtZeroOf(arguments[0]);
     const auto power = p.number->toArray(DataType::Float64).item<double>();
     constexpr double highestOrder = 100;
-    const bool hasOne = power > 0 && power < highestOrder && power != std::floor(power);
-    return {.order = hasOne ? static_cast<int>(std::ceil(power)) : 0};
+    if (power < 0) return poleAtZeroOf(arguments[0]);
+    const bool hasOne = power < highestOrder && power != std::floor(power);
+    return hasOne ? rootAtZeroOf(arguments[0], static_cast<int>(std::ceil(power))) : Singularity();
   }
 };
 

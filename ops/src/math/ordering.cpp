@@ -6,7 +6,7 @@
 
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "math/kinks.hpp"
+#include "math/times_sign.hpp"
 #include "ops/element_functions.hpp"
 #include "registry.hpp"
 
@@ -80,8 +80,7 @@ struct Abs {
   }
   static SDVariables doDiff(In g, In x, In y) {
     if (!types::complex.has(x.dataType())) return {timesSign(g, x)};
-    const SDVariable length = ownResult(y);
-    return {makeComplex(chain(g, chainOver(real(x), length)), chain(g, chainOver(imag(x), length)))};
+    return {makeComplex(chain(g, chainOver(real(x), y)), chain(g, chainOver(imag(x), y)))};
   }
   static Singularity singularity(const SDVariables&) { return {.order = 2}; }
 };

@@ -7,7 +7,7 @@
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/simd_trig.hpp"
-#include "math/kinks.hpp"
+#include "math/singularities.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -140,6 +140,7 @@ struct Atanh : Holomorphic {
     return std::atanh(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, oneLessSquare(x))}; }
+  static Singularity singularity(const SDVariables&) { return atInfiniteResults(); }
 };
 
 struct Hypot {
@@ -151,8 +152,7 @@ struct Hypot {
     return std::hypot(a, b);
   }
   static SDVariables doDiff(In g, In a, In b, In y) {
-    const SDVariable length = ownResult(y);
-    return {chain(g, chainOver(a, length)), chain(g, chainOver(b, length))};
+    return {chain(g, chainOver(a, y)), chain(g, chainOver(b, y))};
   }
   static Singularity singularity(const SDVariables&) { return {.order = 2}; }
 };

@@ -8,6 +8,7 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/rule_ops.hpp"
+#include "math/singularities.hpp"
 #include "matrix/matrix_op.hpp"
 #include "matrix/matrix_rules.hpp"
 #include "registry.hpp"
@@ -138,6 +139,9 @@ class LogDeterminant final : public OfDeterminant<LogDeterminant<Absolute>> {
     return {chain(asMatrices(gradientAt(gradients, 0)),
                   where(isSingular, y * (y - y), adjoint(inverse(regular))))};
   }
+
+ private:
+  OpTraits plannerTraits() const override { return {.singularity = atInfiniteResults()}; }
 };
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/shared_kernels.hpp"
-#include "math/kinks.hpp"
+#include "math/times_sign.hpp"
 #include "ops/element_functions.hpp"
 #include "reduce/reduction.hpp"
 #include "registry.hpp"
@@ -214,7 +214,7 @@ class Norm final : public Fold<Norm<Power>> {
     const SDVariable x = this->arg();
     const SDVariable g = this->spreadBack(gradientAt(gradients, 0));
     if (Power == 1) return {timesSign(g, x)};
-    return {chain(g, chainOver(x, this->spreadBack(ownResult(this->outputVariable()))))};
+    return {chain(g, chainOver(x, this->spreadBack(this->outputVariable())))};
   }
 
  private:

@@ -1,0 +1,69 @@
+#include "math/singularities.hpp"
+
+#include <algorithm>
+
+#include "dodiff/ops/math.hpp"
+
+#include "autodiff/region.hpp"
+#include "linalg/type_set.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+/// How many ops back the graph is searched.
+constexpr int reach = 8;
+
+enum class Sign { Any, NotNegative, Positive };
+
+bool isAmong(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+/// An exponential counts as positive: where it underflows to 0, so does its own slope.
+Sign signOf(const Variable& x, int depth) {
+  if (types::complex.has(x.type.dataType)) return Sign::Any;
+  if (x.kind == VariableType::Constant && x.type.shape.rank() == 0)
+    return x.value.toDouble() > 0 ? Sign::Positive : Sign::Any;
+  if (x.creator == nullptr || !x.creator->traits.builtIn || depth == 0) return Sign::Any;
+  const std::string_view op = x.creator->op->opName();
+  const auto of = [&](std::size_t argument) { return signOf(*x.creator->inputs[argument], depth - 1); };
+  if (isAmong(op, {"exp", "softmax", "sigmoid", "softplus", "cosh"})) return Sign::Positive;
+  if (isAmong(op, {"square", "abs", "relu", "hypot", "reduce_norm1", "reduce_norm2"}))
+    return Sign::NotNegative;
+  if (op == "sqrt") return std::max(of(0), Sign::NotNegative);
+  if (isAmong(op, {"reduce_sum", "reduce_mean", "reshape", "expand_dims", "squeeze", "identity"}))
+    return of(0);
+  if (op == "multiply" || op == "divide") return std::min(of(0), of(1));
+  if (op == "maximum") return std::max(of(0), of(1));
+  if (op != "add") return Sign::Any;
+  const auto [lower, higher] = std::minmax({of(0), of(1)});
+  return lower == Sign::Any ? lower : higher;
+}
+
+bool mayHaveSlope(const Variable& x, int depth) {
+  if (x.creator == nullptr) return x.kind != VariableType::Constant || !x.number;
+  for (std::size_t i = 0; i < x.creator->inputs.size(); ++i) {
+    const bool passes =
+        mayOweGradient(*x.creator, i) && (x.creator->traits.holdsRegion || !isFlatIn(*x.creator, i));
+    if (passes && (depth == 0 || mayHaveSlope(*x.creator->inputs[i], depth - 1))) return true;
+  }
+  return false;
+}
+
+bool mayPassZero(const SDVariable& handle) {
+  const Variable& x = Access::variable(handle);
+  return x.graph->origin == nullptr && mayHaveSlope(x, reach) && signOf(x, reach) != Sign::Positive;
+}
+
+}  // namespace
+
+Singularity atInfiniteResults() {
+  return {.order = 1,
+          .gap = [](const DifferentialFunction& op) { return logicalNot(isInf(op.outputVariable())); }};
+}
+
+Singularity rootAtZeroOf(const SDVariable& x, int order) { return {.order = mayPassZero(x) ? order : 0}; }
+
+Singularity poleAtZeroOf(const SDVariable& x) { return mayPassZero(x) ? atInfiniteResults() : Singularity(); }
+
+}  // namespace dodiff::detail
