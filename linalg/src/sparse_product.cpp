@@ -25,14 +25,18 @@ struct Strip {
   std::int64_t width, count;
 };
 
-/// The sums stay in registers for a whole row. The last register is `Partial` or full.
+/// The sums stay in registers for a whole row. The last register is `Partial` or full. Returns how many
+/// entries the longest row has.
 template <class T, int Registers, bool Partial>
-void multiplyStrip(const SparseRows& matrix, const Strip<T> strip, std::int64_t begin, std::int64_t end) {
+std::int64_t multiplyStrip(const SparseRows& matrix, const Strip<T> strip, std::int64_t begin,
+                           std::int64_t end) {
   const std::int64_t* starts = matrix.starts;
   const std::int64_t* columns = matrix.columns;
   const std::int64_t lastEntry = starts[end] - 1;
   const std::int64_t rest = strip.count - (Registers - 1) * lanes<T>;
+  std::int64_t longest = 0;
   for (std::int64_t row = begin, entry = starts[begin]; row < end; ++row) {
+    longest = std::max(longest, starts[row + 1] - entry);
     std::array<Batch<T>, Registers> sums;
     sums.fill(Batch<T>(T{0}));
     for (const std::int64_t next = starts[row + 1]; entry < next; ++entry) {
@@ -54,31 +58,11 @@ void multiplyStrip(const SparseRows& matrix, const Strip<T> strip, std::int64_t 
       storeUpTo(sums[j], strip.out + row * strip.width + j * lanes<T>,
                 Partial && j + 1 == Registers ? rest : lanes<T>);
   }
+  return longest;
 }
 
-template <class T>
-void multiplyRows(const SparseRows& matrix, const void* values, const void* dense, std::int64_t width,
-                  std::int64_t begin, std::int64_t end, void* out) {
-  Strip<T> strip{static_cast<const T*>(values), static_cast<const T*>(dense), static_cast<T*>(out), width, 1};
-  for (std::int64_t left = width; left > 0;
-       left -= strip.count, strip.dense += strip.count, strip.out += strip.count) {
-    if constexpr (isComplex<T>) {
-      for (std::int64_t row = begin; row < end; ++row) {
-        Total<T> sum{};
-        for (std::int64_t entry = matrix.starts[row]; entry < matrix.starts[row + 1]; ++entry)
-          sum += strip.values[entry] * strip.dense[matrix.columns[entry] * width];
-        strip.out[row * width] = static_cast<T>(sum);
-      }
-    } else {
-      constexpr auto loops = []<int... I>(std::integer_sequence<int, I...>) {
-        return std::array{multiplyStrip < T, I / 2 + 1, I % 2 == 1 > ...};
-      }(std::make_integer_sequence<int, 2 * mostRegisters>());
-      strip.count = std::min(left, mostRegisters * lanes<T>);
-      loops[(strip.count - 1) / lanes<T> * 2 + (strip.count % lanes<T> == 0 ? 0 : 1)](matrix, strip, begin,
-                                                                                      end);
-    }
-  }
-}
+/// In Float32, a row with more entries than this is summed again, in double precision.
+constexpr std::int64_t mostEntries = 128;
 
 void multiplyLongRow(const SparseRows& matrix, const float* values, const float* dense, std::int64_t width,
                      std::int64_t row, float* out) {
@@ -95,30 +79,41 @@ void multiplyLongRow(const SparseRows& matrix, const float* values, const float*
   }
 }
 
-/// Rows with many entries are summed in double precision.
-void multiplyFloatRows(const SparseRows& matrix, const void* values, const void* dense, std::int64_t width,
-                       std::int64_t begin, std::int64_t end, void* out) {
-  constexpr std::int64_t mostEntries = 128;
-  const auto isLong = [&](std::int64_t row) {
-    return matrix.starts[row + 1] - matrix.starts[row] > mostEntries;
-  };
-  std::int64_t longRows = 0;
-  for (std::int64_t row = begin; row < end; ++row) longRows += isLong(row) ? 1 : 0;
-  for (std::int64_t row = begin; longRows > 0; ++row) {
-    if (!isLong(row)) continue;
-    multiplyRows<float>(matrix, values, dense, width, begin, row, out);
-    multiplyLongRow(matrix, static_cast<const float*>(values), static_cast<const float*>(dense), width, row,
-                    static_cast<float*>(out));
-    begin = row + 1;
-    --longRows;
+template <class T>
+void multiplyRows(const SparseRows& matrix, const void* values, const void* dense, std::int64_t width,
+                  std::int64_t begin, std::int64_t end, void* out) {
+  Strip<T> strip{static_cast<const T*>(values), static_cast<const T*>(dense), static_cast<T*>(out), width, 1};
+  [[maybe_unused]] std::int64_t longest = 0;
+  for (std::int64_t left = width; left > 0;
+       left -= strip.count, strip.dense += strip.count, strip.out += strip.count) {
+    if constexpr (isComplex<T>) {
+      for (std::int64_t row = begin; row < end; ++row) {
+        Total<T> sum{};
+        for (std::int64_t entry = matrix.starts[row]; entry < matrix.starts[row + 1]; ++entry)
+          sum += strip.values[entry] * strip.dense[matrix.columns[entry] * width];
+        strip.out[row * width] = static_cast<T>(sum);
+      }
+    } else {
+      constexpr auto loops = []<int... I>(std::integer_sequence<int, I...>) {
+        return std::array{multiplyStrip < T, I / 2 + 1, I % 2 == 1 > ...};
+      }(std::make_integer_sequence<int, 2 * mostRegisters>());
+      strip.count = std::min(left, mostRegisters * lanes<T>);
+      longest = loops[(strip.count - 1) / lanes<T> * 2 + (strip.count % lanes<T> == 0 ? 0 : 1)](matrix, strip,
+                                                                                                begin, end);
+    }
   }
-  multiplyRows<float>(matrix, values, dense, width, begin, end, out);
+  if constexpr (std::same_as<T, float>) {
+    for (std::int64_t row = begin; longest > mostEntries && row < end; ++row) {
+      if (matrix.starts[row + 1] - matrix.starts[row] > mostEntries)
+        multiplyLongRow(matrix, static_cast<const T*>(values), static_cast<const T*>(dense), width, row,
+                        static_cast<T*>(out));
+    }
+  }
 }
 
 }  // namespace
 
 SparseRowsProduct sparseRowsProduct(DataType type) {
-  if (type == DataType::Float32) return multiplyFloatRows;
   return dispatch<types::differentiable>(type,
                                          []<class T>() -> SparseRowsProduct { return multiplyRows<T>; });
 }
