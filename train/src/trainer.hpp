@@ -39,6 +39,10 @@ class Trainer {
   void saveCheckpoints();
   void resume(const std::filesystem::path& path);
 
+  /// Once a checkpoint has been taken up: throws if it replaces other training, or leaves this call nothing
+  /// to learn. The graph had been fitted by `stepsBefore`.
+  void requireNothingLost(const Fields& fields, std::int64_t stepsBefore) const;
+
   /// Such as "epoch 2, batch 17".
   std::string place() const;
 

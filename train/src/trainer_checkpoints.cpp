@@ -70,6 +70,36 @@ void Trainer::saveCheckpoints() {
   }
 }
 
+void Trainer::requireNothingLost(const Fields& fields, std::int64_t stepsBefore) const {
+  const Graph& graph = Access::graph(sd_);
+  const std::optional<std::string> otherUpdater = modelRecord_.otherUpdaterIn(fields);
+  // Such a model comes from the checkpoint's run, though a listener or a few more steps may have changed
+  // it.
+  const bool isOfThisRun = stepsBefore == progress_.firstStep + progress_.step ||
+                           (graph.hasBeenFitted && stepsBefore > progress_.stepsBefore);
+  if (isFinished()) {
+    if (otherUpdater) fail("its run has finished, so nothing would be trained, but {}", *otherUpdater);
+    if (graph.hasBeenFitted && stepsBefore != progress_.stepsBefore) {
+      fail(
+          "its run has finished, so nothing would be trained, and it is of another call of fit: that began "
+          "after {} "
+          "steps, and this one after {}. Give each call its own file",
+          progress_.stepsBefore, stepsBefore);
+    }
+  }
+  if (modelRecord_.startsElsewhere() && !isOfThisRun && (isFinished() || stepsBefore != 0))
+    fail("it is of a run that started from other weights, and would replace those that this model has now");
+  const bool isLonger = fields.has("epochCount") && fields.number("epochCount") < config_.epochs;
+  if (isFinished() || (!isLonger && !otherUpdater)) return;
+  if (const auto steps = stepsOfSpentSchedule(descent_, config_.updater)) {
+    fail(
+        "the schedule has ended: after the checkpoint's {} steps, its rate stays 0, so nothing would be "
+        "learnt. Give the "
+        "updater a schedule for the whole of the longer run",
+        *steps);
+  }
+}
+
 void Trainer::resume(const std::filesystem::path& path) {
   const Graph& graph = Access::graph(sd_);
   const SavedModel saved = withFile("resumeFrom", path, [&] { return readModel(path); });
@@ -91,34 +121,7 @@ void Trainer::resume(const std::filesystem::path& path) {
   // Only the listeners know whether the run had stopped for good. They save nothing until all is checked.
   Training training(*this);
   for (const Listener& listener : config_.listeners) listener->onResume(training, fields.group("listeners/"));
-  const std::optional<std::string> otherUpdater = modelRecord_.otherUpdaterIn(fields);
-  refusing(path, [&] {
-    // Such a model comes from the checkpoint's run, though a listener or a few more steps may have changed
-    // it.
-    const bool isOfThisRun = stepsBefore == progress_.firstStep + progress_.step ||
-                             (graph.hasBeenFitted && stepsBefore > progress_.stepsBefore);
-    if (isFinished()) {
-      if (otherUpdater) fail("its run has finished, so nothing would be trained, but {}", *otherUpdater);
-      if (graph.hasBeenFitted && stepsBefore != progress_.stepsBefore) {
-        fail(
-            "its run has finished, so nothing would be trained, and it is of another call of fit: that began "
-            "after {} "
-            "steps, and this one after {}. Give each call its own file",
-            progress_.stepsBefore, stepsBefore);
-      }
-    }
-    if (modelRecord_.startsElsewhere() && !isOfThisRun && (isFinished() || stepsBefore != 0))
-      fail("it is of a run that started from other weights, and would replace those that this model has now");
-    const bool isLonger = fields.has("epochCount") && fields.number("epochCount") < config_.epochs;
-    if (isFinished() || (!isLonger && !otherUpdater)) return;
-    if (const auto steps = stepsOfSpentSchedule(descent_, config_.updater)) {
-      fail(
-          "the schedule has ended: after the checkpoint's {} steps, its rate stays 0, so nothing would be "
-          "learnt. Give the "
-          "updater a schedule for the whole of the longer run",
-          *steps);
-    }
-  });
+  refusing(path, [&] { requireNothingLost(fields, stepsBefore); });
   undo.commit();
   noteProgress();
 }
