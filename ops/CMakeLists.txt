@@ -25,6 +25,7 @@ dodiff_module(ops AFTER autodiff
     nn/attention.cpp
     nn/convolution.cpp
     nn/convolution_kernels.cpp
+    nn/long_windows.cpp
     nn/normalization.cpp
     nn/pooling.cpp
     nn/pooling_kernels.cpp

@@ -100,3 +100,42 @@ TEST_CASE("long and short sparse rows are multiplied side by side") {
                                       sd.constant(all({count}, 1)), {6, 1}, b),
               (cast(sd.constant(NDArray::of({6, 1}, counts)), DataType::Float32) * b).eval()));
 }
+
+TEST_CASE("a convolution and its transpose take any number of taps and channels") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", all({1, 10, 10, many / 100}, 0.1));
+  CHECK(gives(conv2d(x, sd.var("filter", all({10, 10, many / 100, 1}, 1))), all({1, 1, 1, 1}, 0.1 * many),
+              tolerance));
+  CHECK(gives(convTranspose2d(reshape(x, {1, 1, 1, many}), sd.var("back", all({1, 1, 1, many}, 1))),
+              all({1, 1, 1, 1}, 0.1 * many), tolerance));
+}
+
+TEST_CASE("a cell's gradient takes any number of the windows of a pool") {
+  constexpr int window = 10'000;
+  SameDiff sd;
+  NDArray peak = NDArray::zeros({1, 2 * window - 1, 1});
+  peak.values<float>()[window - 1] = 1;
+  const SDVariable x = sd.var("x", peak);
+  const auto middleOf = [&](const SDVariable& y) { return sum(grad(0.1 * y, x) * x); };
+  CHECK(gives(middleOf(maxPool1d(x, window, {.strides = {1}})), all({}, 0.1 * window), tolerance));
+  CHECK(gives(middleOf(avgPool1d(x, window, {.strides = {1}})), all({}, 0.1), tolerance));
+}
+
+TEST_CASE("the gradient of what a loop reads from outside takes any number of steps") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Complex64);
+  constexpr std::int64_t steps = 1'000'000;
+  SameDiff sd;
+  const SDVariable w = sd.var("w", all({}, 1, type));
+  const SDVariable terms = sd.placeHolder("terms", type, {-1});
+  const auto step = [&](const SDVariables& state, const SDVariables& term) {
+    return Scanned{{state[0] + w * term[0]}};
+  };
+  const SDVariable scanned = scan({zerosLike(w)}, {terms}, step).carry[0];
+  const SDVariable looped = whileLoop(
+      {zerosLike(w), sd.constant(NDArray::scalar(0))},
+      [&](const SDVariables& state) { return state[1] < steps; },
+      [&](const SDVariables& state) { return SDVariables{(state[0] + 0.1 * w), state[1] + 1}; },
+      {.maxIterations = steps})[0];
+  for (const SDVariable& y : {scanned, looped})
+    CHECK(near(grad(y, w).eval({{"terms", all({steps}, 0.1, type)}}), all({}, 0.1 * steps, type), tolerance));
+}

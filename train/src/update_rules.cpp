@@ -7,6 +7,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/graph.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "ops/moving_average.hpp"
 #include "schedule_trial.hpp"
 #include "settings.hpp"
@@ -14,8 +15,7 @@
 namespace dodiff::detail {
 namespace {
 
-/// x in the type of `like`, with no node if it has that already.
-SDVariable inTypeOf(In like, In x) { return x.dataType() == like.dataType() ? x : cast(x, like.dataType()); }
+SDVariable inTypeOf(In like, In x) { return inType(x, like.dataType()); }
 
 /// One var's step in the making.
 class Step {

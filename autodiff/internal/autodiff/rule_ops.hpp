@@ -26,6 +26,9 @@ SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std
 /// The product of x's sizes on these axes, as a scalar: in x's type if that has gradients, and else Int64.
 SDVariable termCount(const SDVariable& x, const Axes& axes);
 
+/// cast, but with no node for an x that has the type already.
+SDVariable inType(const SDVariable& x, DataType type);
+
 /// conj, but with no node for a real x.
 SDVariable conjIfComplex(const SDVariable& x);
 

@@ -12,11 +12,6 @@
 namespace dodiff::detail {
 namespace {
 
-DataType widened(DataType type) {
-  if (type == DataType::Float32) return DataType::Float64;
-  return type == DataType::Complex64 ? DataType::Complex128 : type;
-}
-
 bool hasData(const NDArray& array) { return rawData(array) != nullptr || array.elementCount() == 0; }
 
 /// Runs forward on outputs of the declared types, or of their wide forms.
@@ -27,7 +22,7 @@ std::vector<NDArray> run(const Program& program, const Instruction& instruction,
   for (const NDArray& input : inputs) views.push_back(readOnly(input));
   for (const ValueId id : instruction.outputs) {
     const auto& [type, shape] = program.values[id].type;
-    outputs.push_back(allocateArray(shape, wide ? widened(type) : type));
+    outputs.push_back(allocateArray(shape, wide ? wideTypeOf(type) : type));
   }
   located(instruction.node->site, [&] { callForward(*instruction.node->op, views, outputs); }, Inner::Keep);
   return outputs;
@@ -36,7 +31,7 @@ std::vector<NDArray> run(const Program& program, const Instruction& instruction,
 /// Whether a user's op takes double precision, by both its types and its kernel.
 bool runsWide(const Program& program, const Instruction& instruction, const std::vector<NDArray>& inputs) {
   const auto isWide = [&](ValueId id) {
-    return widened(program.values[id].type.dataType) == program.values[id].type.dataType;
+    return wideTypeOf(program.values[id].type.dataType) == program.values[id].type.dataType;
   };
   if (std::ranges::all_of(instruction.inputs, isWide) && std::ranges::all_of(instruction.outputs, isWide))
     return true;
@@ -44,7 +39,7 @@ bool runsWide(const Program& program, const Instruction& instruction, const std:
   std::vector<TensorType> given;
   for (const NDArray& input : inputs) taken.push_back({input.dataType(), input.shape()});
   for (const ValueId id : instruction.outputs)
-    given.push_back({widened(program.values[id].type.dataType), program.values[id].type.shape});
+    given.push_back({wideTypeOf(program.values[id].type.dataType), program.values[id].type.shape});
   try {
     if (instruction.node->op->calculateOutputTypes(taken) != given) return false;
     run(program, instruction, inputs, true);
@@ -57,7 +52,7 @@ bool runsWide(const Program& program, const Instruction& instruction, const std:
 }  // namespace
 
 NDArray widened(const NDArray& array) {
-  const DataType type = widened(array.dataType());
+  const DataType type = wideTypeOf(array.dataType());
   if (!hasData(array)) return withoutData(array.shape(), type);
   return type == array.dataType() ? array.dup() : array.castTo(type);
 }
@@ -90,7 +85,7 @@ const Program& WideEvaluator::programOf(const VariableList& results, const Bindi
     declared.emplace(variable, withoutData(array.shape(), variable->type.dataType));
   Program program = lower(graph(), results, declared);
   for (Value& value : program.values) {
-    const DataType type = widened(value.type.dataType);
+    const DataType type = wideTypeOf(value.type.dataType);
     if (const auto number = value.array ? value.variable->number : std::nullopt) {
       value.array = number->toArray(type);
     } else if (value.source == Value::Source::Stored && value.variable == graph().runs) {

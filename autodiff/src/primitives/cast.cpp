@@ -1,6 +1,7 @@
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "autodiff/shared_kernels.hpp"
 #include "registry.hpp"
 
@@ -38,6 +39,8 @@ class Cast final : public BuiltInOp<Cast> {
 };
 
 }  // namespace
+
+SDVariable inType(const SDVariable& x, DataType type) { return x.dataType() == type ? x : cast(x, type); }
 
 void registerCast(OpRegistry& registry) { registerOps<Cast>(registry); }
 

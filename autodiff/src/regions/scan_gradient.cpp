@@ -55,21 +55,17 @@ class BackwardScan {
   /// The gradient of a capture. A weight's is one product after the loop; the rest adds up in a carry.
   Pending summed(const SDVariable& each, const SDVariable& capture) {
     std::vector<Pending> parts;
-    const Variable* total = graphOf(capture).addParameter(Access::variable(capture).type);
-    SDVariable next = Access::handle(*total);
+    SDVariable rest;
     for (const SDVariable& term : termsOf(each, firstNode_)) {
       const Node* node = Access::variable(term).creator;
       if (node != nullptr && node->id >= firstNode_ && node->traits.totalOverSteps != nullptr &&
           paysToStack(*node)) {
         parts.push_back(totalOf(*node));
       } else {
-        next = accumulate(next, term);
+        rest = rest.empty() ? term : accumulate(rest, term);
       }
     }
-    if (&Access::variable(next) != total) {
-      spec_.carries.push_back({total, zerosLike(capture)});
-      parts.push_back(carried(next));
-    }
+    if (!rest.empty()) parts.push_back(addedUp(rest, capture));
     return [parts] {
       SDVariable sum;
       for (const Pending& part : parts) sum = sum.empty() ? part() : accumulate(sum, part());
@@ -82,6 +78,19 @@ class BackwardScan {
   }
 
  private:
+  /// A loop that may be long adds in double precision.
+  Pending addedUp(const SDVariable& term, const SDVariable& capture) {
+    constexpr std::int64_t mostShortSteps = 128;  // whose sum is within 1e-5 in single precision
+    const std::int64_t length = spec_.knownLength();
+    const DataType own = capture.dataType();
+    const DataType type = length != unknownSize && length <= mostShortSteps ? own : wideTypeOf(own);
+    const Variable* total = graphOf(capture).addParameter({type, capture.shape()});
+    spec_.carries.push_back({total, inType(zerosLike(capture), type)});
+    return [own, sum = carried(accumulate(Access::handle(*total), inType(term, type)))] {
+      return inType(sum(), own);
+    };
+  }
+
   Pending totalOf(const Node& node) {
     std::vector<Pending> arguments;
     for (const SDVariable& argument : node.op->args()) arguments.push_back(stacked(argument));

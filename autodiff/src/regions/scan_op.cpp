@@ -14,6 +14,12 @@
 namespace dodiff {
 namespace detail {
 
+std::int64_t ScanSpec::knownLength() const {
+  std::int64_t known = length;
+  for (const Passed& sequence : sequences) known = std::max(known, sequence.argument.shape()[0]);
+  return known;
+}
+
 SDVariables addScan(const ScanSpec& spec) {
   const PassedList passed = joined(spec.carries, spec.sequences, spec.captures);
   const VariableList parameters = parametersOf(passed);
@@ -122,8 +128,7 @@ namespace {
 /// it could fail, or bring NaN into a gradient.
 PassedList capturesOf(const ScanSpec& spec, const Tracer& tracer, const VariableList& results,
                       const VariableList& changing) {
-  std::int64_t length = spec.length;
-  for (const Passed& sequence : spec.sequences) length = std::max(length, sequence.argument.shape()[0]);
+  const std::int64_t length = spec.knownLength();
   PassedList outside = tracer.captured(results, changing);
   if (length == 0 || (length < 0 && spec.sequences.empty())) return outside;
   PassedList captures = tracer.capturedWithInvariants(results, changing);

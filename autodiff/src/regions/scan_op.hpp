@@ -6,6 +6,9 @@
 namespace dodiff::detail {
 
 struct ScanSpec {
+  /// `length`, or else that of a sequence; unknownSize if all are open.
+  std::int64_t knownLength() const;
+
   PassedList carries;
   PassedList sequences;
   PassedList captures;

@@ -53,6 +53,12 @@ constexpr DataType realTypeOf(DataType type) {
   return type == DataType::Complex128 ? DataType::Float64 : type;
 }
 
+/// The same kind of number in double precision. Other types stay as they are.
+constexpr DataType wideTypeOf(DataType type) {
+  if (type == DataType::Float32) return DataType::Float64;
+  return type == DataType::Complex64 ? DataType::Complex128 : type;
+}
+
 /// std::conj, but a real number stays real.
 template <class T>
 T conjugate(T value) {

@@ -7,6 +7,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "nn/convolution_kernels.hpp"
+#include "nn/long_windows.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -61,6 +62,17 @@ class ConvolutionOp : public PreparedOp<Op> {
             w[3] / groups_};
   }
 
+  /// For a kernel that sums over the filter's taps, and over so many channels at each.
+  static Kernel overTaps(Kernel (*prepare)(const Convolution&), Convolution convolution,
+                         std::int64_t channels, const KernelRequest& request) {
+    constexpr std::int64_t mostTerms = 1 << 16;
+    const bool isLong = convolution.rows.size * convolution.columns.size * channels > mostTerms;
+    return widenedIf(isLong, request, 2, [&](DataType type) {
+      convolution.type = type;
+      return prepare(convolution);
+    });
+  }
+
   const Sliding& sliding() const { return sliding_; }
   int groups() const { return groups_; }
 
@@ -88,7 +100,8 @@ class Conv final : public ConvolutionOp<Conv> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {
-    return convolutionKernel(convolutionOf(request.inputs[0], request.inputs[1].shape));
+    const Convolution convolution = convolutionOf(request.inputs[0], request.inputs[1].shape);
+    return overTaps(convolutionKernel, convolution, convolution.inputs, request);
   }
 };
 
@@ -108,7 +121,8 @@ class Transposed : public ConvolutionOp<Op> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const final {
-    return inputGradientKernel(this->convolutionOf(request.outputs[0], request.inputs[1].shape));
+    const Convolution convolution = this->convolutionOf(request.outputs[0], request.inputs[1].shape);
+    return this->overTaps(inputGradientKernel, convolution, convolution.outputs, request);
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "nn/long_windows.hpp"
 #include "nn/pooling_kernels.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
@@ -61,14 +62,19 @@ class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
 
   Kernel prepareKernel(const KernelRequest& request) const override {
     const auto& [type, shape] = request.inputs[1];
-    const Pooling pooling{type,
-                          shape[0],
-                          sliding_.along(0, shape[1], window_[0]),
-                          sliding_.along(1, shape[2], window_[1]),
-                          shape[3],
-                          countPadding_};
-    if (Maximum) return Adjoint ? addAtMaximaKernel(pooling) : pickAtMaximaKernel(pooling);
-    return Adjoint ? spreadAverageKernel(pooling) : averageKernel(pooling);
+    Pooling pooling{type,
+                    shape[0],
+                    sliding_.along(0, shape[1], window_[0]),
+                    sliding_.along(1, shape[2], window_[1]),
+                    shape[3],
+                    countPadding_};
+    if (!Adjoint) return Maximum ? pickAtMaximaKernel(pooling) : averageKernel(pooling);
+    constexpr std::int64_t mostTerms = 256;
+    const bool isLong = pooling.rows.mostOverlap() * pooling.columns.mostOverlap() > mostTerms;
+    return widenedIf(isLong, request, Maximum ? 2 : 1, [&](DataType wide) {
+      pooling.type = wide;
+      return Maximum ? addAtMaximaKernel(pooling) : spreadAverageKernel(pooling);
+    });
   }
 
   Sliding sliding_{this->attributes()};

@@ -22,6 +22,9 @@ struct Windows {
 
   std::int64_t extent() const { return (size - 1) * dilation + 1; }
 
+  /// No cell lies in more windows than this.
+  std::int64_t mostOverlap() const { return std::min({count, size, ceilDivide(extent(), stride)}); }
+
   /// Where a tap lies in the input; in the padding if that is below 0, or not below the length.
   std::int64_t place(std::int64_t window, std::int64_t tap) const {
     return window * stride - before + tap * dilation;
