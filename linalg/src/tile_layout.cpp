@@ -252,7 +252,7 @@ class Placer {
 
   void emit(const TileSpec::Write& write, const TileSpec::Total& total) {
     const Term& term = spec_.terms[write.term];
-    const std::size_t sums = newRegister(term);
+    const std::size_t sums = total.columns == 1 ? 0 : newRegister(term);
     addStep({.kind = Kind::Total,
              .perRow = term.perRow,
              .result = sums,

@@ -65,7 +65,7 @@ class Runner {
     for (const Step& step : layout.setup) run(step, tileAt(0), false);
   }
 
-  /// Sums are kept in their own type for a few tiles, and then in double precision.
+  /// The sums of columns are kept in their own type for a few tiles, and then in double precision.
   void run(std::int64_t begin, std::int64_t end) const {
     for (; begin < end; begin += termsPerAccumulator) {
       for (std::int64_t index = begin, last = std::min(end, begin + termsPerAccumulator); index < last;
@@ -78,6 +78,7 @@ class Runner {
         }
       }
       for (const TileLayout::Total& total : layout_.totals) {
+        if (total.rule.columns == 1) continue;
         inTypeOf(total, [&]<class T>(T) {
           foldRows(reinterpret_cast<T*>(tracks_[total.slot].start), tileAt(begin).countOf(total.perRow),
                    total.rule.columns, totals_ + total.offset);
@@ -122,11 +123,22 @@ class Runner {
       case Step::Kind::Scatter:
         return layout_.walks[step.index].scatter(step.size, operand, first(), count, result);
       default:
-        if (startsSums) return copyBytes(operand, count * step.size, result);
-        return inTypeOf(layout_.totals[step.index], [&]<class T>(T) {
-          addTo(reinterpret_cast<T*>(result), reinterpret_cast<const T*>(operand), count);
-        });
+        return addUp(layout_.totals[step.index], operand, count, result, startsSums);
     }
+  }
+
+  void addUp(const TileLayout::Total& total, const void* tile, std::int64_t count, void* sums,
+             bool startsSums) const {
+    inTypeOf(total, [&]<class T>(T) {
+      const T* terms = static_cast<const T*>(tile);
+      if (total.rule.columns == 1) {
+        totals_[total.offset] += sumRun(terms, count);
+      } else if (startsSums) {
+        std::copy_n(terms, count, static_cast<T*>(sums));
+      } else {
+        addTo(static_cast<T*>(sums), terms, count);
+      }
+    });
   }
 
   /// Memory would else idle while a tile is computed, and the processor while the next is loaded.

@@ -55,7 +55,7 @@ struct TileLayout {
     DataType type;
     bool perRow;
     std::size_t output;
-    std::size_t slot;    // the running sums of whole tiles
+    std::size_t slot;    // the running sums of whole tiles, if there are several columns
     std::size_t offset;  // among all the totals' columns
   };
 
