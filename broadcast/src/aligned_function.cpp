@@ -27,4 +27,10 @@ SDVariables AlignedFunction::doDiff(const DifferentialFunction& op, const SDVari
   return {ofX, collect(ofY, op.rarg(), dimension)};
 }
 
+Singularity AlignedFunction::singularity(const DifferentialFunction& op) const {
+  if (function_.singularity == nullptr) return {};
+  const auto [first, second] = ordered(op.larg(), op.rarg());
+  return function_.singularity({first, second});
+}
+
 }  // namespace dodiff::detail

@@ -20,6 +20,7 @@ class AlignedFunction {
   void forward(const NDArray& x, const NDArray& y, const Axes& dimension, const NDArray& z) const;
   Kernel prepare(const KernelRequest& request, const Axes& dimension) const;
   SDVariables doDiff(const DifferentialFunction& op, const SDVariable& gradient, const Axes& dimension) const;
+  Singularity singularity(const DifferentialFunction& op) const;
 
  private:
   /// The function's arguments, from what stands for x and for y; or the other way round.

@@ -85,7 +85,7 @@ SDVariables BaseBroadcastOp::doDiff(const SDVariables& gradients) const {
   return kind_.function.doDiff(*this, gradientAt(gradients, 0), dimension_);
 }
 
-OpTraits BaseBroadcastOp::plannerTraits() const { return {}; }
+OpTraits BaseBroadcastOp::plannerTraits() const { return {.singularity = kind_.function.singularity(*this)}; }
 
 Kernel BaseBroadcastOp::prepareKernel(const KernelRequest& request) const {
   return kind_.function.prepare(request, dimension_);

@@ -61,6 +61,8 @@ TEST_CASE("a smooth slope that passes through 0 does not hide an infinite one") 
       {"atanh", [](In s) { return tanh(atanh(s)); }, 1, 1},
       {"two reciprocals", [](In s) { return 1 / reciprocal(s); }, 0, 1},
       {"atan of a quotient", [](In s) { return atan(2 / s); }, 0, -0.5},
+      {"broadcastDiv", [](In s) { return atan(broadcastDiv(2 * onesLike(s), s, {0})); }, 0, -0.5},
+      {"broadcastRDiv", [](In s) { return atan(broadcastRDiv(s, 2 * onesLike(s), {0})); }, 0, -0.5},
       {"rsqrt", [](In s) { return pow(rsqrt(s), -2); }, 0, 1},
       {"a determinant", [](In s) { return exp(logdet(reshape(s, {1, 1}))); }, 0, 1},
       {"a product of matrices", [](In s) { return matmul(sqrt(s), sqrt(s)); }, 0, 1},

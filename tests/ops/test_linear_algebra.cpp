@@ -252,7 +252,8 @@ TEST_CASE("a derivative that depends on the phase of a complex vector is an erro
   const SDVariable v = eigh(a).vectors;
   for (const SDVariable& y : {real(elementOf(v, 1, 1)), imag(elementOf(u, 2, 0)), real(elementOf(vh, 1, 2)),
                               real(matmul(u, conj(vh)))}) {
-    CHECK(refuses([&] { grad(y, a).eval(); }, "depends on the phase"));
+    for (const double weight : {1.0, 1e-20, 1e20})
+      CHECK(refuses([&] { grad(weight * y, a).eval(); }, "depends on the phase"));
   }
 }
 

@@ -1,5 +1,6 @@
 #include "matrix/spectrum.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -25,6 +26,20 @@ double epsilonOf(In x) {
 /// How far LAPACK may be from any of a matrix's values.
 SDVariable roundingOf(In values) { return 16 * epsilonOf(values) * max(abs(values), -1, keep); }
 
+/// How large a gradient would be if the last few sums in it had not cancelled. Its rounding follows that.
+SDVariable scaleOf(In gradient, int reach = 5) {
+  const Node* node = Access::variable(gradient).creator;
+  const auto isOneOf = [&](std::initializer_list<std::string_view> names) {
+    return reach > 0 && node != nullptr && node->origin != nullptr && node->traits.builtIn &&
+           std::ranges::count(names, node->op->opName()) != 0;
+  };
+  const auto of = [&](int argument) { return scaleOf(node->op->arg(argument), reach - 1); };
+  if (isOneOf({"accumulate", "add", "subtract", "complex"})) return of(0) + of(1);
+  if (isOneOf({"chain", "multiply", "matmul"})) return of(0) * of(1);
+  if (isOneOf({"conj", "negative", "permute", "reshape_like", "sum_to", "unslice"})) return of(0);
+  return max(abs(gradient));
+}
+
 }  // namespace
 
 SDVariable halfGaps(const SDVariable& values) {
@@ -48,14 +63,14 @@ SDVariable isSimple(const SDVariable& values) {
 SDVariable unlessPhaseMatters(const SDVariable& slope, const std::vector<VectorsAndGradient>& sides) {
   if (sides.empty() || !types::complex.has(slope.dataType())) return slope;
   // The loss changes at the rate Im(v^H g) as the phase of v turns. Rounding leaves some of that, also where
-  // g is itself all that rounding left of terms near 1. No comparison is used, since jvp refuses one of a
+  // g is itself all that rounding left of larger terms. No comparison is used, since jvp refuses one of a
   // gradient.
   SDVariable rates;
   SDVariable allowed;
   for (const auto& [vectors, gradient] : sides) {
     const SDVariable rate = imag(sum(conj(vectors) * gradient, -2));
-    const SDVariable rounding =
-        std::cbrt(epsilonOf(slope)) * max(norm2(gradient, -2), -1, keep) + 16 * epsilonOf(slope);
+    const SDVariable rounding = std::cbrt(epsilonOf(slope)) * max(norm2(gradient, -2), -1, keep) +
+                                16 * epsilonOf(slope) * scaleOf(gradient);
     rates = rates.empty() ? rate : rates + rate;
     allowed = allowed.empty() ? rounding : allowed + rounding;
   }
