@@ -88,3 +88,15 @@ TEST_CASE("an op of your own goes out and comes in by one mapping") {
   CHECK(model.opset_import(1).domain() == "com.example");
   CHECK(gives(imported(model, {.mappings = mappings}).getVariable("y"), doubles({1, 8})));
 }
+
+TEST_CASE("an exported norm takes values whose squares overflow") {
+  const auto [type, large] =
+      GENERATE(std::pair(DataType::Float32, 3e38), std::pair(DataType::Float64, 1e308));
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({3, 2}, {-large, large, large, large, 1, 3}).castTo(type));
+  const Folder folder;
+  exportOnnx({layerNorm(x, {}, {}).rename("y")}, folder / "model.onnx");
+  const double shrunk = 1 / std::sqrt(1 + 1e-5);
+  CHECK(gives(importOnnx(folder / "model.onnx").getVariable("y"),
+              doubles({3, 2}, {-1, 1, 0, 0, -shrunk, shrunk}).castTo(type), 1e-6));
+}

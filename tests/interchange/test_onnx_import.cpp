@@ -262,3 +262,10 @@ TEST_CASE("a negative label counts from the end in OneHot, and is an error in a 
   CHECK(gives(sd.getVariable("hot"), doubles({1, 3}, {0, 0, 1}), 0, feeds));
   CHECK(refuses([&] { sd.getVariable("loss").eval(feeds); }, "has -1 at position 0"));
 }
+
+TEST_CASE("LRN takes values whose squares overflow") {
+  const SameDiff sd = imported(
+      "g (float[1, 1, 1, 1] x) => (float[1, 1, 1, 1] y) { y = LRN<size = 1, alpha = 1.0, beta = 0.5>(x) }");
+  CHECK(gives(sd.getVariable("y"), NDArray::ones({1, 1, 1, 1}), 1e-6,
+              {{"x", NDArray::of<float>({1, 1, 1, 1}, {1e30F})}}));
+}

@@ -165,7 +165,7 @@ TEST_CASE("a norm has the same bits on any number of threads") {
   }
 }
 
-TEST_CASE("batch norm tracks exact statistics, and none that is not finite") {
+TEST_CASE("batch norm tracks exact statistics, none of a batch with NaN, and NaN for one that overflows") {
   SameDiff sd;
   const SDVariable centre = sd.state("mean", NDArray::ones({3}));
   const SDVariable spread = sd.state("variance", NDArray::ones({3}));
@@ -175,5 +175,5 @@ TEST_CASE("batch norm tracks exact statistics, and none that is not finite") {
   step.run();
   CHECK(equal(step.output(0).rows(0, 2), NDArray::of<float>({2, 3}, {0, -1, NAN, 0, 1, NAN})));
   CHECK(equal(centre.getArr(), NDArray::of<float>({3}, {12345.678F, 0, 1})));
-  CHECK(equal(spread.getArr(), NDArray::of<float>({3}, {0, 1, 1})));
+  CHECK(equal(spread.getArr(), NDArray::of<float>({3}, {0, NAN, 1})));
 }

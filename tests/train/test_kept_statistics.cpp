@@ -62,3 +62,13 @@ TEST_CASE("so does a batch norm in a file of release 0.1") {
   CHECK(moves("norm/gain") == 2);
   CHECK(moves("norm/bias") == 2);
 }
+
+TEST_CASE("fit takes no step whose running variance would overflow") {
+  SameDiff sd;
+  const SDVariable loss =
+      mean(square(layers::batchNorm(sd.placeHolder("x", DataType::Float32, {-1, 1}), "norm")));
+  const Arrays before = getWeights(sd);
+  const Arrays data = {{"x", NDArray::of<float>({2, 1}, {-2e19F, 2e19F})}};
+  CHECK(refuses([&] { fit(sd, data, {.loss = loss}); }, "the step was not taken"));
+  for (const auto& [name, array] : before) CHECK(equal(sd.getVariable(name).getArr(), array));
+}

@@ -6,6 +6,7 @@
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/reduce.hpp"
 
+#include "autodiff/region.hpp"
 #include "autodiff/required.hpp"
 #include "linalg/fail.hpp"
 #include "real_parts.hpp"
@@ -42,16 +43,31 @@ SDVariable isModerateStep(const Descent& descent, double decay) {
   return moderate;
 }
 
+/// Whether the statistics that the outputs track stay finite.
+SDVariable tracksFinite(const SDVariables& outputs) {
+  Graph& graph = graphOf(outputs.front());
+  SDVariable finite = graph.addConstant(NDArray::scalar(true));
+  for (const Node* node : nodesOf({membersOf(graph, outputs)}, readsValue)) {
+    if (!node->traits.tracksState) continue;
+    const SDVariable state = node->op->arg(1);
+    const SDVariable observed = node->op->arg(2);
+    const SDVariable stays = reduceAll(logicalOr(isFinite(observed), logicalNot(isFinite(state))));
+    finite = where(node->op->arg(3), logicalAnd(finite, stays), finite);
+  }
+  return finite;
+}
+
 PlanSpec usualSpec(PlanSpec spec, const SDVariable& isModerate) {
   SDVariable& loss = spec.outputs.front();
-  loss = required(loss, logicalAnd(isFinite(loss), isModerate), immoderate);
+  loss = required(loss, logicalAnd(isFinite(loss), logicalAnd(isModerate, tracksFinite(spec.outputs))),
+                  immoderate);
   return spec;
 }
 
 /// An element that was not finite to begin with, as in a mask, may stay as it is.
 PlanSpec carefulSpec(PlanSpec spec) {
   SDVariable& loss = spec.outputs.front();
-  loss = required(loss, isFinite(loss), badLoss);
+  loss = required(required(loss, isFinite(loss), badLoss), tracksFinite(spec.outputs), badValue);
   for (auto& [variable, value] : spec.updates) {
     if (!types::differentiable.has(value.dataType())) continue;
     const SDVariable isKept = logicalOr(value == variable, isNaN(variable));

@@ -54,19 +54,25 @@ SDVariable softened(R r, double ofEmptyRow) {
   return where(max(r[0], -1, {.keepDims = true}) == lowest, ofEmptyRow, r.as(onnxName(r.op()), {r[0]}));
 }
 
-/// A second mean takes away what the rounding of the first one leaves.
+/// A second mean takes away what the rounding of the first one leaves. Large values are first scaled down by
+/// a power of two, so that no sum or square overflows.
 SDVariables standardized(R r) {
-  const auto average = [&](In x) { return mean(x, r.get<Axes>("axes"), {.keepDims = true}); };
+  const Axes axes = r.get<Axes>("axes");
+  const auto average = [&](In x) { return mean(x, axes, {.keepDims = true}); };
+  const bool isSingle = r[0].dataType() == DataType::Float32;
+  const SDVariable isLarge = max(abs(r[0]), axes, {.keepDims = true}) > (isSingle ? 0x1p50 : 0x1p490);
+  const SDVariable scale = where(isLarge, isSingle ? 0x1p-80 : 0x1p-540, scalarLike(r[0], 1));
   const bool isCentred = r.get<bool>("centred");
-  const SDVariable centre = isCentred ? average(r[0]) : zerosLike(average(r[0]));
-  SDVariable centred = r[0];
+  SDVariable centred = r[0] * scale;
+  const SDVariable centre = isCentred ? average(centred) : zerosLike(scale);
   if (isCentred) {
     centred -= centre;
     centred -= average(centred);
   }
   const SDVariable variance = average(square(centred));
-  const SDVariable inverseSpread = rsqrt(variance + r[1]);
-  return {centred * inverseSpread, inverseSpread, centre, variance};
+  const SDVariable kept = where(variance == 0, 1, scale);  // else epsilon could underflow
+  const SDVariable inverseSpread = rsqrt(variance + r[1] * kept * kept);
+  return {centred * inverseSpread, inverseSpread * kept, centre / scale, variance / scale / scale};
 }
 
 SDVariable product(R r) {

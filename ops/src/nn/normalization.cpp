@@ -1,6 +1,7 @@
 #include "dodiff/ops/normalization.hpp"
 
 #include <cmath>
+#include <limits>
 
 #include "dodiff/ops/math.hpp"
 
@@ -44,11 +45,11 @@ SDVariable affine(SDVariable y, In x, const Axes& axes, In gain, In bias) {
 
 Axes axesFrom(In x, int first) { return otherAxes(otherAxes({}, Input(x).axis(first)), x.shape().rank()); }
 
-/// `value`, with the state tracking a batch's statistic if that is finite and there were `enough` values for
-/// it.
-SDVariable tracked(In value, In state, In statistic, In enough, In gate, double momentum) {
-  const SDVariable observed = reshapeLike(statistic, state);
-  return tracking(value, state, where(logicalAnd(enough, isFinite(observed)), observed, state), gate,
+/// `value`, with the state tracking a batch's statistic if it `counts`. One that has overflowed makes the
+/// state NaN: an infinite variance would turn every later input into 0.
+SDVariable tracked(In value, In state, In statistic, In counts, In gate, double momentum) {
+  const SDVariable observed = where(isInf(statistic), std::numeric_limits<double>::quiet_NaN(), statistic);
+  return tracking(value, state, where(reshapeLike(counts, state), reshapeLike(observed, state), state), gate,
                   momentum);
 }
 
@@ -111,8 +112,11 @@ SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In run
       const SDVariable unbiased = batch.variance * (count / maximum(count - 1, 1));
       // Tracking copies what it passes on, so it is given the gain and not the whole batch.
       SDVariable ofBatch = affine(onesLike(scale), x, channels, gain, {});
-      ofBatch = tracked(ofBatch, runningMean, batch.mean, count > 0, gate, attrs.momentum);
-      ofBatch = tracked(ofBatch, runningVariance, unbiased, count > 1, gate, attrs.momentum);
+      const SDVariable isSound = isFinite(batch.mean);
+      ofBatch =
+          tracked(ofBatch, runningMean, batch.mean, logicalAnd(isSound, count > 0), gate, attrs.momentum);
+      ofBatch =
+          tracked(ofBatch, runningVariance, unbiased, logicalAnd(isSound, count > 1), gate, attrs.momentum);
       unscaled = where(gate, batch.y, unscaled);
       scale = where(gate, ofBatch, scale);
     }
