@@ -52,6 +52,7 @@ TEST_CASE("L-BFGS says why it stopped") {
   CHECK(cut.loss == sum(exp(x) + square(x)).eval().item<double>());
   CHECK(fitLbfgs(maximum(x - 0.1, 0.3 - 2 * x)).status == LbfgsStatus::NoProgress);
   CHECK(refuses([&] { fitLbfgs(log(-abs(x))); }, "at the start, the loss or its gradient is not finite"));
+  CHECK(refuses([&] { fitLbfgs(1e200 * square(x - 3)); }, "scale the loss down"));
   CHECK(refuses([&] { fitLbfgs(x, {}, {.memory = 0}); }, "memory must be at least 1"));
 }
 

@@ -1,7 +1,6 @@
 #include "descent.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "dodiff/autodiff/control_flow.hpp"
 #include "dodiff/autodiff/gradients.hpp"
@@ -126,13 +125,13 @@ Descent descend(const SDVariables& variables, const SDVariables& gradients, cons
 }
 
 std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater) {
-  std::set<std::int64_t> counts;
+  std::optional<std::int64_t> most;
   for (const auto& [name, state] : descent.keeper.states()) {
-    if (name.ends_with(suffixOf(UpdaterState::ScheduleStep))) counts.insert(countIn(Access::variable(state)));
+    if (name.ends_with(suffixOf(UpdaterState::ScheduleStep)))
+      most = std::max(most.value_or(0), countIn(Access::variable(state)));
   }
-  if (counts.empty() || !isSpent(scheduleOf(updater), graphOf(descent.variables.front()), *counts.rbegin()))
-    return std::nullopt;
-  return *counts.rbegin();
+  return most && isSpent(scheduleOf(updater), graphOf(descent.variables.front()), *most) ? most
+                                                                                         : std::nullopt;
 }
 
 void requireUnspent(const Descent& descent, const Updater& updater) {
@@ -140,10 +139,8 @@ void requireUnspent(const Descent& descent, const Updater& updater) {
   if (!steps) return;
   fail(
       "the schedule has ended: after the {} steps that it has taken, its rate stays 0, so nothing would be "
-      "learnt. "
-      "Give the updater a longer or another schedule, which starts from its own step 0, or call "
-      "resetUpdaters to "
-      "run this one again",
+      "learnt. Give the updater a longer or another schedule, which starts from its own step 0, or call "
+      "resetUpdaters to run this one again",
       *steps);
 }
 

@@ -179,8 +179,12 @@ LbfgsResult fitLbfgs(const Argument& loss, const Arrays& feeds, const LbfgsOptio
     requireNonNegative("gradientTolerance", options.gradientTolerance);
     Objective objective(loss, feeds, variablesToTrain(loss, options.variables));
     Point point = objective.evaluate();
-    if (!std::isfinite(point.loss) || !std::isfinite(dot(point.gradient, point.gradient)))
+    if (!std::isfinite(point.loss) ||
+        std::ranges::any_of(point.gradient, [](double slope) { return !std::isfinite(slope); }))
       fail("at the start, the loss or its gradient is not finite; the loss is {}", point.loss);
+    if (!std::isfinite(dot(point.gradient, point.gradient)))
+      fail("the gradient at the start, {:g}, is too large to square; scale the loss down",
+           largestOf(point.gradient));
 
     Curvature curvature(options.memory);
     int iterations = 0;

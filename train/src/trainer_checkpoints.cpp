@@ -37,8 +37,7 @@ void refusing(const std::filesystem::path& path, const Body& body) {
     } catch (const Error& error) {
       fail(
           "{}\nTo start anew, remove the file, name another, or set resume to false. To train on from its "
-          "weights, "
-          "loadWeights from it, and name another.",
+          "weights, loadWeights from it, and name another.",
           error.what());
     }
   });
@@ -82,8 +81,7 @@ void Trainer::requireNothingLost(const Fields& fields, std::int64_t stepsBefore)
     if (graph.hasBeenFitted && stepsBefore != progress_.stepsBefore) {
       fail(
           "its run has finished, so nothing would be trained, and it is of another call of fit: that began "
-          "after {} "
-          "steps, and this one after {}. Give each call its own file",
+          "after {} steps, and this one after {}. Give each call its own file",
           progress_.stepsBefore, stepsBefore);
     }
   }
@@ -94,8 +92,7 @@ void Trainer::requireNothingLost(const Fields& fields, std::int64_t stepsBefore)
   if (const auto steps = stepsOfSpentSchedule(descent_, config_.updater)) {
     fail(
         "the schedule has ended: after the checkpoint's {} steps, its rate stays 0, so nothing would be "
-        "learnt. Give the "
-        "updater a schedule for the whole of the longer run",
+        "learnt. Give the updater a schedule for the whole of the longer run",
         *steps);
   }
 }

@@ -50,6 +50,9 @@ struct Singularity {
 };
 
 struct OpTraits {
+  /// It goes by the name that its user gave, but has a trait that no user's op can.
+  bool isCustomGradient() const { return !builtIn && !bypassed.empty(); }
+
   bool pure = true;     // the outputs depend on the inputs alone, so the op may be folded
   bool builtIn = true;  // else a user wrote its kernel or its rule
   bool stopsGradient = false;

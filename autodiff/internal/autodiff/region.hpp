@@ -35,9 +35,9 @@ bool needsArgument(const Node& node, std::size_t argument);
 /// Whether a gradient can flow back along an edge.
 bool carriesGradient(const Node& node, std::size_t argument);
 
-/// The same, or else the edge leads to the value of a custom gradient, which may read what its rule leaves
-/// out.
-bool mayOweGradient(const Node& node, std::size_t argument);
+/// Whether the node's value can have a slope in the argument. That includes the value of a custom gradient,
+/// which may read what its rule leaves out.
+bool mayHaveSlope(const Node& node, std::size_t argument);
 
 /// Whether the argument's value matters to the node in a way that its gradient does not show.
 bool isFlatIn(const Node& node, std::size_t argument);

@@ -58,7 +58,7 @@ std::uint64_t Fingerprints::ofNode(const Node& node) {
   std::uint64_t hash = hashed(0, node.op->opName());
   for (const Variable* input : node.inputs) hash = combined(hash, known(input));
   const Attributes attributes = node.op->attributes();
-  const bool hasBody = node.traits.holdsRegion || (!node.traits.builtIn && node.traits.bypassed.has(0));
+  const bool hasBody = node.traits.holdsRegion || node.traits.isCustomGradient();
   const auto listed = [&](const std::string& name) {
     return variablesAttribute(attributes, name, Access::handle(*node.outputs[0]));
   };

@@ -119,8 +119,7 @@ void GraphMutex::lockToBuild() {
   unlock();
   fail(
       "a variable belongs to another SameDiff, whose thread is waiting for the graph that this thread is "
-      "building; "
-      "inside a branch or a loop, use the variables of its own graph");
+      "building; inside a branch or a loop, use the variables of its own graph");
 }
 
 void GraphMutex::unlock() {

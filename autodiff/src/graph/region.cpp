@@ -45,8 +45,9 @@ bool carriesGradient(const Node& node, std::size_t argument) {
          types::differentiable.has(node.inputs[argument]->type.dataType);
 }
 
-bool mayOweGradient(const Node& node, std::size_t argument) {
-  return carriesGradient(node, argument) || (!node.traits.builtIn && node.traits.bypassed.has(argument));
+bool mayHaveSlope(const Node& node, std::size_t argument) {
+  return (carriesGradient(node, argument) || (node.traits.isCustomGradient() && argument == 0)) &&
+         (node.traits.holdsRegion || !isFlatIn(node, argument));
 }
 
 bool isFlatIn(const Node& node, std::size_t argument) {

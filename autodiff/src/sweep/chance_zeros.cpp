@@ -76,8 +76,7 @@ class Moved {
 
   bool movesThrough(const Node& node, std::size_t argument) {
     const Variable* input = node.inputs[argument];
-    if (!mayOweGradient(node, argument) || (!node.traits.holdsRegion && isFlatIn(node, argument)))
-      return false;
+    if (!mayHaveSlope(node, argument)) return false;
     if (!carried_.contains(input)) {
       if (!isSingular(input)) return computed_.contains(input);
       if (&forwardNodeOf(node) == input->creator) return computed_.contains(input);  // its own slope

@@ -14,16 +14,12 @@ void checkCustomGradient(const Node& custom, const VariableSet& asked) {
   for (std::size_t i = 1; i < custom.inputs.size(); ++i) {
     if (readsValue(custom, i)) listed.insert(custom.inputs[i]);
   }
-  const auto hasSlope = [](const Node& node, std::size_t i) {
-    return mayOweGradient(node, i) && (node.traits.holdsRegion || !isFlatIn(node, i));
-  };
   const auto ends = [&](const Variable* v) { return listed.contains(v) || asked.contains(v); };
-  for (const Variable* read : frontierOf({custom.inputs[0]}, ends, hasSlope)) {
+  for (const Variable* read : frontierOf({custom.inputs[0]}, ends, mayHaveSlope)) {
     if (listed.contains(read) || !asked.contains(read)) continue;
     fail(
         "the value of custom gradient \"{}\" depends on \"{}\", but not through the inputs that it lists, so "
-        "its "
-        "rule gives no gradient for that; list it, or put stopGradient around it in the value",
+        "its rule gives no gradient for that; list it, or put stopGradient around it in the value",
         custom.op->opName(), read->name);
   }
 }
@@ -35,7 +31,7 @@ void check(const Region& region, const VariableList& xs, VariableSet& asked) {
   if (std::ranges::all_of(nodes, isPlain)) return;
   const VariableSet dependents = dependentsOf(xs, nodes);
   for (const Node* node : nodes) {
-    if (!node->traits.builtIn && node->traits.bypassed.has(0)) checkCustomGradient(*node, asked);
+    if (node->traits.isCustomGradient()) checkCustomGradient(*node, asked);
     const RegionOp* holder = regionOpOf(*node);
     if (holder == nullptr || !node->traits.bypassed.empty()) continue;
     const VariableList inside = chosen(

@@ -10,9 +10,6 @@
 namespace dodiff::detail {
 namespace {
 
-/// It goes by the name that its user gave, but has a trait, which no user's op can.
-bool isCustomGradient(const OpTraits& traits) { return !traits.builtIn && !traits.bypassed.empty(); }
-
 Json placesOf(const std::vector<const Variable*>& variables) {
   Json places = Json::array();
   for (const Variable* variable : variables) places.push_back(variable->id);
@@ -50,7 +47,7 @@ Json leafLine(const Variable& leaf, Arrays& arrays) {
 Json nodeLine(const Node& node) {
   const bool isOwn = isOwnOp(*node.op);
   Json line = {
-      {isOwn ? "ownOp" : "op", isCustomGradient(node.traits) ? "custom_gradient" : node.op->opName()},
+      {isOwn ? "ownOp" : "op", node.traits.isCustomGradient() ? "custom_gradient" : node.op->opName()},
       {"args", placesOf(node.inputs)}};
   for (const Variable* output : node.outputs) {
     line["names"].push_back(output->name);
@@ -67,7 +64,7 @@ Json nodeLine(const Node& node) {
 
 bool isOwnOp(const DifferentialFunction& op) {
   const OpTraits traits = Access::traits(op);
-  return !isCustomGradient(traits) && (!traits.builtIn || builtInOps().find(op.opName()) == nullptr);
+  return !traits.isCustomGradient() && (!traits.builtIn || builtInOps().find(op.opName()) == nullptr);
 }
 
 SavedModel flatten(const Graph& graph, std::size_t variableCount) {

@@ -40,19 +40,17 @@ Sign signOf(const Variable& x, int depth) {
   return lower == Sign::Any ? lower : higher;
 }
 
-bool mayHaveSlope(const Variable& x, int depth) {
+bool mayMove(const Variable& x, int depth) {
   if (x.creator == nullptr) return x.kind != VariableType::Constant || !x.number;
   for (std::size_t i = 0; i < x.creator->inputs.size(); ++i) {
-    const bool passes =
-        mayOweGradient(*x.creator, i) && (x.creator->traits.holdsRegion || !isFlatIn(*x.creator, i));
-    if (passes && (depth == 0 || mayHaveSlope(*x.creator->inputs[i], depth - 1))) return true;
+    if (mayHaveSlope(*x.creator, i) && (depth == 0 || mayMove(*x.creator->inputs[i], depth - 1))) return true;
   }
   return false;
 }
 
 bool mayPassZero(const SDVariable& handle) {
   const Variable& x = Access::variable(handle);
-  return x.graph->origin == nullptr && mayHaveSlope(x, reach) && signOf(x, reach) != Sign::Positive;
+  return x.graph->origin == nullptr && mayMove(x, reach) && signOf(x, reach) != Sign::Positive;
 }
 
 }  // namespace
