@@ -34,10 +34,16 @@ void copyRows(const std::byte* from, Dimension rows, std::int64_t length, std::b
       std::memcpy(&word, from, size);
       words += word;
     }
-    cover<Bytes>(length, [&](std::int64_t at) {
+    const auto move = [&](std::int64_t at) {
       if constexpr (!Repeats) std::memcpy(&words, from + at, Bytes);
       std::memcpy(to + at, &words, Bytes);
-    });
+    };
+    if constexpr (Bytes == lanes<std::uint8_t>) {
+      cover<Bytes>(length, move);
+    } else {  // the row is shorter than two moves
+      move(0);
+      move(length - Bytes);
+    }
   }
 }
 

@@ -252,15 +252,16 @@ class Placer {
 
   void emit(const TileSpec::Write& write, const TileSpec::Total& total) {
     const Term& term = spec_.terms[write.term];
-    const std::size_t sums = total.columns == 1 ? 0 : newRegister(term);
+    TileLayout::Total placed{total, term.type, term.perRow, write.output, 0, layout_.totalColumns};
+    if (!placed.sumsTiles()) placed.slot = newRegister(term);
     addStep({.kind = Kind::Total,
              .perRow = term.perRow,
-             .result = sums,
+             .result = placed.slot,
              .operands = {places_[write.term].slot},
              .size = sizeIn(term),
              .index = layout_.totals.size()},
             term);
-    layout_.totals.push_back({total, term.type, term.perRow, write.output, sums, layout_.totalColumns});
+    layout_.totals.push_back(placed);
     layout_.totalColumns += total.columns;
   }
 

@@ -65,7 +65,7 @@ class Runner {
     for (const Step& step : layout.setup) run(step, tileAt(0), false);
   }
 
-  /// The sums of columns are kept in their own type for a few tiles, and then in double precision.
+  /// Running sums are kept in their own type for a few tiles, and then in double precision.
   void run(std::int64_t begin, std::int64_t end) const {
     for (; begin < end; begin += termsPerAccumulator) {
       for (std::int64_t index = begin, last = std::min(end, begin + termsPerAccumulator); index < last;
@@ -78,7 +78,7 @@ class Runner {
         }
       }
       for (const TileLayout::Total& total : layout_.totals) {
-        if (total.rule.columns == 1) continue;
+        if (total.sumsTiles()) continue;
         inTypeOf(total, [&]<class T>(T) {
           foldRows(reinterpret_cast<T*>(tracks_[total.slot].start), tileAt(begin).countOf(total.perRow),
                    total.rule.columns, totals_ + total.offset);
@@ -131,7 +131,7 @@ class Runner {
              bool startsSums) const {
     inTypeOf(total, [&]<class T>(T) {
       const T* terms = static_cast<const T*>(tile);
-      if (total.rule.columns == 1) {
+      if (total.sumsTiles()) {
         totals_[total.offset] += sumRun(terms, count);
       } else if (startsSums) {
         std::copy_n(terms, count, static_cast<T*>(sums));

@@ -51,11 +51,14 @@ struct TileLayout {
   };
 
   struct Total {
+    /// Whether each tile is summed at once. That does not pay for the few values that a tile's rows give.
+    bool sumsTiles() const { return rule.columns == 1 && !perRow; }
+
     TileSpec::Total rule;
     DataType type;
     bool perRow;
     std::size_t output;
-    std::size_t slot;    // the running sums of whole tiles, if there are several columns
+    std::size_t slot;    // the running sums of whole tiles, unless it sumsTiles
     std::size_t offset;  // among all the totals' columns
   };
 
