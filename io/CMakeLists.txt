@@ -1,6 +1,8 @@
 dodiff_module(io AFTER broadcast
   SOURCES
+    arrays/array_entry.cpp
     arrays/array_files.cpp
+    arrays/array_reader.cpp
     arrays/npy.cpp
     arrays/npz.cpp
     arrays/safetensors.cpp
@@ -13,6 +15,7 @@ dodiff_module(io AFTER broadcast
     csv/numeric_columns.cpp
     csv/sheet.cpp
     csv/table.cpp
+    csv/tabs.cpp
     files.cpp
     gzip_reader.cpp
     idx.cpp

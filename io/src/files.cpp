@@ -4,8 +4,10 @@
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <tuple>
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,30 +22,46 @@ namespace fs = std::filesystem;
   fail("it cannot be {}: {}", purpose, std::generic_category().message(error));
 }
 
+/// Where a path leads, even through links to a file that does not exist yet.
+fs::path targetOf(const fs::path& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (!status_known(status)) failTo("written", error.value());  // such as links in a circle
+  if (exists(status) && !is_regular_file(status)) fail("it cannot be written: it is not a regular file");
+  if (exists(status) && access(path.c_str(), W_OK) != 0) failTo("written");
+  fs::path target = fs::absolute(path, error);
+  for (int left = MAXSYMLINKS; left > 0 && fs::is_symlink(target, error); --left)
+    target = target.parent_path() / fs::read_symlink(target, error);
+  return target;
+}
+
+bool liesIn(const fs::path& file, const fs::path& folder) {
+  const fs::path relative = file.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
 /// A new, empty file in the folder of the one that it is to replace. It is removed unless it has done so.
 class Replacement {
  public:
-  explicit Replacement(const fs::path& path) {
-    std::error_code error;
-    target_ = fs::weakly_canonical(fs::absolute(path, error), error);
-    if (error) failTo("written", error.value());
-    earlier_ = fs::status(target_, error);
-    if (exists(earlier_) && !is_regular_file(earlier_))
-      fail("it cannot be written: it is not a regular file");
-    if (exists(earlier_) && access(target_.c_str(), W_OK) != 0) failTo("written");
-    std::random_device random;
-    own_ = target_.parent_path() / fmt::format("dodiff-{:08x}{:08x}.partial", random(), random());
-    const Descriptor created(own_, O_WRONLY | O_CREAT | O_EXCL, "written");
-    if (exists(earlier_)) fs::permissions(own_, earlier_.permissions(), error);  // not all file systems can
+  explicit Replacement(const fs::path& path)
+      : target_(targetOf(path)),
+        own_(partialBeside(target_)),
+        file_(own_, O_WRONLY | O_CREAT | O_EXCL, "written") {
+    struct stat earlier = {};
+    if (stat(target_.c_str(), &earlier) != 0) return;
+    // Only root can give a file away, and not all file systems have owners or permissions.
+    if (fchown(file_.get(), earlier.st_uid, earlier.st_gid) != 0)
+      std::ignore = fchown(file_.get(), -1, earlier.st_gid);
+    fchmod(file_.get(), earlier.st_mode & ALLPERMS);
   }
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement() { unlink(own_.c_str()); }
 
-  const fs::path& path() const { return own_; }
+  const Descriptor& file() const { return file_; }
 
   void commit() const {
-    if (fsync(Descriptor(own_, O_WRONLY, "written").get()) != 0) failTo("written");
+    if (fsync(file_.get()) != 0) failTo("written");
     if (rename(own_.c_str(), target_.c_str()) != 0) failTo("written");
     // Either file is whole by now. This only makes the new one outlast a power cut, where the folder allows.
     if (const int folder = open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
@@ -54,7 +72,7 @@ class Replacement {
 
  private:
   fs::path target_, own_;
-  fs::file_status earlier_;
+  Descriptor file_;
 };
 
 }  // namespace
@@ -102,21 +120,51 @@ std::string InputFile::text(std::uint64_t offset, std::size_t bytes) const {
   return text;
 }
 
-void replaceFile(const fs::path& path, const std::function<void(const fs::path&)>& write) {
+int writeAll(int descriptor, std::string_view bytes) noexcept {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return errno;
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+  return 0;
+}
+
+bool isPipe(const fs::path& path) {
+  std::error_code error;
+  return fs::is_fifo(path, error);
+}
+
+// Links are followed. Download caches make each file a link, so the folder of the first one's target counts
+// too.
+fs::path fileBeside(const fs::path& naming, const std::string& name) {
+  if (name.empty() || name.find('\0') != std::string::npos) fail("it has no usable name");
+  const fs::path relative = fs::path(name).lexically_normal();
+  const fs::path folder = fs::absolute(naming).parent_path();
+  std::error_code error;
+  fs::path file = fs::weakly_canonical(folder / relative, error);
+  if (error) failTo("opened", error.value());
+  if (relative.is_absolute() || *relative.begin() == ".." ||
+      !(liesIn(file, fs::canonical(folder, error)) ||
+        liesIn(file, fs::canonical(naming, error).parent_path())))
+    fail("it lies outside the model's folder");
+  return file;
+}
+
+fs::path partialBeside(const fs::path& path) {
+  std::random_device random;
+  return path.parent_path() / fmt::format("dodiff-{:08x}{:08x}.partial", random(), random());
+}
+
+void replaceFile(const fs::path& path, const std::function<void(const Descriptor&)>& write) {
   const Replacement replacement(path);
-  write(replacement.path());
+  write(replacement.file());
   replacement.commit();
 }
 
 void writeFile(const fs::path& path, const std::vector<std::string_view>& pieces) {
-  replaceFile(path, [&](const fs::path& own) {
-    const Descriptor file(own, O_WRONLY, "written");
-    for (std::string_view left : pieces) {
-      while (!left.empty()) {
-        const ssize_t count = ::write(file.get(), left.data(), left.size());
-        if (count < 0 && errno != EINTR) failTo("written");
-        left.remove_prefix(std::max<ssize_t>(count, 0));
-      }
+  replaceFile(path, [&](const Descriptor& file) {
+    for (const std::string_view piece : pieces) {
+      if (const int error = writeAll(file.get(), piece); error != 0) failTo("written", error);
     }
   });
 }

@@ -8,8 +8,11 @@ namespace dodiff::detail {
 
 GzipReader::GzipReader(const std::filesystem::path& path) : file_(nullptr, gzclose) {
   const InputFile input(path);
+  *this = GzipReader(input.descriptor());
   size_ = input.size();
-  file_.reset(gzdopen(dup(input.descriptor()), "rb"));
+}
+
+GzipReader::GzipReader(int descriptor) : file_(gzdopen(dup(descriptor), "rb"), gzclose) {
   if (!file_) fail("it cannot be opened: too many files are open");
 }
 

@@ -12,6 +12,8 @@ namespace dodiff::detail {
 class GzipReader {
  public:
   explicit GzipReader(const std::filesystem::path& path);
+  /// Of a copy of the descriptor. Its fileSize is 0.
+  explicit GzipReader(int descriptor);
 
   /// Returns how many bytes there were.
   std::size_t read(void* to, std::size_t bytes);

@@ -1,6 +1,27 @@
 #include "json.hpp"
 
+#include <clocale>
+
 namespace dodiff::detail {
+namespace {
+
+/// The parser reads a fraction by strtod, and knows of a locale's decimal point only its first byte.
+class PlainLocale {
+ public:
+  PlainLocale() = default;
+  PlainLocale(const PlainLocale&) = delete;
+  PlainLocale& operator=(const PlainLocale&) = delete;
+  ~PlainLocale() {
+    uselocale(earlier_);
+    freelocale(plain_);
+  }
+
+ private:
+  locale_t plain_ = newlocale(LC_ALL_MASK, "C", nullptr);
+  locale_t earlier_ = uselocale(plain_);  // of this thread alone
+};
+
+}  // namespace
 
 Json parseJson(std::string_view text) {
   constexpr int deepest = 8;
@@ -13,6 +34,7 @@ Json parseJson(std::string_view text) {
     depth += text[i] == '[' || text[i] == '{' ? 1 : text[i] == ']' || text[i] == '}' ? -1 : 0;
     if (depth > deepest) fail("it is damaged: its JSON is nested more than {} deep", deepest);
   }
+  const PlainLocale locale;
   return Json::parse(text);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <complex>
 #include <iterator>
+#include <tuple>
 
 #include "io/files.hpp"
 #include "io/listing.hpp"
@@ -47,7 +48,14 @@ class Words {
     const std::string_view word = next();
     std::string text = lowerCase(word.substr(word.starts_with('+') ? 1 : 0));
     std::ranges::replace(text, 'd', 'e');  // as Fortran writes a double
-    const std::optional<T> value = parse<T>(text);
+    std::optional<T> value;
+    if constexpr (std::integral<T>) {
+      const std::size_t point = std::min(text.find('.'), text.size());  // as in 3.0
+      if (text.find_first_not_of('0', point + 1) == std::string::npos)
+        value = parse<T>(text.substr(0, point));
+    } else {
+      value = parseReal(text);
+    }
     if (!value)
       fail("line {} has {} where a {}number belongs", number_, shown(word), std::integral<T> ? "whole " : "");
     return *value;
@@ -73,7 +81,7 @@ int choice(Words& words, std::initializer_list<std::string_view> choices) {
 
 struct Header {
   explicit Header(Words& words) {
-    choice(words, {"%%matrixmarket"});
+    choice(words, {"%%matrixmarket", "%matrixmarket"});
     choice(words, {"matrix"});
     isDense = choice(words, {"coordinate", "array"}) == 1;
     // The last two are other names for the first two.
@@ -129,27 +137,44 @@ class Entries {
     values_.push_back(value);
     if (header_.symmetry == Symmetry::General || row == column) return;
 
-    // Were both halves listed, each entry would count twice.
-    if (isLower_.value_or(row > column) != (row > column))
-      fail("it has a symmetry, but line {} lists its other half too", line);
-    isLower_ = row > column;
+    mirrored_.push_back({std::min(row, column), std::max(row, column), line, row > column});
     indices_.insert(indices_.end(), {column, row});
     values_.push_back(header_.symmetry == Symmetry::Skew        ? -value
                       : header_.symmetry == Symmetry::Hermitian ? conjugate(value)
                                                                 : value);
   }
 
-  SparseMatrix matrix() const {
+  SparseMatrix matrix() {
+    requireOneOfEachPair();
     return {NDArray::of({values_.size(), 2}, indices_),
             NDArray::of({values_.size()}, values_),
             {header_.rows, header_.columns}};
   }
 
  private:
+  struct Mirrored {
+    std::int64_t lesser, greater, line;
+    bool isLower;
+  };
+
+  /// An entry may lie in either half. Were it listed in both, it would count twice.
+  void requireOneOfEachPair() {
+    const auto lower = std::ranges::count_if(mirrored_, &Mirrored::isLower);
+    if (lower == 0 || lower == std::ssize(mirrored_)) return;
+    std::ranges::sort(mirrored_, {},
+                      [](const Mirrored& each) { return std::tuple(each.lesser, each.greater, each.line); });
+    const auto twice = std::ranges::adjacent_find(mirrored_, [](const Mirrored& a, const Mirrored& b) {
+      return a.lesser == b.lesser && a.greater == b.greater && a.isLower != b.isLower;
+    });
+    if (twice != mirrored_.end())
+      fail("it has a symmetry, but line {} lists its other half too, after line {}", twice[1].line,
+           twice->line);
+  }
+
   const Header& header_;
   std::vector<std::int64_t> indices_;
   std::vector<T> values_;
-  std::optional<bool> isLower_;
+  std::vector<Mirrored> mirrored_;
 };
 
 template <class T>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -47,6 +48,17 @@ std::optional<T> parse(std::string_view text) {
   T value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+/// The same for a double. A number that is too small for one is 0, and one that is too large is none.
+inline std::optional<double> parseReal(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
+  if (error == std::errc()) return value;
+  const std::optional<long double> wide = parse<long double>(text);
+  const bool isTiny = wide ? std::abs(*wide) < 1 : lowerCase(text).find("e-") != std::string::npos;
+  return isTiny ? std::optional(text.starts_with('-') ? -0.0 : 0.0) : std::nullopt;
 }
 
 /// A file's text for a message: in quotes, escaped, and not too long.

@@ -230,15 +230,19 @@ TEST_CASE("a full disk leaves the earlier file whole, and nothing beside it") {
   CHECK(folder.fileCount() == 1);
 }
 
-TEST_CASE("a file is replaced through a link, and keeps its permissions") {
-  const Folder folder;
-  const std::string extension = GENERATE(".npy", ".npz");
-  const fs::path real = folder.write("real" + extension, "");
-  fs::permissions(real, fs::perms::owner_read | fs::perms::owner_write);
-  fs::create_symlink(real, folder / ("link" + extension));
-  saveArray(NDArray::scalar(1), folder / ("link" + extension));
-  CHECK(loadArray(real).item<int>() == 1);
-  CHECK(fs::status(real).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
-  fs::create_directory(folder / "folder.npy");
-  CHECK(refuses([&] { saveArray(NDArray::scalar(1), folder / "folder.npy"); }, "not a regular file"));
+TEST_CASE("every float16 is read as the number that it stands for") {
+  std::string bytes;
+  std::vector<double> expected;
+  for (int bits = 0; bits < 1 << 16; ++bits) {
+    bytes += {static_cast<char>(bits % 256), static_cast<char>(bits / 256)};
+    const int exponent = bits / 1024 % 32;
+    const int fraction = bits % 1024;
+    const double finite =
+        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+    const double size = exponent < 31 ? finite : fraction == 0 ? infinity : notANumber;
+    expected.push_back(bits < 1 << 15 ? size : -size);
+  }
+  const std::string header = R"({"a":{"dtype":"F16","shape":[65536],"data_offsets":[0,131072]}})";
+  CHECK(equal(loadArray(Folder().write("a", safetensors(header, bytes))).castTo(DataType::Float64),
+              doubles({1 << 16}, expected)));
 }

@@ -1,3 +1,7 @@
+#include <array>
+
+#include <unistd.h>
+
 #include "support/files.hpp"
 #include "support/support.hpp"
 
@@ -84,8 +88,11 @@ TEST_CASE("a table names its columns, and gives their texts") {
 TEST_CASE("a doubt about the decimal mark is settled by the file, or else refused") {
   CHECK(equal(column("x,y\n1.234,a\n"), doubles({1.234})));
   CHECK(equal(column("x;y\n1.234;a\n0.5;b\n"), doubles({1.234, 0.5})));
-  CHECK(equal(column("x;y\n1.234;2,5\n"), doubles({1234})));
-  CHECK(equal(column("x,y\n\"1,234\",2.5\n"), doubles({1234})));
+  for (const std::string text : {"x;y\n1.234;2,5\n", "x,y\n\"1,234\",2.5\n"}) {
+    CHECK(equal(read(text).numbers({"x", "y"}, {DataType::Float64}), doubles({1, 2}, {1234, 2.5})));
+    CHECK(refusesColumn(text, "set decimalMark"));
+  }
+  CHECK(refusesColumn("x;tags\n1.250;1,2\n2.500;3\n", "set decimalMark"));
   CHECK(equal(column("x;y\n1.234;a\n1.234.567;b\n"), doubles({1234, 1234567})));
   CHECK(equal(column("x\n1,5\n2,25\n", {.delimiter = ';'}), doubles({1.5, 2.25})));
   CHECK(refusesColumn(
@@ -103,7 +110,7 @@ TEST_CASE("an empty or unreadable cell is refused with its row and column") {
   CHECK(refusesColumn("Title\r\n\r\ny,x\r\n1,2\r\n\r\n3,\r\n",
                       R"(data.csv": row 6, column 2 ("x"): the cell is empty)"));
   CHECK(refusesColumn("y,x\n\"a\nb\",1\nc,NaN\n", R"(row 3, column 2 ("x"): the cell is "NaN")"));
-  for (const std::string cell : {"12%", "1.2.3", "1 2", "0x10", "inf", "2024-01-05", "1e", "-", "١"})
+  for (const std::string cell : {"12%", "1.2.3", "1 2", "0x10", "info", "2024-01-05", "1e", "-", "١"})
     CHECK(refusesColumn("y;x\n0;1\n0;" + cell + '\n', "row 3, column 2"));
   CHECK(refusesColumn("x,y\n1,2\n1,5,3\n4,5\n", R"(row 3, column 3: "3" lies beyond the 2 named columns)"));
   CHECK(refusesColumn("x,y\n1,a\n2,\"b\n3,c\n", "row 3, column 2: a quote is not closed"));
@@ -167,6 +174,9 @@ TEST_CASE("other encodings are read when they are named") {
   CHECK(read(windows, {.encoding = "WINDOWS-1252"}).columns() == Texts{"x", "café"});
   CHECK(equal(column(wide, {.encoding = "UTF-16"}), doubles({1})));
   CHECK(refuses([] { read(clean, {.encoding = "Klingon"}); }, "no encoding named"));
+  // These two hold a letter back, in case an accent follows.
+  CHECK(read("id,y\n1,\xE0\xE1", {.encoding = "WINDOWS-1255"}).texts("y") == Texts{"\u05D0\u05D1"});
+  CHECK(read("id,y\n1,ba", {.encoding = "WINDOWS-1258"}).texts("y") == Texts{"ba"});
 }
 
 TEST_CASE("what is no table, or is past a limit, is refused") {
@@ -179,4 +189,44 @@ TEST_CASE("what is no table, or is past a limit, is refused") {
   const Folder folder;
   std::filesystem::resize_file(folder.write("large.csv", clean), (1U << 30U) + 1);
   CHECK(refuses([&] { loadCsv(folder / "large.csv"); }, "more than 1 GiB"));
+}
+
+TEST_CASE("an infinity is a number in a floating type") {
+  const std::string text = "x,y\ninf,0\n-Inf,0\n+Infinity,0\n1.5,0\n";
+  CHECK(equal(column(text), doubles({infinity, -infinity, infinity, 1.5})));
+  CHECK(refuses([&] { read(text).numbers({"x"}, {DataType::Int64}); }, "Int64 does not hold inf"));
+  CHECK(read("year,inf\n2020,1.5\n").columns() == Texts{"year", "inf"});
+}
+
+TEST_CASE("plain TSV and a spreadsheet's are each read as what they are") {
+  const auto texts = [](const std::string& rows, const CsvOptions& options = {}) {
+    return read("x\ttext\n" + rows, options).texts("text");
+  };
+  CHECK(texts("1\t\"Jaws\" is good\n2\t5\" disk\n") == Texts{"\"Jaws\" is good", "5\" disk"});
+  CHECK(texts("1\t\"never closed\n2\tb\n") == Texts{"\"never closed", "b"});
+  CHECK(texts("1\t\"two\nlines\"\n2\t\"a\tb \"\"c\"\"\"\n") == Texts{"two\nlines", "a\tb \"c\""});
+  CHECK(loadCsv(Folder().write("one.tsv", "text\n\"Jaws\" is good\n\"Up\" too\n")).rowCount() == 2);
+
+  const std::string merged = "1\t\"a\n2\tb\n3\tc\"\n4\td\n";
+  CHECK(refuses([&] { texts(merged); }, "2 rows if quotes enclose cells, and 4 if they do not; set quoted"));
+  CHECK(texts(merged, {.quoted = false}) == Texts{"\"a", "b", "c\"", "d"});
+  CHECK(texts(merged, {.quoted = true}) == Texts{"a\n2\tb\n3\tc", "d"});
+
+  const std::string enclosed = "\"1\"\t\"Jaws\"\n2\tb\n";
+  CHECK(refuses([&] { texts(enclosed); }, R"(row 2, column 2 ("text"): the quotes of)"));
+  CHECK(refuses([&] { read("x\ttext\n" + enclosed).classes("text"); }, "set quoted"));
+  CHECK(equal(column("x\ttext\n" + enclosed), doubles({1, 2})));
+  CHECK(texts(enclosed, {.quoted = false}) == Texts{"\"Jaws\"", "b"});
+  CHECK(read("x,text\n1,\"a\n2,b\n", {.quoted = false}).texts("text") == Texts{"\"a", "b"});
+}
+
+TEST_CASE("a table comes through a pipe, plain or gzipped") {
+  for (const std::string& content : {clean, gzipped(clean)}) {
+    std::array<int, 2> ends{};
+    REQUIRE(pipe(ends.data()) == 0);
+    REQUIRE(write(ends[1], content.data(), content.size()) == std::ssize(content));
+    close(ends[1]);
+    CHECK(loadCsv("/dev/fd/" + std::to_string(ends[0])).texts("kind") == Texts{"tea", "café", "tea"});
+    close(ends[0]);
+  }
 }

@@ -71,3 +71,11 @@ TEST_CASE("a cut or lying Matrix Market file is refused with the line") {
   const SparseMatrix outside = {NDArray::of<int>({1, 2}, {0, 5}), doubles({1}), {2, 2}};
   CHECK(refuses([&] { saveMatrixMarket(outside, Folder() / "a.mtx"); }, "entry 0 is at [0, 5]"));
 }
+
+TEST_CASE("a Matrix Market file is read as leniently as by SciPy") {
+  CHECK(equal(read(banner.substr(1) + "1 2 2\n1 1 1e-330\n1 2 -1e-9999\n").values, doubles({0, 0})));
+  CHECK(refuses([] { read(banner + "1 1 1\n1 1 1e330\n"); }, "where a number belongs"));
+  CHECK(read(replaced(banner, "real", "integer") + "1 1 1\n1 1 3.0\n").values.item<std::int64_t>() == 3);
+  CHECK(equal(denseOf(read(replaced(banner, "general", "skew-symmetric") + "3 3 2\n1 2 5\n3 1 2\n")),
+              NDArray::of<Complex>({3, 3}, {0, 5, -2, -5, 0, 0, 2, 0, 0})));
+}

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <clocale>
 
 #include "support/files.hpp"
 #include "support/model_bytes.hpp"
@@ -250,4 +251,25 @@ TEST_CASE("a TestCase finds an op whose factory loses an attribute") {
   });
   CHECK(TestCase(y).ownOps(forgetful).run().text().find("differs once saved and loaded") !=
         std::string::npos);
+}
+
+TEST_CASE("a saved model loads under a locale whose decimal point has several bytes") {
+  const Folder folder;
+  SameDiff sd;
+  (sd.var("x", doubles({2})) * 1.5).rename("y");
+  save(sd, folder / "model");
+
+  REQUIRE(std::system(("localedef -i ps_AF -f UTF-8 '" + (folder / "pashto").string() + "'").c_str()) == 0);
+  setenv("LOCPATH", (folder / "").c_str(), 1);
+  const bool isSet = std::setlocale(LC_NUMERIC, "pashto") != nullptr;
+  const std::string point = std::localeconv()->decimal_point;
+  const std::string error = errorOf([&] {
+    save(load(folder / "model"), folder / "again");
+    CHECK(std::localeconv()->decimal_point == point);
+  });
+  std::setlocale(LC_NUMERIC, "C");
+  unsetenv("LOCPATH");
+  REQUIRE((isSet && point == "\u066B"));
+  CHECK(error.empty());
+  CHECK(gives(load(folder / "again").getVariable("y"), doubles({3})));
 }

@@ -58,13 +58,24 @@ class InputFile {
   std::uint64_t size_ = 0;
 };
 
+/// Returns 0, or the number of the error.
+int writeAll(int descriptor, std::string_view bytes) noexcept;
+
+/// Whether the path leads to a pipe, as /dev/stdin may.
+bool isPipe(const std::filesystem::path& path);
+
+/// The file that `naming` refers to by a relative name. Throws if that lies outside its folder.
+std::filesystem::path fileBeside(const std::filesystem::path& naming, const std::string& name);
+
 /// Has `write` fill an empty file beside `path`, which takes its place once it is on the disk. A link is
-/// followed, and an earlier file's permissions are kept.
-void replaceFile(const std::filesystem::path& path,
-                 const std::function<void(const std::filesystem::path&)>& write);
+/// followed, and an earlier file's owner and permissions are kept.
+void replaceFile(const std::filesystem::path& path, const std::function<void(const Descriptor&)>& write);
 
 /// The same for a file of these pieces.
 void writeFile(const std::filesystem::path& path, const std::vector<std::string_view>& pieces);
+
+/// A name beside `path` for a file that is not yet whole. docs/files.md gives its pattern.
+std::filesystem::path partialBeside(const std::filesystem::path& path);
 
 /// Throws what replaceFile would throw before it calls `write`.
 void requireWritable(const std::filesystem::path& path);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "dodiff/io/array_files.hpp"
+#include "arrays/array_entry.hpp"
 
 namespace dodiff::detail {
 
-/// loadArrays, with errors that do not name the file.
-Arrays readArrayFile(const std::filesystem::path& path, const LoadArraysOptions& options);
+/// The arrays of a file in any format that loadArrays reads. Its errors do not name the file.
+ArrayEntries entriesIn(const std::filesystem::path& path);
 
 }  // namespace dodiff::detail

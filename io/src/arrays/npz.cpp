@@ -39,6 +39,12 @@ class Member {
     };
   }
 
+  void skip(std::size_t bytes) const {
+    std::array<char, 256> piece{};
+    for (; bytes != 0; bytes -= std::min(bytes, piece.size()))
+      source()(piece.data(), std::min(bytes, piece.size()));
+  }
+
   /// Reading on makes libzip verify the checksum.
   void requireEnd() const {
     char more = 0;
@@ -59,7 +65,7 @@ class Member {
   std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file_;
 };
 
-ArrayEntry entryOf(zip_t* archive, const zip_stat_t& stat) {
+ArrayEntry entryOf(const std::shared_ptr<zip_t>& archive, const zip_stat_t& stat) {
   std::string_view name = stat.name;
   if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
   const auto describe = [=] {
@@ -67,15 +73,15 @@ ArrayEntry entryOf(zip_t* archive, const zip_stat_t& stat) {
       fail("it is compressed by another method than deflate");
     if (stat.size > stat.comp_size * (stat.comp_method == ZIP_CM_STORE ? 1 : mostExpansion))
       fail("it is damaged: {} bytes cannot hold the {} that it promises", stat.comp_size, stat.size);
-    return readNpyHeader(Member(archive, stat.index).source(), stat.size);
+    return readNpyHeader(Member(archive.get(), stat.index).source(), stat.size);
   };
-  const auto read = [=](const StoredArray& /*described*/) {
-    const Member member(archive, stat.index);
-    NDArray array = readArray(readNpyHeader(member.source(), stat.size), member.source());
+  const auto open = [=](const StoredArray& stored, const ArrayEntry::Reading& reading) {
+    const Member member(archive.get(), stat.index);
+    member.skip(stat.size - stored.bytes());
+    reading(member.source());
     member.requireEnd();
-    return array;
   };
-  return {std::string(name), describe, read};
+  return {std::string(name), describe, open, true};
 }
 
 /// What an archiver adds when a folder is zipped by hand.
@@ -101,12 +107,56 @@ void addMember(zip_t* archive, const std::string& name, std::string_view header,
     fail("array {} cannot be written: {}", shown(name), zip_strerror(archive));
 }
 
+/// An open file as what libzip writes to. Given a path, it would make a temporary file of its own.
+class Target {
+ public:
+  explicit Target(const Descriptor& file) : file_(file.get()) {}
+
+  Archive open() {
+    zip_source_t* source = zip_source_function_create(serve, this, nullptr);
+    Archive archive(zip_open_from_source(source, ZIP_TRUNCATE, nullptr), zip_discard);
+    if (archive) return archive;
+    zip_source_free(source);
+    throw std::bad_alloc();
+  }
+
+ private:
+  static zip_int64_t serve(void* self, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+    auto& target = *static_cast<Target*>(self);
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+      case ZIP_SOURCE_WRITE:
+        return target.write(static_cast<const char*>(data), size);
+      case ZIP_SOURCE_TELL_WRITE:
+        return lseek(target.file_, 0, SEEK_CUR);
+      case ZIP_SOURCE_SEEK_WRITE: {
+        const auto& [offset, whence] = *static_cast<const zip_source_args_seek_t*>(data);
+        return std::min<zip_int64_t>(lseek(target.file_, offset, whence), 0);
+      }
+      case ZIP_SOURCE_ERROR:
+        std::ranges::copy(std::array{ZIP_ER_WRITE, target.error_}, static_cast<int*>(data));
+        return 2 * sizeof(int);
+      default:  // it has nothing to read, and replaceFile commits it
+        return 0;
+    }
+  }
+
+  zip_int64_t write(const char* bytes, zip_uint64_t size) {
+    error_ = writeAll(file_, {bytes, size});
+    return error_ == 0 ? static_cast<zip_int64_t>(size) : -1;
+  }
+
+  int file_;
+  int error_ = 0;
+};
+
 }  // namespace
 
-Arrays readNpz(const InputFile& file, const LoadArraysOptions& options) {
+ArrayEntries npzEntries(const InputFile& file) {
   int code = 0;
   const int descriptor = dup(file.descriptor());
-  const Archive archive(zip_fdopen(descriptor, ZIP_CHECKCONS, &code), zip_discard);
+  const std::shared_ptr<zip_t> archive = Archive(zip_fdopen(descriptor, ZIP_CHECKCONS, &code), zip_discard);
   if (!archive) {
     close(descriptor);
     if (code == ZIP_ER_NOZIP)
@@ -114,7 +164,7 @@ Arrays readNpz(const InputFile& file, const LoadArraysOptions& options) {
     fail("it is damaged: {}", textOfZipError(code));
   }
 
-  std::vector<ArrayEntry> entries;
+  ArrayEntries entries;
   std::uint64_t room = file.size();
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t stat;
@@ -124,20 +174,19 @@ Arrays readNpz(const InputFile& file, const LoadArraysOptions& options) {
     room -= stat.comp_size;
     if (std::string_view(stat.name).ends_with("/data.pkl"))
       fail("it is a pickled PyTorch file; save its tensors with safetensors instead");
-    if (!isClutter(stat.name)) entries.push_back(entryOf(archive.get(), stat));
+    if (!isClutter(stat.name)) entries.push_back(entryOf(archive, stat));
   }
-  return readEntries(entries, options);
+  return entries;
 }
 
 void writeNpz(const Arrays& arrays, const std::filesystem::path& path, bool compress) {
   // libzip removes an archive of nothing. That is an end record alone.
   if (arrays.empty()) return writeFile(path, {"PK\5\6", std::string(18, '\0')});
 
-  replaceFile(path, [&](const std::filesystem::path& own) {
+  replaceFile(path, [&](const Descriptor& file) {
     std::deque<std::string> headers;  // libzip reads them when it closes
-    int code = 0;
-    Archive archive(zip_open(own.c_str(), ZIP_TRUNCATE, &code), zip_discard);
-    if (!archive) fail("it cannot be written: {}", textOfZipError(code));
+    Target target(file);
+    Archive archive = target.open();
     for (const auto& [name, array] : arrays)
       addMember(archive.get(), name, headers.emplace_back(npyHeaderOf(array)), bytesOf(array), compress);
     if (zip_close(archive.get()) != 0) fail("it cannot be written: {}", zip_strerror(archive.get()));

@@ -1,13 +1,11 @@
 // A zip archive of .npy files.
 #pragma once
 
-#include "dodiff/io/array_files.hpp"
-
-#include "io/files.hpp"
+#include "arrays/array_entry.hpp"
 
 namespace dodiff::detail {
 
-Arrays readNpz(const InputFile& file, const LoadArraysOptions& options);
+ArrayEntries npzEntries(const InputFile& file);
 void writeNpz(const Arrays& arrays, const std::filesystem::path& path, bool compress);
 
 }  // namespace dodiff::detail

@@ -34,8 +34,8 @@ void requireFilled(std::vector<Extent> extents, std::uint64_t bytes) {
   }
 }
 
-ArrayEntry entryOf(const InputFile& file, const std::string& name, const Json& description,
-                   std::uint64_t start) {
+ArrayEntry entryOf(const std::shared_ptr<const InputFile>& file, const std::string& name,
+                   const Json& description, std::uint64_t start) {
   const Extent extent = extentOf(description);
   const auto describe = [code = description.at("dtype").get<std::string>(),
                          sizes = integersIn(description.at("shape")), extent] {
@@ -47,10 +47,7 @@ ArrayEntry entryOf(const InputFile& file, const std::string& name, const Json& d
            extent.second - extent.first);
     return stored;
   };
-  const auto read = [&file, offset = start + extent.first](const StoredArray& stored) {
-    return readArray(stored, [&](void* to, std::size_t bytes) { file.read(offset, bytes, to); });
-  };
-  return {name, describe, read};
+  return {name, describe, bytesBefore(file, start + extent.second)};
 }
 
 }  // namespace
@@ -60,13 +57,13 @@ bool startsAsSafetensors(const InputFile& file) {
   return file.size() > lengthBytes && file.text(lengthBytes - 1, 2) == std::string_view("\0{", 2);
 }
 
-Safetensors readSafetensorsHeader(const InputFile& file) {
+Safetensors readSafetensorsHeader(const std::shared_ptr<const InputFile>& file) {
   std::uint64_t length = 0;
-  file.read(0, lengthBytes, &length);
+  file->read(0, lengthBytes, &length);
   if (length > longestSafetensorsHeader)
     fail("its header has {} bytes, but the limit is {}", length, longestSafetensorsHeader);
   return readingJson("its header", [&] {
-    const Json header = parseJson(file.text(lengthBytes, length));
+    const Json header = parseJson(file->text(lengthBytes, length));
     Safetensors content;
     std::vector<Extent> extents;
     for (const auto& [name, description] : header.get_ref<const Json::object_t&>()) {
@@ -77,7 +74,7 @@ Safetensors readSafetensorsHeader(const InputFile& file) {
       extents.push_back(extentOf(description));
       content.entries.push_back(entryOf(file, name, description, lengthBytes + length));
     }
-    requireFilled(std::move(extents), file.size() - lengthBytes - length);
+    requireFilled(std::move(extents), file->size() - lengthBytes - length);
     return content;
   });
 }

@@ -4,8 +4,7 @@
 #include <map>
 #include <string>
 
-#include "arrays/stored_array.hpp"
-#include "io/files.hpp"
+#include "arrays/array_entry.hpp"
 
 namespace dodiff::detail {
 
@@ -18,11 +17,11 @@ bool startsAsSafetensors(const InputFile& file);
 
 struct Safetensors {
   Metadata metadata;
-  std::vector<ArrayEntry> entries;  // valid while the file is open
+  ArrayEntries entries;
 };
 
 /// Throws unless the arrays fill the rest of the file exactly.
-Safetensors readSafetensorsHeader(const InputFile& file);
+Safetensors readSafetensorsHeader(const std::shared_ptr<const InputFile>& file);
 
 void writeSafetensors(const Arrays& arrays, const Metadata& metadata, const std::filesystem::path& path);
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dodiff/io/array_files.hpp"
+#include "dodiff/linalg/ndarray.hpp"
 
 namespace dodiff::detail {
 
@@ -16,7 +16,8 @@ struct StoredType {
   std::string_view inSafetensors;  // the same
   std::size_t size;
   DataType dataType;
-  void (*convert)(const void* from, const NDArray& to) = nullptr;  // null if the bytes are the same
+  void (*convert)(const void* from, std::int64_t count,
+                  void* to) = nullptr;  // null if the bytes are the same
 };
 
 /// Null if there is none.
@@ -37,21 +38,9 @@ struct StoredArray {
 /// Throws on sizes that no array has.
 Shape storedShape(const std::vector<std::int64_t>& sizes);
 
-/// Puts so many bytes at an address, or throws.
+/// Puts the next so many bytes at an address, or throws.
 using ByteSource = std::function<void(void* to, std::size_t bytes)>;
 
-NDArray readArray(const StoredArray& stored, const ByteSource& source);
-
 std::string_view bytesOf(const NDArray& array);
-
-/// An array of a file, not yet read.
-struct ArrayEntry {
-  std::string name;
-  std::function<StoredArray()> describe;  // throws if it cannot be read, or its sizes are not the file's
-  std::function<NDArray(const StoredArray&)> read;
-};
-
-/// Checks all the chosen entries before it reads the first.
-Arrays readEntries(const std::vector<ArrayEntry>& entries, const LoadArraysOptions& options);
 
 }  // namespace dodiff::detail

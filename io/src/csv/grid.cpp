@@ -15,10 +15,11 @@ constexpr std::size_t mostColumns = 1'000'000;
 
 class Splitter {
  public:
-  Splitter(char delimiter, bool isStrict) {
+  Splitter(Dialect dialect, bool isStrict) {
     csv_init(&parser_, CSV_REPALL_NL | (isStrict ? CSV_STRICT | CSV_STRICT_FINI : 0));
-    csv_set_delim(&parser_, delimiter);
-    csv_set_blk_size(&parser_, 1U << 20U);  // by which it grows a cell
+    csv_set_delim(&parser_, dialect.delimiter);
+    if (dialect.quotes == Quotes::Text) csv_set_quote(&parser_, '\0');  // which no text has
+    csv_set_blk_size(&parser_, 1U << 20U);                              // by which it grows a cell
   }
   Splitter(const Splitter&) = delete;
   Splitter& operator=(const Splitter&) = delete;
@@ -96,23 +97,26 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-Grid split(std::string_view text, char delimiter) {
-  Splitter strict(delimiter, true);
+Grid split(std::string_view text, Dialect dialect) {
+  Splitter strict(dialect, true);
   if (strict.feed(text) && strict.finish()) return std::move(strict.grid);
   strict.grid = {};
 
   // A stray quote, as in 5" disk, is harmless unless it has swallowed the end of a row.
-  Splitter lenient(delimiter, false);
-  if (lenient.feed(text) && lenient.feed("\n") && lenient.finish() && !lenient.hasCellOfLines)
+  Splitter lenient(dialect, false);
+  if (dialect.quotes == Quotes::Lenient && lenient.feed(text) && lenient.feed("\n") && lenient.finish() &&
+      !lenient.hasCellOfLines)
     return std::move(lenient.grid);
-  fail("{}: a quote is not closed, or stands in the middle of a cell", strict.place());
+  fail(
+      "{}: a quote is not closed, or stands in the middle of a cell; if quotes are text, set quoted to false",
+      strict.place());
 }
 
-Grid sample(std::string_view text, char delimiter) {
+Grid sample(std::string_view text, Dialect dialect) {
   constexpr std::size_t enoughRows = 500;
   constexpr std::size_t piece = 1U << 14U;
   constexpr std::size_t mostBytes = 64U << 20U;
-  Splitter splitter(delimiter, false);
+  Splitter splitter(dialect, false);
   std::size_t at = 0;
   for (; at < std::min(text.size(), mostBytes) && splitter.grid.rows.size() < enoughRows; at += piece)
     splitter.feed(text.substr(at, piece));

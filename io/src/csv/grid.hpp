@@ -30,11 +30,23 @@ struct Grid {
   std::vector<std::uint32_t> starts = {0};    // and the end of the last
 };
 
-/// Throws, with the row and column, on quotes that leave a doubt where rows end.
-Grid split(std::string_view text, char delimiter);
+enum class Quotes {
+  Text,     // they are characters like any other
+  Strict,   // they enclose cells, and are doubled within those
+  Lenient,  // the same, but a stray one is text
+};
 
-/// The first rows, whatever their quotes.
-Grid sample(std::string_view text, char delimiter);
+struct Dialect {
+  char delimiter;
+  Quotes quotes;
+};
+
+/// Throws, with the row and column, on quotes that break the dialect's rules, or leave a doubt where rows
+/// end.
+Grid split(std::string_view text, Dialect dialect);
+
+/// The first rows, whatever is wrong with their quotes.
+Grid sample(std::string_view text, Dialect dialect);
 
 /// Without spaces at its ends, no-break ones included.
 std::string_view trimmed(std::string_view text);

@@ -54,23 +54,28 @@ bool looksLikeData(const Grid& grid, const Row& row, const Row& next) {
 
 }  // namespace
 
-char findDelimiter(std::string_view text) {
-  char best = ',';
+std::optional<char> findDelimiter(std::string_view text, std::optional<bool> quoted) {
+  const Quotes quotes = quoted.value_or(true) ? Quotes::Lenient : Quotes::Text;
+  std::optional<char> best;
   double bestShare = 0;
-  for (const char candidate : {'\t', ';', '|', ','}) {
+  for (const Dialect candidate : {Dialect{'\t', quoted.value_or(false) ? Quotes::Lenient : Quotes::Text},
+                                  {'\t', quotes},
+                                  {';', quotes},
+                                  {'|', quotes},
+                                  {',', quotes}}) {
     const Grid grid = sample(text, candidate);
     const Usual width = usual(grid, [](const Row& row) { return row.delimited > 1 ? row.delimited : 0; });
     if (width.value == 0) continue;
     const double share = static_cast<double>(width.rows) / static_cast<double>(grid.rows.size());
     if (share <= bestShare) continue;
-    best = candidate;
+    best = candidate.delimiter;
     bestShare = share;
   }
   return best;
 }
 
-std::uint32_t findHeader(std::string_view text, char delimiter) {
-  const Grid grid = sample(text, delimiter);
+std::uint32_t findHeader(std::string_view text, Dialect dialect) {
+  const Grid grid = sample(text, dialect);
   const std::size_t full = usual(grid, [&](const Row& row) { return filledCells(grid, row); }).value;
   const auto isFull = [&](const Row& row) {
     return filledCells(grid, row) + (grid.cell(row, 0).empty() ? 1 : 0) >= full &&
@@ -91,7 +96,8 @@ std::uint32_t findHeader(std::string_view text, char delimiter) {
 
   if (!looksLikeData(grid, *header, header + 1 == grid.rows.end() ? *header : header[1]))
     return header->number;
-  if (header != grid.rows.begin() && lacksIndex(header[-1], *header, delimiter)) return header[-1].number;
+  if (header != grid.rows.begin() && lacksIndex(header[-1], *header, dialect.delimiter))
+    return header[-1].number;
   fail(
       "row {} looks like its header, but has numbers; set headerRow, or columnNames if there is none, or "
       "delimiter if it was cut wrongly",

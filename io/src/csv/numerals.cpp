@@ -43,6 +43,9 @@ bool moveThousands(std::string_view& from, std::string& to, char decimalMark) {
 std::optional<std::string> plainNumeral(std::string_view cell, char decimalMark) {
   std::string plain;
   moveSign(cell, plain);
+  constexpr std::string_view infinity = "infinity";
+  if (cell.size() <= infinity.size() && (lowerCase(cell) == "inf" || lowerCase(cell) == infinity))
+    return plain + "inf";
   const bool startsWithZero = cell.starts_with('0');
   std::size_t digits = moveDigits(cell, plain);
   if (digits >= 1 && digits <= 3 && !startsWithZero && !moveThousands(cell, plain, decimalMark))

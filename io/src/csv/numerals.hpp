@@ -8,7 +8,7 @@
 namespace dodiff::detail {
 
 /// The cell as std::from_chars takes it, if it is a number with this decimal mark. Its thousands may be set
-/// apart by the other mark, by spaces or by apostrophes.
+/// apart by the other mark, by spaces or by apostrophes. "inf" and "Infinity" are numbers.
 std::optional<std::string> plainNumeral(std::string_view cell, char decimalMark);
 
 /// What a cell says of its file's decimal mark.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <utility>
 
 #include "dodiff/linalg/scalar.hpp"
 
@@ -18,25 +18,22 @@ namespace {
 
 using Row = Grid::Row;
 
-/// Each column's decimal mark: by its first cell that can have but one; failing that, by the other columns.
+/// Each column's decimal mark: by its first cell that can have but one; failing that, by the other chosen
+/// columns. One that was not chosen may hold lists or section numbers.
 class DecimalMarks {
  public:
   DecimalMarks(const Sheet& sheet, const std::vector<std::size_t>& chosen)
       : sheet_(sheet), marks_(sheet.names.size(), none), doubts_(sheet.names.size()) {
     if (sheet.decimalMark) return;
     for (const Row& row : sheet.grid.rows) {
-      for (std::size_t column = 0; column < row.width; ++column) {
+      for (const std::size_t column : chosen) {
         if (marks_[column] == none) learn(row, column);
       }
     }
-    // A column that was not chosen may hold lists or section numbers. It counts only for what is usual.
-    const char usual = sheet.delimiter == ';' ? ',' : '.';
-    const char unusual = usual == ',' ? '.' : ',';
-    const bool anyUsual = marks_.find(usual) != std::string::npos;
-    const bool anyUnusual =
-        std::ranges::any_of(chosen, [&](std::size_t column) { return marks_[column] == unusual; });
-    if (anyUsual != anyUnusual) shared_ = anyUsual ? usual : unusual;
-    isPlain_ = sheet.delimiter == ',' && !anyUnusual;
+    const bool anyPoint = marks_.find('.') != std::string::npos;
+    const bool anyComma = marks_.find(',') != std::string::npos;
+    if (anyPoint != anyComma) shared_ = anyPoint ? '.' : ',';
+    isPlain_ = sheet.delimiter == ',' && !anyComma;
   }
 
   char of(std::size_t column) const {
@@ -94,14 +91,13 @@ T valueOf(const std::string& numeral) {
     if (const auto whole = parse<T>(std::string_view(numeral).substr(0, point)); whole && !hasFraction)
       return *whole;
   }
-  // Unlike a double, a long double holds 1e-400, which then rounds to 0.
-  const std::optional<double> exact = parse<double>(numeral);
-  const long double value = exact ? *exact : parse<long double>(numeral).value_or(highestOf<long double>());
-  const bool isHeld = value >= std::numeric_limits<T>::lowest() && value <= std::numeric_limits<T>::max();
+  const std::optional<double> value = parseReal(numeral);
   if constexpr (std::integral<T>) {
-    if (isHeld && value == std::floor(value) && std::abs(value) <= 0x1p53) return static_cast<T>(value);
+    if (value && *value == std::floor(*value) && std::abs(*value) <= 0x1p53 &&
+        std::in_range<T>(static_cast<std::int64_t>(*value)))
+      return static_cast<T>(*value);
   } else {
-    if (isHeld || std::isfinite(static_cast<T>(value))) return static_cast<T>(value);
+    if (value && std::isinf(static_cast<T>(*value)) == std::isinf(*value)) return static_cast<T>(*value);
   }
   fail("{} does not hold {:.60}", dataTypeOf<T>(), numeral);
 }

@@ -84,26 +84,16 @@ void requireNoTotals(const Grid& grid) {
         last.number, shown(title));
 }
 
-void checkOptions(const CsvOptions& options) {
-  if (options.delimiter && std::string_view("\"\r\n").find(*options.delimiter) != std::string_view::npos)
-    fail("the delimiter cannot be {:?}", *options.delimiter);
-  if (options.decimalMark && options.decimalMark != '.' && options.decimalMark != ',')
-    fail("decimalMark is '.' or ',', not {:?}", *options.decimalMark);
-  if (options.headerRow && (*options.headerRow < 1 || *options.headerRow > INT32_MAX))
-    fail("headerRow is counted from 1, so it cannot be {}", *options.headerRow);
-}
-
 }  // namespace
 
-Sheet readSheet(std::string_view text, const CsvOptions& options) {
-  checkOptions(options);
+Sheet readSheet(std::string_view text, Dialect dialect, const CsvOptions& options) {
   Sheet sheet;
   sheet.decimalMark = options.decimalMark;
-  sheet.delimiter = options.delimiter ? *options.delimiter : findDelimiter(text);
-  sheet.grid = split(text, sheet.delimiter);
+  sheet.delimiter = dialect.delimiter;
+  sheet.grid = split(text, dialect);
   if (sheet.grid.rows.empty()) fail("it is empty");
   if (options.headerRow || options.columnNames.empty()) {
-    sheet.headerRow = options.headerRow ? *options.headerRow : findHeader(text, sheet.delimiter);
+    sheet.headerRow = options.headerRow ? *options.headerRow : findHeader(text, dialect);
     takeHeader(sheet);
   }
   if (!options.columnNames.empty()) sheet.names = options.columnNames;

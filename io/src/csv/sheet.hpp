@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,10 +21,12 @@ struct Sheet {
   std::uint32_t headerRow = 0;  // none for names that were given
   char delimiter = ',';
   std::optional<char> decimalMark;
+  /// By column, why its texts are not known: they depend on whether quotation marks enclose cells.
+  std::map<std::size_t, std::string> doubts;
 };
 
-/// Finds the delimiter and the header.
-Sheet readSheet(std::string_view text, const CsvOptions& options);
+/// Finds the header.
+Sheet readSheet(std::string_view text, Dialect dialect, const CsvOptions& options);
 
 /// Such as `row 7, column 2 ("width")`.
 std::string placeOf(const Sheet& sheet, const Grid::Row& row, std::size_t column);

@@ -5,8 +5,10 @@
 
 #include "dodiff/io/csv.hpp"
 
+#include "csv/layout.hpp"
 #include "csv/numerals.hpp"
 #include "csv/numeric_columns.hpp"
+#include "csv/tabs.hpp"
 #include "io/files.hpp"
 #include "io/listing.hpp"
 #include "text.hpp"
@@ -122,14 +124,40 @@ Classes classesIn(const Sheet& sheet, std::size_t column, const std::vector<std:
   return {NDArray::of({labels.size()}, labels), names};
 }
 
+std::size_t columnOfTexts(const Sheet& sheet, const std::string& name) {
+  const std::size_t column = ColumnIndex(sheet).one(name);
+  if (sheet.doubts.contains(column)) fail("{}", sheet.doubts.at(column));
+  return column;
+}
+
+void checkOptions(const CsvOptions& options) {
+  if (options.delimiter && std::string_view("\"\r\n\0", 4).find(*options.delimiter) != std::string_view::npos)
+    fail("the delimiter cannot be {:?}", *options.delimiter);
+  if (options.decimalMark && options.decimalMark != '.' && options.decimalMark != ',')
+    fail("decimalMark is '.' or ',', not {:?}", *options.decimalMark);
+  if (options.headerRow && (*options.headerRow < 1 || *options.headerRow > INT32_MAX))
+    fail("headerRow is counted from 1, so it cannot be {}", *options.headerRow);
+}
+
+Sheet sheetOf(std::string_view text, const std::filesystem::path& path, const CsvOptions& options) {
+  const bool isNamedTsv = extensionOf(extensionOf(path) == ".gz" ? path.stem() : path) == ".tsv";
+  const char delimiter = options.delimiter
+                             ? *options.delimiter
+                             : findDelimiter(text, options.quoted).value_or(isNamedTsv ? '\t' : ',');
+  if (delimiter == '\t' && !options.quoted) return readEitherTsv(text, options);
+  return readSheet(text, {delimiter, options.quoted.value_or(true) ? Quotes::Lenient : Quotes::Text},
+                   options);
+}
+
 }  // namespace
 
 CsvTable loadCsv(const std::filesystem::path& path, const CsvOptions& options) {
   return withFile("loadCsv", path, [&] {
+    checkOptions(options);
     std::string text = readTextFile(path);
     if (text.starts_with("PK\3\4")) fail("it is a zip file, such as a workbook; save or unpack it as CSV");
     text = decode(std::move(text), options.encoding);
-    Sheet sheet = readSheet(withoutByteOrderMark(text), options);
+    Sheet sheet = sheetOf(withoutByteOrderMark(text), path, options);
     sheet.path = path;
     CsvTable table;
     table.sheet_ = std::make_shared<const Sheet>(std::move(sheet));
@@ -169,14 +197,14 @@ NDArray CsvTable::numbers(const std::vector<std::string>& names, const NumberOpt
 
 Classes CsvTable::classes(const std::string& column, const ClassOptions& options) const {
   return withFile("classes", sheet().path, [&] {
-    const std::size_t place = ColumnIndex(*sheet_).one(column);
+    const std::size_t place = columnOfTexts(*sheet_, column);
     return classesIn(*sheet_, place, options.names.empty() ? classNamesIn(*sheet_, place) : options.names);
   });
 }
 
 std::vector<std::string> CsvTable::texts(const std::string& column) const {
   return withFile("texts", sheet().path, [&] {
-    const std::size_t place = ColumnIndex(*sheet_).one(column);
+    const std::size_t place = columnOfTexts(*sheet_, column);
     std::vector<std::string> cells;
     for (const Grid::Row& row : sheet_->grid.rows) cells.emplace_back(sheet_->grid.cell(row, place));
     return cells;

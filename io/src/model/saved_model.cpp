@@ -1,14 +1,16 @@
 #include "io/saved_model.hpp"
 
+#include <set>
+
 #include <fmt/ranges.h>
 #include <zlib.h>
 
 #include "arrays/safetensors.hpp"
-#include "io/saved_model.hpp"
 #include "json.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/shapes.hpp"
 #include "linalg/type_set.hpp"
+#include "model/model_entries.hpp"
 #include "text.hpp"
 
 namespace dodiff::detail {
@@ -30,12 +32,36 @@ std::uint32_t extended(std::uint32_t sum, std::string_view bytes) {
   return bytes.empty() ? sum : crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-/// It covers what the file says, not where: a tool may write the same arrays and metadata in another order.
-std::string checksumOf(const Metadata& metadata, const Arrays& arrays) {
+// The checksum covers what the file says, not where: a tool may write the same arrays and metadata in another
+// order.
+
+std::uint32_t crcOf(const Metadata& metadata) {
   std::uint32_t sum = 0;
   for (const char* key : {versionKey, complexKey, graphKey})
     sum = extended(metadata.contains(key) ? extended(sum, metadata.at(key)) : sum, "\n");
-  return fmt::format("crc32:{:08x}", crcOf(arrays, sum));
+  return sum;
+}
+
+std::string headingOf(const std::string& name, DataType type, const Shape& shape) {
+  return fmt::format("{}\n{}\n{}\n", name, storedTypeOf(type).inSafetensors,
+                     fmt::join(shape.toVector(), ","));
+}
+
+std::string textOfCrc(std::uint32_t sum) { return fmt::format("crc32:{:08x}", sum); }
+
+void requireChecksum(Safetensors& file) {
+  const EntryReader reader;
+  std::uint32_t sum = crcOf(file.metadata);
+  for (const auto& [name, entry] : byName(file.entries)) {
+    const StoredArray stored = described(*entry);
+    const DataType type = stored.type->dataType;
+    sum = extended(sum, headingOf(entry->name, type, stored.shape));
+    reader.visit(*entry, stored, [&](const void* elements, std::int64_t count) {
+      sum = extended(sum, {static_cast<const char*>(elements), count * sizeOf(type)});
+    });
+  }
+  if (const std::string& given = file.metadata[checksumKey]; given != textOfCrc(sum))
+    fail("it is damaged: its checksum is {}, but its content gives {}", shown(given), shown(textOfCrc(sum)));
 }
 
 /// The same buffer in another type and shape.
@@ -50,13 +76,22 @@ NDArray asPairs(const NDArray& complex) {
   return reinterpreted(complex, realTypeOf(complex.dataType()), sizes);
 }
 
-NDArray asComplex(const NDArray& pairs) {
-  const Shape& shape = pairs.shape();
-  if (!types::floating.has(pairs.dataType()) || shape.rank() == 0 || shape[-1] != 2)
+StoredArray asComplex(const StoredArray& pairs) {
+  const Shape& shape = pairs.shape;
+  const DataType type = pairs.type->dataType;
+  if (!types::floating.has(type) || pairs.type->convert != nullptr || shape.rank() == 0 || shape[-1] != 2)
     fail("it is damaged: a complex array is not stored as pairs");
-  return reinterpreted(pairs,
-                       pairs.dataType() == DataType::Float32 ? DataType::Complex64 : DataType::Complex128,
-                       subShape(shape, 0, shape.rank() - 1));
+  return {&storedTypeOf(type == DataType::Float32 ? DataType::Complex64 : DataType::Complex128),
+          subShape(shape, 0, shape.rank() - 1)};
+}
+
+void joinPairs(ArrayEntries& entries, const std::string& list) {
+  auto names = readingJson("its header", [&] { return parseJson(list).get<std::set<std::string>>(); });
+  for (ArrayEntry& entry : entries) {
+    if (names.erase(entry.name) != 0)
+      entry.describe = [stored = asComplex(described(entry))] { return stored; };
+  }
+  if (!names.empty()) fail("it is damaged: it lacks the complex array {}", shown(*names.begin()));
 }
 
 void requireVersion(const Metadata& metadata) {
@@ -72,11 +107,8 @@ void requireVersion(const Metadata& metadata) {
 }  // namespace
 
 std::uint32_t crcOf(const Arrays& arrays, std::uint32_t sum) {
-  for (const auto& [name, array] : arrays) {
-    sum = extended(sum, fmt::format("{}\n{}\n{}\n", name, storedTypeOf(array.dataType()).inSafetensors,
-                                    fmt::join(array.shape().toVector(), ",")));
-    sum = extended(sum, bytesOf(array));
-  }
+  for (const auto& [name, array] : arrays)
+    sum = extended(extended(sum, headingOf(name, array.dataType(), array.shape())), bytesOf(array));
   return sum;
 }
 
@@ -96,38 +128,33 @@ void writeModel(const SavedModel& model, const std::filesystem::path& path) {
   } else {
     arrays[graphArray] = ArrayAccess::view({model.graph.size()}, DataType::UInt8, model.graph.data(), true);
   }
-  const std::string checksum = checksumOf(metadata, arrays);
+  const std::string checksum = textOfCrc(crcOf(arrays, crcOf(metadata)));
   metadata[checksumKey] = checksum;
   writeSafetensors(arrays, metadata, path);
 }
 
-SavedModel readModel(const std::filesystem::path& path) {
-  const InputFile file(path);
-  if (!startsAsSafetensors(file))
+Safetensors openModel(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const InputFile>(path);
+  if (!startsAsSafetensors(*file))
     fail("it is not a safetensors file, as a saved model is, or is cut short within its first bytes");
-  auto [metadata, entries] = readSafetensorsHeader(file);
-  requireVersion(metadata);
-  SavedModel model{{}, readEntries(entries, {.maxBytes = INT64_MAX})};  // the file's own size bounds them
-  const std::string checksum = checksumOf(metadata, model.arrays);
-  if (metadata[checksumKey] != checksum)
-    fail("it is damaged: its checksum is {}, but its content gives {}", shown(metadata[checksumKey]),
-         shown(checksum));
+  Safetensors content = readSafetensorsHeader(file);
+  requireVersion(content.metadata);
+  requireChecksum(content);
+  if (content.metadata.contains(complexKey)) joinPairs(content.entries, content.metadata[complexKey]);
+  return content;
+}
 
+SavedModel readModel(const std::filesystem::path& path) {
+  auto [metadata, entries] = openModel(path);
+  SavedModel model{{}, readEntries(entries, {.maxBytes = INT64_MAX})};  // the file's own size bounds them
   const auto longGraph = model.arrays.extract(graphArray);
   model.graph = longGraph ? std::string(bytesOf(longGraph.mapped())) : std::move(metadata[graphKey]);
-  if (!metadata.contains(complexKey)) return model;
-  readingJson("its header", [&, &list = metadata[complexKey]] {
-    for (const Json& name : parseJson(list)) {
-      NDArray& array = model.arrays[name.get<std::string>()];
-      array = asComplex(array);
-    }
-  });
   return model;
 }
 
 bool isModelFile(const std::filesystem::path& path) {
-  const InputFile file(path);
-  return startsAsSafetensors(file) && readSafetensorsHeader(file).metadata.contains(versionKey);
+  const auto file = std::make_shared<const InputFile>(path);
+  return startsAsSafetensors(*file) && readSafetensorsHeader(file).metadata.contains(versionKey);
 }
 
 }  // namespace dodiff::detail

@@ -1,5 +1,7 @@
 #include "dodiff/io/weights.hpp"
 
+#include <set>
+
 #include <fmt/ranges.h>
 
 #include "arrays/array_reader.hpp"
@@ -9,6 +11,7 @@
 #include "io/updater_states.hpp"
 #include "linalg/array_access.hpp"
 #include "linalg/type_set.hpp"
+#include "model/model_entries.hpp"
 
 namespace dodiff {
 
@@ -23,18 +26,81 @@ bool isWeight(const Variable& variable) {
 }
 
 /// Empty if the array fits.
-std::string misfitOf(const Variable& variable, const NDArray& array) {
+std::string misfitOf(const Variable& variable, const TensorType& array) {
   const auto& [type, shape] = variable.type;
-  const auto bothAre = [&, wanted = type](TypeSet set) {
-    return set.has(wanted) && set.has(array.dataType());
-  };
-  if (array.shape() == shape &&
-      (type == array.dataType() || bothAre(types::floating) || bothAre(types::complex)))
+  const auto bothAre = [&, wanted = type](TypeSet set) { return set.has(wanted) && set.has(array.dataType); };
+  if (array.shape == shape && (type == array.dataType || bothAre(types::floating) || bothAre(types::complex)))
     return {};
   const bool isTransposed =
-      shape.rank() == 2 && shape[0] != shape[1] && array.shape() == Shape{shape[1], shape[0]};
+      shape.rank() == 2 && shape[0] != shape[1] && array.shape == Shape{shape[1], shape[0]};
   return fmt::format("does not fit: {:?} is {} {}, but its array is {} {}{}", variable.name, type, shape,
-                     array.dataType(), array.shape(), isTransposed ? ", the transpose" : "");
+                     array.dataType, array.shape, isTransposed ? ", the transpose" : "");
+}
+
+/// An array that may be for a weight. It is looked at only if it is.
+struct Offer {
+  std::function<TensorType()> type;
+  const void* storage;  // the same for the names of one tied weight, of which a graph needs only one
+};
+
+struct Match {
+  WeightsReport report;
+  std::vector<const Variable*> targets;
+};
+
+/// Throws unless all fit. The caller holds the graph's lock.
+Match matchByName(const Graph& graph, const std::function<bool(const Variable&)>& isTarget,
+                  const std::map<std::string_view, Offer>& offers, const WeightsOptions& options) {
+  Match match;
+  std::vector<std::string> faults;
+  std::set<const void*> used;
+  for (const auto& variable : graph.variables()) {
+    if (!isTarget(*variable)) continue;
+    const auto found = offers.find(variable->name);
+    if (found == offers.end()) {
+      match.report.missing.push_back(variable->name);
+      if (!options.allowMissing) faults.push_back(fmt::format("missing: {:?}", variable->name));
+      continue;
+    }
+    used.insert(found->second.storage);
+    match.targets.push_back(variable.get());
+    if (std::string misfit = misfitOf(*variable, found->second.type()); !misfit.empty())
+      faults.push_back(std::move(misfit));
+  }
+  for (const auto& [name, offer] : offers) {
+    if (used.contains(offer.storage)) continue;
+    match.report.extra.emplace_back(name);
+    if (!options.allowExtra) faults.push_back(fmt::format("extra: {:?}", name));
+  }
+  if (!faults.empty())
+    fail("the arrays are not those of this graph, so none was set:\n  {}", fmt::join(faults, "\n  "));
+  return match;
+}
+
+/// Reads straight into the weights, once nothing but the disk itself can fail.
+WeightsReport assignEntries(const Graph& graph, const ArrayEntries& entries, const WeightsOptions& options) {
+  const auto named = byName(entries);
+  std::map<std::string_view, Offer> offers;
+  for (const ArrayEntry& entry : entries) {
+    const auto type = [&entry] {
+      const StoredArray stored = described(entry);
+      return TensorType{stored.type->dataType, stored.shape};
+    };
+    offers[entry.name] = {type, entry.original.empty() ? &entry : named.at(entry.original)};
+  }
+  Match match = matchByName(graph, isWeight, offers, options);
+
+  const EntryReader reader;
+  std::vector<StoredArray> stored;
+  for (const Variable* target : match.targets) {
+    const ArrayEntry& entry = *named.at(target->name);
+    const StoredArray& each = stored.emplace_back(described(entry));
+    const bool mayNotFit = each.type->dataType == DataType::Int64 && each.type->convert != nullptr;
+    if (entry.mayBeDamaged || mayNotFit) reader.visit(entry, each, [](const void*, std::int64_t) {});
+  }
+  for (std::size_t i = 0; i < stored.size(); ++i)
+    reader.readInto(*named.at(match.targets[i]->name), stored[i], match.targets[i]->value);
+  return std::move(match.report);
 }
 
 }  // namespace
@@ -42,32 +108,19 @@ std::string misfitOf(const Variable& variable, const NDArray& array) {
 WeightsReport detail::assignByName(const Graph& graph, const std::function<bool(const Variable&)>& isTarget,
                                    const Arrays& arrays, const WeightsOptions& options) {
   const auto lock = graph.lock();
-  WeightsReport report;
-  std::vector<std::string> faults;
-  std::vector<std::pair<NDArray, NDArray>> copies;
-  for (const auto& variable : graph.variables()) {
-    if (!isTarget(*variable)) continue;
-    const auto found = arrays.find(variable->name);
-    if (found == arrays.end()) {
-      report.missing.push_back(variable->name);
-      if (!options.allowMissing) faults.push_back(fmt::format("missing: {:?}", variable->name));
-    } else if (std::string misfit = misfitOf(*variable, found->second); !misfit.empty()) {
-      faults.push_back(std::move(misfit));
-    } else {
-      const DataType type = variable->type.dataType;
-      copies.emplace_back(found->second.dataType() == type ? found->second : found->second.castTo(type),
-                          variable->value);
-    }
+  std::map<std::string_view, Offer> offers;
+  for (const auto& each : arrays) {
+    const NDArray& array = each.second;
+    offers[each.first] = {[&array] { return TensorType{array.dataType(), array.shape()}; }, &array};
   }
-  for (const auto& [name, array] : arrays) {
-    if (const Variable* variable = graph.find(name); variable != nullptr && isTarget(*variable)) continue;
-    report.extra.push_back(name);
-    if (!options.allowExtra) faults.push_back(fmt::format("extra: {:?}", name));
+  Match match = matchByName(graph, isTarget, offers, options);
+  std::vector<NDArray> values;
+  for (const Variable* target : match.targets) {
+    const NDArray& array = arrays.at(target->name);
+    values.push_back(array.dataType() == target->type.dataType ? array : array.castTo(target->type.dataType));
   }
-  if (!faults.empty())
-    fail("the arrays are not those of this graph, so none was set:\n  {}", fmt::join(faults, "\n  "));
-  for (const auto& [from, to] : copies) copyValues(from, to);
-  return report;
+  for (std::size_t i = 0; i < values.size(); ++i) copyValues(values[i], match.targets[i]->value);
+  return std::move(match.report);
 }
 
 Arrays getWeights(const SameDiff& sd) {
@@ -86,16 +139,16 @@ WeightsReport setWeights(SameDiff& sd, const Arrays& arrays, const WeightsOption
 
 WeightsReport loadWeights(SameDiff& sd, const std::filesystem::path& path, const WeightsOptions& options) {
   return withFile("loadWeights", path, [&] {
-    if (!isModelFile(path))
-      return assignByName(Access::graph(sd), isWeight, readArrayFile(path, {}), options);
-    Arrays arrays = readModel(path).arrays;
-    const auto lock = Access::graph(sd).lock();
-    std::erase_if(arrays, [&](const auto& each) {
-      const Variable* own = Access::graph(sd).find(each.first);
-      return (isReservedName(each.first) || namesUpdaterState(each.first)) &&
+    const Graph& graph = Access::graph(sd);
+    const bool isModel = isModelFile(path);
+    ArrayEntries entries = isModel ? openModel(path).entries : entriesIn(path);
+    const auto lock = graph.lock();
+    std::erase_if(entries, [&](const ArrayEntry& entry) {
+      const Variable* own = graph.find(entry.name);
+      return isModel && (isReservedName(entry.name) || namesUpdaterState(entry.name)) &&
              (own == nullptr || !isWeight(*own));
     });
-    return assignByName(Access::graph(sd), isWeight, arrays, options);
+    return assignEntries(graph, entries, options);
   });
 }
 

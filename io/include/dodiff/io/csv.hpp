@@ -23,6 +23,7 @@ struct CsvOptions {
   std::vector<std::string> columnNames = {};   // for a file with no header, or in place of headerRow's
   std::vector<std::int64_t> skipRows = {};     // such as units or totals; -1 is the last that is not blank
   std::string encoding = "UTF-8";              // or another of iconv's, such as "UTF-16" or "WINDOWS-1252"
+  std::optional<bool> quoted = {};  // whether quotation marks enclose cells, or are text as in plain TSV
 };
 
 /// How a table's cells become numbers.
@@ -72,8 +73,8 @@ class CsvTable {
   std::shared_ptr<const detail::Sheet> sheet_;
 };
 
-/// Reads values that are separated by commas, semicolons, tabs or bars, plain or gzipped. Titles above the
-/// header, blank rows, and repeats of the header are passed over.
+/// Reads values that are separated by commas, semicolons, tabs or bars, plain or gzipped, from a file or a
+/// pipe. Titles above the header, blank rows, and repeats of the header are passed over.
 CsvTable loadCsv(const std::filesystem::path& path, const CsvOptions& options = {});
 
 }  // namespace dodiff
