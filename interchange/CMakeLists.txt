@@ -16,6 +16,7 @@ set(sources
   export/regions.cpp
   export/rules.cpp
   export/shape_rules.cpp
+  export/special_functions.cpp
   export/window_rules.cpp
   graph_data.cpp
   import/imported_node.cpp
@@ -45,6 +46,11 @@ set(sources
   onnx/ops/shapes.cpp
   onnx/ops/sliding.cpp
   onnx/original.cpp
+  onnx/parameters/by_names.cpp
+  onnx/parameters/dynamo.cpp
+  onnx/parameters/fx_program.cpp
+  onnx/parameters/merged_calls.cpp
+  onnx/parameters/stored_weights.cpp
   onnx/read.cpp
   onnx/tensor_reader.cpp
   onnx/types.cpp
@@ -58,7 +64,8 @@ set(sources
   tensorflow/ops/networks.cpp
   tensorflow/ops/quantization.cpp
   tensorflow/ops/shapes.cpp
-  tensorflow/read.cpp)
+  tensorflow/read.cpp
+  whole_numbers.cpp)
 list(TRANSFORM sources PREPEND src/)
 
 dodiff_library(dodiff_interchange interchange ${sources})

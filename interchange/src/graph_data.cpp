@@ -70,6 +70,13 @@ Places sorted(const GraphData& graph, const std::vector<Places>& sources) {
 
 }  // namespace
 
+void requireWithinLimits(int depth, std::int64_t nodes) {
+  constexpr int deepest = 16;
+  constexpr std::int64_t mostNodes = 1'000'000;
+  if (depth > deepest) fail("its bodies and functions are nested more than {} deep", deepest);
+  if (nodes > mostNodes) fail("it comes to more than {} nodes", mostNodes);
+}
+
 std::vector<const GraphData*> bodiesOf(const NodeData& node) {
   std::vector<const GraphData*> bodies;
   for (const auto& [name, value] : node.attributes) {

@@ -15,12 +15,15 @@ namespace dodiff::detail::interchange {
 using Integers = std::vector<std::int64_t>;
 using Names = std::vector<std::string>;
 
-/// How deep bodies and functions may lie within each other.
-inline constexpr int maxNesting = 16;
+/// Throws if bodies and functions lie too deep within each other, or a model comes to too many nodes.
+void requireWithinLimits(int depth, std::int64_t nodes = 0);
+
+/// The custom gradient around a var that has a doubt, and the note by which an export passes that on.
+inline constexpr std::string_view maybeTied = "maybe_tied";
 
 /// What a reader has no room for. It is an error only if the outputs need it.
 struct Unsupported {
-  std::string what;  // such as "the type FLOAT16"
+  std::string what;  // such as "the type UINT64"
 };
 
 struct GraphData;
@@ -36,9 +39,10 @@ struct NodeData {
   AttributesData attributes = {};
   std::string name = {};
   int version = 0;
-  Names after = {};    // values that must be computed first, but are not read
-  Names implied = {};  // attributes that a mapping need not heed
-  Body function = {};  // the model's own definition of the operator
+  Names after = {};       // values that must be computed first, but are not read
+  Names implied = {};     // attributes that a mapping need not heed
+  Body function = {};     // the model's own definition of the operator
+  std::string note = {};  // what its exporter says of where it came from
 };
 
 /// An input or an output.
@@ -51,7 +55,8 @@ struct Declared {
 struct Stored {
   std::string name;
   std::variant<NDArray, Unsupported> value;
-  bool trained = true;  // if it is floating
+  bool trained = true;     // if it is floating
+  std::string doubt = {};  // if given, why it is an error to take its gradient
 };
 
 struct GraphData {

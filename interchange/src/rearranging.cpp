@@ -116,9 +116,19 @@ SDVariable padded(In x, int axis, const Size& before, const Size& after, Margin 
   axis = normalizeAxis(axis, rankOf(x));
   const auto first = before.integer();
   const auto last = after.integer();
-  if (first && *first < 0)
-    return padded(stridedSlice(x, axis, {(0 - before).integer()}), axis, 0, after, margin, fill);
-  if (last && *last < 0) return padded(stridedSlice(x, axis, {0, last}), axis, before, 0, margin, fill);
+  if (const auto left = (before + Size(x, axis) + after).integer(); left.value_or(0) < 0)
+    fail("its pads cut more than the {} elements of axis {}", x.shape()[axis], axis);
+  // A cut may reach into the constant at the other end. Any other margin is read from what the cut leaves.
+  if (margin == Margin::Constant && first && last && std::min(*first, *last) < 0) {
+    const SDVariable whole = padded(x, axis, most(before, 0), most(after, 0), margin, fill);
+    return stridedSlice(whole, axis, {most(0 - before, 0).integer(), *last < 0 ? last : std::nullopt});
+  }
+  if (margin != Margin::Constant && (before.mayBeNegative() || after.mayBeNegative())) {
+    const SDVariable cut = sliced(x, axis, most(0 - before, 0), most(Size(x, axis) + least(after, 0), 0));
+    const Size start = most(before, 0);
+    const SDVariable places = countTo(x.sameDiff(), start + Size(cut, axis) + most(after, 0));
+    return readWithMargins(cut, axis, places - valueOf(x.sameDiff(), start), margin, fill);
+  }
 
   SameDiff& sd = x.sameDiff();
   if (margin != Margin::Constant || before.mayBeNegative() || after.mayBeNegative())

@@ -6,7 +6,9 @@ dodiff_program(dodiff_interchange_tests
   test_bad_models.cpp
   test_export.cpp
   test_exported_by_peers.cpp
-  test_onnx_import.cpp)
+  test_onnx_import.cpp
+  test_onnx_operators.cpp
+  test_parameters.cpp)
 target_link_libraries(dodiff_interchange_tests PRIVATE test_support dodiff::interchange onnx)
 if(DODIFF_ONNX_NODE_TESTS)
   target_sources(dodiff_interchange_tests PRIVATE test_node_tests.cpp)

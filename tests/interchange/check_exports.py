@@ -10,9 +10,15 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import onnx
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernelError
 from peers import Program, require_close, run_in_runtime, save
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+# ONNX Runtime's kernels for these are accurate beside 1, and not beside a small result.
+ROUNDED_AT_ONE = {"Sigmoid", "Tanh", "LogSoftmax"}
+# And its kernels for these may pass over NaN.
+DROP_NAN = {"MaxPool", "LogSoftmax"}
 
 
 def outcome_of(model: Path) -> str:
@@ -31,9 +37,36 @@ def outcome_of(model: Path) -> str:
     return "passed"
 
 
+def outcome_at_extremes(model: Path) -> str:
+    """Each element is held to its own size, as far as ONNX Runtime's kernels allow."""
+    arrays = dict(np.load(model.with_suffix(".npz")))
+    operators = {node.op_type for node in onnx.load(model).graph.node}
+    inputs = [array for name, array in arrays.items() if name.startswith("input")]
+    relative, absolute = (2e-5, 1e-37) if inputs[0].dtype == np.float32 else (1e-12, 1e-300)
+    if operators & ROUNDED_AT_ONE:
+        # Swish multiplies a Sigmoid's error by x, until at 37 the Sigmoid itself is less than that error.
+        absolute = (37 if model.name.startswith("swish") else 4) * float(np.finfo(inputs[0].dtype).eps)
+    rows = np.isfinite(inputs).all(0) if operators & DROP_NAN else slice(None)
+    try:
+        outputs = run_in_runtime(model, arrays)
+        ours = {name: arrays[name][rows] for name in outputs}
+        require_close({name: array[rows] for name, array in outputs.items()}, ours, relative, absolute)
+    except NoKernelError:
+        return "ONNX Runtime lacks the type"
+    except AssertionError as error:
+        print(f"{model.stem}: {' '.join(str(error).split())[:400]}")
+        return "wrong"
+    return "passed"
+
+
 def check_ops(write_exports: Program, folder: Path) -> None:
     write_exports(folder)
-    counts = Counter(map(outcome_of, sorted(folder.glob("*.onnx"))))
+    extreme = set(folder.glob("*-extreme.onnx"))
+    counts = Counter(map(outcome_at_extremes, sorted(extreme)))
+    print(f"exports at their tails, zeros and infinities: {dict(counts)}")
+    assert counts["wrong"] == 0
+    assert counts["passed"] > 0.9 * counts.total()
+    counts = Counter(map(outcome_of, sorted(set(folder.glob("*.onnx")) - extreme)))
     print(f"exports of the op table: {dict(counts)}")
     assert counts["wrong"] == 0
     assert counts["passed"] > 0.99 * counts.total()

@@ -100,3 +100,22 @@ TEST_CASE("an exported norm takes values whose squares overflow") {
   CHECK(gives(importOnnx(folder / "model.onnx").getVariable("y"),
               doubles({3, 2}, {-1, 1, 0, 0, -shrunk, shrunk}).castTo(type), 1e-6));
 }
+
+TEST_CASE("each elementwise export keeps its tails, zeros and infinities") {
+  const Folder folder;
+  int checked = 0;
+  forEachExtremeExport([&](const std::string& name, const Arrays& feeds, const SDVariables& outputs) {
+    if (!errorOf([&] { exportOnnx(outputs, folder / "op.onnx"); }).empty()) return;
+    const SameDiff again = importOnnx(folder / "op.onnx");
+    Arrays read = feeds;
+    std::erase_if(read, [&](const auto& feed) { return !again.hasVariable(feed.first); });
+    const bool isSingle = feeds.at("input0").dataType() == DataType::Float32;
+    for (const SDVariable& output : outputs) {
+      CAPTURE(name, output.name());
+      CHECK(near(again.getVariable(output.name()).eval(read), output.eval(feeds), isSingle ? 2e-5 : 1e-12,
+                 isSingle ? 1e-37 : 1e-300));
+    }
+    ++checked;
+  });
+  CHECK(checked > 100);
+}

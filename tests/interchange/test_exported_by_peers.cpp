@@ -74,7 +74,7 @@ TEST_CASE("PyTorch's parameters become vars, and its running statistics states")
 TEST_CASE("TensorFlow's frozen graphs give its outputs and gradients") {
   const std::string name =
       GENERATE("mlp.pb", "mlp.pbtxt", "cnn.pb", "core_ops.pb", "core_ops.pbtxt", "quantized.pb",
-               "quantized.pbtxt", "fake_quantized.pb", "mathematics.pb", "shapes.pb");
+               "quantized.pbtxt", "fake_quantized.pb", "mathematics.pb", "shapes.pb", "attention.pb");
   INFO(name);
   const fs::path path = "fixtures/tensorflow/" + name;
   const SameDiff sd = importTensorFlow(path);
@@ -96,4 +96,23 @@ TEST_CASE("a graph in text is read as editors save it") {
   std::string text = "\xEF\xBB\xBF# a comment\r\n";
   for (const char c : contentOf(path)) text += c == '\n' ? std::string("\r\n") : std::string(1, c);
   checkAgainst(importTensorFlow(Folder().write("graph.pb", text)), path);
+}
+
+TEST_CASE("TensorFlow's integers, ranges, complex squares and function calls are exact") {
+  const fs::path path = GENERATE("fixtures/tensorflow/exact.pb", "fixtures/tensorflow/exact.pbtxt");
+  checkAgainst(importTensorFlow(path), path);
+}
+
+TEST_CASE("an empty shape is an unknown one in an old GraphDef, and a scalar's in a new one") {
+  const Folder folder;
+  const auto graph = [&](int producer) {
+    return folder.write("graph.pbtxt", R"(
+      node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+             attr { key: "shape" value { shape {} } } }
+      node { name: "y" op: "Neg" input: "x" } versions { producer: )" +
+                                           std::to_string(producer) + " }");
+  };
+  CHECK(refuses([&] { importTensorFlow(graph(21)); }, "its rank is not known"));
+  CHECK(importTensorFlow(graph(21), {.shapes = {{"x", {-1, 3}}}}).getVariable("y").shape() == Shape{-1, 3});
+  CHECK(importTensorFlow(graph(22)).getVariable("y").shape().rank() == 0);
 }

@@ -24,10 +24,28 @@ NDArray arrayOf(const std::string& content) {
   return array;
 }
 
+/// As Float32, through a safetensors file.
+NDArray halvesOf(const std::string& content) {
+  onnx::TensorProto tensor;
+  REQUIRE(tensor.ParseFromString(content));
+  const std::string& bytes = tensor.raw_data();
+  const std::string type = tensor.data_type() == onnx::TensorProto::FLOAT16 ? "F16" : "BF16";
+  const std::string header = R"({"a":{"dtype":")" + type + R"(","shape":[)" +
+                             std::to_string(bytes.size() / 2) + R"(],"data_offsets":[0,)" +
+                             std::to_string(bytes.size()) + "]}}";
+  return loadArray(Folder().write("a", safetensors(header, bytes)))
+      .reshape(std::vector<std::int64_t>(tensor.dims().begin(), tensor.dims().end()));
+}
+
 const std::map<int, NDArray (*)(const std::string&)> readers = {
-    {onnx::TensorProto::BOOL, arrayOf<bool>},          {onnx::TensorProto::INT8, arrayOf<std::int8_t>},
-    {onnx::TensorProto::UINT8, arrayOf<std::uint8_t>}, {onnx::TensorProto::INT32, arrayOf<std::int32_t>},
-    {onnx::TensorProto::INT64, arrayOf<std::int64_t>}, {onnx::TensorProto::FLOAT, arrayOf<float>},
+    {onnx::TensorProto::FLOAT16, halvesOf},
+    {onnx::TensorProto::BFLOAT16, halvesOf},
+    {onnx::TensorProto::BOOL, arrayOf<bool>},
+    {onnx::TensorProto::INT8, arrayOf<std::int8_t>},
+    {onnx::TensorProto::UINT8, arrayOf<std::uint8_t>},
+    {onnx::TensorProto::INT32, arrayOf<std::int32_t>},
+    {onnx::TensorProto::INT64, arrayOf<std::int64_t>},
+    {onnx::TensorProto::FLOAT, arrayOf<float>},
     {onnx::TensorProto::DOUBLE, arrayOf<double>}};
 
 /// By name, without those whose types dodiff lacks.
@@ -42,11 +60,18 @@ Arrays arraysIn(const fs::path& folder, const std::string& role,
   return arrays;
 }
 
-enum class Outcome { Passed, Refused, Random, Wrong };
+enum class Outcome { Passed, Refused, Random, Outdated, Wrong };
+
+/// Later releases of ONNX have corrected these. check_node_tests.py runs them as they are now.
+const std::set<std::string> outdated = {"test_cast_FLOAT_to_BFLOAT16",
+                                        "test_maxunpool_export_with_output_shape",
+                                        "test_resize_downsample_scales_cubic_align_corners",
+                                        "test_resize_downsample_scales_linear_align_corners"};
 
 Outcome outcomeOf(const fs::path& folder) {
   const std::string name = folder.filename();
   INFO(name);
+  if (outdated.contains(name)) return Outcome::Outdated;
   const onnx::GraphProto graph = modelIn(folder / "model.onnx").graph();
   Arrays inputs = arraysIn(folder, "input", graph.input());
   std::optional<SameDiff> sd;
@@ -85,6 +110,7 @@ TEST_CASE("each of ONNX's node tests passes, or is refused by name") {
   for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(ONNX_NODE_TESTS), {}))
     ++counts[outcomeOf(folder)];
   std::cout << counts[Outcome::Passed] << " passed, " << counts[Outcome::Refused] << " refused, "
-            << counts[Outcome::Random] << " random, " << counts[Outcome::Wrong] << " wrong\n";
+            << counts[Outcome::Random] << " random, " << counts[Outcome::Outdated] << " outdated, "
+            << counts[Outcome::Wrong] << " wrong\n";
   CHECK(counts[Outcome::Passed] >= 700);
 }

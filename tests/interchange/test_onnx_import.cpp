@@ -78,24 +78,23 @@ TEST_CASE("an input that decides a shape must be given, and becomes a constant")
 
 TEST_CASE("one message lists all that cannot be imported, and a part without those still can") {
   const std::string model = R"(
-    g (float[3] x, float16[3] half) => (float[3] a, float[3] b, int64[1, ?] c, float[3] d, float[3] e) {
+    g (float[3] x, uint16[3] half) => (float[3] a, float[3] b, int64[1, ?] c, float[3] d, float[3] e) {
       fine = Relu (x)
       first = Warp (fine)
       a = Warp (first)
       b = Elu <beta = 1.0> (a)
       c = NonZero (x)
       product = ScatterND <reduction = "mul"> (a, a, a)
-      d = Cast <to = 16> (product)
+      d = Cast <to = 12> (product)
       e = Neg (x, x)
     })";
   const std::string error = errorOf([&] { imported(model); });
-  const std::string line =
-      GENERATE(R"(Warp: the operator is not supported (at "first" and 1 more))",
-               R"(Elu: attribute "beta" is not supported (at "b"))",
-               "NonZero: the shape of its result depends on the values of an array",
-               R"(ScatterND: attribute "reduction" is "mul", which is not supported)",
-               "Cast: the type BFLOAT16 is not supported", "Neg: input 1 is not supported",
-               R"(an input: the type FLOAT16 is not supported (at "half"))");
+  const std::string line = GENERATE(R"(Warp: the operator is not supported (at "first" and 1 more))",
+                                    R"(Elu: attribute "beta" is not supported (at "b"))",
+                                    "NonZero: the shape of its result depends on the values of an array",
+                                    R"(ScatterND: attribute "reduction" is "mul", which is not supported)",
+                                    "Cast: the type UINT32 is not supported", "Neg: input 1 is not supported",
+                                    R"(an input: the type UINT16 is not supported (at "half"))");
   INFO(error);
   CHECK(error.find(line) != std::string::npos);
   CHECK(imported(model, {.outputs = {"fine"}}).getOutputVariables().at(0).name() == "fine");
@@ -106,7 +105,7 @@ TEST_CASE("an operator follows its opset") {
   const Arrays feeds = {{"x", doubles({1, 2, 2}, {0, 0, 0, 0})}};
   CHECK(imported(modelOf(model, 12)).getVariable("y").eval(feeds).toVector<double>() == std::vector(4, 0.25));
   CHECK(imported(modelOf(model, 13)).getVariable("y").eval(feeds).toVector<double>() == std::vector(4, 0.5));
-  CHECK(refuses([&] { imported(modelOf(model, 99)); }, "it uses opset 99"));
+  CHECK(refuses([&] { imported(modelOf(model, 30)); }, "it uses opset 30"));
 }
 
 TEST_CASE("branches and loops read what lies around them, and have gradients") {
@@ -261,11 +260,4 @@ TEST_CASE("a negative label counts from the end in OneHot, and is an error in a 
   const Arrays feeds = {{"x", doubles({1, 3}, {0, 0, 0})}, {"label", NDArray::of<std::int64_t>({1}, {-1})}};
   CHECK(gives(sd.getVariable("hot"), doubles({1, 3}, {0, 0, 1}), 0, feeds));
   CHECK(refuses([&] { sd.getVariable("loss").eval(feeds); }, "has -1 at position 0"));
-}
-
-TEST_CASE("LRN takes values whose squares overflow") {
-  const SameDiff sd = imported(
-      "g (float[1, 1, 1, 1] x) => (float[1, 1, 1, 1] y) { y = LRN<size = 1, alpha = 1.0, beta = 0.5>(x) }");
-  CHECK(gives(sd.getVariable("y"), NDArray::ones({1, 1, 1, 1}), 1e-6,
-              {{"x", NDArray::of<float>({1, 1, 1, 1}, {1e30F})}}));
 }

@@ -150,3 +150,47 @@ TEST_CASE("dodiff train writes the weights of the selected output, and keeps the
   CHECK(written.graph().input().at(0).name() == "unread");
   CHECK(written.graph().input().at(1).type().tensor_type().shape().dim().at(0).dim_param() == "N");
 }
+
+TEST_CASE("what dodiff train advises for a table is a flag that it has, and that mends the fault") {
+  struct Case {
+    std::string table, advice, flags;
+  };
+  const std::vector<Case> cases = {
+      {"a,b\xE9,y\n1,2,0\n", "--encoding", "--encoding WINDOWS-1252"},
+      {"a,b,y\n1,2,0\n3,4,1\nTotal,6,1\n", "--skip-rows", "--skip-rows=-1"},
+      {"1.5,2,0\n3,4,1\n", "--column-names", "--column-names a,b,y"},
+      {"2019,2020.5,y\n1,2,0\n", "--header-row", "--header-row 1"},
+      {"a b y\n1 2 0\n", "--delimiter", "--delimiter ' '"},
+      {"a;b;y\n1.250;2;0\n", "--decimal-mark", "--decimal-mark ."},
+      {"a,b,y\n,2,0\n", "--missing", "--missing 0"},
+      {"a,b,y\n1,2,NA\n3,4,EU\n", "--classes", "--classes NA,EU"},
+      {"a\tb\ty\n1\t2\t\"no\"\n3\t4\tyes\n", "--quoted", "--quoted true"},
+  };
+  Dodiff dodiff;
+  const std::string train = "train line.onnx --loss binary-cross-entropy --labels y --out tuned.onnx --data ";
+  for (const auto& [table, advice, flags] : cases) {
+    dodiff.folder.write("table.csv", table);
+    CHECK((dodiff(train + "table.csv") == 1 && dodiff.err.find(advice) != std::string::npos));
+    CHECK(dodiff(train + "table.csv " + flags) == 0);
+  }
+  dodiff.folder.write("table.csv", "headerRow,b,y\nskipRows,2,0\n");
+  CHECK(dodiff.refuses(train + "table.csv", R"(("headerRow"): "skipRows" is not)"));
+  CHECK(dodiff.refuses("summary line.onnx --max-bytes 4", "more than --max-bytes"));
+
+  dodiff.folder.write("table.csv", "a,b,y\n1,2,0\n");
+  dodiff.program = "cat' table.csv | '" + dodiff.program;
+  CHECK(dodiff(train + "/dev/stdin") == 0);
+}
+
+TEST_CASE("dodiff train offers both readings of equal weights") {
+  Dodiff dodiff;
+  const Arrays peer = loadArrays(fixtures / "parameters/tied.npz");
+  saveArrays({{"x", peer.at("x")}, {"target", peer.at("target")}}, dodiff.folder / "data.npz");
+  const std::string train = "train '" + (fixtures / "parameters/tied_traced.onnx").string() +
+                            "' --data data.npz --loss mse --updater sgd --learning-rate 0.5 --out tuned.onnx";
+  CHECK(dodiff.refuses(train, "with --equal-weights tied, or with --equal-weights separate"));
+  REQUIRE(dodiff(train + " --equal-weights tied") == 0);
+  CHECK(gives(importOnnx(dodiff.folder / "tuned.onnx").getVariable("y"), peer.at("after"), 1e-4,
+              {{"x", peer.at("x")}}));
+  CHECK(dodiff(train + " --variables 'mix.*'") == 0);
+}

@@ -2,7 +2,9 @@
 
 #include "autodiff/graph.hpp"
 #include "export/rules.hpp"
+#include "export/special_functions.hpp"
 #include "onnx/types.hpp"
+#include "ops/moving_average.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
@@ -35,30 +37,6 @@ SDVariable remainder(R r) {
 
 SDVariable product(In a, In b) { return where(logicalOr(a == 0, b == 0), 0, a * b); }
 
-SDVariable expMinusOne(In x) {
-  const SDVariable half = tanh(x / 2);
-  return where(abs(x) < 0.5, 2 * half / (1 - half), exp(x) - 1);
-}
-
-/// The quotient undoes the rounding of the sum.
-SDVariable logOfOnePlus(In x) {
-  const SDVariable whole = 1 + x;
-  return where(logicalOr(whole == 1, x == infinity), x, log(whole) * (x / (whole - 1)));
-}
-
-SDVariable length(In a, In b) {
-  const SDVariable larger = maximum(abs(a), abs(b));
-  return where(logicalOr(larger == 0, larger == infinity), larger,
-               larger * sqrt(1 + square(minimum(abs(a), abs(b)) / larger)));
-}
-
-SDVariable angle(In y, In x) {
-  const SDVariable turn = where(y < 0, -std::numbers::pi, scalarLike(y, std::numbers::pi));
-  return where(x == 0, sign(y) * (std::numbers::pi / 2), where(x < 0, atan(y / x) + turn, atan(y / x)));
-}
-
-SDVariable slopeOfSigmoid(In x) { return sigmoid(x) * sigmoid(-x); }
-
 /// GELU by tanh is x sigmoid(u), with u = x (linear + cubic x^2).
 constexpr double geluLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double geluCubic = 0.044715 * geluLinear;
@@ -66,7 +44,23 @@ SDVariable geluArgument(In x) { return x * (geluLinear + geluCubic * square(x));
 
 SDVariable slopeOfGelu(In x) {
   const SDVariable u = geluArgument(x);
-  return sigmoid(u) + product(x * (geluLinear + 3 * geluCubic * square(x)), slopeOfSigmoid(u));
+  return logistic(u) + product(x * (geluLinear + 3 * geluCubic * square(x)), slopeOfSigmoid(u));
+}
+
+/// kept * squares + share * x^2, with large squares in the scaled form of ops/moving_average.hpp.
+SDVariable mixedSquares(In squares, const Operand& kept, In x, const Operand& share) {
+  const double grow = scaleOfRoots(x.dataType());
+  const SDVariable plain = kept * squares + share * square(x);
+  const SDVariable scaled =
+      kept * where(squares < 0, -squares, squares / grow / grow) + share * square(x / grow);
+  const SDVariable isLarge =
+      logicalOr(logicalOr(squares<0, squares>(grow / 8) * (grow / 8)), abs(x) > grow / 8);
+  return where(isLarge, where(scaled >= 0x1p-4, -scaled, scaled * grow * grow), plain);
+}
+
+SDVariable overRootOf(In squares, In x, In epsilon) {
+  const SDVariable down = where(squares < 0, 1 / scaleOfRoots(x.dataType()), scalarLike(x, 1));
+  return x * down / (sqrt(abs(squares)) + epsilon * down);
 }
 
 /// Whether a is nearer to 0 than b, also where one is the most negative integer.
@@ -123,20 +117,21 @@ Rules elementwiseRules() {
       {"log_add_exp",
        [](R r) { return maximum(r[0], r[1]) + softplus(where(r[0] == r[1], 0, -abs(r[0] - r[1]))); }},
       {"softplus", [](R r) { return relu(r[0]) + log1p(exp(-abs(r[0]))); }},
+      {"softsign", [](R r) { return r.as("Softsign", {clip(r[0], -0x1p60, 0x1p60)}); }},  // else inf / inf
       {"hypot", [](R r) { return length(r[0], r[1]); }},
       {"atan2", [](R r) { return angle(r[0], r[1]); }},
-      {"erfc", [](R r) { return 1 - erf(r[0]); }},
-      {"normal_cdf", [](R r) { return 0.5 * (1 + erf(r[0] / std::numbers::sqrt2)); }},
-      {"tanh_gelu", [](R r) { return product(r[0], sigmoid(geluArgument(r[0]))); }},
+      {"erfc", [](R r) { return complementOfErf(r[0]); }},
+      {"normal_cdf", [](R r) { return normalCdf(r[0]); }},
+      {"tanh_gelu", [](R r) { return product(r[0], logistic(geluArgument(r[0]))); }},
       {"tanh_gelu_slope", [](R r) { return slopeOfGelu(r[0]); }},
       {"sigmoid_slope", [](R r) { return slopeOfSigmoid(r[0]); }},
       {"chain", [](R r) { return product(r[0], r[1]); }},
       {"times_sign", [](R r) { return product(r[0], sign(r[1])); }},
       {"chain_over", [](R r) { return where(logicalOr(r[0] == 0, isInf(r[1])), 0, r[0] / r[1]); }},
       {"moving_average", [](R r) { return (1 - r[2]) * r[0] + r[2] * r[1]; }},
-      {"average_squares", [](R r) { return (1 - r[2]) * r[0] + r[2] * square(r[1]); }},
-      {"add_square", [](R r) { return r[0] + square(r[1]); }},
-      {"over_root", [](R r) { return r[1] / (sqrt(r[0]) + r[2]); }},
+      {"average_squares", [](R r) { return mixedSquares(r[0], 1 - r[2], r[1], r[2]); }},
+      {"add_square", [](R r) { return mixedSquares(r[0], 1, r[1], 1); }},
+      {"over_root", [](R r) { return overRootOf(r[0], r[1], r[2]); }},
       {"track", [](R r) { return SDVariables{r[0], r[1]}; }},
       {"random_uniform",
        [](R r) {
@@ -155,12 +150,11 @@ Rules elementwiseRules() {
   for (const std::string_view logical : {"logical_and", "logical_or", "logical_xor", "logical_not"})
     rules[logical] = [](R r) { return r.as(onnxName(r.op()), r.op().args()); };
   for (const std::string_view alike :
-       {"add",           "accumulate", "subtract", "multiply", "divide",   "negative",   "pow",
-        "maximum",       "minimum",    "abs",      "sign",     "floor",    "ceil",       "round",
-        "reciprocal",    "sqrt",       "exp",      "log",      "erf",      "sin",        "cos",
-        "tan",           "asin",       "acos",     "atan",     "sinh",     "cosh",       "tanh",
-        "asinh",         "acosh",      "atanh",    "equal",    "less",     "less_equal", "greater",
-        "greater_equal", "is_nan",     "relu",     "sigmoid",  "softsign", "det"})
+       {"add",     "accumulate", "subtract", "multiply",      "divide", "negative", "pow",        "maximum",
+        "minimum", "abs",        "sign",     "floor",         "ceil",   "round",    "reciprocal", "sqrt",
+        "exp",     "log",        "erf",      "sin",           "cos",    "tan",      "asin",       "acos",
+        "atan",    "sinh",       "cosh",     "tanh",          "asinh",  "acosh",    "atanh",      "equal",
+        "less",    "less_equal", "greater",  "greater_equal", "is_nan", "relu",     "sigmoid",    "det"})
     rules[alike] = [](R r) { return r.asWide(onnxName(r.op()), r.op().args()); };
   addBroadcastFamily(rules);
   return rules;

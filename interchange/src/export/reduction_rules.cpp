@@ -9,16 +9,45 @@ constexpr double lowest = -std::numeric_limits<double>::infinity();
 std::int64_t flagOf(R r, const std::string& name) { return r.get<bool>(name) ? 1 : 0; }
 
 /// ONNX Runtime does not reduce an empty array along an axis that is counted from the end.
-SDVariable reduced(R r) {
-  const Axes axes = normalizeAxes(r.get<Axes>("axes"), rankOf(r[0]));
-  if (axes.empty()) return r.op().opName().starts_with("reduce_norm") ? abs(r[0]) : r[0];
-  return r.asWide(onnxName(r.op()), {r[0], r.integers({axes.begin(), axes.end()})},
+SDVariable reducedFrom(R r, In x) {
+  const Axes axes = normalizeAxes(r.get<Axes>("axes"), rankOf(x));
+  if (axes.empty()) return r.op().opName().starts_with("reduce_norm") ? abs(x) : x;
+  return r.asWide(onnxName(r.op()), {x, r.integers({axes.begin(), axes.end()})},
                   {{"keepdims", flagOf(r, "keepDims")}});
+}
+
+SDVariable reduced(R r) { return reducedFrom(r, r[0]); }
+
+/// ONNX Runtime passes over NaN.
+SDVariable extremeValue(R r) {
+  if (!types::floating.has(r[0].dataType())) return reduced(r);
+  const SDVariable hasNaN = reduceAny(isNaN(r[0]), r.get<Axes>("axes"), {r.get<bool>("keepDims")});
+  return where(hasNaN, std::numeric_limits<double>::quiet_NaN(), reduced(r));
 }
 
 SDVariable extreme(R r) {
   const std::int64_t axis = normalizeAxis(r.get<int>("axis"), rankOf(r[0]));
-  return r.asWide(onnxName(r.op()), {r[0]}, {{"axis", axis}, {"keepdims", flagOf(r, "keepDims")}});
+  const SDVariable place =
+      r.asWide(onnxName(r.op()), {r[0]}, {{"axis", axis}, {"keepdims", flagOf(r, "keepDims")}});
+  if (!types::floating.has(r[0].dataType())) return place;
+  const ReduceAttrs attrs{r.get<bool>("keepDims")};
+  const SDVariable gaps = isNaN(r[0]);
+  return where(reduceAny(gaps, toInt(axis), attrs), argmax(gaps, toInt(axis), attrs), place);
+}
+
+/// A power of two for each group of elements, after which the sum of their squares is in range.
+SDVariable scaleFor(In x, const Axes& axes) {
+  const bool isSingle = x.dataType() == DataType::Float32;
+  const double bound = isSingle ? 0x1p50 : 0x1p490;
+  const double factor = isSingle ? 0x1p90 : 0x1p600;
+  const SDVariable size = sum(abs(x), axes, {.keepDims = true});
+  return where(size > bound, 1 / factor, where(size < 1 / bound, factor, scalarLike(x, 1)));
+}
+
+SDVariable scaledNorm(R r) {
+  const Axes axes = r.get<Axes>("axes");
+  const SDVariable scale = scaleFor(r[0], axes);
+  return reducedFrom(r, r[0] * scale) / sum(scale, axes, {r.get<bool>("keepDims")});
 }
 
 SDVariable order(R r) {
@@ -51,7 +80,7 @@ SDVariable running(R r, int start, SDVariable (*next)(In, const SDVariables&)) {
 
 /// ONNX gives NaN for a row of nothing but -inf.
 SDVariable softened(R r, double ofEmptyRow) {
-  return where(max(r[0], -1, {.keepDims = true}) == lowest, ofEmptyRow, r.as(onnxName(r.op()), {r[0]}));
+  return where(reduceAll(r[0] == lowest, -1, {.keepDims = true}), ofEmptyRow, r.as(onnxName(r.op()), {r[0]}));
 }
 
 /// A second mean takes away what the rounding of the first one leaves. Large values are first scaled down by
@@ -59,9 +88,7 @@ SDVariable softened(R r, double ofEmptyRow) {
 SDVariables standardized(R r) {
   const Axes axes = r.get<Axes>("axes");
   const auto average = [&](In x) { return mean(x, axes, {.keepDims = true}); };
-  const bool isSingle = r[0].dataType() == DataType::Float32;
-  const SDVariable isLarge = max(abs(r[0]), axes, {.keepDims = true}) > (isSingle ? 0x1p50 : 0x1p490);
-  const SDVariable scale = where(isLarge, isSingle ? 0x1p-80 : 0x1p-540, scalarLike(r[0], 1));
+  const SDVariable scale = minimum(scaleFor(r[0], axes), 1);
   const bool isCentred = r.get<bool>("centred");
   SDVariable centred = r[0] * scale;
   const SDVariable centre = isCentred ? average(centred) : zerosLike(scale);
@@ -71,7 +98,8 @@ SDVariables standardized(R r) {
   }
   const SDVariable variance = average(square(centred));
   const SDVariable kept = where(variance == 0, 1, scale);  // else epsilon could underflow
-  const SDVariable inverseSpread = rsqrt(variance + r[1] * kept * kept);
+  const SDVariable inverseSpread =
+      where(isInf(variance), std::numeric_limits<double>::quiet_NaN(), rsqrt(variance + r[1] * kept * kept));
   return {centred * inverseSpread, inverseSpread * kept, centre / scale, variance / scale / scale};
 }
 
@@ -96,10 +124,12 @@ Rules reductionRules() {
       {"softmax", [](R r) { return softened(r, 0); }},
       {"log_softmax", [](R r) { return softened(r, lowest); }},
       {"standardize", standardized},
+      {"reduce_max", extremeValue},
+      {"reduce_min", extremeValue},
+      {"reduce_norm2", scaledNorm},
       {"matmul", product},
   };
-  for (const std::string_view name : {"reduce_sum", "reduce_mean", "reduce_prod", "reduce_max", "reduce_min",
-                                      "reduce_norm1", "reduce_norm2"})
+  for (const std::string_view name : {"reduce_sum", "reduce_mean", "reduce_prod", "reduce_norm1"})
     rules[name] = reduced;
   return rules;
 }

@@ -80,6 +80,10 @@ SDVariables rewrite(const DifferentialFunction& op, const OpMappings& own) {
   if (const auto mapping = std::ranges::find(own, op.opName(), &OpMapping::opName); mapping != own.end())
     return asOwnNode(op, mapping->foreignName);
   const OpTraits traits = Access::traits(op);
+  if (traits.isCustomGradient() && op.opName() == maybeTied) {
+    const NodeData noted{.opType = "Identity", .note = std::string(maybeTied)};
+    return {addNode(std::make_unique<OnnxNode>(noted, SDVariables{op.arg()}, outputTypesOf(op)))};
+  }
   if (traits.bypassed.has(0)) return {op.arg()};  // a value with the gradient of something else
   const auto isComplex = [](In x) { return types::complex.has(x.dataType()); };
   if (std::ranges::any_of(op.args(), isComplex) || std::ranges::any_of(op.outputVariables(), isComplex))

@@ -56,9 +56,16 @@ SDVariable summedTo(R r) {
   return reshapeLike(permute(sum(isSplit ? reshapeTo(r[0], sizes) : r[0], summed), orderOf(keptAxes)), r[1]);
 }
 
-SDVariable reshapedLike(R r, In like) {
-  return r.as("Reshape", {r[0], shapeVector(like)}, {{"allowzero", std::int64_t{1}}});
+/// ONNX Runtime drops allowzero when it joins two reshapes, so an array that is known to be empty is written
+/// out.
+SDVariable reshapedTo(R r, In sizes) {
+  const SDVariable result = r.result();
+  if (isKnown(result.shape()) && result.shape().elementCount() == 0)
+    return r.sameDiff().constant(NDArray::zeros(result.shape(), result.dataType()));
+  return r.as("Reshape", {r[0], sizes}, {{"allowzero", std::int64_t{1}}});
 }
+
+SDVariable reshapedLike(R r, In like) { return reshapedTo(r, shapeVector(like)); }
 
 SDVariable withSizes(R r, const Sizes& sizes) { return reshapedLike(r, likeSizes(r.sameDiff(), sizes)); }
 
@@ -172,11 +179,7 @@ SDVariable alignedWith(R r, In small, In large) {
 
 Rules shapeRules() {
   return {
-      {"reshape",
-       [](R r) {
-         return r.as("Reshape", {r[0], r.integers(r.get<Integers>("shape"))},
-                     {{"allowzero", std::int64_t{1}}});
-       }},
+      {"reshape", [](R r) { return reshapedTo(r, r.integers(r.get<Integers>("shape"))); }},
       {"reshape_like", [](R r) { return reshapedLike(r, r[1]); }},
       {"merge_axes", merged},
       {"split_axis", halved},

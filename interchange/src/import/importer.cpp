@@ -6,6 +6,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "autodiff/required.hpp"
 #include "interchange/given_array.hpp"
 #include "io/listing.hpp"
 
@@ -170,9 +171,16 @@ Importer::Value Importer::leafFor(const Stored& stored) {
   const auto& array = std::get<NDArray>(stored.value);
   const VariableType kind =
       stored.trained && isTrainable(array) ? VariableType::Variable : VariableType::Constant;
+  Graph& graph = Access::graph(sd_);
   // Each call of a function has the same arrays, and vars must not share them.
-  return Access::graph(sd_).addLeaf(kind, freeName(stored.name), {array.dataType(), array.shape()},
-                                    scopes_.size() == 1 ? array : array.dup());
+  SDVariable leaf = graph.addLeaf(kind, freeName(stored.name), {array.dataType(), array.shape()},
+                                  scopes_.size() == 1 ? array : array.dup());
+  if (stored.doubt.empty() || kind != VariableType::Variable) return leaf;
+  const auto refuse = [&](const SDVariable& g) {
+    return SDVariables{unlessResidue(g, scalarLike(g, 1), stored.doubt)};
+  };
+  return build({"importOnnx"}, graph,
+               [&] { return customGradient(std::string(maybeTied), leaf, {leaf}, refuse); });
 }
 
 SDVariables Importer::callBody(const GraphData& body, const SDVariables& arguments) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model_bytes.hpp"
+#include "onnx/types.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
@@ -32,7 +33,9 @@ Values inputsLike(const Values& originals, const SameDiff& sd, const Values& exp
       *inputs.Add() = *own;
     } else if (sd.hasVariable(original.name()) &&
                sd.getVariable(original.name()).variableType() == VariableType::PlaceHolder) {
-      *inputs.Add() = original;
+      onnx::ValueInfoProto& unread = *inputs.Add() = original;
+      if (isHalf(unread.type().tensor_type().elem_type()))
+        unread.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
     }
   }
   for (const onnx::ValueInfoProto& own : exported) {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <set>
 
-#include <google/protobuf/unknown_field_set.h>
-
 #include "import/importer.hpp"
+#include "onnx/newer_fields.hpp"
+#include "onnx/parameters/parameters.hpp"
 #include "onnx/tensor_reader.hpp"
 #include "onnx/types.hpp"
 
@@ -12,6 +12,7 @@ namespace dodiff {
 namespace detail::interchange {
 namespace {
 
+/// The newest that tests/interchange/check_node_tests.py covers.
 constexpr std::int64_t newestOpset = 29;
 
 template <class T>
@@ -43,27 +44,8 @@ Declared declaredBy(const onnx::ValueInfoProto& info) {
   return declared;
 }
 
-/// Older headers do not know the field that holds these.
-std::vector<onnx::AttributeProto> defaultsOf(const onnx::FunctionProto& function) {
-  constexpr int field = 11;
-  google::protobuf::UnknownFieldSet fields;
-  fields.ParseFromString(function.SerializeAsString());
-  std::vector<onnx::AttributeProto> defaults;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    if (fields.field(i).number() != field) continue;
-    if (fields.field(i).type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED ||
-        !defaults.emplace_back().ParseFromString(fields.field(i).length_delimited()))
-      fail("its function {:?} is damaged", function.name());
-  }
-  return defaults;
-}
-
-void requireShallow(int depth) {
-  if (depth > maxNesting) fail("its bodies and functions are nested more than {} deep", maxNesting);
-}
-
 void requireShallow(const List<onnx::NodeProto>& nodes, int depth) {
-  requireShallow(depth);
+  requireWithinLimits(depth);
   for (const onnx::NodeProto& node : nodes) {
     for (const onnx::AttributeProto& attribute : node.attribute()) {
       if (attribute.has_g()) requireShallow(attribute.g().node(), depth + 1);
@@ -73,8 +55,8 @@ void requireShallow(const List<onnx::NodeProto>& nodes, int depth) {
 
 class Reader {
  public:
-  Reader(const onnx::ModelProto& model, const std::filesystem::path& path, std::int64_t maxBytes)
-      : tensors_(path, maxBytes) {
+  Reader(const onnx::ModelProto& model, const std::filesystem::path& path, ArrayBudget& budget)
+      : tensors_(path, budget) {
     for (const onnx::FunctionProto& function : model.functions()) {
       const std::string name = qualified(function.domain(), function.name());
       if (!functions_.emplace(name, Function{&function, defaultsOf(function)}).second)
@@ -103,6 +85,7 @@ class Reader {
       if (!stored.contains(input.name())) data.inputs.push_back(declaredBy(input));
     }
     for (const onnx::ValueInfoProto& output : graph.output()) data.outputs.push_back({output.name()});
+    if (context.depth == 0) noteHalves(graph);
     data.nodes = read(graph.node(), context);
     return data;
   }
@@ -114,11 +97,22 @@ class Reader {
     bool isOpen = false;
   };
 
+  /// Once it is widened, nothing else tells CastLike that a value had 16 bits.
+  void noteHalves(const onnx::GraphProto& graph) {
+    for (const onnx::TensorProto& tensor : graph.initializer()) {
+      if (isHalf(tensor.data_type())) halves_[tensor.name()] = tensor.data_type();
+    }
+    for (const auto* values : {&graph.input(), &graph.value_info()}) {
+      for (const onnx::ValueInfoProto& value : *values) {
+        if (const int type = value.type().tensor_type().elem_type(); isHalf(type))
+          halves_[value.name()] = type;
+      }
+    }
+  }
+
   std::vector<NodeData> read(const List<onnx::NodeProto>& nodes, const Context& context) {
-    constexpr std::int64_t mostNodes = 1'000'000;
-    requireShallow(context.depth);
     nodesRead_ += nodes.size();
-    if (nodesRead_ > mostNodes) fail("it comes to more than {} nodes", mostNodes);
+    requireWithinLimits(context.depth, nodesRead_);
     std::vector<NodeData> all;
     for (const onnx::NodeProto& node : nodes) all.push_back(read(node, context));
     return all;
@@ -133,8 +127,18 @@ class Reader {
       if (data.name.empty()) data.name = output;
     }
     data.version = versionOf(node.domain(), context);
+    data.note =
+        node.doc_string() == maybeTied ? node.doc_string() : metadataOf(node, "pkg.torch.onnx.fx_node");
+    if (data.opType == "CastLike" && context.depth == 0 && data.inputs.size() == 2 &&
+        halves_.contains(data.inputs[1])) {
+      data.opType = "Cast";
+      data.attributes["to"] = halves_.at(data.inputs[1]);
+      data.inputs.pop_back();
+    }
     for (const onnx::AttributeProto& attribute : node.attribute()) {
       if (attribute.name() == "consumed_inputs") continue;  // a hint about memory, in the first opsets
+      if (attribute.name() == "auto_pad" && attribute.s().empty() && attribute.ref_attr_name().empty())
+        continue;
       if (attribute.ref_attr_name().empty()) {
         data.attributes[attribute.name()] = read(attribute, context);
       } else if (const auto given = context.arguments.find(attribute.ref_attr_name());
@@ -196,14 +200,32 @@ class Reader {
         return std::make_shared<const GraphData>(
             read(attribute.g(), {context.opsets, context.arguments, context.depth + 1}));
       default:
-        return Unsupported{"the kind " + Kind::AttributeType_Name(attribute.type())};
+        return Unsupported{"the kind " + std::string(Kind::AttributeType_Name(attribute.type()))};
     }
   }
 
   TensorReader tensors_;
   std::map<std::string, Function> functions_;
+  std::map<std::string, std::int64_t> halves_;  // the types of the values that have 16 bits
   std::int64_t nodesRead_ = 0;
 };
+
+void restoreParameters(const onnx::ModelProto& model, StoredWeights weights) {
+  DynamoNotes notes{metadataOf(model.graph(), "pkg.torch.export.ExportedProgram.graph_signature"), {}};
+  const auto hasNote = [](const NodeData& node) { return !node.note.empty(); };
+  if (model.producer_name() == "dodiff") {
+    restoreDoubts(weights);
+  } else if (!notes.signature.empty() && std::ranges::any_of(weights.graph().nodes, hasNote)) {
+    for (const onnx::ValueInfoProto& value : model.graph().value_info()) {
+      if (std::string list = metadataOf(value, "pkg.onnxscript.optimizer.folded_from"); !list.empty())
+        notes.foldedFrom[value.name()] = std::move(list);
+    }
+    restoreFromDynamo(weights, notes);
+  } else if (model.producer_name() == "pytorch") {
+    restoreFromNames(weights);
+  }
+  weights.finish();
+}
 
 GraphData readOnnx(const std::filesystem::path& path, const ImportOptions& options) {
   onnx::ModelProto model;
@@ -213,7 +235,8 @@ GraphData readOnnx(const std::filesystem::path& path, const ImportOptions& optio
   }
   if (!model.has_graph()) fail("it has no graph: it is cut short, or is not an ONNX model");
   if (model.opset_import().empty()) fail("it names no version of ONNX's operators, so it may be cut short");
-  GraphData data = Reader(model, path, options.maxBytes).read(model.graph(), {model.opset_import(), {}, 0});
+  ArrayBudget budget(options.maxBytes);
+  GraphData data = Reader(model, path, budget).read(model.graph(), {model.opset_import(), {}, 0});
 
   // An input with a stored value is an input again once it is given one.
   for (const onnx::ValueInfoProto& input : model.graph().input()) {
@@ -221,6 +244,7 @@ GraphData readOnnx(const std::filesystem::path& path, const ImportOptions& optio
         std::erase_if(data.stored, [&](const Stored& stored) { return stored.name == input.name(); }) != 0)
       data.inputs.push_back(declaredBy(input));
   }
+  restoreParameters(model, {data, budget, options.tieEqualWeights});
   if (!options.outputs.empty()) data.outputs.clear();
   for (const std::string& output : options.outputs) data.outputs.push_back({output});
   return data;

@@ -10,18 +10,18 @@ namespace dodiff::detail::interchange {
 /// Reads a model's arrays, from its own file or from others in its folder.
 class TensorReader {
  public:
-  TensorReader(const std::filesystem::path& model, std::int64_t maxBytes)
-      : folder_(std::filesystem::absolute(model).parent_path()), model_(model), budget_(maxBytes) {}
+  TensorReader(std::filesystem::path model, ArrayBudget& budget)
+      : model_(std::move(model)), budget_(budget) {}
 
   std::variant<NDArray, Unsupported> read(const onnx::TensorProto& tensor);
 
  private:
+  NDArray readStored(const onnx::TensorProto& tensor, const Shape& shape, DataType type);
   NDArray readExternal(const onnx::TensorProto& tensor, const Shape& shape, DataType type);
   NDArray readListed(const onnx::TensorProto& tensor, const Shape& shape, DataType type);
-  std::filesystem::path pathOf(const std::string& location) const;
 
-  std::filesystem::path folder_, model_;
-  ArrayBudget budget_;
+  std::filesystem::path model_;
+  ArrayBudget& budget_;
 };
 
 }  // namespace dodiff::detail::interchange

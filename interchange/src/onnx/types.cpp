@@ -20,6 +20,7 @@ constexpr std::array names = {
 }  // namespace
 
 std::variant<DataType, Unsupported> fromOnnxType(std::int64_t number) {
+  if (isHalf(number)) return DataType::Float32;
   if (const auto* found = std::ranges::find(numbers, number); found != numbers.end())
     return static_cast<DataType>(found - numbers.begin());
   const bool isNamed = number >= 0 && number < std::ssize(names);

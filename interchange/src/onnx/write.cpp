@@ -76,6 +76,7 @@ class Writer {
     const std::size_t dot = data.opType.rfind('.');
     node.set_op_type(data.opType.substr(dot + 1));
     if (dot != std::string::npos) node.set_domain(*domains_.insert(data.opType.substr(0, dot)).first);
+    if (!data.note.empty()) node.set_doc_string(data.note);
     for (const std::string& input : data.inputs) node.add_input(input);
     for (const std::string& output : data.outputs) node.add_output(output);
     for (const auto& [name, value] : data.attributes) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/stubs/common.h>
 #include <google/protobuf/text_format.h>
 
 #include "linalg/type_set.hpp"
@@ -22,20 +23,30 @@ const auto& knownTypes() {
 }
 
 Unsupported unsupportedType(int number) {
-  return {"the type " + (Type_IsValid(number) ? Type_Name(number) : std::to_string(number))};
+  return {"the type " + (Type_IsValid(number) ? std::string(Type_Name(number)) : std::to_string(number))};
 }
 
 class FirstMistake final : public google::protobuf::io::ErrorCollector {
  public:
-  void AddError(int line, int /*column*/, const std::string& message) override {
-    if (text.empty()) text = fmt::format("line {}: {}", line + 1, message);
-  }
-  /// An unknown field is a warning, and is expected only within what is not read.
-  void AddWarning(int line, int column, const std::string& message) override {
-    if (message.find("graph_def.Unread") == std::string::npos) AddError(line, column, message);
-  }
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int /*column*/, absl::string_view message) override { note(line, message); }
+  void RecordWarning(int line, int /*column*/, absl::string_view message) override { note(line, message); }
+#else
+  void AddError(int line, int /*column*/, const std::string& message) override { note(line, message); }
+  void AddWarning(int line, int /*column*/, const std::string& message) override { note(line, message); }
+#endif
 
   std::string text;
+
+ private:
+  /// An unknown field is a warning, and is expected only within the messages that are not read whole.
+  void note(int line, const auto& given) {
+    const std::string message(given);
+    for (const std::string name : {"Unread", "Function", "Library", "Versions"}) {
+      if (message.starts_with("Message type \"dodiff.graph_def." + name)) return;
+    }
+    if (text.empty()) text = fmt::format("line {}: {}", line + 1, message);
+  }
 };
 
 Graph parseText(std::string_view content) {
@@ -120,7 +131,7 @@ DataType tensorFlowType(std::int64_t number) {
 
 Graph parseGraphDef(const std::string& content) {
   // The tags of a binary one are control characters.
-  const auto isControl = [](char c) { return c >= 0 && c < ' ' && std::isspace(c) == 0; };
+  const auto isControl = [](char c) { return static_cast<unsigned char>(c) < ' ' && (c < '\t' || c > '\r'); };
   Graph graph;
   if (std::ranges::none_of(content, isControl)) {
     graph = parseText(content);

@@ -28,6 +28,19 @@ Output outputNamed(std::string_view name) {
   return output;
 }
 
+/// Within a function, "node:output:2" counts within one of the op's outputs, which may be a list.
+std::string inGraphForm(const std::string& name) {
+  const std::size_t first = name.find(':');
+  const std::size_t last = name.rfind(':');
+  if (first == last) return name;
+  const std::string role = name.substr(first + 1, last - first - 1);
+  Output output = outputNamed(name.substr(0, first) + name.substr(last));
+  if (listed(role, "indices output_min min_output batch_mean")) output.index += 1;
+  if (listed(role, "output_max max_output batch_variance")) output.index += 2;
+  if (role.starts_with("reserve_space")) output.index += 3;
+  return output.name();
+}
+
 /// Those that repeat the types or the number of a node's inputs, or only choose a kernel.
 bool isImplied(const std::string& attribute) {
   return (attribute.starts_with('T') && attribute != "Truncate") ||
@@ -42,7 +55,7 @@ NodeData nodeOf(const graph_def::Node& node, ArrayBudget& budget) {
     if (input.starts_with('^')) {
       data.after.push_back(input.substr(1));
     } else {
-      data.inputs.push_back(outputNamed(input).name());
+      data.inputs.push_back(outputNamed(inGraphForm(input)).name());
     }
   }
   for (const auto& attribute : node.attr()) {
@@ -60,11 +73,13 @@ const T* find(const NodeData& node, const std::string& attribute) {
   return found == node.attributes.end() ? nullptr : std::get_if<T>(&found->second);
 }
 
-Declared inputOf(const NodeData& node) {
+/// Up to version 21 of the format, a shape with no axes also stood for one that is not known.
+Declared inputOf(const NodeData& node, int producer) {
   Declared input{node.name};
   if (const auto* type = find<std::int64_t>(node, "dtype")) input.type = tensorFlowType(*type);
   if (const auto* unsupported = find<Unsupported>(node, "dtype")) input.type = *unsupported;
-  if (const auto* sizes = find<Integers>(node, "shape")) input.shape = Shape(*sizes, {});
+  const auto* sizes = find<Integers>(node, "shape");
+  if (sizes != nullptr && (producer > 21 || !sizes->empty())) input.shape = Shape(*sizes, {});
   return input;
 }
 
@@ -96,6 +111,7 @@ void keepStatistics(GraphData& graph) {
 std::int64_t shownOutputsOf(const NodeData& node) {
   if (listed(node.opType, "QuantizedMaxPool QuantizeV2")) return 3;
   if (node.opType == "TopKV2") return 2;
+  if (node.function) return std::ssize(node.function->outputs);
   for (const char* count : {"num_split", "num"}) {
     if (const auto* given = find<std::int64_t>(node, count))
       return std::clamp<std::int64_t>(*given, 1, 1 << 16);
@@ -121,23 +137,61 @@ void addOutputs(GraphData& graph, const Names& chosen) {
   }
 }
 
+class Reader {
+ public:
+  Reader(const graph_def::Graph& model, std::int64_t maxBytes)
+      : producer_(model.versions().producer()), budget_(maxBytes) {
+    for (const graph_def::Function& function : model.library().function())
+      functions_.emplace(function.signature().name(), &function);
+  }
+
+  GraphData read(const google::protobuf::RepeatedPtrField<graph_def::Node>& nodes, const Names& outputs,
+                 int depth) {
+    nodesRead_ += nodes.size();
+    requireWithinLimits(depth, nodesRead_);
+    GraphData graph;
+    for (const graph_def::Node& each : nodes) {
+      NodeData node = nodeOf(each, budget_);
+      if (listed(node.opType, "PartitionedCall StatefulPartitionedCall"))
+        node.function = calledBy(each, depth);
+      if (node.opType == "Placeholder" && depth == 0) {
+        graph.inputs.push_back(inputOf(node, producer_));
+      } else if (node.opType == "Const") {
+        graph.stored.push_back(storedOf(node));
+      } else {
+        graph.nodes.push_back(std::move(node));
+      }
+    }
+    keepStatistics(graph);
+    addOutputs(graph, outputs);
+    return graph;
+  }
+
+ private:
+  Body calledBy(const graph_def::Node& call, int depth) {
+    const auto attribute = std::ranges::find(call.attr(), "f", &graph_def::Node::Attribute::key);
+    const auto found =
+        attribute == call.attr().end() ? functions_.end() : functions_.find(attribute->value().func().name());
+    if (found == functions_.end()) fail("its node {:?} calls a function that the file lacks", call.name());
+    const graph_def::Function& function = *found->second;
+    std::map<std::string, std::string> results;
+    for (const auto& result : function.ret()) results[result.key()] = inGraphForm(result.value());
+    Names outputs;
+    for (const auto& output : function.signature().output_arg()) outputs.push_back(results[output.name()]);
+    GraphData body = read(function.node_def(), outputs, depth + 1);
+    for (const auto& input : function.signature().input_arg()) body.inputs.push_back({input.name()});
+    return std::make_shared<GraphData>(std::move(body));
+  }
+
+  int producer_;
+  ArrayBudget budget_;
+  std::map<std::string, const graph_def::Function*> functions_;
+  std::int64_t nodesRead_ = 0;
+};
+
 GraphData readTensorFlow(const std::filesystem::path& path, const ImportOptions& options) {
   const graph_def::Graph model = parseGraphDef(messageIn(path));
-  ArrayBudget budget(options.maxBytes);
-  GraphData graph;
-  for (const graph_def::Node& each : model.node()) {
-    NodeData node = nodeOf(each, budget);
-    if (node.opType == "Placeholder") {
-      graph.inputs.push_back(inputOf(node));
-    } else if (node.opType == "Const") {
-      graph.stored.push_back(storedOf(node));
-    } else {
-      graph.nodes.push_back(std::move(node));
-    }
-  }
-  keepStatistics(graph);
-  addOutputs(graph, options.outputs);
-  return graph;
+  return Reader(model, options.maxBytes).read(model.node(), options.outputs, 0);
 }
 
 /// TensorFlow's users know an input "x" as "x:0" too.

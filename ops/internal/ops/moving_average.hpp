@@ -25,4 +25,7 @@ SDVariable rootOfSquares(const SDVariable& squares, double epsilon);
 /// maximum(a, b).
 SDVariable largerSquares(const SDVariable& a, const SDVariable& b);
 
+/// What the root of squares in that form has been divided by.
+constexpr double scaleOfRoots(DataType type) { return type == DataType::Float32 ? 0x1p65 : 0x1p513; }
+
 }  // namespace dodiff::detail

@@ -31,7 +31,7 @@ struct MovingAverage {
 template <class T>
 struct Squares {
   static constexpr bool isSingle = std::same_as<T, float>;
-  static constexpr auto grow = static_cast<T>(isSingle ? 0x1p65 : 0x1p513);  // a root's scale
+  static constexpr auto grow = static_cast<T>(scaleOfRoots(dataTypeOf<T>()));
   static constexpr T shrink = 1 / grow;
   static constexpr auto largestRoot = static_cast<T>(isSingle ? 0x1p62 : 0x1p510);
 
@@ -154,8 +154,7 @@ SDVariable overRoot(In x, In squares, const Operand& epsilon) {
 }
 
 SDVariable rootOfSquares(In squares, double epsilon) {
-  const double grow = squares.dataType() == DataType::Float32 ? Squares<float>::grow : Squares<double>::grow;
-  return where(squares < 0, sqrt(-squares) * grow, sqrt(squares + epsilon));
+  return where(squares < 0, sqrt(-squares) * scaleOfRoots(squares.dataType()), sqrt(squares + epsilon));
 }
 
 SDVariable largerSquares(In a, In b) {

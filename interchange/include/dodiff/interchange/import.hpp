@@ -18,6 +18,9 @@ struct ImportOptions {
   OpMappings mappings = {};
   GraphOptions graph = {};
   std::int64_t maxBytes = std::int64_t{16} << 30;  // of memory for the model's arrays; more is refused
+  /// For equal weights of which an ONNX file does not tell whether they were one parameter or two. Unless
+  /// this is given, the model runs, but training those weights is an error.
+  std::optional<bool> tieEqualWeights = {};
 };
 
 /// A model as a graph. Its variables have their names in the model, and getOutputVariables has its outputs.

@@ -1,6 +1,11 @@
+#include <cmath>
+#include <limits>
+#include <tuple>
+
 #include "onnx/ops/families.hpp"
 #include "onnx/types.hpp"
 #include "rearranging.hpp"
+#include "whole_numbers.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
@@ -30,10 +35,35 @@ SDVariable power(N n) {
   if (exponent.creator() == nullptr && rankOf(exponent) <= rankOf(x) &&
       exponent.variableType() == VariableType::Constant && n.knownNumber(exponent) == 2)
     return square(x);
-  if (types::floating.has(x.dataType())) return pow(x, as(secondOperand(n), x.dataType()));
-  const SDVariable near = pow(cast(x, DataType::Float64), as(secondOperand(n), DataType::Float64));
-  // A whole result must not be truncated from just below.
-  return cast(where(abs(near - round(near)) <= 1e-14 * abs(near), round(near), near), x.dataType());
+  const SDVariable p = secondOperand(n);
+  if (p.dataType() == x.dataType() && types::floating.has(x.dataType())) return pow(x, p);
+  if (types::integer.has(x.dataType()) && types::integer.has(p.dataType())) return wholePower(n, x, p);
+  const std::optional<double> known = n.knownNumber(p);
+  if (types::floating.has(x.dataType()) && known && static_cast<float>(*known) == *known)
+    return pow(x, as(p, x.dataType()));
+  const SDVariable wide = as(pow(as(x, DataType::Float64), as(p, DataType::Float64)), x.dataType());
+  if (types::floating.has(x.dataType())) return wide;
+  const SDVariable isWhole = logicalAnd(p == round(p), logicalAnd(p >= 0, p < 0x1p31));
+  return where(isWhole, wholePower(n, x, cast(where(isWhole, p, 0), DataType::Int32)), wide);
+}
+
+/// The nearest number of a 16-bit type, with x's gradient. Veltkamp's splitting keeps its leading digits.
+SDVariable roundedToHalf(In x, std::int64_t type) {
+  const auto [digits, least, largest] =
+      type == onnxFloat16 ? std::tuple(11, 0x1p-14, 65504.0) : std::tuple(8, 0x1p-126, 0x1.fep127);
+  const SDVariable held = clip(as(x, DataType::Float64), -2 * largest, 2 * largest);
+  const SDVariable spread = held * (std::ldexp(1, 53 - digits) + 1);
+  const double unit = std::ldexp(least, 1 - digits);
+  const SDVariable near = where(abs(held) < least, round(held / unit) * unit, spread - (spread - held));
+  const SDVariable rounded = where(abs(near) > largest, near * std::numeric_limits<double>::infinity(), near);
+  return straightThrough(cast(rounded, DataType::Float32), as(x, DataType::Float32));
+}
+
+SDVariable converted(N n) {
+  const std::int64_t type = n.integer("to");
+  const bool isExact =
+      !(types::floating | types::integer).has(n[0].dataType()) || types::byte.has(n[0].dataType());
+  return isHalf(type) && !isExact ? roundedToHalf(n[0], type) : as(n[0], onnxType(type));
 }
 
 SDVariable remainder(N n) {
@@ -125,8 +155,7 @@ Table onnxArithmetic() {
       {"IsInf", infinite, "detect_negative detect_positive", "is_inf"},
       {"Where", [](N n) { return where(n[0], n[1], n[2]); }, "", "where"},
       // The two other attributes are for the 8-bit floating types alone.
-      {"Cast", [](N n) { return as(n[0], onnxType(n.integer("to"))); }, "to=type saturate round_mode",
-       "cast"},
+      {"Cast", converted, "to=type saturate round_mode", "cast"},
       {"CastLike", [](N n) { return as(n[0], n[1].dataType()); }, "saturate round_mode"},
   };
 }

@@ -21,20 +21,31 @@ SDVariable byHead(N n, In x, const std::string& heads) {
 /// Back in the layout of the first input.
 SDVariable asGiven(N n, In y) { return rankOf(n[0]) == 4 ? y : mergeAxes(permute(y, {0, 2, 1, 3}), 2, 4); }
 
-SDVariable masked(N n, SDVariable scores) {
+/// The place among the keys of each query. With a cache, the last query is at the last key.
+SDVariable placesOfQueries(N n, const Size& queries) {
   SameDiff& sd = n.sameDiff();
-  const Size keys(scores, 3);
+  const SDVariable own = countTo(sd, queries, 0, 2);
+  if (n.hasInput(4)) return own + valueOf(sd, Size(n[4], 2));
+  return n.hasInput(6) ? own + (alongAxis(n[6], 0, 4) - valueOf(sd, queries)) : own;
+}
+
+SDVariable masked(N n, SDVariable scores) {
+  const Size count(scores, 3);
   if (n.hasInput(3)) {
     const SDVariable fill = scalarLike(scores, never);
-    const SDVariable mask =
+    const SDVariable given =
         n[3].dataType() == DataType::Bool ? where(n[3], 0, fill) : as(n[3], scores.dataType());
-    scores += padded(mask, -1, 0, most(keys - Size(mask, -1), 0), Margin::Constant, fill);
+    const SDVariable mask = padded(given, -1, 0, most(count - Size(given, -1), 0), Margin::Constant, fill);
+    scores = where(mask == never, never, scores + mask);
   }
-  if (n.flag("is_causal")) {
-    const SDVariable past = valueOf(sd, n.hasInput(4) ? Size(n[4], 2) : 0);
-    scores = where(countTo(sd, keys) <= countTo(sd, Size(scores, 2), 0, 2) + past, scores, never);
-  }
-  return n.hasInput(6) ? where(countTo(sd, keys) < alongAxis(n[6], 0, 4), scores, never) : scores;
+  const SDVariable keys = countTo(n.sameDiff(), count);
+  const SDVariable ahead = keys - placesOfQueries(n, Size(scores, 2));
+  const std::int64_t left = n.integer("left_window_size", -1);
+  const std::int64_t right = n.flag("is_causal") ? 0 : n.integer("right_window_size", -1);
+  if (std::min(left, right) < -1) fail("the size of a window must be -1, for none, or at least 0");
+  if (left >= 0) scores = where(ahead >= -left, scores, never);
+  if (right >= 0) scores = where(ahead <= right, scores, never);
+  return n.hasInput(6) ? where(keys < alongAxis(n[6], 0, 4), scores, never) : scores;
 }
 
 SDVariables attend(N n) {
@@ -51,9 +62,9 @@ SDVariables attend(N n) {
                                 : query * rsqrt(valueOf(n.sameDiff(), Size(query, 3), query.dataType()));
 
   SDVariables stages = {matmul(scaled, matrixTranspose(forEachQuery(key)))};
-  stages.push_back(masked(n, stages.back()));
   const double cap = n.number("softcap", 0);
   stages.push_back(cap > 0 ? cap * tanh(stages.back() / cap) : stages.back());
+  stages.push_back(masked(n, stages.back()));
   const bool widens = n.integer("softmax_precision", 0) == onnxNumberOf(DataType::Float64);
   stages.push_back(
       as(softmax(widens ? as(stages.back(), DataType::Float64) : stages.back()), query.dataType()));
@@ -87,7 +98,9 @@ SDVariable rotated(N n) {
 Table onnxAttention() {
   return {
       {"Attention", attend,
-       "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"},
+       "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale "
+       "softcap "
+       "softmax_precision"},
       {"RotaryEmbedding", rotated, "interleaved num_heads rotary_embedding_dim"},
   };
 }

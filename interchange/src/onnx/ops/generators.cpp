@@ -5,6 +5,7 @@
 #include "onnx/ops/families.hpp"
 #include "onnx/types.hpp"
 #include "rearranging.hpp"
+#include "whole_numbers.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
@@ -33,16 +34,18 @@ SDVariable eyeLike(N n) {
 }
 
 /// The sum of a constant and two cosines.
-Mapping window(std::string_view name, double constant, double first, double second) {
-  const auto build = [=](N n) {
-    SameDiff& sd = n.sameDiff();
-    const Size period = n.size(0) - (n.flag("periodic", true) ? 0 : 1);
-    const SDVariable angle = cast(countTo(sd, n.size(0)), DataType::Float64) * (2 * std::numbers::pi) /
-                             valueOf(sd, period, DataType::Float64);
-    return as(constant - first * cos(angle) + second * cos(2 * angle),
-              onnxType(n.integer("output_datatype", 1)));
-  };
-  return {name, build, "output_datatype periodic"};
+SDVariable window(N n, double constant, double first, double second) {
+  SameDiff& sd = n.sameDiff();
+  const Size period = n.size(0) - (n.flag("periodic", true) ? 0 : 1);
+  const SDVariable angle = cast(countTo(sd, n.size(0)), DataType::Float64) * (2 * std::numbers::pi) /
+                           valueOf(sd, period, DataType::Float64);
+  return as(constant - first * cos(angle) + second * cos(2 * angle),
+            onnxType(n.integer("output_datatype", 1)));
+}
+
+SDVariable hamming(N n) {
+  const double alpha = n.version() < 29 ? 25.0 / 46 : 0.54;
+  return window(n, n.number("alpha", alpha), n.number("beta", 1 - alpha), 0);
 }
 
 /// A variable in the type and shape of what a random operator draws.
@@ -76,12 +79,11 @@ Table onnxGenerators() {
       {"Constant", [](N n) { return Access::graph(n.sameDiff()).addConstant(constantOf(n)); },
        "value value_int value_ints value_float value_floats"},
       {"ConstantOfShape", constantOfShape, "value"},
-      {"Range", [](N n) { return progression(n[0], n[2], (n.size(1) - n.size(0)) / n.size(2)); },
-       "stash_type"},
+      {"Range", [](N n) { return progression(n[0], n[2], rangeLength(n, false)); }, "stash_type"},
       {"EyeLike", eyeLike, "dtype=type k"},
-      window("HannWindow", 0.5, 0.5, 0),
-      window("HammingWindow", 25.0 / 46, 21.0 / 46, 0),
-      window("BlackmanWindow", 0.42, 0.5, 0.08),
+      {"HannWindow", [](N n) { return window(n, 0.5, 0.5, 0); }, "output_datatype periodic"},
+      {"HammingWindow", hamming, "alpha beta output_datatype periodic"},
+      {"BlackmanWindow", [](N n) { return window(n, 0.42, 0.5, 0.08); }, "output_datatype periodic"},
       // A seed promises no particular draws; here they follow the graph's.
       {"RandomUniform", uniform, "dtype=type low high seed shape"},
       {"RandomUniformLike", uniform, "dtype=type low high seed", "random_uniform"},

@@ -6,7 +6,7 @@ namespace {
 
 SDVariable gemm(N n) {
   const auto operand = [&](int index, const std::string& flag) {
-    return n.flag(flag) ? matrixTranspose(n[index]) : n[index];
+    return n.flag(flag) && rankOf(n[index]) > 1 ? matrixTranspose(n[index]) : n[index];
   };
   const auto scaled = [&](In x, const std::string& factor) {
     return n.number(factor, 1) == 1 ? x : x * n.number(factor);

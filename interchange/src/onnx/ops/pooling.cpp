@@ -134,9 +134,10 @@ SDVariable maxUnpool(N n) {
     const Size count(n[0], static_cast<int>(sizes.size()));
     sizes.push_back((count - 1) * axis.stride + (axis.window - axis.pads.before - axis.pads.after));
   }
-  // ONNX's own test and ONNX Runtime differ on what the indices then count through.
-  if (n.hasInput(2) && !std::ranges::equal(n.sizes(2), sizes, &Size::isSame))
-    fail("an output_shape other than the one that its attributes imply is not supported");
+  if (n.hasInput(2)) {
+    if (n.sizes(2).size() != sizes.size()) fail("its output_shape must have {} sizes", sizes.size());
+    sizes = n.sizes(2);
+  }
   const SDVariable zeros = broadcastToSizes(valueOf(n.sameDiff(), 0, n[0].dataType()), {productOf(sizes)});
   return reshapeTo(scatterUpdate(zeros, n[1], n[0]), sizes);
 }

@@ -1,6 +1,7 @@
 #include "autodiff/attributes.hpp"
 #include "onnx/ops/families.hpp"
 #include "rearranging.hpp"
+#include "whole_numbers.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
@@ -24,6 +25,9 @@ Mapping reduction(std::string_view name, Reduce reduce, std::string_view opNames
 
 SDVariable sumOfSquares(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
   return sum(square(x), axes, attrs);
+}
+SDVariable sumOfSizes(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
+  return types::integer.has(x.dataType()) ? sum(abs(x), axes, attrs) : norm1(x, axes, attrs);
 }
 SDVariable logOfSum(const Argument& x, const Axes& axes, const ReduceAttrs& attrs) {
   return log(sum(x, axes, attrs));
@@ -72,8 +76,8 @@ Table onnxReductions() {
       reduction("ReduceMax", max, "reduce_max"),
       reduction("ReduceMin", min, "reduce_min"),
       reduction("ReduceSumSquare", sumOfSquares, ""),
-      reduction("ReduceMean", mean, "reduce_mean", Integer::ThroughFloats),
-      reduction("ReduceL1", norm1, "reduce_norm1", Integer::ThroughFloats),
+      reduction("ReduceMean", meanOfAny, "reduce_mean"),
+      reduction("ReduceL1", sumOfSizes, "reduce_norm1"),
       reduction("ReduceL2", norm2, "reduce_norm2", Integer::ThroughFloats),
       reduction("ReduceLogSum", logOfSum, "", Integer::ThroughFloats),
       reduction("ReduceLogSumExp", logSumExp, "", Integer::ThroughFloats),

@@ -47,10 +47,10 @@ SDVariable sourcesOf(N n, const ResizedAxis& to) {
   };
   if (transform == "asymmetric") return unscaled(i);
   if (transform == "tf_half_pixel_for_nn") return unscaled(i + 0.5);
-  if (transform == "align_corners") return where(exact == 1, 0, i * (from - 1) / (exact - 1));
+  if (transform == "align_corners") return where(whole == 1, 0, i * (from - 1) / (whole - 1));
   if (transform == "tf_crop_and_resize") {
     const SDVariable span = (to.end - to.begin) * (from - 1);
-    return to.begin * (from - 1) + where(exact == 1, span / 2, i * span / (exact - 1));
+    return to.begin * (from - 1) + where(whole == 1, span / 2, i * span / (whole - 1));
   }
   const SDVariable centred = unscaled(i + 0.5) - 0.5;
   if (transform == "pytorch_half_pixel") return where(whole == 1, 0, centred);

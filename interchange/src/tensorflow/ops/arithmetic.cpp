@@ -1,5 +1,6 @@
 // Elementwise mathematics, reductions and products.
 #include "tensorflow/ops/families.hpp"
+#include "whole_numbers.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
@@ -28,6 +29,26 @@ SDVariable total(N n) {
 
 SDVariable floorDivide(N n) {
   return types::floating.has(n[0].dataType()) ? floor(n[0] / n[1]) : (n[0] - mod(n[0], n[1])) / n[1];
+}
+
+SDVariable power(N n) {
+  return types::integer.has(n[0].dataType()) ? wholePower(n, n[0], n[1]) : pow(n[0], n.setting(1));
+}
+
+SDVariable squaredDifference(N n) {
+  const SDVariable gap = n[0] - n[1];
+  return types::complex.has(gap.dataType()) ? conj(gap) * gap : square(gap);
+}
+
+/// A negative number of diagonals keeps that whole triangle.
+SDVariable band(N n) {
+  SameDiff& sd = n.sameDiff();
+  const SDVariable above = countTo(sd, Size(n[0], -1)) - countTo(sd, Size(n[0], -2), 0, 2);
+  const auto isWithin = [&](In distance, int index) {
+    const SDVariable most = as(n[index], DataType::Int64);
+    return logicalOr(most < 0, distance <= most);
+  };
+  return where(logicalAnd(isWithin(-above, 1), isWithin(above, 2)), n[0], zerosLike(n[0]));
 }
 
 SDVariable product(N n) {
@@ -74,8 +95,8 @@ Table tensorFlowArithmetic() {
       direct("Maximum", maximum, "maximum broadcast_max"),
       direct("Minimum", minimum, "minimum broadcast_min"),
       {"ClipByValue", [](N n) { return clip(n[0], n.setting(1), n.setting(2)); }, "", "clip"},
-      {"Pow", [](N n) { return pow(n[0], n.setting(1)); }, "", "pow"},
-      {"SquaredDifference", [](N n) { return square(n[0] - n[1]); }},
+      {"Pow", power, "", "pow"},
+      {"SquaredDifference", squaredDifference},
       direct("Abs", abs, "abs"),
       direct("Sign", sign, "sign"),
       direct("Floor", floor, "floor"),
@@ -120,7 +141,7 @@ Table tensorFlowArithmetic() {
       {"SelectV2", [](N n) { return where(n[0], n[1], n[2]); }, "", "where"},
       {"Cast", converted, "DstT Truncate=0", "cast"},
       reduction("Sum", sum, "reduce_sum"),
-      reduction("Mean", mean, "reduce_mean"),
+      reduction("Mean", meanOfAny, "reduce_mean"),
       reduction("Prod", prod, "reduce_prod"),
       reduction("Max", max, "reduce_max"),
       reduction("Min", min, "reduce_min"),
@@ -142,6 +163,7 @@ Table tensorFlowArithmetic() {
       {"MatMul", product, "transpose_a transpose_b", "matmul"},
       {"BatchMatMul", batchProduct, "adj_x adj_y"},
       {"BatchMatMulV2", batchProduct, "adj_x adj_y"},
+      {"MatrixBandPart", band},
       {"Einsum", [](N n) { return einsum(n.text("equation"), n.inputsFrom(0)); }, "equation"},
       {"SparseTensorDenseMatMul", sparseProduct, "adjoint_a adjoint_b", "sparse_tensor_dense_matmul"},
   };

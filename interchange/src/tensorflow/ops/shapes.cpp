@@ -3,6 +3,7 @@
 
 #include "autodiff/build.hpp"
 #include "tensorflow/ops/families.hpp"
+#include "whole_numbers.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
@@ -127,7 +128,7 @@ Table tensorFlowShapes() {
       {"Transpose", [](N n) { return permute(n[0], toInts(n.constantIntegers(1))); }, "", "permute"},
       {"BroadcastTo", [](N n) { return broadcastToSizes(n[0], n.sizes(1)); }, "", "broadcast_to"},
       {"Fill", [](N n) { return broadcastToSizes(n[1], n.sizes(0)); }},
-      {"Range", [](N n) { return progression(n[0], n[2], (n.size(1) - n.size(0)) / n.size(2)); }},
+      {"Range", [](N n) { return progression(n[0], n[2], rangeLength(n, true)); }},
       {"Tile", [](N n) { return tiled(n[0], n.sizes(1)); }},
       {"ReverseV2", [](N n) { return reverse(n[0], toInts(n.constantIntegers(1))); }},
       {"Pack", [](N n) { return stackAlong(n.inputsFrom(0), n.axis("axis", 0)); }, "axis"},
