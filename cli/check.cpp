@@ -44,7 +44,7 @@ Arrays withRandomInputs(SameDiff& model, const Arrays& given, const CheckOptions
 }  // namespace
 
 bool check(const ModelSource& source, const CheckOptions& options) {
-  const Arrays inputs = arraysIn(options.inputs);
+  const Arrays inputs = arraysIn(options.inputs, source);
   SameDiff model = openModel(source, inputs);
   SDVariables outputs = floatingOutputsOf(model);
   std::erase_if(outputs, [](const SDVariable& output) { return detail::checkedLeaves(output).empty(); });

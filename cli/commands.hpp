@@ -22,6 +22,12 @@ struct CheckOptions {
 /// Whether it passes.
 bool check(const ModelSource& source, const CheckOptions& options);
 
+struct TableOptions {
+  CsvOptions csv;
+  std::optional<double> missing;
+  Names classes;
+};
+
 struct TrainOptions {
   std::filesystem::path data, inputs, out, tensorBoard;
   std::string loss, labels;
@@ -34,6 +40,7 @@ struct TrainOptions {
   std::optional<std::int64_t> batchSize;
   std::uint64_t seed = 0;
   bool inferenceMode = false;
+  TableOptions table;
 };
 
 void train(const ModelSource& source, const TrainOptions& options);

@@ -14,28 +14,32 @@ using namespace detail;
 
 /// The other columns feed the model's one input.
 Examples readTable(const SDVariables& inputs, const TrainOptions& options) {
-  const CsvTable table = loadCsv(options.data);
+  const CsvTable table = loadCsv(options.data, options.table.csv);
   if (inputs.size() != 1)
     fail("a table feeds a model of one input, but this one has {}", listing(namesOf(inputs)));
   if (options.labels.empty() && isBuiltInLoss(options.loss))
     fail("name the column of the labels with --labels; the columns are {}", listing(table.columns()));
   const Names features = options.labels.empty() ? table.columns() : table.columnsExcept({options.labels});
   Examples examples{
-      {{inputs[0].name(), shapedAs(table.numbers(features, {inputs[0].dataType()}), inputs[0].shape())}}};
+      {{inputs[0].name(), shapedAs(table.numbers(features, {inputs[0].dataType(), options.table.missing}),
+                                   inputs[0].shape())}}};
   if (!isBuiltInLoss(options.loss)) return examples;
   // Numbers are the model's own for its classes. Texts are numbered in their order.
-  const Names cells = table.texts(options.labels);
   const auto isName = [](const std::string& cell) {
     return cell.find_first_not_of("0123456789+-.,eE ") != std::string::npos || cell.find_first_of("eE") == 0;
   };
-  const bool areClasses = options.loss.ends_with("cross-entropy") && std::ranges::any_of(cells, isName);
-  examples.labels = areClasses ? table.classes(options.labels).labels
-                               : table.numbers({options.labels}, {DataType::Float64});
+  const Names& classes = options.table.classes;
+  const bool hasClasses = options.loss.ends_with("cross-entropy");
+  if (!hasClasses && !classes.empty()) fail("--classes is for a cross-entropy alone");
+  const bool areNames =
+      hasClasses && (!classes.empty() || std::ranges::any_of(table.texts(options.labels), isName));
+  examples.labels = areNames ? table.classes(options.labels, {classes}).labels
+                             : table.numbers({options.labels}, {DataType::Float64, options.table.missing});
   return examples;
 }
 
-Examples readArrays(const SameDiff& model, const SDVariables& inputs, const TrainOptions& options) {
-  const Arrays arrays = loadArrays(options.data);
+Examples readArrays(const SameDiff& model, const SDVariables& inputs, const Arrays& arrays,
+                    const TrainOptions& options) {
   Examples examples{feedsFor(model, arrays)};
   Names others;
   for (const auto& [name, array] : arrays) {
@@ -56,11 +60,12 @@ Examples readArrays(const SameDiff& model, const SDVariables& inputs, const Trai
 
 }  // namespace
 
-Examples examplesFor(const SameDiff& model, const SDVariables& inputs, const TrainOptions& options) {
+Examples examplesFor(const SameDiff& model, const SDVariables& inputs, const ModelSource& source,
+                     const TrainOptions& options) {
   const std::string extension =
       extensionOf(extensionOf(options.data) == ".gz" ? options.data.stem() : options.data);
-  return extension == ".csv" || extension == ".tsv" ? readTable(inputs, options)
-                                                    : readArrays(model, inputs, options);
+  if (extension == ".csv" || extension == ".tsv" || isPipe(options.data)) return readTable(inputs, options);
+  return readArrays(model, inputs, arraysIn(options.data, source), options);
 }
 
 NDArray shapedAs(const NDArray& array, const Shape& wanted) {

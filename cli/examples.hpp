@@ -11,7 +11,8 @@ struct Examples {
 };
 
 /// With an array for each of `inputs`.
-Examples examplesFor(const SameDiff& model, const SDVariables& inputs, const TrainOptions& options);
+Examples examplesFor(const SameDiff& model, const SDVariables& inputs, const ModelSource& source,
+                     const TrainOptions& options);
 
 /// With the shape of each example made that of `wanted`, if they have as many elements.
 NDArray shapedAs(const NDArray& array, const Shape& wanted);

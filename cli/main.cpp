@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "advice.hpp"
 #include "commands.hpp"
 
 namespace dodiff::cli {
@@ -33,6 +34,31 @@ CLI::Validator below(double end) {
     return fits ? "" : fmt::format("it must be at least 0 and less than {}, not {}", end, text);
   };
   return {check, ""};
+}
+
+void addTableOptions(CLI::App& command, TableOptions& table) {
+  const auto addCharacter = [&](const std::string& flag, std::optional<char>& value,
+                                const std::string& help) {
+    const auto set = [&value, flag](const std::string& text) {
+      if (text.size() != 1 && text != "tab")
+        throw CLI::ValidationError(flag, "it takes one character, not " + text);
+      value = text == "tab" ? '\t' : text[0];
+    };
+    command.add_option_function<std::string>(flag, set, help)->type_name("CHAR");
+  };
+  const auto addList = [&](const std::string& flag, auto& list, const std::string& help) {
+    command.add_option(flag, list, help)->delimiter(',')->allow_extra_args(false);
+  };
+  addCharacter("--delimiter", table.csv.delimiter, "What separates the cells, such as ';' or tab");
+  addCharacter("--decimal-mark", table.csv.decimalMark, "A point or a comma");
+  command.add_option("--header-row", table.csv.headerRow, "The row of the names, counted from 1");
+  addList("--column-names", table.csv.columnNames, "For a table with no header, with commas between");
+  addList("--skip-rows", table.csv.skipRows, "Rows to leave out; -1 is the last");
+  command.add_option("--encoding", table.csv.encoding, "Such as UTF-16 or WINDOWS-1252")
+      ->capture_default_str();
+  command.add_option("--quoted", table.csv.quoted, "Whether quotation marks enclose cells: true or false");
+  command.add_option("--missing", table.missing, "The number for cells that are empty or NA");
+  addList("--classes", table.classes, "The names of the classes, in the model's order");
 }
 
 void printSummary(const SameDiff& model) {
@@ -90,6 +116,15 @@ class Program {
                                     "The shape of an input, with -1 for an open size; may be repeated")
         ->type_name("NAME=SIZES")
         ->allow_extra_args(false);
+    command
+        .add_option_function<std::string>(
+            "--equal-weights",
+            [this](const std::string& choice) { source_.tieEqualWeights = choice == "tied"; },
+            "What equal weights were, where an ONNX file does not tell")
+        ->check(CLI::IsMember({"tied", "separate"}));
+    command.add_option("--max-bytes", source_.maxBytes, "Of memory for the arrays of any one file")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
     return command;
   }
 
@@ -103,7 +138,7 @@ class Program {
     command.add_flag("--dot", dot_, "Print the graph in Graphviz's language instead");
     addInputs(command, inputs_, ", for those that decide a shape");
     command.callback([this] {
-      const SameDiff model = openModel(source_, arraysIn(inputs_));
+      const SameDiff model = openModel(source_, arraysIn(inputs_, source_));
       if (dot_) {
         std::cout << toDot(model.getOutputVariables());
       } else {
@@ -141,7 +176,8 @@ class Program {
     CLI::App& command = addCommand("train", "Train a model, and write the result");
     command
         .add_option("--data", train_.data,
-                    "Arrays for the inputs and the labels, in .npz or .safetensors; or a .csv or .tsv table")
+                    "Arrays for the inputs and the labels, in .npz or .safetensors; or a .csv or .tsv table, "
+                    "or one from a pipe")
         ->type_name("FILE")
         ->required();
     command
@@ -188,6 +224,7 @@ class Program {
                      "Keep running statistics as they are, and drop nothing out");
     command.add_option("--tensorboard", train_.tensorBoard, "Write TensorBoard's events there")
         ->type_name("FOLDER");
+    addTableOptions(*command.add_option_group("For a table"), train_.table);
     command.callback([this] { train(source_, train_); });
   }
 
@@ -197,7 +234,7 @@ class Program {
     addInputs(command, inputs_, ", which fix their shapes");
     command.callback([this] {
       requireSavable(out_);
-      saveModel(openModel(source_, arraysIn(inputs_)), source_, out_);
+      saveModel(openModel(source_, arraysIn(inputs_, source_)), source_, out_);
     });
   }
 
@@ -218,7 +255,7 @@ int main(int count, char** arguments) {
   try {
     return dodiff::cli::Program().main(count, arguments);
   } catch (const std::exception& error) {
-    std::cerr << "dodiff: " << error.what() << '\n';
+    std::cerr << "dodiff: " << dodiff::cli::inTermsOfFlags(error.what()) << '\n';
     return dodiff::cli::failed;
   }
 }

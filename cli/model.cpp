@@ -39,6 +39,7 @@ SDVariables endsOf(const SameDiff& model) {
 
 SameDiff openOwn(const ModelSource& source, const Arrays& inputs) {
   if (!source.shapes.empty()) fail("--shape is for ONNX and TensorFlow models");
+  if (source.tieEqualWeights) fail("--equal-weights is for ONNX models");
   SameDiff model = load(source.path);
   for (const auto& [name, array] : inputs) {
     // One that a conversion has made a constant may still be given.
@@ -55,11 +56,20 @@ SameDiff openOwn(const ModelSource& source, const Arrays& inputs) {
   return model;
 }
 
+void exportModel(const SameDiff& model, const ModelSource& source, const std::filesystem::path& path) {
+  exportOnnx(model.getOutputVariables(), path,
+             {.original = extensionOf(source.path) == ".onnx" ? source.path : ""});
+}
+
 }  // namespace
 
 SameDiff openModel(const ModelSource& source, const Arrays& inputs) {
   const std::string extension = extensionOf(source.path);
-  const ImportOptions options{.inputs = inputs, .shapes = source.shapes, .outputs = source.outputs};
+  const ImportOptions options{.inputs = inputs,
+                              .shapes = source.shapes,
+                              .outputs = source.outputs,
+                              .maxBytes = source.maxBytes,
+                              .tieEqualWeights = source.tieEqualWeights};
   if (extension == ".onnx") return importOnnx(source.path, options);
   if (extension == ".pb" || extension == ".pbtxt") return importTensorFlow(source.path, options);
   if (extension != ".safetensors" &&
@@ -79,8 +89,13 @@ void requireSavable(const std::filesystem::path& path) {
 
 void saveModel(const SameDiff& model, const ModelSource& source, const std::filesystem::path& path) {
   if (extensionOf(path) != ".onnx") return save(model, path);
-  exportOnnx(model.getOutputVariables(), path,
-             {.original = extensionOf(source.path) == ".onnx" ? source.path : ""});
+  exportModel(model, source, path);
+}
+
+void requireExportable(const SameDiff& model, const ModelSource& source, const std::filesystem::path& path) {
+  const std::filesystem::path trial = partialBeside(path);
+  exportModel(model, source, trial);
+  std::filesystem::remove(trial);
 }
 
 SDVariables inputsOf(const SameDiff& model) {
@@ -122,6 +137,8 @@ Arrays feedsFor(const SameDiff& model, const Arrays& arrays) {
   return feeds;
 }
 
-Arrays arraysIn(const std::filesystem::path& path) { return path.empty() ? Arrays() : loadArrays(path); }
+Arrays arraysIn(const std::filesystem::path& path, const ModelSource& source) {
+  return path.empty() ? Arrays() : loadArrays(path, {.maxBytes = source.maxBytes});
+}
 
 }  // namespace dodiff::cli

@@ -14,6 +14,8 @@ struct ModelSource {
   std::filesystem::path path;
   Names outputs;  // by default the model's own
   std::map<std::string, Shape> shapes;
+  std::optional<bool> tieEqualWeights;
+  std::int64_t maxBytes = LoadArraysOptions().maxBytes;
 };
 
 /// Its output variables are set. `inputs` are as in ImportOptions.
@@ -22,6 +24,8 @@ SameDiff openModel(const ModelSource& source, const Arrays& inputs = {});
 /// Throws unless the path names a format that can be written, in a place that can.
 void requireSavable(const std::filesystem::path& path);
 void saveModel(const SameDiff& model, const ModelSource& source, const std::filesystem::path& path);
+/// Throws if ONNX cannot express the model, so that no training is lost to that.
+void requireExportable(const SameDiff& model, const ModelSource& source, const std::filesystem::path& path);
 
 /// The placeholders that the outputs need.
 SDVariables inputsOf(const SameDiff& model);
@@ -36,6 +40,6 @@ SDVariable inputNamed(const SameDiff& model, const std::string& name);
 Arrays feedsFor(const SameDiff& model, const Arrays& arrays);
 
 /// None, for an empty path.
-Arrays arraysIn(const std::filesystem::path& path);
+Arrays arraysIn(const std::filesystem::path& path, const ModelSource& source);
 
 }  // namespace dodiff::cli

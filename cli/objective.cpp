@@ -95,10 +95,11 @@ SDVariable classLoss(In output, const NDArray& given, std::optional<int> classAx
 
 bool isBuiltInLoss(const std::string& name) { return name == crossEntropy || elementLosses().contains(name); }
 
-Objective objectiveOf(SameDiff& model, const Arrays& feeds, const TrainOptions& options) {
+Objective objectiveOf(SameDiff& model, const Arrays& feeds, const ModelSource& source,
+                      const TrainOptions& options) {
   SDVariables inputs = inputsOf(model);
   std::erase_if(inputs, [&](In input) { return feeds.contains(input.name()); });
-  const Examples examples = examplesFor(model, inputs, options);
+  const Examples examples = examplesFor(model, inputs, source, options);
   const SDVariables outputs = floatingOutputsOf(model);
   if (outputs.size() != 1)
     fail("choose the one floating output to train with --select; the model has {}",

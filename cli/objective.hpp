@@ -16,6 +16,7 @@ struct Objective {
 bool isBuiltInLoss(const std::string& name);
 
 /// Adds the loss, and a placeholder for its labels, to the model.
-Objective objectiveOf(SameDiff& model, const Arrays& feeds, const TrainOptions& options);
+Objective objectiveOf(SameDiff& model, const Arrays& feeds, const ModelSource& source,
+                      const TrainOptions& options);
 
 }  // namespace dodiff::cli

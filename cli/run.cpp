@@ -28,7 +28,7 @@ std::map<std::string, SDVariable> gradientsOf(SameDiff& model, const Arrays& inp
 
 void run(const ModelSource& source, const RunOptions& options) {
   detail::withFile("the outputs", options.outputs, [&] { detail::requireWritable(options.outputs); });
-  const Arrays inputs = arraysIn(options.inputs);
+  const Arrays inputs = arraysIn(options.inputs, source);
   SameDiff model = openModel(source, inputs);
   std::map<std::string, SDVariable> wanted =
       options.gradients ? gradientsOf(model, inputs) : decltype(wanted)();

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include "dodiff/interchange.hpp"
 
@@ -86,26 +85,20 @@ void selectOutputs(SameDiff& model, const Names& names, const TrainOptions& opti
   if (!outputs.empty()) model.setOutputVariables(outputs);
 }
 
-/// So that no training is lost to an op that ONNX lacks.
-void requireExportable(const SameDiff& model, const ModelSource& source, std::filesystem::path path) {
-  path += fmt::format(".{}.onnx", getpid());
-  saveModel(model, source, path);
-  std::filesystem::remove(path);
-}
-
 }  // namespace
 
 void train(const ModelSource& source, const TrainOptions& options) {
   requireSavable(options.out);
   // What is written has nothing of the loss or the updater. Opened alike, the two have the same names.
-  const ModelSource whole{source.path, {}, source.shapes};
-  const Arrays fixed = arraysIn(options.inputs);
+  ModelSource whole = source;
+  whole.outputs.clear();
+  const Arrays fixed = arraysIn(options.inputs, source);
   SameDiff result = openModel(whole, fixed);
   if (detail::extensionOf(options.out) == ".onnx") requireExportable(result, source, options.out);
 
   SameDiff model = openModel(whole, fixed);
   selectOutputs(model, source.outputs, options);
-  const Objective objective = objectiveOf(model, feedsFor(model, fixed), options);
+  const Objective objective = objectiveOf(model, feedsFor(model, fixed), source, options);
   TrainingConfig config = configOf(model, objective, options);
   DataSplit data{objective.data, {}};
   if (options.validation > 0) data = splitData(objective.data, options.validation, options.seed);
