@@ -35,6 +35,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+include(cmake/requirements.cmake)
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/processor.cmake)

@@ -42,7 +42,12 @@ function(dodiff_extra name what)
 endfunction()
 
 if(DODIFF_INTERCHANGE)
-  find_package(Protobuf QUIET)
+  # From release 22, only protobuf's own package file knows the libraries that it needs. Debian 12 ships none.
+  set(protobuf_MODULE_COMPATIBLE ON)
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf MODULE QUIET)
+  endif()
   if(Protobuf_FOUND AND Protobuf_PROTOC_EXECUTABLE)
     set(protoc_FOUND ON)
     find_package(ONNX QUIET)

@@ -51,6 +51,8 @@ dodiff_program(dodiff_tests
   io/test_idx.cpp
   io/test_matrix_market.cpp
   io/test_model_file.cpp
+  io/test_published_weights.cpp
+  io/test_replacing.cpp
   linalg/test_ndarray.cpp
   linalg/test_xtensor.cpp
   op_table/test_manual.cpp
@@ -95,6 +97,8 @@ add_subdirectory(packages)
 add_subdirectory(process)
 
 dodiff_program(rewrite io/rewrite.cpp)
+dodiff_program(load_by_name published/load_by_name.cpp)
+target_include_directories(load_by_name PRIVATE .)
 dodiff_program(resumable train/resumable.cpp)
 add_dependencies(dodiff_tests resumable)
 set_source_files_properties(train/test_checkpoints.cpp PROPERTIES COMPILE_DEFINITIONS RESUMABLE="$<TARGET_FILE:resumable>")
@@ -120,6 +124,17 @@ void use(const dodiff::SDVariable& x, const dodiff::SDVariable& y) { @use@; }
     "-I$<JOIN:$<TARGET_PROPERTY:dodiff,INTERFACE_INCLUDE_DIRECTORIES>,;-I>" ${file}.cpp COMMAND_EXPAND_LISTS)
   set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "error: .*use where, cond, eval")
 endforeach()
+# refuses_to_configure(<what> <regular expression> <system> <compiler> <version>)
+function(refuses_to_configure what expected system compiler version)
+  set(name "CMake says at once that ${what} will not do")
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -DCMAKE_SYSTEM_NAME=${system} -DCMAKE_SYSTEM_PROCESSOR=x86_64
+    -DCMAKE_SIZEOF_VOID_P=8 -DCMAKE_CXX_COMPILER_ID=${compiler} -DCMAKE_CXX_COMPILER_VERSION=${version}
+    -P ${PROJECT_SOURCE_DIR}/cmake/requirements.cmake)
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION ${expected})
+endfunction()
+refuses_to_configure(macOS "Linux alone" Darwin AppleClang 17.0)
+refuses_to_configure("clang 14" "needs GCC 12" Linux Clang 14.0.6)
+refuses_to_configure("GCC 11" "needs GCC 12" Linux GNU 11.4)
 add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
 
