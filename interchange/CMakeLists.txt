@@ -73,7 +73,8 @@ set_target_properties(dodiff_interchange PROPERTIES INSTALL_RPATH $ORIGIN)
 target_include_directories(dodiff_interchange
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   PRIVATE src internal)
-target_link_libraries(dodiff_interchange PUBLIC dodiff::dodiff PRIVATE $<BUILD_INTERFACE:dodiff_messages> onnx_proto)
+target_link_libraries(dodiff_interchange PUBLIC dodiff::dodiff
+  PRIVATE $<BUILD_INTERFACE:dodiff_messages> ${DODIFF_ONNX_PREFIX}onnx_proto protobuf::libprotobuf)
 target_compile_definitions(dodiff_interchange PRIVATE DODIFF_VERSION="${PROJECT_VERSION}")
 # It has no hot loop.
 target_compile_options(dodiff_interchange PRIVATE $<$<CONFIG:Release>:-Os> -fno-semantic-interposition)

@@ -9,7 +9,8 @@ dodiff_program(dodiff_interchange_tests
   test_onnx_import.cpp
   test_onnx_operators.cpp
   test_parameters.cpp)
-target_link_libraries(dodiff_interchange_tests PRIVATE test_support dodiff::interchange onnx)
+target_link_libraries(dodiff_interchange_tests PRIVATE test_support dodiff::interchange
+  ${DODIFF_ONNX_PREFIX}onnx ${DODIFF_ONNX_PREFIX}onnx_proto protobuf::libprotobuf)
 if(DODIFF_ONNX_NODE_TESTS)
   target_sources(dodiff_interchange_tests PRIVATE test_node_tests.cpp)
   set_source_files_properties(test_node_tests.cpp PROPERTIES COMPILE_DEFINITIONS ONNX_NODE_TESTS="${DODIFF_ONNX_NODE_TESTS}")

@@ -49,7 +49,7 @@ event::Histogram histogramOf(std::vector<double> values) {
   for (int i = 1; i <= buckets; ++i)
     edges.push_back(std::lerp(least, greatest, static_cast<double>(i) / buckets));
   histogram.mutable_upper_edges()->Assign(edges.begin(), edges.end());
-  histogram.mutable_counts()->Resize(buckets, 0);
+  for (int i = 0; i < buckets; ++i) histogram.add_counts(0);
   histogram.set_least(least);
   histogram.set_greatest(greatest);
   histogram.set_count(static_cast<double>(values.size()));
