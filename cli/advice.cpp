@@ -23,6 +23,8 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"maxBytes", "--max-bytes"},
     {"import it with tieEqualWeights set to true, or to false",
      "open the ONNX file with --equal-weights tied, or with --equal-weights separate"},
+    {"import it with tieEqualWeights set to false", "open the ONNX file with --equal-weights separate"},
+    {"the option \"names\" leaves an array out", "choose the others with --arrays"},
     {"give the shapes of the inputs", "give the shapes of the inputs with --shape"},
     {"give its shape with the import", "give its shape with --shape"},
     {"give those with the import", "give those with --inputs"},

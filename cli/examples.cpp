@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/array_formats.hpp"
 #include "io/files.hpp"
 #include "io/listing.hpp"
 #include "linalg/shapes.hpp"
@@ -34,7 +35,7 @@ Examples readTable(const SDVariables& inputs, const TrainOptions& options) {
   const bool areNames =
       hasClasses && (!classes.empty() || std::ranges::any_of(table.texts(options.labels), isName));
   examples.labels = areNames ? table.classes(options.labels, {classes}).labels
-                             : table.numbers({options.labels}, {DataType::Float64, options.table.missing});
+                             : table.numbers({options.labels}, {DataType::Float64});
   return examples;
 }
 
@@ -58,13 +59,18 @@ Examples readArrays(const SameDiff& model, const SDVariables& inputs, const Arra
   return examples;
 }
 
+bool isTable(const std::filesystem::path& path) {
+  const std::string extension = extensionOf(path);
+  if (extension == ".csv" || extension == ".tsv" || isPipe(path)) return true;
+  if (extension == ".npy" || extension == ".npz" || extension == ".safetensors") return false;
+  return !withFile("the data", path, [&] { return holdsArrays(path); });
+}
+
 }  // namespace
 
 Examples examplesFor(const SameDiff& model, const SDVariables& inputs, const ModelSource& source,
                      const TrainOptions& options) {
-  const std::string extension =
-      extensionOf(extensionOf(options.data) == ".gz" ? options.data.stem() : options.data);
-  if (extension == ".csv" || extension == ".tsv" || isPipe(options.data)) return readTable(inputs, options);
+  if (isTable(options.data)) return readTable(inputs, options);
   return readArrays(model, inputs, arraysIn(options.data, source), options);
 }
 

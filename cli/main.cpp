@@ -57,7 +57,7 @@ void addTableOptions(CLI::App& command, TableOptions& table) {
   command.add_option("--encoding", table.csv.encoding, "Such as UTF-16 or WINDOWS-1252")
       ->capture_default_str();
   command.add_option("--quoted", table.csv.quoted, "Whether quotation marks enclose cells: true or false");
-  command.add_option("--missing", table.missing, "The number for cells that are empty or NA");
+  command.add_option("--missing", table.missing, "The number for an input's cells that are empty or NA");
   addList("--classes", table.classes, "The names of the classes, in the model's order");
 }
 
@@ -122,9 +122,14 @@ class Program {
             [this](const std::string& choice) { source_.tieEqualWeights = choice == "tied"; },
             "What equal weights were, where an ONNX file does not tell")
         ->check(CLI::IsMember({"tied", "separate"}));
-    command.add_option("--max-bytes", source_.maxBytes, "Of memory for the arrays of any one file")
+    command.add_option("--max-bytes", source_.arrays.maxBytes, "Of memory for the arrays of any one file")
         ->check(CLI::PositiveNumber)
         ->capture_default_str();
+    command
+        .add_option("--arrays", source_.arrays.names, "Read only these of --inputs, or in training of --data")
+        ->type_name("NAME")
+        ->delimiter(',')
+        ->allow_extra_args(false);
     return command;
   }
 
@@ -176,8 +181,7 @@ class Program {
     CLI::App& command = addCommand("train", "Train a model, and write the result");
     command
         .add_option("--data", train_.data,
-                    "Arrays for the inputs and the labels, in .npz or .safetensors; or a .csv or .tsv table, "
-                    "or one from a pipe")
+                    "Arrays for the inputs and the labels, in .npz or .safetensors; or a table in CSV or TSV")
         ->type_name("FILE")
         ->required();
     command

@@ -68,7 +68,7 @@ SameDiff openModel(const ModelSource& source, const Arrays& inputs) {
   const ImportOptions options{.inputs = inputs,
                               .shapes = source.shapes,
                               .outputs = source.outputs,
-                              .maxBytes = source.maxBytes,
+                              .maxBytes = source.arrays.maxBytes,
                               .tieEqualWeights = source.tieEqualWeights};
   if (extension == ".onnx") return importOnnx(source.path, options);
   if (extension == ".pb" || extension == ".pbtxt") return importTensorFlow(source.path, options);
@@ -138,7 +138,7 @@ Arrays feedsFor(const SameDiff& model, const Arrays& arrays) {
 }
 
 Arrays arraysIn(const std::filesystem::path& path, const ModelSource& source) {
-  return path.empty() ? Arrays() : loadArrays(path, {.maxBytes = source.maxBytes});
+  return path.empty() ? Arrays() : loadArrays(path, source.arrays);
 }
 
 }  // namespace dodiff::cli

@@ -15,7 +15,7 @@ struct ModelSource {
   Names outputs;  // by default the model's own
   std::map<std::string, Shape> shapes;
   std::optional<bool> tieEqualWeights;
-  std::int64_t maxBytes = LoadArraysOptions().maxBytes;
+  LoadArraysOptions arrays;
 };
 
 /// Its output variables are set. `inputs` are as in ImportOptions.

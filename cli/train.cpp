@@ -5,6 +5,7 @@
 #include "dodiff/interchange.hpp"
 
 #include "autodiff/region.hpp"
+#include "interchange/producer.hpp"
 #include "io/files.hpp"
 #include "io/listing.hpp"
 #include "objective.hpp"
@@ -16,9 +17,15 @@ bool matches(const std::string& pattern, const SDVariable& var) {
   return pattern == var.name() || fnmatch(pattern.c_str(), var.name().c_str(), 0) == 0;
 }
 
-/// Exporters store an epsilon or a scale as they do a weight, so by default scalars are trained only if there
-/// is nothing else.
-SDVariables chosenVariables(const SDVariable& loss, const TrainOptions& options) {
+/// The names that PyTorch's exporters give to what was no parameter.
+bool isMadeByExporter(const std::string& name) {
+  return name.starts_with("val_") || name.starts_with("onnx::") || name.find('/') != std::string::npos ||
+         name.find_first_not_of("0123456789") == std::string::npos;
+}
+
+/// Most exporters store an epsilon or a scale as they do a weight. So by default a scalar is trained only if
+/// it was a parameter in PyTorch, or if there is nothing else.
+SDVariables chosenVariables(const SDVariable& loss, const ModelSource& source, const TrainOptions& options) {
   SDVariables vars = detail::checkedLeaves(loss);
   std::erase_if(vars, [](const SDVariable& leaf) { return leaf.variableType() != VariableType::Variable; });
   Names names;
@@ -32,10 +39,15 @@ SDVariables chosenVariables(const SDVariable& loss, const TrainOptions& options)
   }
   const auto isScalar = [](const SDVariable& var) { return var.shape().rank() == 0; };
   const bool allScalars = std::ranges::all_of(vars, isScalar);
+  const bool namesTell = std::ranges::any_of(vars, isScalar) && detail::extensionOf(source.path) == ".onnx" &&
+                         detail::interchange::producerOf(source.path) == "pytorch";
+  const auto isWeight = [&](const SDVariable& var) {
+    return allScalars || !isScalar(var) || (namesTell && !isMadeByExporter(var.name()));
+  };
   std::erase_if(vars, [&](const SDVariable& var) {
     const auto isOf = [&](const std::string& pattern) { return matches(pattern, var); };
-    const bool chosen = options.variables.empty() ? allScalars || !isScalar(var)
-                                                  : std::ranges::any_of(options.variables, isOf);
+    const bool chosen =
+        options.variables.empty() ? isWeight(var) : std::ranges::any_of(options.variables, isOf);
     return !chosen || std::ranges::any_of(options.frozen, isOf);
   });
   if (vars.empty()) fail("no variable is left to train");
@@ -49,10 +61,11 @@ Updater updaterOf(const TrainOptions& options) {
   return Adam{options.learningRate};
 }
 
-TrainingConfig configOf(const SameDiff& model, const Objective& objective, const TrainOptions& options) {
+TrainingConfig configOf(const SameDiff& model, const Objective& objective, const ModelSource& source,
+                        const TrainOptions& options) {
   TrainingConfig config{.loss = objective.loss,
                         .updater = updaterOf(options),
-                        .minimize = {.variables = chosenVariables(objective.loss, options)},
+                        .minimize = {.variables = chosenVariables(objective.loss, source, options)},
                         .epochs = options.epochs,
                         .seed = options.seed,
                         .feeds = objective.feeds,
@@ -92,14 +105,15 @@ void train(const ModelSource& source, const TrainOptions& options) {
   // What is written has nothing of the loss or the updater. Opened alike, the two have the same names.
   ModelSource whole = source;
   whole.outputs.clear();
-  const Arrays fixed = arraysIn(options.inputs, source);
+  whole.arrays.names.clear();  // those are of the data
+  const Arrays fixed = arraysIn(options.inputs, whole);
   SameDiff result = openModel(whole, fixed);
   if (detail::extensionOf(options.out) == ".onnx") requireExportable(result, source, options.out);
 
   SameDiff model = openModel(whole, fixed);
   selectOutputs(model, source.outputs, options);
   const Objective objective = objectiveOf(model, feedsFor(model, fixed), source, options);
-  TrainingConfig config = configOf(model, objective, options);
+  TrainingConfig config = configOf(model, objective, source, options);
   DataSplit data{objective.data, {}};
   if (options.validation > 0) data = splitData(objective.data, options.validation, options.seed);
   config.validation = data.heldOut;

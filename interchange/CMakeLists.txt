@@ -50,8 +50,10 @@ set(sources
   onnx/parameters/dynamo.cpp
   onnx/parameters/fx_program.cpp
   onnx/parameters/merged_calls.cpp
+  onnx/parameters/merged_splits.cpp
   onnx/parameters/stored_weights.cpp
   onnx/read.cpp
+  onnx/sequences.cpp
   onnx/tensor_reader.cpp
   onnx/types.cpp
   onnx/write.cpp

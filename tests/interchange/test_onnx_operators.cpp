@@ -159,3 +159,17 @@ TEST_CASE("LRN takes values whose squares overflow") {
   CHECK(gives(sd.getVariable("y"), NDArray::ones({1, 1, 1, 1}), 1e-6,
               {{"x", NDArray::of<float>({1, 1, 1, 1}, {1e30F})}}));
 }
+
+TEST_CASE("an element of a split is taken with no sequence") {
+  const auto piece = [](const std::string& split, int place) {
+    return outputOf(
+        "g (int64[N] x) => (int64[] y) <int64 size = {2}, int64[2] sizes = {4, 1}, int64 place = {" +
+            std::to_string(place) + "}> { s = SplitToSequence " + split + " y = SequenceAt (s, place) }",
+        {{"x", longs({1, 2, 3, 4, 5})}});
+  };
+  CHECK(equal(piece("(x, size)", 1), longs({3, 4})));
+  CHECK(equal(piece("(x, size)", -1), longs({5})));
+  CHECK(equal(piece("(x, sizes)", -2), longs({1, 2, 3, 4})));
+  CHECK(equal(piece("<keepdims = 0> (x)", 2), NDArray::scalar(std::int64_t{3})));
+  CHECK(refuses([&] { piece("(x, sizes)", 2); }, "its sequence has no element 2"));
+}

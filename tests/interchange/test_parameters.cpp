@@ -31,7 +31,7 @@ Report isInDoubt(SameDiff sd, const std::string& model) {
 }  // namespace
 
 TEST_CASE("a fresh model has PyTorch's parameters, and takes PyTorch's step") {
-  const std::string model = GENERATE("encoder", "norms", "reused", "layers");
+  const std::string model = GENERATE("encoder", "norms", "reused", "layers", "decoder");
   const std::string exporter = GENERATE("traced", "dynamo");
   CAPTURE(model, exporter);
   SameDiff sd = importOnnx(pathOf(model + '_' + exporter + ".onnx"));
@@ -44,7 +44,7 @@ TEST_CASE("the dynamo exporter's notes give parameters their names and layouts, 
   CHECK(parameterCountOf(encoder) == 6672);
   CHECK(encoder.getVariable("layers.2.linear1.weight").shape() == Shape{32, 16});
   CHECK(encoder.getVariable("layers.1.self_attn.out_proj.bias").variableType() == VariableType::Variable);
-  for (const std::string model : {"tied", "copied"}) {
+  for (const std::string model : {"tied", "copied", "folded"}) {
     SameDiff sd = importOnnx(pathOf(model + "_dynamo.onnx"));
     CHECK(trainsAs(sd, model));
   }
@@ -76,4 +76,15 @@ TEST_CASE("equal weights that a tool has merged without a trace are in doubt too
   CHECK(isInDoubt(importOnnx(path), "encoder"));
   CHECK(parameterCountOf(importOnnx(path, {.tieEqualWeights = false})) >
         3 * parameterCountOf(importOnnx(path, {.tieEqualWeights = true})));
+}
+
+TEST_CASE("a weight that was folded from another is not trained apart from it unasked") {
+  SameDiff folded = importOnnx(pathOf("scaled_dynamo.onnx"));
+  CHECK(refuses([&] { trainsAs(folded, "scaled"); }, "export the model with optimize=False"));
+  SameDiff apart = importOnnx(pathOf("scaled_dynamo.onnx"), {.tieEqualWeights = false});
+  CHECK_FALSE(trainsAs(apart, "scaled"));
+  for (const std::string model : {"scaled", "decoder"}) {
+    SameDiff sd = importOnnx(pathOf(model + "_unoptimized.onnx"));
+    CHECK(trainsAs(sd, model));
+  }
 }

@@ -178,6 +178,12 @@ TEST_CASE("what dodiff train advises for a table is a flag that it has, and that
   CHECK(dodiff.refuses("summary line.onnx --max-bytes 4", "more than --max-bytes"));
 
   dodiff.folder.write("table.csv", "a,b,y\n1,2,0\n");
+  CHECK(dodiff(train + "/dev/stdin <table.csv") == 0);
+  CHECK(dodiff.refuses(train + "'" + (fixtures / "arrays/plain.npz").string() + "'",
+                       "choose the others with --arrays"));
+  saveArrays({{"x", floats({1, 2}, {1, 2})}, {"y", floats({1}, {0})}, {"z", floats({1}, {0})}},
+             dodiff.folder / "data.npz");
+  CHECK(dodiff("run line.onnx --inputs data.npz --arrays x --outputs out.npz") == 0);
   dodiff.program = "cat' table.csv | '" + dodiff.program;
   CHECK(dodiff(train + "/dev/stdin") == 0);
 }
@@ -193,4 +199,14 @@ TEST_CASE("dodiff train offers both readings of equal weights") {
   CHECK(gives(importOnnx(dodiff.folder / "tuned.onnx").getVariable("y"), peer.at("after"), 1e-4,
               {{"x", peer.at("x")}}));
   CHECK(dodiff(train + " --variables 'mix.*'") == 0);
+}
+
+TEST_CASE("dodiff train trains a scalar that was a parameter in PyTorch") {
+  Dodiff dodiff;
+  const Arrays peer = loadArrays(fixtures / "parameters/folded.npz");
+  saveArrays({{"x", peer.at("x")}, {"target", peer.at("target")}}, dodiff.folder / "data.npz");
+  REQUIRE(dodiff("train '" + (fixtures / "parameters/folded_dynamo.onnx").string() +
+                 "' --data data.npz --loss mse --updater sgd --learning-rate 0.5 --out tuned.onnx") == 0);
+  CHECK(gives(importOnnx(dodiff.folder / "tuned.onnx").getVariable("y"), peer.at("after"), 1e-4,
+              {{"x", peer.at("x")}}));
 }

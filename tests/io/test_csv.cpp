@@ -206,6 +206,8 @@ TEST_CASE("plain TSV and a spreadsheet's are each read as what they are") {
   CHECK(texts("1\t\"never closed\n2\tb\n") == Texts{"\"never closed", "b"});
   CHECK(texts("1\t\"two\nlines\"\n2\t\"a\tb \"\"c\"\"\"\n") == Texts{"two\nlines", "a\tb \"c\""});
   CHECK(loadCsv(Folder().write("one.tsv", "text\n\"Jaws\" is good\n\"Up\" too\n")).rowCount() == 2);
+  CHECK(loadCsv(Folder().write("one.tsv", "text\na, b\nc, d\n")).texts("text") == Texts{"a, b", "c, d"});
+  CHECK(refuses([&] { texts("1\t\"a\n2\n3\tc\"\n4\td\n"); }, "enclose what looks like several rows"));
 
   const std::string merged = "1\t\"a\n2\tb\n3\tc\"\n4\td\n";
   CHECK(refuses([&] { texts(merged); }, "2 rows if quotes enclose cells, and 4 if they do not; set quoted"));

@@ -77,7 +77,10 @@ TEST_CASE("a tied weight loads under either of its names, or both") {
   CHECK(loaded(path, {"embed", "head"}) == "ee");
   CHECK(loaded(path, {"embed"}) == "e");
   CHECK(loaded(path, {"head"}) == "e");
-  CHECK(loadArrays(path).at("head").item<std::uint8_t>() == 'e');
+  CHECK(loadArrays(path, {{"head"}}).at("head").item<std::uint8_t>() == 'e');
+  const Arrays all = loadArrays(folder.write("other", fileOf({"a.w", "y"}, R"("b.w":"a.w","label":"y")")));
+  CHECK(all.size() == 3);
+  CHECK(all.at("b.w").item<std::uint8_t>() == 'a');
   CHECK(loadArray(path).item<std::uint8_t>() == 'e');
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "interchange/producer.hpp"
 #include "model_bytes.hpp"
 #include "onnx/types.hpp"
 
@@ -44,13 +45,20 @@ Values inputsLike(const Values& originals, const SameDiff& sd, const Values& exp
   return inputs;
 }
 
+onnx::ModelProto originalIn(const std::filesystem::path& path) {
+  onnx::ModelProto source;
+  withFile("the original", path, [&] {
+    if (!source.ParseFromString(messageIn(path)) || !source.has_graph()) fail("it is not an ONNX model");
+  });
+  return source;
+}
+
 }  // namespace
 
+std::string producerOf(const std::filesystem::path& path) { return originalIn(path).producer_name(); }
+
 void takeAfter(const std::filesystem::path& original, const SameDiff& sd, onnx::ModelProto& model) {
-  onnx::ModelProto source;
-  withFile("the original", original, [&] {
-    if (!source.ParseFromString(messageIn(original)) || !source.has_graph()) fail("it is not an ONNX model");
-  });
+  const onnx::ModelProto source = originalIn(original);
   *model.mutable_metadata_props() = source.metadata_props();
   if (source.has_doc_string()) model.set_doc_string(source.doc_string());
   onnx::GraphProto& graph = *model.mutable_graph();

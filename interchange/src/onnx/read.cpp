@@ -5,6 +5,7 @@
 #include "import/importer.hpp"
 #include "onnx/newer_fields.hpp"
 #include "onnx/parameters/parameters.hpp"
+#include "onnx/sequences.hpp"
 #include "onnx/tensor_reader.hpp"
 #include "onnx/types.hpp"
 
@@ -42,6 +43,12 @@ Declared declaredBy(const onnx::ValueInfoProto& info) {
     sizes.push_back(size.has_dim_value() ? std::max(size.dim_value(), unknownSize) : unknownSize);
   declared.shape = during([&] { return fmt::format("{:?}", info.name()); }, [&] { return Shape(sizes, {}); });
   return declared;
+}
+
+/// The call that PyTorch's dynamo exporter made the node for, and on a second line the modules around that.
+std::string fxNoteOf(const onnx::NodeProto& node) {
+  const std::string call = metadataOf(node, "pkg.torch.onnx.fx_node");
+  return call.empty() ? call : call + '\n' + metadataOf(node, "pkg.torch.onnx.name_scopes");
 }
 
 void requireShallow(const List<onnx::NodeProto>& nodes, int depth) {
@@ -87,6 +94,7 @@ class Reader {
     for (const onnx::ValueInfoProto& output : graph.output()) data.outputs.push_back({output.name()});
     if (context.depth == 0) noteHalves(graph);
     data.nodes = read(graph.node(), context);
+    removeSequences(data);
     return data;
   }
 
@@ -127,8 +135,7 @@ class Reader {
       if (data.name.empty()) data.name = output;
     }
     data.version = versionOf(node.domain(), context);
-    data.note =
-        node.doc_string() == maybeTied ? node.doc_string() : metadataOf(node, "pkg.torch.onnx.fx_node");
+    data.note = node.doc_string() == maybeTied ? node.doc_string() : fxNoteOf(node);
     if (data.opType == "CastLike" && context.depth == 0 && data.inputs.size() == 2 &&
         halves_.contains(data.inputs[1])) {
       data.opType = "Cast";

@@ -28,7 +28,15 @@ void write(const Arrays& arrays, const std::filesystem::path& path, const SaveAr
 }  // namespace
 
 Arrays loadArrays(const std::filesystem::path& path, const LoadArraysOptions& options) {
-  return withFile("loadArrays", path, [&] { return readEntries(entriesIn(path), options); });
+  return withFile("loadArrays", path, [&] {
+    ArrayEntries entries = entriesIn(path);
+    // Other metadata may name an array by chance, as {"label": "y"} does. A module's weights have dots.
+    std::erase_if(entries, [&](const ArrayEntry& entry) {
+      return options.names.empty() && !entry.original.empty() &&
+             (entry.name + entry.original).find('.') == std::string::npos;
+    });
+    return readEntries(entries, options);
+  });
 }
 
 NDArray loadArray(const std::filesystem::path& path, const LoadArraysOptions& options) {

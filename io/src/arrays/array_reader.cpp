@@ -6,6 +6,7 @@
 #include "arrays/npy.hpp"
 #include "arrays/npz.hpp"
 #include "arrays/safetensors.hpp"
+#include "io/array_formats.hpp"
 #include "json.hpp"
 #include "text.hpp"
 
@@ -97,6 +98,13 @@ ArrayEntries withTiedNames(Safetensors content) {
 }
 
 }  // namespace
+
+bool holdsArrays(const fs::path& path) {
+  const InputFile file(path);
+  const std::string start = startOf(file);
+  return startsAsSafetensors(file) || start.starts_with(npyMagic) || start.starts_with("PK\3\4") ||
+         isIndex(file);
+}
 
 ArrayEntries entriesIn(const fs::path& path) {
   const InputFile file(path);

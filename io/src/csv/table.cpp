@@ -139,11 +139,17 @@ void checkOptions(const CsvOptions& options) {
     fail("headerRow is counted from 1, so it cannot be {}", *options.headerRow);
 }
 
-Sheet sheetOf(std::string_view text, const std::filesystem::path& path, const CsvOptions& options) {
+/// A file of one column shows no delimiter, but its name may. Commas in its rows are then text.
+char delimiterOf(std::string_view text, const std::filesystem::path& path, const CsvOptions& options) {
+  const std::optional<char> found = findDelimiter(text, options.quoted);
   const bool isNamedTsv = extensionOf(extensionOf(path) == ".gz" ? path.stem() : path) == ".tsv";
-  const char delimiter = options.delimiter
-                             ? *options.delimiter
-                             : findDelimiter(text, options.quoted).value_or(isNamedTsv ? '\t' : ',');
+  if (!isNamedTsv) return found.value_or(',');
+  skipAny(text, " \r\n");
+  return found && takeUntil(text, "\r\n").find(*found) != std::string_view::npos ? *found : '\t';
+}
+
+Sheet sheetOf(std::string_view text, const std::filesystem::path& path, const CsvOptions& options) {
+  const char delimiter = options.delimiter ? *options.delimiter : delimiterOf(text, path, options);
   if (delimiter == '\t' && !options.quoted) return readEitherTsv(text, options);
   return readSheet(text, {delimiter, options.quoted.value_or(true) ? Quotes::Lenient : Quotes::Text},
                    options);

@@ -31,6 +31,18 @@ bool quotesEveryName(const Sheet& plain) {
                              [](const std::string& name) { return name.empty() || opensWithQuote(name); });
 }
 
+/// A cell with tabs and line breaks is more likely some rows of a plain file that has a ragged one.
+Sheet withoutSwallowedRows(Sheet quoted) {
+  for (const Row& row : quoted.grid.rows) {
+    for (std::size_t column = 0; column < row.width; ++column) {
+      const std::string_view cell = quoted.grid.cell(row, column);
+      if (cell.find('\t') != std::string_view::npos && cell.find_first_of("\r\n") != std::string_view::npos)
+        fail("{}: its quotes enclose what looks like several rows; {}", placeOf(quoted, row, column), advice);
+    }
+  }
+  return quoted;
+}
+
 void requireSameRows(const Sheet& quoted, const Sheet& plain) {
   if (quoted.names != plain.names) fail("its header reads in two ways; {}", advice);
   const auto isAlike = [](const Row& a, const Row& b) {
@@ -61,7 +73,8 @@ Sheet readEitherTsv(std::string_view text, const CsvOptions& options) {
   const auto readQuoted = [&] { return readSheet(text, {'\t', Quotes::Lenient}, options); };
   if (text.find('"') == std::string_view::npos) return readPlain();
   std::optional<Sheet> plain = unlessRefused(readPlain);
-  if (!plain || quotesEveryName(*plain)) return readQuoted();
+  if (!plain) return withoutSwallowedRows(readQuoted());
+  if (quotesEveryName(*plain)) return readQuoted();
   std::optional<Sheet> quoted =
       unlessRefused([&] { return readSheet(text, {'\t', Quotes::Strict}, options); });
   if (!quoted) return std::move(*plain);

@@ -2,6 +2,7 @@
 #include "autodiff/attributes.hpp"
 #include "autodiff/build.hpp"
 #include "onnx/ops/families.hpp"
+#include "onnx/sequences.hpp"
 #include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
@@ -52,6 +53,20 @@ SDVariables splitUp(N n) {
   return splitInto(n[0], sizes, axis);
 }
 
+/// The sizes of the pieces are a list, or one size for all but the last.
+SDVariable pieceOf(N n) {
+  const int axis = n.axis("axis", 0);
+  const bool isListed = n.hasInput(1) && rankOf(n[1]) != 0;
+  const Sizes sizes = n.hasInput(1) ? n.sizes(1) : Sizes{1};
+  const Size count = isListed ? Size(sizes.size()) : roundedUp(Size(n[0], axis) / sizes[0]);
+  const std::int64_t given = n.constantInteger(2);
+  const Size place = given < 0 ? count + given : Size(given);
+  if (isBelow(place, 0).is(1) || isBelow(place, count).is(0)) fail("its sequence has no element {}", given);
+  if (isListed) return splitInto(n[0], sizes, axis)[place.integer().value_or(0)];
+  const SDVariable piece = sliced(n[0], axis, place * sizes[0], (place + 1) * sizes[0]);
+  return n.hasInput(1) || n.flag("keepdims", true) ? piece : squeeze(piece, axis);
+}
+
 SDVariable withMargins(N n) {
   const std::string_view mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const std::map<std::string_view, Margin> margins = {{"constant", Margin::Constant},
@@ -87,6 +102,7 @@ Table onnxParts() {
   return {
       {"Concat", [](N n) { return concat(n.inputsFrom(0), n.axis("axis", 1)); }, "axis", "concat"},
       {"Split", splitUp, "axis split num_outputs", "split"},
+      {pieceOfSplit, pieceOf, "axis keepdims"},
       {"Slice", slice, "starts ends axes", "strided_slice"},
       {"Pad", withMargins, "mode pads value"},
       {"CenterCropPad", centered, "axes"},

@@ -147,7 +147,8 @@ class Restorer {
     const Use a = useOf(first);
     const Use b = useOf(second);
     const bool isOneModule = !a.node.empty() && !b.node.empty() && a.module == b.module;
-    if (!isOneModule && isUniform(weights_.arrayOf(first))) return;
+    const bool mayBeFoldedTwice = isOneModule && isFolded(first);
+    if (!mayBeFoldedTwice && isUniform(weights_.arrayOf(first))) return;
     if (!clones_.contains(differenceOf(a.module, b.module))) weights_.doubt(first, second);
   }
 

@@ -23,7 +23,9 @@ class Restorer {
   Restorer(StoredWeights& weights, FxProgram program) : weights_(weights), program_(std::move(program)) {}
 
   void restore() {
+    restoreMergedSplits(program_, weights_);
     restoreMergedCalls(program_, weights_);
+    matchWithoutNotes();
     for (const FxCall& call : program_.calls) restoreBias(call);
     for (const FxCall& call : program_.calls) match(call);
     // These take the stored array itself, unless a parameter has.
@@ -139,6 +141,23 @@ class Restorer {
     }
   }
 
+  /// The exporter's rewrites leave a few such nodes.
+  void matchWithoutNotes() {
+    FxCall rest;
+    for (std::size_t node = 0; node < weights_.graph().nodes.size(); ++node) {
+      if (nodeAt(node).note.empty()) rest.nodes.push_back(node);
+    }
+    for (const Slot& slot : slotsOf(rest)) {
+      if (isConstant(slot)) {
+        constants_.push_back(slot);
+      } else if (program_.foldedFrom.contains(slot.array)) {
+        derived_.push_back(slot);
+      } else {
+        claimed_.insert(slot.array);
+      }
+    }
+  }
+
   /// Gives a slot the module's tensor, under its own name and in its own layout if the array shows that.
   void giveTensor(const Slot& slot, const std::string& name, const FxCall& call) {
     const NDArray array = weights_.arrayOf(slot.array);
@@ -162,27 +181,48 @@ class Restorer {
     return found->second;
   }
 
-  /// For a folded result, such as that of `w.t()`. Its notes name the parameter of its first use alone.
+  /// The stored array that a folded result comes from: a parameter if it only moves that one's elements.
+  /// `core` is the result without its repeats.
+  std::string originOf(const std::string& array, const NDArray& core) {
+    const Names sources = program_.parametersBehind(array);
+    const auto moved = std::ranges::find_if(sources, [&](const std::string& source) {
+      return weights_.has(source) && relationOf(weights_.arrayOf(source), core) != Relation::None;
+    });
+    if (moved != sources.end()) return *claimed_.insert(*moved).first;
+
+    const bool repeats = core.shape() != weights_.arrayOf(array).shape();
+    const bool isParameter = sources.size() == 1 && withoutCount(array) == "expand";
+    std::string origin =
+        repeats ? weights_.freeName(isParameter ? sources[0] : array) : arrayFor(array, "derived");
+    if (repeats) weights_.store(origin, core);
+    for (const std::string& source : sources) {
+      if (claimed_.contains(source) && weights_.has(source)) weights_.doubtFolded(source, origin);
+    }
+    return origin;
+  }
+
+  /// For a folded result, such as that of `w.t()` or of `token.expand(batch, -1, -1)`. Its notes name the
+  /// parameters of its first use alone.
   std::string derived(const std::string& array) {
     const NDArray wanted = weights_.arrayOf(array);
-    const Names sources = program_.parametersBehind(array);
-    const bool isKnown = sources.size() == 1 && weights_.has(sources[0]);
-    const Relation relation = isKnown ? relationOf(weights_.arrayOf(sources[0]), wanted) : Relation::None;
-    const std::string origin = relation == Relation::None ? arrayFor(array, "derived") : sources[0];
-    claimed_.insert(origin);
-    const bool isFirst = derivedOnce_.insert(array).second && !program_.parameters.contains(array);
-    if (isFirst || program_.unseen.empty())
-      return relation == Relation::None ? origin : weights_.viewOf(origin, wanted, relation);
-    std::string copy = weights_.copyOf(array);
-    weights_.doubt(origin, copy);
-    return copy;
+    const NDArray core = withoutRepeats(wanted, withoutCount(array) == "expand");
+    const auto [first, isNew] = origins_.try_emplace(array);
+    if (isNew) first->second = originOf(array, core);
+    std::string origin = first->second;
+    if ((!isNew || program_.parameters.contains(array)) && !program_.unseen.empty()) {
+      origin = weights_.copyOf(origin);
+      weights_.doubt(first->second, origin);
+    }
+    const std::string view = weights_.viewOf(origin, core, relationOf(weights_.arrayOf(origin), core));
+    return core.shape() == wanted.shape() ? view : weights_.viewOf(view, wanted, Relation::Repeated);
   }
 
   StoredWeights& weights_;
   FxProgram program_;
   std::vector<std::pair<Slot, std::string>> folded_;  // with what tells its parameters from others
   std::vector<Slot> derived_, constants_;
-  std::set<std::string> claimed_, derivedOnce_;
+  std::set<std::string> claimed_;
+  std::map<std::string, std::string> origins_;
   std::map<std::pair<std::string, std::string>, std::string> purposes_;
 };
 

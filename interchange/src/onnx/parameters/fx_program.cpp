@@ -18,11 +18,14 @@ Names piecesAfter(std::string_view start, std::string_view text, std::string_vie
   return pieces;
 }
 
-FxCall callIn(std::string_view note) {
+FxCall callIn(std::string_view lines) {
+  const std::string_view note = lines.substr(0, lines.rfind('\n'));
   Names names = piecesAfter("%", note, " ,)]}");
   if (names.empty()) return {};
   const Names ops = piecesAfter("target=torch.ops.aten.", note, ".]");
   FxCall call{names.front(), ops.empty() ? "" : ops.front(), {names.begin() + 1, names.end()}, {}};
+  const Names scopes = piecesAfter("'", lines.substr(note.size()), "'");  // the last is the call itself
+  if (scopes.size() > 1) call.module = scopes[scopes.size() - 2];
   if ((call.op == "addmm" || call.op == "baddbmm") && !call.arguments.empty())  // whose first is added last
     std::rotate(call.arguments.begin(), call.arguments.begin() + 1, call.arguments.end());
   return call;

@@ -15,6 +15,7 @@ struct FxCall {
   std::string op;                  // such as "linear"
   Names arguments;                 // those that are tensors, in the order that the ONNX nodes read them
   std::vector<std::size_t> nodes;  // that it became
+  std::string module = {};         // such as "layers.0.attention"
 };
 
 struct FxProgram {

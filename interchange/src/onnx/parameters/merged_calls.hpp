@@ -9,4 +9,9 @@ namespace dodiff::detail::interchange {
 /// parameters that it may have had.
 void restoreMergedCalls(FxProgram& program, StoredWeights& weights);
 
+/// A parameter that is split, as those of a cross-attention are, is read by a node with no note. That node is
+/// merged with its equals in other modules, and so is all after it that has the same inputs, such as the keys
+/// and values of a memory. This gives each module that reads those its own, if it has an unseen parameter.
+void restoreMergedSplits(FxProgram& program, StoredWeights& weights);
+
 }  // namespace dodiff::detail::interchange

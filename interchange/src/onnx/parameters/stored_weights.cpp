@@ -42,6 +42,21 @@ bool isUniform(const NDArray& array) {
          0;
 }
 
+NDArray withoutRepeats(const NDArray& array, bool wasExpanded) {
+  Integers sizes = array.shape().toVector();
+  const int axes = isUniform(array) ? static_cast<int>(wasExpanded) : array.shape().rank();
+  std::int64_t count = array.elementCount();
+  for (int axis = 0; axis < std::min(axes, array.shape().rank() - 1); ++axis) {
+    const std::int64_t part = count / sizes[axis];
+    if (std::memcmp(elementOf(array, 0), elementOf(array, part), (count - part) * sizeOf(array.dataType())) !=
+        0)
+      break;
+    count = part;
+    sizes[axis] = 1;
+  }
+  return array.reshape({-1}).rows(0, count).reshape(sizes);
+}
+
 bool isStatistic(const NodeData& node, std::size_t input) {
   return node.opType == "BatchNormalization" && input >= 3;
 }
@@ -110,12 +125,17 @@ void StoredWeights::addView(const std::string& name, const std::string& from, co
     node.opType = "Reshape";
     node.attributes["shape"] = shape.toVector();
   }
+  if (relation == Relation::Repeated) {
+    node.opType = "Expand";
+    node.inputs.push_back(freeName(name + "/shape"));
+    graph_.stored.push_back({node.inputs.back(), NDArray::of({shape.rank()}, shape.toVector())});
+  }
   graph_.nodes.push_back(std::move(node));
 }
 
 std::string StoredWeights::viewOf(const std::string& name, const NDArray& wanted, Relation relation) {
   if (relation == Relation::Same) return name;
-  std::string view = freeName(name + (relation == Relation::Transposed ? "/transposed" : "/reshaped"));
+  std::string view = freeName(name + "/view");
   addView(view, name, wanted.shape(), relation);
   return view;
 }
@@ -133,6 +153,16 @@ void StoredWeights::doubt(const std::string& first, const std::string& second) {
       "parameter "
       "or two. To train them, import it with tieEqualWeights set to true, or to false",
       first, second);
+}
+
+void StoredWeights::doubtFolded(const std::string& source, const std::string& folded) {
+  if (!tie_.value_or(true)) return;
+  at(source).doubt = at(folded).doubt = fmt::format(
+      "the exporter computed the weight {:?} from {:?}, and the model's file does not tell how. To train "
+      "them as "
+      "one, export the model with optimize=False. To train them apart, import it with tieEqualWeights set to "
+      "false",
+      folded, source);
 }
 
 void StoredWeights::finish() {

@@ -10,11 +10,17 @@
 namespace dodiff::detail::interchange {
 
 /// How one array comes from another.
-enum class Relation { None, Same, Transposed, Reshaped };
+enum class Relation { None, Same, Transposed, Reshaped, Repeated };
+
+/// Never Repeated.
 Relation relationOf(const NDArray& from, const NDArray& to);
 
 /// Whether all its elements are equal, as in a fresh bias. Two such arrays are often equal by chance.
 bool isUniform(const NDArray& array);
+
+/// The array with a size of 1 on each first axis along which it only repeats. A uniform array shows no such
+/// axes, so only its first is taken, and only if it `wasExpanded`.
+NDArray withoutRepeats(const NDArray& array, bool wasExpanded);
 
 /// Whether a node's input is a running statistic, which is never tied.
 bool isStatistic(const NodeData& node, std::size_t input);
@@ -49,6 +55,9 @@ class StoredWeights {
   void tie(const std::string& first, const std::string& second);
   /// The same, or nothing, as the user has chosen. With no choice, neither can be trained.
   void doubt(const std::string& first, const std::string& second);
+  /// The second was computed from the first, in a way that is lost. They are trained only if they may be
+  /// apart.
+  void doubtFolded(const std::string& source, const std::string& folded);
 
   void finish();
 
