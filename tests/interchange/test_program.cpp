@@ -171,7 +171,7 @@ TEST_CASE("what dodiff train advises for a table is a flag that it has, and that
   for (const auto& [table, advice, flags] : cases) {
     dodiff.folder.write("table.csv", table);
     CHECK((dodiff(train + "table.csv") == 1 && dodiff.err.find(advice) != std::string::npos));
-    CHECK(dodiff(train + "table.csv " + flags) == 0);
+    CHECK(dodiff((train + "table.csv ").append(flags)) == 0);
   }
   dodiff.folder.write("table.csv", "headerRow,b,y\nskipRows,2,0\n");
   CHECK(dodiff.refuses(train + "table.csv", R"(("headerRow"): "skipRows" is not)"));

@@ -231,10 +231,10 @@ TEST_CASE("a full disk leaves the earlier file whole, and nothing beside it") {
 }
 
 TEST_CASE("every float16 is read as the number that it stands for") {
-  std::string bytes;
+  std::string content;
   std::vector<double> expected;
   for (int bits = 0; bits < 1 << 16; ++bits) {
-    bytes += {static_cast<char>(bits % 256), static_cast<char>(bits / 256)};
+    content += {static_cast<char>(bits % 256), static_cast<char>(bits / 256)};
     const int exponent = bits / 1024 % 32;
     const int fraction = bits % 1024;
     const double finite =
@@ -243,6 +243,6 @@ TEST_CASE("every float16 is read as the number that it stands for") {
     expected.push_back(bits < 1 << 15 ? size : -size);
   }
   const std::string header = R"({"a":{"dtype":"F16","shape":[65536],"data_offsets":[0,131072]}})";
-  CHECK(equal(loadArray(Folder().write("a", safetensors(header, bytes))).castTo(DataType::Float64),
+  CHECK(equal(loadArray(Folder().write("a", safetensors(header, content))).castTo(DataType::Float64),
               doubles({1 << 16}, expected)));
 }

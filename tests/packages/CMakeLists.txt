@@ -1,6 +1,8 @@
-add_test(NAME "outside programs use the installed package"
-  COMMAND ${CMAKE_COMMAND} -DBINARY_DIR=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/work
-    -DINTERCHANGE=${DODIFF_INTERCHANGE} -DPROGRAM=${DODIFF_PROGRAM} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_install.cmake)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME "outside programs use the installed package"
+    COMMAND ${CMAKE_COMMAND} -DBINARY_DIR=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/work
+      -DINTERCHANGE=${DODIFF_INTERCHANGE} -DPROGRAM=${DODIFF_PROGRAM} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_install.cmake)
+endif()
 
 # That test builds them. This target is for the warnings and the linter.
 file(GLOB programs CONFIGURE_DEPENDS train_network.cpp ../compatibility/*.cpp)

@@ -66,9 +66,8 @@ def check_resnet(dodiff: Program, folder: Path) -> None:
             model.to(dtype), (x.to(dtype),), path, input_names=["x"], output_names=["y"], verbose=False
         )
         ours = dodiff.run(path, {"x": x.to(dtype).numpy()})["y"]
-        print(
-            f"{dtype}: classes {ours.argmax(1)}, with logits within {np.abs(ours - theirs).max():.1e} of PyTorch's"
-        )
+        gap = np.abs(ours - theirs).max()
+        print(f"{dtype}: classes {ours.argmax(1)}, with logits within {gap:.1e} of PyTorch's")
         np.testing.assert_array_equal(ours.argmax(1), theirs.argmax(1))
         np.testing.assert_allclose(ours, theirs, 0, tolerance)
 

@@ -24,7 +24,7 @@ pid_t start(std::vector<std::string> arguments) {
   for (std::string& argument : arguments) pointers.push_back(argument.data());
   pointers.push_back(nullptr);
   pid_t child = 0;
-  REQUIRE(posix_spawn(&child, pointers[0], nullptr, nullptr, pointers.data(), environ) == 0);
+  REQUIRE(posix_spawnp(&child, pointers[0], nullptr, nullptr, pointers.data(), environ) == 0);
   return child;
 }
 

@@ -27,7 +27,7 @@ SDVariable extremeValue(R r) {
 
 SDVariable extreme(R r) {
   const std::int64_t axis = normalizeAxis(r.get<int>("axis"), rankOf(r[0]));
-  const SDVariable place =
+  SDVariable place =
       r.asWide(onnxName(r.op()), {r[0]}, {{"axis", axis}, {"keepdims", flagOf(r, "keepDims")}});
   if (!types::floating.has(r[0].dataType())) return place;
   const ReduceAttrs attrs{r.get<bool>("keepDims")};

@@ -41,7 +41,7 @@ class FirstMistake final : public google::protobuf::io::ErrorCollector {
  private:
   /// An unknown field is a warning, and is expected only within the messages that are not read whole.
   void note(int line, const auto& given) {
-    const std::string message(given);
+    const std::string_view message(given.data(), given.size());
     for (const std::string name : {"Unread", "Function", "Library", "Versions"}) {
       if (message.starts_with("Message type \"dodiff.graph_def." + name)) return;
     }

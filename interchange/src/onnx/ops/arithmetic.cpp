@@ -41,7 +41,7 @@ SDVariable power(N n) {
   const std::optional<double> known = n.knownNumber(p);
   if (types::floating.has(x.dataType()) && known && static_cast<float>(*known) == *known)
     return pow(x, as(p, x.dataType()));
-  const SDVariable wide = as(pow(as(x, DataType::Float64), as(p, DataType::Float64)), x.dataType());
+  SDVariable wide = as(pow(as(x, DataType::Float64), as(p, DataType::Float64)), x.dataType());
   if (types::floating.has(x.dataType())) return wide;
   const SDVariable isWhole = logicalAnd(p == round(p), logicalAnd(p >= 0, p < 0x1p31));
   return where(isWhole, wholePower(n, x, cast(where(isWhole, p, 0), DataType::Int32)), wide);

@@ -17,8 +17,9 @@ class Splitter {
   void splitSourcesOf(std::size_t reader) {
     std::map<std::string, std::size_t> reads;
     for (const std::size_t node : std::vector(program_.calls[reader].nodes)) {
-      for (std::size_t i = 0; i < nodeAt(node).inputs.size(); ++i) {
-        const std::string kept = nodeAt(node).inputs[i];
+      const Names inputs = nodeAt(node).inputs;
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        const std::string& kept = inputs[i];
         if (!places_.contains(kept)) continue;
         const Names meant = namesFor(kept, program_.calls[reader]);
         if (meant.empty()) continue;

@@ -19,8 +19,9 @@ class Splitter {
     for (std::size_t place = 0; place < calls_.size(); ++place) {
       if (calls_[place] == noCall) continue;
       const std::string module = moduleOf(place);
-      for (std::size_t i = 0; i < nodes()[place].inputs.size(); ++i) {
-        const std::string value = nodes()[place].inputs[i];
+      const Names inputs = nodes()[place].inputs;
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        const std::string& value = inputs[i];
         if (!isBorrowed(value, module)) continue;
         copyFor(module, value);
         nodes()[place].inputs[i] = copies_.at({module, value});
