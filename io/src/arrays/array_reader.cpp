@@ -30,8 +30,7 @@ ArrayEntry npyEntry(const std::shared_ptr<const InputFile>& file, const std::str
   return {name, describe, bytesBefore(file, file->size())};
 }
 
-Safetensors contentOf(const fs::path& path) {
-  const auto file = std::make_shared<const InputFile>(path);
+Safetensors contentOf(const fs::path& path, const std::shared_ptr<const InputFile>& file) {
   const std::string start = startOf(*file);
   if (startsAsSafetensors(*file)) return readSafetensorsHeader(file);
   if (start.starts_with(npyMagic)) return {{}, {npyEntry(file, path.stem().string())}};
@@ -68,7 +67,10 @@ Safetensors contentOfShards(const fs::path& path, const InputFile& file) {
   for (const auto& [name, shard] : homes) shards.insert(shard);
   for (const std::string& shard : shards) {
     Safetensors part = during([&] { return "its shard " + shown(shard); },
-                              [&] { return contentOf(fileBeside(path, shard)); });
+                              [&] {
+                                const fs::path own = fileBeside(path, shard);
+                                return contentOf(own, std::make_shared<const InputFile>(own));
+                              });
     whole.metadata.merge(part.metadata);
     for (ArrayEntry& entry : part.entries) {
       if (!homes.contains(entry.name) || homes.at(entry.name) == shard)
@@ -107,8 +109,8 @@ bool holdsArrays(const fs::path& path) {
 }
 
 ArrayEntries entriesIn(const fs::path& path) {
-  const InputFile file(path);
-  return withTiedNames(isIndex(file) ? contentOfShards(path, file) : contentOf(path));
+  const auto file = std::make_shared<const InputFile>(path);
+  return withTiedNames(isIndex(*file) ? contentOfShards(path, *file) : contentOf(path, file));
 }
 
 }  // namespace dodiff::detail

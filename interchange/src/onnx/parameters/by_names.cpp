@@ -23,6 +23,8 @@ Names piecesOf(std::string_view text, char separator) {
 
 bool isFolded(const std::string& name) { return name.starts_with("onnx::") || withoutCount(name).empty(); }
 
+bool isMadeByExporter(const std::string& name) { return isFolded(name) || name.starts_with("val_"); }
+
 /// A module's path, and the name of a node within its call. Both are empty if that is not known.
 struct Use {
   Names module;
@@ -159,8 +161,8 @@ class Restorer {
       const NDArray array = weights_.arrayOf(name);
       if (array.shape().rank() != 2 || isUniform(array)) continue;
       const auto [other, isNew] = matrices.emplace(outlineOf(array), name);
-      const bool isMade = isFolded(name) || name.starts_with("val_");
-      if (!isNew && isMade && relationOf(weights_.arrayOf(other->second), array) == Relation::Transposed)
+      if (!isNew && isMadeByExporter(name) &&
+          relationOf(weights_.arrayOf(other->second), array) == Relation::Transposed)
         judge(other->second, name);
     }
   }
@@ -175,7 +177,7 @@ class Restorer {
 
   /// Gives each use of an array a copy. A plain number that several nodes read is no parameter.
   void doubtUses(const std::string& name) {
-    if (weights_.arrayOf(name).elementCount() == 1 && (isFolded(name) || name.starts_with("val_"))) return;
+    if (weights_.arrayOf(name).elementCount() == 1 && isMadeByExporter(name)) return;
     if (readers_[name].size() == 1) return;
     std::map<Use, std::string> copies;
     for (const auto& [node, input] : readers_[name]) {
