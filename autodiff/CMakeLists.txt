@@ -1,10 +1,16 @@
 dodiff_module(autodiff AFTER linalg
   SOURCES
     checker/comparison.cpp
+    checker/extrapolation.cpp
+    checker/features.cpp
     checker/finite_differences.cpp
+    checker/function_check.cpp
     checker/gradient_check.cpp
+    checker/probe.cpp
     checker/report.cpp
     checker/rule_check.cpp
+    checker/survey.cpp
+    checker/tally.cpp
     checker/wide_evaluator.cpp
     graph/attributes.cpp
     graph/build.cpp

@@ -35,8 +35,6 @@ dodiff_program(dodiff_tests
   autodiff/test_custom_rules.cpp
   autodiff/test_debugging.cpp
   autodiff/test_derivatives.cpp
-  autodiff/test_false_alarms.cpp
-  autodiff/test_gradient_check.cpp
   autodiff/test_gradients.cpp
   autodiff/test_graph.cpp
   autodiff/test_passes.cpp
@@ -45,6 +43,10 @@ dodiff_program(dodiff_tests
   autodiff/test_singular_points.cpp
   autodiff/test_threads.cpp
   broadcast/test_broadcast.cpp
+  checker/test_false_alarms.cpp
+  checker/test_gradient_check.cpp
+  checker/test_plain_functions.cpp
+  checker/test_sharpness.cpp
   fixtures/test_fixtures.cpp
   io/test_array_files.cpp
   io/test_csv.cpp
@@ -86,6 +88,9 @@ dodiff_program(dodiff_tests
   train/test_updaters.cpp
   validation/test_validation.cpp)
 target_link_libraries(dodiff_tests PRIVATE test_support xtensor)
+# The checker calls their functions millions of times.
+set_source_files_properties(checker/test_gradient_check.cpp checker/test_plain_functions.cpp checker/test_sharpness.cpp
+  PROPERTIES COMPILE_OPTIONS -O1)
 catch_discover_tests(dodiff_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
 if(DODIFF_INTERCHANGE)

@@ -84,7 +84,7 @@ int checkMutants(const Row& row, const Samples& samples) {
   if (!isDifferentiable(instance.result)) return 0;
   const SDVariables variables = instance.sd.variables();
   SDVariables results;
-  for (const Mutation& mutation : {scaledBy(1), scaledBy(1.001), scaledBy(-1), Mutation(ignoringUpstream)})
+  for (const Mutation& mutation : {scaledBy(1), scaledBy(1.00001), scaledBy(-1), Mutation(ignoringUpstream)})
     results.push_back(mutated(instance, variables, row.name, mutation));
 
   const auto check = [&](const SDVariable& result) {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+
+#include <fmt/ranges.h>
 
 #include "linalg/array_access.hpp"
 #include "linalg/fail.hpp"
@@ -12,276 +15,269 @@
 namespace dodiff::detail {
 namespace {
 
+using Numbers = std::vector<double>;
+
 /// A wide array's real numbers: a complex element is two of them.
 std::span<double> partsOf(const NDArray& array) {
   return {static_cast<double*>(writableData(array)), byteCount(array) / sizeof(double)};
 }
 
-std::vector<double> partsOf(const std::vector<NDArray>& arrays) {
-  std::vector<double> all;
-  for (const NDArray& array : arrays) std::ranges::copy(partsOf(array), std::back_inserter(all));
+Numbers partsOf(const std::vector<NDArray>& arrays) {
+  Numbers all;
+  for (const NDArray& array : arrays) all.insert(all.end(), partsOf(array).begin(), partsOf(array).end());
   return all;
 }
 
-double largestFinite(const std::vector<double>& values) {
-  double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
-  return largest;
+void setParts(const std::vector<NDArray>& arrays, std::span<const double> numbers) {
+  for (const NDArray& array : arrays) {
+    const std::span<double> parts = partsOf(array);
+    std::ranges::copy(numbers.first(parts.size()), parts.begin());
+    numbers = numbers.subspan(parts.size());
+  }
 }
 
-/// Of either sign, and from a half to one and a half, so that none hides what it multiplies.
-double randomFactor(std::mt19937_64& random) {
-  const std::uint64_t bits = random();
-  return ((bits & 1U) != 0 ? 1 : -1) * (0.5 + static_cast<double>(bits >> 11U) * 0x1p-53);
-}
-
-/// The results of one order, their random weights, and the symbolic gradients of their weighted sum.
-struct Level {
-  WideEvaluator& evaluator;
-  const ComparisonTask& task;
-  int order;
-  double leastSize;
-  Sample origin = {};
-  VariableList upstream = {};
-  std::vector<double> weights = {};
-  VariableList gradients = {};
-  double largestSlope = 0;
-  Precision precision = doublePrecision;
+/// Which element of which array a number is a part of.
+struct Place {
+  std::size_t array;
+  std::vector<std::int64_t> index;
+  bool imaginary;
 };
 
-/// The comparisons for one input of one level.
-class InputComparison {
- public:
-  InputComparison(const Level& level, std::size_t input, std::vector<double> symbolic,
-                  Comparisons& comparisons)
-      : level_(level),
-        input_(input),
-        array_(level.task.bindings.at(level.task.inputs[input])),
-        start_(partsOf(std::vector{array_})),
-        symbolic_(std::move(symbolic)),
-        comparisons_(comparisons) {
-    long double squares = 0;
-    for (const long double x : start_) squares += std::isfinite(x) ? x * x : 0;
-    if (!start_.empty()) typical_ = static_cast<double>(std::sqrt(squares / start_.size()));
-  }
-
-  void compare(std::mt19937_64& random) {
-    if (std::ssize(start_) <= level_.task.mostElements) {
-      for (std::size_t part = 0; part < start_.size(); ++part) compareElement(part);
-      return;
-    }
-    constexpr int directions = 4;
-    bool conclusive = true;
-    for (int i = 0; i < directions; ++i) {
-      const Verdict verdict = compareAlong(randomDirection(i % 2 == 1 && typical_ != 0, random));
-      if (verdict == Verdict::Wrong) return;
-      conclusive = conclusive && verdict != Verdict::Kink && verdict != Verdict::Lost;
-    }
-    // One element on a kink spoils a whole direction.
-    constexpr int samples = 16;
-    for (int i = 0; i < samples && !conclusive; ++i) compareElement(random() % start_.size());
-    const auto spoilt =
-        std::ranges::find_if_not(symbolic_, [](double slope) { return std::isfinite(slope); });
-    if (spoilt != symbolic_.end()) compareElement(spoilt - symbolic_.begin());
-  }
-
- private:
-  /// How far some neighbouring parts move for each unit of distance.
-  struct Direction {
-    std::size_t first;
-    std::vector<double> rates;
-  };
-
-  /// In proportion to each element, a step keeps small ones inside their domains, and zeros off their kinks.
-  Direction randomDirection(bool proportional, std::mt19937_64& random) const {
-    Direction direction{0, {}};
-    for (const double x : start_)
-      direction.rates.push_back(std::isfinite(x) ? randomFactor(random) * (proportional ? x / typical_ : 1)
-                                                 : 0);
-    return direction;
-  }
-
-  static double along(const Direction& direction, std::span<const double> gradient) {
-    double slope = 0;
-    for (std::size_t i = 0; i < direction.rates.size(); ++i)
-      slope += direction.rates[i] == 0 ? 0 : direction.rates[i] * gradient[direction.first + i];
-    return slope;
-  }
-
-  Sample sampleAt(const Direction& direction, double distance) const {
-    const std::span<double> parts = partsOf(array_);
-    Sample sample;
-    for (std::size_t i = 0, part = direction.first; i < direction.rates.size(); ++i, ++part) {
-      parts[part] = start_[part] + distance * direction.rates[i];
-      const double drift = symbolic_[part] * ((parts[part] - start_[part]) - distance * direction.rates[i]);
-      if (std::isfinite(drift)) sample.drift += drift;
-    }
-    try {
-      const auto [values, branches] = level_.evaluator.nearby(level_.task.results, level_.task.bindings);
-      sample.values = partsOf(values);
-      sample.branches = branches;
-    } catch (const std::exception&) {
-      sample.values.clear();  // the step has left the domain, as by making a matrix indefinite
-    }
-    std::copy_n(&start_[direction.first], direction.rates.size(), &parts[direction.first]);
-    return sample;
-  }
-
-  Slope symbolicOf(const Direction& direction, const std::vector<bool>& moved) const {
-    Bindings bindings = level_.task.bindings;
-    std::size_t value = 0;
-    for (const Variable* weights : level_.upstream) {
-      for (double& weight : partsOf(bindings[weights] = bindings[weights].dup()))
-        weight = moved[value++] ? weight : 0;
-    }
-    const std::vector<NDArray> slopes = level_.evaluator.evaluate(level_.gradients, bindings);
-    return {along(direction, partsOf(slopes[input_])), largestFinite(partsOf(slopes))};
-  }
-
-  Line lineAlong(const Direction& direction) const {
-    const double own = direction.rates.size() == 1 ? std::abs(start_[direction.first]) : typical_;
-    return {.at = [&](double distance) { return sampleAt(direction, distance); },
-            .origin = level_.origin,
-            .weights = level_.weights,
-            .symbolic = {along(direction, symbolic_), level_.largestSlope},
-            .symbolicOf = [&](const std::vector<bool>& moved) { return symbolicOf(direction, moved); },
-            .precision = level_.precision,
-            .magnitude = std::isfinite(own) ? own : 0,
-            .typical = typical_,
-            .leastSize = level_.leastSize};
-  }
-
-  void note(const Direction& direction, const Judgement& judgement) {
-    // With one result, dividing by its weight gives the plain derivative.
-    const double weight =
-        level_.order == 1 && level_.weights.size() == 1 && level_.weights[0] != 0 ? level_.weights[0] : 1;
-    const double symbolic = along(direction, symbolic_) / weight;
-    const double numerical = judgement.numerical / weight;
-    const double size = std::max(std::abs(symbolic), std::abs(numerical));
-    GradComparison data{level_.order,
-                        level_.task.inputs[input_]->name,
-                        std::nullopt,
-                        false,
-                        symbolic,
-                        numerical,
-                        size == 0 ? 0 : std::abs(symbolic - numerical) / size,
-                        judgement.step,
-                        judgement.verdict == Verdict::Wrong};
-    if (direction.rates.size() == 1) {
-      const std::size_t parts = start_.size() / array_.elementCount();
-      data.index = indexOf(static_cast<std::int64_t>(direction.first / parts), array_.shape());
-      data.imaginary = direction.first % parts == 1;
-    }
-    comparisons_.push_back({data, judgement.verdict});
-  }
-
-  void compareElement(std::size_t part) {
-    const Direction direction{part, {1}};
-    note(direction,
-         std::isfinite(start_[part]) ? judge(lineAlong(direction)) : Judgement{Verdict::Kink, 0, 0});
-  }
-
-  Verdict compareAlong(const Direction& direction) {
-    Judgement judgement = judge(lineAlong(direction));
-    if (judgement.verdict == Verdict::Wrong) {
-      const Direction element{worstPart(direction, judgement), {1}};
-      const Judgement alone = judge(lineAlong(element));
-      if (alone.verdict == Verdict::Wrong) {
-        note(element, alone);
-        return alone.verdict;
-      }
-      // Elements near kinks or poles, each at its own distance, can together feign a smooth slope.
-      if (alone.verdict != Verdict::Lost) judgement.verdict = Verdict::Kink;
-    }
-    note(direction, judgement);
-    return judgement.verdict;
-  }
-
-  /// Halves a direction that is wrong, each time keeping the half with more of the discrepancy.
-  std::size_t worstPart(Direction direction, const Judgement& judgement) const {
-    double discrepancy = along(direction, symbolic_) - judgement.numerical;
-    while (direction.rates.size() > 1) {
-      const auto middle = direction.rates.begin() + std::ssize(direction.rates) / 2;
-      const Direction front{direction.first, {direction.rates.begin(), middle}};
-      const Direction back{direction.first + front.rates.size(), {middle, direction.rates.end()}};
-      const double ofFront = along(front, symbolic_) - slopeBy(lineAlong(front), judgement.step);
-      const bool inFront = !std::isfinite(ofFront) || std::abs(ofFront) >= std::abs(discrepancy - ofFront);
-      discrepancy = inFront ? ofFront : discrepancy - ofFront;
-      direction = inFront ? front : back;
-    }
-    return direction.first;
-  }
-
-  const Level& level_;
-  std::size_t input_;
-  NDArray array_;
-  std::vector<double> start_;
-  std::vector<double> symbolic_;
-  double typical_ = 0;
-  Comparisons& comparisons_;
-};
-
-/// Binds random weights for the finite elements of a result to a new variable.
-const Variable* addUpstream(Level& level, const Variable& result, const NDArray& value, Bindings& bindings,
-                            std::mt19937_64& random) {
-  Graph& graph = level.evaluator.graph();
-  Variable& variable =
-      Access::variable(Access::handle(*graph.addParameter({result.type.dataType, value.shape()})));
-  const std::string name = fmt::format("upstream gradient of {}", result.name);
-  if (graph.find(name) == nullptr) graph.rename(variable, name);
-  for (double& weight : partsOf(bindings[&variable] = value.dup())) {
-    weight = std::isfinite(weight) ? level.task.sign * randomFactor(random) : 0;
-    level.weights.push_back(weight);
-  }
-  return &variable;
+Place placeIn(const std::vector<NDArray>& arrays, std::size_t part) {
+  std::size_t array = 0;
+  for (; part >= partsOf(arrays[array]).size(); ++array) part -= partsOf(arrays[array]).size();
+  const std::size_t parts = partsOf(arrays[array]).size() / arrays[array].elementCount();
+  return {array, indexOf(static_cast<std::int64_t>(part / parts), arrays[array].shape()), part % parts == 1};
 }
 
 }  // namespace
+
+/// The results of one order, their random weights, and the symbolic gradients of their weighted sum.
+class Comparer::Level {
+ public:
+  /// Adds the weights to the task's bindings, and their names to those of its inputs.
+  Level(Comparer& comparer, ComparisonTask& task, std::vector<std::string>& names, int order)
+      : comparer_(comparer), evaluator_(comparer.evaluator_), task_(task), names_(names), order_(order) {
+    evaluator_.takeWork();
+    auto [values, branches] = evaluator_.atOrigin(task.results, task.bindings);
+    work_ = evaluator_.takeWork();
+    results_ = std::move(values);
+    for (const Variable* input : task.inputs) inputs_.push_back(task.bindings.at(input));
+    origin_ = {partsOf(inputs_), {partsOf(results_), branches}, {}};
+
+    Region region{task.results};
+    for (const auto& [variable, array] : task.bindings) region.parameters.insert(variable);
+    for (std::size_t i = 0; i < results_.size(); ++i) addUpstream(*task.results[i], results_[i]);
+    gradients = membersOf(evaluator_.graph(), backpropagate(region, handlesOf(upstream), task.inputs));
+    origin_.slopes = partsOf(evaluator_.evaluate(gradients, task.bindings));
+    backwardWork_ = evaluator_.takeWork();
+  }
+
+  double largestValue() const { return largestFinite(origin_.values.outputs); }
+
+  /// The first `variables` inputs are the user's, and the others upstream gradients.
+  Comparisons compare(std::size_t variables, bool isNarrow, double leastSize) {
+    const double epsilon = isNarrow ? singleEpsilon : doubleEpsilon;
+    subject_.valuesAt = [&](const Numbers& point) { return valuesAt(point); };
+    subject_.slopesAt = [&](const Numbers& point) { return slopesAt(point); };
+    subject_.precision = {epsilon, toleranceOf(comparer_.options_, isNarrow ? 1e-3 : 1e-6), epsilon};
+    // Of a built-in rule, a slope that is nothing beside the values needs no verdict of its own.
+    subject_.leastSize = task_.scope == Scope::BuiltInRule ? std::max(leastSize, largestValue()) : leastSize;
+    chooseBlocks(isNarrow);
+    chooseRows();
+    if (subject_.rows.size() > 1) origin_.slopes = slopesAt(origin_.point);
+
+    std::vector<Comparisons> byBlock(inputs_.size());
+    survey(subject_, origin_, task_.scope != Scope::Model, comparer_.random_,
+           [&](const Column& column) { byBlock[column.block].push_back(comparisonFor(column)); });
+    setParts(inputs_, origin_.point);
+    setParts(weights_, subject_.weights);
+
+    Comparisons all;
+    for (std::size_t i = 0; i < byBlock.size(); ++i) {
+      for (Comparison& each : byBlock[i]) {
+        if (i < variables) each.elements = static_cast<double>(subject_.blocks[i].count) / byBlock[i].size();
+        all.push_back(std::move(each));
+      }
+    }
+    return all;
+  }
+
+  VariableList upstream;
+  VariableList gradients;
+
+ private:
+  /// Binds random weights for the finite elements of a result to a new variable.
+  void addUpstream(const Variable& result, const NDArray& value) {
+    const Variable* variable = evaluator_.graph().addParameter({result.type.dataType, value.shape()});
+    names_.push_back("upstream gradient of " + result.name);
+    for (double& weight : partsOf(weights_.emplace_back(value.dup()))) {
+      weight = std::isfinite(weight) ? randomFactor(comparer_.random_) : 0;
+      subject_.weights.push_back(weight);
+    }
+    task_.bindings[variable] = weights_.back();
+    upstream.push_back(variable);
+  }
+
+  Values valuesAt(const Numbers& point) {
+    setParts(inputs_, point);
+    const auto [values, branches] = evaluator_.nearby(task_.results, task_.bindings);
+    return {partsOf(values), branches};
+  }
+
+  /// The gradient is scaled on its way in, and back on its way out. So no two calls round alike, and the last
+  /// of several rows tries the other sign.
+  Numbers slopesAt(const Numbers& point) {
+    setParts(inputs_, point);
+    Numbers all;
+    for (const Row& row : subject_.rows) {
+      const double sign = row.onlyRefutes && &row == &subject_.rows.back() ? -1 : 1;
+      const double factor = std::copysign(randomFactor(comparer_.random_), sign);
+      Numbers weights(subject_.weights.size());
+      for (const std::size_t i : row.outputs) weights[i] = factor * subject_.weights[i];
+      setParts(weights_, weights);
+      for (const double slope : partsOf(evaluator_.evaluate(gradients, task_.bindings)))
+        all.push_back(slope / factor);
+    }
+    return all;
+  }
+
+  bool affords(double work) {
+    double& budget = task_.scope == Scope::Model ? comparer_.modelBudget_ : comparer_.rulesBudget_;
+    if (work > budget) return false;
+    budget -= work;
+    return true;
+  }
+
+  /// The smallest inputs get the budget first.
+  void chooseBlocks(bool isNarrow) {
+    std::vector<Block*> bySize;
+    subject_.blocks.reserve(inputs_.size());
+    std::size_t first = 0;
+    for (const NDArray& input : inputs_) {
+      bySize.push_back(&subject_.blocks.emplace_back(Block{first, partsOf(input).size(), false}));
+      first += bySize.back()->count;
+    }
+    std::ranges::stable_sort(bySize, {}, &Block::count);
+    // In single precision, one of many terms is lost in their sum, where a direction is not.
+    const bool isDrowned = isNarrow && origin_.values.outputs.size() < origin_.point.size();
+    for (Block* block : bySize) {
+      const auto isCheap = [&] {
+        return block->count <= manyElements && !isDrowned &&
+               affords(static_cast<double>(block->count) * work_);
+      };
+      constexpr std::size_t ofBuiltInRule = 8;
+      block->isByElement = task_.scope == Scope::BuiltInRule
+                               ? block->count <= ofBuiltInRule
+                               : comparer_.options_.everyElement || block->count <= fewElements || isCheap();
+    }
+  }
+
+  /// A sum of all outputs drowns the small ones, so a user's rule also gets a row for each, or for each size
+  /// of them.
+  void chooseRows() {
+    const std::size_t outputs = origin_.values.outputs.size();
+    Row sum{std::vector<std::size_t>(outputs), task_.scope == Scope::UsersRule && outputs != 0};
+    std::iota(sum.outputs.begin(), sum.outputs.end(), 0);
+    if (!sum.onlyRefutes) {
+      subject_.rows = {sum};
+      return;
+    }
+    constexpr std::size_t mostEntries = std::size_t{1} << 22U;
+    if (outputs == 1 || (outputs * origin_.point.size() <= mostEntries && affords(outputs * backwardWork_))) {
+      for (const std::size_t i : sum.outputs) subject_.rows.push_back({{i}});
+    } else {
+      subject_.rows = rowsBySize();
+    }
+    subject_.rows.insert(subject_.rows.end(), outputs == 1 ? 1 : 2, sum);
+  }
+
+  /// The outputs, grouped by how far a nudge moves them: by factors of ten or, where that makes many, by
+  /// more.
+  std::vector<Row> rowsBySize() {
+    Numbers point = origin_.point;
+    nudge(point, 1e-3, comparer_.random_);
+    const Numbers moved = ifDefined(subject_.valuesAt, point).value_or(origin_.values).outputs;
+    constexpr std::size_t mostRows = 12;
+    std::map<double, Row> rows;
+    for (int decades = 1; rows.empty() || rows.size() > mostRows; decades *= 2) {
+      rows.clear();
+      for (std::size_t i = 0; i < moved.size(); ++i) {
+        const double change = std::fmax(std::abs(moved[i] - origin_.values.outputs[i]), 0);
+        rows[std::floor(std::log10(change) / decades)].outputs.push_back(i);
+      }
+    }
+    std::vector<Row> all;
+    for (auto& [size, row] : rows) all.push_back(std::move(row));
+    return all;
+  }
+
+  Comparison comparisonFor(const Column& column) const {
+    const Entry& entry = column.telling();
+    // With one output, dividing by its weight gives the plain derivative.
+    const std::vector<std::size_t>& outputs = subject_.rows[entry.row].outputs;
+    const bool isPlain = order_ == 1 && outputs.size() == 1 && subject_.weights[outputs[0]] != 0;
+    GradComparison data = comparisonOf(entry, isPlain ? subject_.weights[outputs[0]] : 1);
+    data.order = order_;
+    data.variable = names_[column.block];
+    if (entry.input) {
+      Place place = placeIn(inputs_, *entry.input);
+      data.index = std::move(place.index);
+      data.imaginary = place.imaginary;
+    }
+    if (isPlain && subject_.weights.size() > 1) {
+      const auto [result, index, imaginary] = placeIn(results_, outputs[0]);
+      data.output = fmt::format("{}{}[{}]", imaginary ? "the imaginary part of " : "",
+                                task_.results[result]->name, fmt::join(index, ", "));
+    }
+    return {std::move(data), column.verdict()};
+  }
+
+  Comparer& comparer_;
+  WideEvaluator& evaluator_;
+  ComparisonTask& task_;
+  std::vector<std::string>& names_;
+  int order_;
+  std::vector<NDArray> inputs_;   // as they are bound
+  std::vector<NDArray> weights_;  // likewise
+  std::vector<NDArray> results_;  // at the origin
+  Origin origin_;
+  Subject subject_{};
+  double work_;  // of one evaluation
+  double backwardWork_;
+};
 
 std::int64_t countOf(const Comparisons& comparisons, Verdict verdict) {
   return std::ranges::count(comparisons, verdict, &Comparison::verdict);
 }
 
-ComparisonTask nudged(WideEvaluator& evaluator, ComparisonTask task, std::mt19937_64& random) {
-  const std::vector<NDArray> starts = evaluator.evaluate(task.inputs, task.bindings);
+ComparisonTask Comparer::nudged(ComparisonTask task) {
+  const std::vector<NDArray> starts = evaluator_.evaluate(task.inputs, task.bindings);
   for (std::size_t i = 0; i < starts.size(); ++i) {
-    const double largest = largestFinite(partsOf(std::vector{starts[i]}));
-    const double ofZero = largest == 0 ? 1 : std::min(largest, 1.0);
-    for (double& x : partsOf(starts[i]))
-      x += std::isfinite(x) ? 1e-3 * randomFactor(random) * (x == 0 ? ofZero : x) : 0;
+    nudge(partsOf(starts[i]), 1e-3, random_);
     task.bindings[task.inputs[i]] = starts[i];
   }
   return task;
 }
 
-Comparisons compareWithDifferences(WideEvaluator& evaluator, ComparisonTask task, std::mt19937_64& random) {
-  const std::vector<NDArray> starts = evaluator.evaluate(task.inputs, task.bindings);
+Comparisons Comparer::compare(ComparisonTask task) {
+  const std::vector<NDArray> starts = evaluator_.evaluate(task.inputs, task.bindings);
   for (std::size_t i = 0; i < starts.size(); ++i) task.bindings[task.inputs[i]] = starts[i];
+
+  std::vector<std::string> names;
+  for (const Variable* input : task.inputs) names.push_back(input->name);
 
   Comparisons comparisons;
   double leastSize = 0;
-  evaluator.takeRanNarrow();
-  bool narrow = false;
-  for (int order = 1; order <= task.order && countOf(comparisons, Verdict::Wrong) == 0; ++order) {
-    Level level{evaluator, task, order, leastSize};
-    const auto [values, branches] = evaluator.atOrigin(task.results, task.bindings);
-    level.origin = {partsOf(values), branches};
-    Region region{task.results};
-    for (const auto& [variable, array] : task.bindings) region.parameters.insert(variable);
-    for (std::size_t i = 0; i < values.size(); ++i)
-      level.upstream.push_back(addUpstream(level, *task.results[i], values[i], task.bindings, random));
-    level.gradients =
-        membersOf(evaluator.graph(), backpropagate(region, handlesOf(level.upstream), task.inputs));
-
-    const std::vector<NDArray> slopes = evaluator.evaluate(level.gradients, task.bindings);
-    level.largestSlope = largestFinite(partsOf(slopes));
-    narrow = evaluator.takeRanNarrow() || narrow;
-    if (narrow) level.precision = singlePrecision;
-    for (std::size_t i = 0; i < slopes.size(); ++i)
-      InputComparison(level, i, partsOf(std::vector{slopes[i]}), comparisons).compare(random);
+  evaluator_.takeRanNarrow();
+  bool isNarrow = false;
+  for (int order = 1; order <= options_.order && countOf(comparisons, Verdict::Wrong) == 0; ++order) {
+    Level level(*this, task, names, order);
+    isNarrow = evaluator_.takeRanNarrow() || isNarrow;
+    std::ranges::move(level.compare(starts.size(), isNarrow, leastSize), std::back_inserter(comparisons));
 
     // The next order differentiates the gradients, also with respect to what they were weighted by.
-    leastSize = std::max(leastSize, largestFinite(level.origin.values));
+    leastSize = std::max(leastSize, level.largestValue());
     task.results = level.gradients;
     task.inputs.insert(task.inputs.end(), level.upstream.begin(), level.upstream.end());
   }

@@ -1,259 +1,252 @@
+// A ladder of steps grows or shrinks until an estimate confirms the symbolic slope to the tolerance. If none
+// does, the sharpest estimate that can be trusted decides. Two things make an estimate look sharp and be
+// false:
+// - Long steps stride over a narrow feature, such as a pulse or a ripple. Shorter steps contradict them.
+// - Short steps stay on one of the stairs that rounding makes inside the function. Far below 0, they do not
+// move the
+//   erf of x * (1 + erf(x)), and give a clean but wrong slope. Longer steps turn suddenly rough.
+
 #include "checker/finite_differences.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <deque>
 #include <optional>
+
+#include "checker/features.hpp"
 
 namespace dodiff::detail {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 /// How many times its uncertainty an estimate may be off.
 constexpr double margin = 4;
 
-/// What the values at one and two steps to each side say.
-struct Estimate {
-  double uncertainty() const {
-    return std::isfinite(value + bend) ? truncation + std::abs(bend) / 2 + noise : infinity;
-  }
+/// So many shorter steps must have shown the noise before an estimate may contradict anything.
+constexpr std::size_t witnesses = 2;
 
-  double step;
-  double value =
-      std::numeric_limits<double>::quiet_NaN();  // the two central differences, by Richardson's rule
-  double truncation = 0;                         // their disagreement
-  double bend = 0;        // the slope to the right less that to the left, with the curvature taken out
-  double noise = 0;       // from rounding the values that moved, or all if none did
-  double stillNoise = 0;  // what rounding may hide in the others
-  bool branched = false;
-  std::vector<bool> moved = {};
-};
+double doubtOf(const Estimate& estimate) { return margin * estimate.uncertainty(); }
 
-Estimate estimateBy(const Line& line, double step) {
-  const std::array samples = {line.at(-2 * step), line.at(-step), line.at(step), line.at(2 * step)};
-  const std::vector<double>& origin = line.origin.values;
-  Estimate estimate{step};
-  if (std::ranges::any_of(samples, [&](const Sample& each) { return each.values.size() != origin.size(); }))
-    return estimate;
-  estimate.branched =
-      std::ranges::any_of(samples, [&](const Sample& each) { return each.branches != line.origin.branches; });
-
-  // Differences come before the sum, so that a large value does not drown a small one.
-  std::array<double, 4> changes{};
-  std::array<long double, 2> squares{};  // of the values that stayed, and that moved
-  estimate.moved.resize(origin.size());
-  for (std::size_t i = 0; i < origin.size(); ++i) {
-    if (line.weights[i] == 0) continue;
-    long double size = std::abs(origin[i]);
-    for (std::size_t k = 0; k < samples.size(); ++k) {
-      const double value = samples[k].values[i];
-      if (value == origin[i]) continue;
-      changes[k] += line.weights[i] * (value - origin[i]);
-      size = std::max<long double>(size, std::abs(value));
-      estimate.moved[i] = true;
-    }
-    if (std::isfinite(size))
-      squares[estimate.moved[i] ? 1 : 0] += size * size * line.weights[i] * line.weights[i];
-  }
-  const bool anyMoved = squares[1] != 0;
-  for (std::size_t k = 0; k < samples.size() && anyMoved; ++k) changes[k] -= samples[k].drift;
-
-  const double fine = (changes[2] - changes[1]) / (2 * step);
-  const double coarse = (changes[3] - changes[0]) / (4 * step);
-  estimate.value = (4 * fine - coarse) / 3;
-  estimate.truncation = std::abs(fine - coarse);
-  estimate.bend = (2 * (changes[2] + changes[1]) - (changes[3] + changes[0]) / 2) / step;
-
-  // A single-precision op rounds its argument too.
-  const bool roundsInput = line.precision.epsilon > doublePrecision.epsilon;
-  const double ofInput = roundsInput && anyMoved ? std::abs(estimate.value) * line.magnitude : 0;
-  const auto noiseOf = [&](long double sum) {
-    const double size = std::max(static_cast<double>(std::sqrt(sum)) + ofInput, line.leastSize);
-    return 2 * (line.precision.epsilon * size + std::numeric_limits<double>::denorm_min()) / step;
-  };
-  estimate.noise = noiseOf(squares[anyMoved ? 1 : 0]);
-  estimate.stillNoise = noiseOf(squares[0]);
-  return estimate;
+bool isSmooth(const Estimate& estimate) {
+  return estimate.uncertainty() * estimate.step <= estimate.change / 100;
 }
 
-/// Estimates by steps from the smallest to the largest, which grow or shrink until one confirms the slope.
+bool contradict(const Estimate& a, const Estimate& b) {
+  return std::abs(a.value - b.value) > 3 * (doubtOf(a) + doubtOf(b));
+}
+
+Judgement as(Verdict verdict, const Estimate& by) { return {verdict, by.value, doubtOf(by), by.step}; }
+
+/// At about a twentieth of the inputs' size.
+Rung farRung(const Line& line) { return line.rung(std::max(line.longest - 2, 1)); }
+
 class Ladder {
  public:
-  explicit Ladder(const Line& line)
-      : line_(line), precision_(line.precision), isDefined_(std::ranges::count(line.weights, 0) == 0) {
-    double size = 0;
-    for (std::size_t i = 0; i < line.weights.size(); ++i) {
-      if (std::isfinite(line.origin.values[i]))
-        size = std::max(size, std::abs(line.weights[i] * line.origin.values[i]));
-    }
-    negligible_ = std::max({precision_.sharpness * line.symbolic.largest,
-                            1e-9 * std::max(size, line.leastSize) / longest(), 1e-300});
+  explicit Ladder(const Line& line) : line_(line) {
+    tableau_.addLonger(line.rung(0));
+    grow();
   }
 
   Judgement climb() {
-    const double scale = std::max(line_.magnitude, line_.typical == 0 ? 1 : std::min(line_.typical, 1.0));
-    const double first = std::cbrt(precision_.epsilon) * scale;
-    const Estimate& start = rungs_.emplace_back(estimateBy(line_, first));
-    // What moves no finite value may well move the others.
-    if (!isDefined_ && std::ranges::count(start.moved, true) == 0 && !start.moved.empty())
-      return {Verdict::Kink, start.value, first};
-    if (const auto found = confirmation(start)) return *found;
-
-    // Longer steps help against rounding, and shorter ones near a pole, a kink or the edge of a domain. The
-    // longest come last: they help only where more is rounded inside the function than its values show.
-    if (const auto found = growWhile([&] { return isHeldBackByRounding(rungs_.back()); })) return *found;
-    for (int rungs = 0; rungs < mostRungs && mayShrink(rungs_.front()); ++rungs) {
-      const double step = rungs_.front().step / precision_.stepRatio;
-      if (const auto found = confirmation(rungs_.emplace_front(estimateBy(line_, step)))) return *found;
-    }
-    if (const auto found = growWhile([&] { return std::isfinite(rungs_.back().uncertainty()); }))
-      return *found;
-    return conclusion();
+    while (!settled_ && longerStepsHelp()) grow();
+    while (!settled_ && shorterStepsHelp()) shrink();
+    // These help only where more is rounded inside the function than its values show.
+    while (!settled_ && mayGrow()) grow();
+    return settled_ ? *settled_ : conclusion();
   }
 
  private:
-  static constexpr int mostRungs = 14;
+  const std::vector<Rung>& rungs() const { return tableau_.rungs(); }
+  const Estimate& best() const { return estimates_[best_]; }
 
-  double longest() const { return std::max({line_.magnitude, line_.typical, 1.0}); }
-  double distance(const Estimate& estimate) const { return std::abs(line_.symbolic.value - estimate.value); }
+  // ---- Choosing the steps
+
+  void grow() {
+    tableau_.addLonger(line_.rung(first_ + static_cast<int>(rungs().size())));
+    weigh();
+  }
+
+  void shrink() {
+    tableau_.addShorter(line_.rung(--first_));
+    weigh();
+  }
+
+  bool mayGrow() const {
+    return first_ + std::ssize(rungs()) <= line_.longest && std::isfinite(rungs().back().largestChange());
+  }
+
+  bool longerStepsHelp() const {
+    const bool isTooLong =
+        best().roughness() > 100 * best().noise && !(best().uncertainty() < std::abs(best().value) / 10);
+    return mayGrow() && !isTooLong && tableau_.uncertaintyAtTop() <= 3 * best().uncertainty();
+  }
+
+  bool shorterStepsHelp() const {
+    if (first_ <= line_.shortest) return false;
+    const Estimate& finest = estimates_.front();
+    // Far from the origin, the values and their rounding may be much larger than they are at shorter steps.
+    const double noise = std::min(finest.noise, 2 * line_.precision.epsilon * line_.size / finest.step);
+    if (!isTrusted_[best_]) return best_ < witnesses || !(finest.moved && finest.roughness() < 8 * noise);
+    if (agrees(best())) return 2 * stepRatio * noise < best().uncertainty();
+    return best_ < witnesses || !(noise > distance(best()));
+  }
+
+  // ---- Which estimates to trust
+
+  double magnitude() const { return std::max(line_.size, line_.effect); }
+
+  /// The height of a stair, beside the size of what may have been rounded.
+  double shareOf(double stair) const {
+    return stair / std::fmax(magnitude(), 20 * farRung(line_).largestChange());
+  }
+
+  /// Whether it may be the function's own, as that of floor is.
+  bool isHigh(double stair) const { return shareOf(stair) > 1e-5; }
+
+  /// The most that rounding hides from a function whose terms are of the size of its values, its inputs or 1.
+  double mostHidden() const { return 64 * line_.precision.epsilon * std::max(magnitude(), line_.reach); }
+
+  bool deservesTrust(std::size_t i) const {
+    const Estimate& estimate = estimates_[i];
+    const double rough = (estimate.uncertainty() - estimate.noise) * estimate.step;
+    if (rough <= 1e4 * line_.precision.epsilon * magnitude()) return std::isfinite(rough);
+    for (std::size_t finer = witnesses; finer < i; ++finer) {
+      if (isTrusted_[finer] && contradict(estimates_[finer], estimate)) return false;
+    }
+    return isSmooth(estimate);
+  }
+
+  void weigh() {
+    estimates_ = tableau_.estimates();
+    stairs_ = stairsOf(tableau_, mostHidden());
+    if (stairs_ > std::max(mostHidden(), estimates_.back().change / 20) && isHigh(stairs_))
+      stairs_ = 0;  // one jump
+    isTrusted_.assign(estimates_.size(), false);
+    const bool isSpike = isOnSpike(tableau_);
+    if (isSpike) spikeStep_ = rungs().front().step;
+    best_ = 0;
+    for (std::size_t i = 0; i < estimates_.size(); ++i) {
+      estimates_[i].seenNoise = std::max(estimates_[i].seenNoise, stairs_ / estimates_[i].step);
+      isTrusted_[i] = !isSpike && deservesTrust(i);
+      // Of two estimates that are both amply sharp, that by the shorter steps is the safer.
+      const bool isAmple = best_ >= witnesses && doubtOf(best()) < allowance(best()) / 1000;
+      const bool isBetter = !isAmple && estimates_[i].uncertainty() < best().uncertainty();
+      if (isTrusted_[i] == isTrusted_[best_] ? isBetter : isTrusted_[i]) best_ = i;
+    }
+    settled_ = earlyVerdict();
+  }
+
+  // ---- The verdict
+
+  double distance(const Estimate& estimate) const { return std::abs(line_.symbolic - estimate.value); }
 
   double allowance(const Estimate& estimate) const {
-    return precision_.tolerance * std::abs(estimate.value) + margin * estimate.uncertainty();
+    return line_.precision.tolerance * std::max(std::abs(estimate.value), line_.leastScale);
   }
+
   bool agrees(const Estimate& estimate) const {
-    return distance(estimate) <= allowance(estimate) && std::isfinite(allowance(estimate));
+    return std::isfinite(doubtOf(estimate)) && distance(estimate) <= allowance(estimate) + doubtOf(estimate);
   }
 
-  const Estimate& best() const { return *std::ranges::min_element(rungs_, {}, &Estimate::uncertainty); }
-
-  bool isHeldBackByRounding(const Estimate& last) const {
-    return last.uncertainty() <= 100 * last.noise &&
-           last.uncertainty() > precision_.sharpness * std::abs(last.value);
+  /// Whether the symbolic slope is within the tolerance of every slope that the estimate leaves possible.
+  /// Beside a slope of 0 no estimate is sharp, so that is held against the other slopes, and against the
+  /// curvature.
+  bool confirms(const Estimate& estimate) const {
+    if (line_.symbolic != 0) return distance(estimate) + doubtOf(estimate) <= allowance(estimate);
+    const double scale = std::max(line_.largestSlope, estimate.change / estimate.step);
+    return estimate.moved && agrees(estimate) && doubtOf(estimate) <= line_.precision.tolerance * scale;
   }
 
-  std::optional<Judgement> growWhile(const std::function<bool()>& helps) {
-    for (int rungs = 0; rungs < mostRungs && helps(); ++rungs) {
-      const double step =
-          std::max(rungs_.back().step * precision_.stepRatio, std::pow(precision_.epsilon, 0.9));
-      if (step > longest() / 8) break;
-      if (const auto found = confirmation(rungs_.emplace_back(estimateBy(line_, step)))) return found;
+  std::optional<Judgement> earlyVerdict() const {
+    const Estimate& finest = tableau_.estimates().front();
+    if (isOnKink(tableau_)) return as(Verdict::Kink, finest);
+    if (line_.symbolic == 0 && !finest.moved && finest.value == 0 && isHigh(firstChange(tableau_)))
+      return as(Verdict::Right, finest);
+    const bool mayBeRight = agrees(best()) || !isSmooth(best());
+    for (std::size_t i = 0; i < estimates_.size(); ++i) {
+      if (mayBeRight && isTrusted_[i] && estimates_[i].step < spikeStep_ && confirms(estimates_[i]))
+        return as(Verdict::Right, estimates_[i]);
+      const Estimate& onStair = tableau_.estimates()[i];
+      if (stairs_ != 0 && confirms(onStair) && isSmooth(onStair) && isHigh(stairs_))
+        return as(Verdict::Right, onStair);
     }
+    if (line_.isHasty && doubtOf(best()) < std::abs(best().value) / 100 && refutes())
+      return as(Verdict::Wrong, best());
     return std::nullopt;
   }
 
-  /// In 1 + erf(x) far below 0, short steps do not move the erf, and give a clean but wrong slope. Longer
-  /// ones show it: they are suddenly rough, by the rounding of a term of the size of 1 or of x. Or else none
-  /// moves anything.
-  double hiddenNoiseOf(const Estimate& estimate) const {
-    const double most = 64 * precision_.epsilon * longest();
-    double hidden = 0;
-    for (std::size_t i = 1; i < rungs_.size(); ++i) {
-      const double rough = rungs_[i].uncertainty();
-      const bool isSudden =
-          rough > 100 * precision_.stepRatio * precision_.stepRatio * rungs_[i - 1].uncertainty();
-      if (isSudden && rough * rungs_[i].step <= most) hidden = std::max(hidden, rough * rungs_[i].step);
+  /// Whether the best estimate rules the symbolic slope out.
+  bool refutes() const {
+    if (!isTrusted_[best_] || best().branched || (best_ < witnesses && first_ > line_.shortest)) return false;
+    // The differences of x^1.1 at 0 go to their limit too slowly for any step to get there.
+    const Estimate& longer = estimates_[std::min(best_ + 2, estimates_.size() - 1)];
+    if (best().isOneSided && std::abs(longer.value - best().value) > distance(best()) / 10) return false;
+    // Noise that was only seen may be twice as large, and outputs that have not moved may hide a slope in
+    // theirs.
+    double hidden = best().seenNoise + line_.precision.epsilon * line_.size / best().step;
+    if (!best().moved) hidden += mostHidden() / rungs().back().step + 1e-5 * steepestSecant(rungs());
+    const double doubt = doubtOf(best()) + margin * hidden;
+    if (!std::isfinite(line_.symbolic)) {
+      const double scale =
+          std::max({std::abs(best().value), line_.largestSlope, 1e-6 * line_.size / line_.reach});
+      return line_.isDefined && doubt <= scale / 1000;
     }
-    const bool isStill = std::ranges::count(estimate.moved, true) == 0;
-    return std::max(hidden / estimate.step, isStill ? most / rungs_.back().step : 0);
-  }
-
-  bool mayShrink(const Estimate& last) const {
-    const bool isLostInNoise = last.noise > best().uncertainty() && !(last.noise <= distance(best()));
-    return last.step / precision_.stepRatio > 16 * precision_.epsilon * line_.magnitude &&
-           (rungs_.size() < 2 || !isLostInNoise);
-  }
-
-  std::optional<Judgement> confirmation(const Estimate& estimate) const {
-    if (!agrees(estimate)) return std::nullopt;
-    const double size = std::abs(estimate.value);
-    const double uncertainty = estimate.uncertainty();
-    // Steps that are short enough move nothing, and would confirm any slope of 0.
-    const bool isFlat =
-        line_.symbolic.value == 0 && uncertainty <= negligible_ && &estimate == &rungs_.back();
-    if (!isFlat && (size == 0 || uncertainty > precision_.sharpness * size)) return std::nullopt;
-    return Judgement{Verdict::Right, estimate.value, estimate.step};
-  }
-
-  /// Whether the one-sided slopes differ, by about as much at both steps.
-  static bool bendsAt(const Estimate& a, const Estimate& b) {
-    return std::abs(a.bend) > 8 * a.noise && std::abs(b.bend) > 8 * b.noise &&
-           std::abs(a.bend / b.bend - 1) < 0.25;
-  }
-
-  /// Whether the values change by as much over the shorter step, as do those of sign at 0, or on a narrow
-  /// spike.
-  static bool jumpsAt(const Estimate& a, const Estimate& b) {
-    return std::ranges::any_of(std::array{&Estimate::value, &Estimate::bend}, [&](double Estimate::* slope) {
-      return std::abs(a.*slope) > 1000 * a.noise &&
-             std::abs(a.*slope * a.step / (b.*slope * b.step) - 1) < 0.25;
-    });
-  }
-
-  /// Whether two neighbouring estimates agree with each other far better than with the symbolic slope.
-  bool refute(const Estimate& estimate, const Estimate& neighbour) const {
-    const double doubt = allowance(estimate) + 2 * std::abs(estimate.value - neighbour.value) +
-                         margin * hiddenNoiseOf(estimate);
-    if (!std::isfinite(doubt) || estimate.branched) return false;
-    if (!std::isfinite(line_.symbolic.value))
-      return isDefined_ && doubt <= std::max(std::abs(estimate.value) / 10, negligible_);
     // A symbolic slope has the rounding of the larger ones that may have cancelled in it.
-    const auto excessOf = [&](const Slope& slope) {
-      return std::abs(slope.value - estimate.value) - doubt - 1000 * doublePrecision.epsilon * slope.largest;
-    };
-    return distance(estimate) > doubt && (excessOf(line_.symbolic) > margin * estimate.stillNoise ||
-                                          excessOf(line_.symbolicOf(estimate.moved)) > 0);
+    return distance(best()) > allowance(best()) + doubt + 1000 * doubleEpsilon * line_.largestSlope;
   }
 
-  /// Whether another step sides with the symbolic slope: a shorter one on a ripple, or a longer one on the
-  /// stairs that rounding makes.
-  bool isOverruled(const Estimate& chosen) const {
-    return std::ranges::any_of(rungs_, [&](const Estimate& other) {
-      return other.value != 0 && agrees(other) && std::abs(other.value - chosen.value) > allowance(other);
+  /// Whether shorter steps side with the symbolic slope, and contradict the best estimate. One that is merely
+  /// blunter contradicts nothing. Nor do steps count that stay on a stair which is surely one of rounding.
+  bool isDisputed() const {
+    if (stairs_ != 0 && shareOf(stairs_) <= 8 * line_.precision.coarsest) return false;
+    return std::ranges::any_of(std::span(tableau_.estimates()).first(best_), [&](const Estimate& finer) {
+      return agrees(finer) && contradict(finer, best());
     });
   }
 
-  /// Whether the steps up to the chosen one's neighbour show a jump or a kink. Rounding can feign a slight
-  /// kink at two steps, but hardly at three; and a real one may be slight, where the weights of two ties
-  /// cancel.
-  bool isBroken(std::size_t chosen) const {
-    const double least = std::isfinite(line_.symbolic.value) ? distance(rungs_[chosen]) / 100 : 0;
-    for (std::size_t i = 0; i <= chosen && i + 1 < rungs_.size(); ++i) {
-      if (!bendsAt(rungs_[i], rungs_[i + 1])) continue;
-      if (std::abs(rungs_[i].bend) > least || (i > 0 && bendsAt(rungs_[i - 1], rungs_[i]))) return true;
-    }
-    return rungs_.size() > 1 && jumpsAt(rungs_[0], rungs_[1]);
+  /// Whether the best estimate is sharp enough for its agreement to mean something.
+  bool isSharp() const {
+    if (line_.symbolic != 0) return isTrusted_[best_] && doubtOf(best()) <= 1.5 * allowance(best());
+    const double scale = std::max(line_.largestSlope, steepestSecant(std::span(rungs()).subspan(best_)));
+    return !isOnSpike(tableau_) &&
+           (doubtOf(best()) <= line_.precision.tolerance * scale ||
+            best().uncertainty() <=
+                100 * (best().noise + line_.precision.epsilon * line_.size / best().step));
   }
 
   Judgement conclusion() const {
-    const auto rung = static_cast<std::size_t>(std::ranges::min_element(rungs_, {}, &Estimate::uncertainty) -
-                                               rungs_.begin());
-    const Estimate& chosen = rungs_[rung];
-    const auto as = [&](Verdict verdict) { return Judgement{verdict, chosen.value, chosen.step}; };
-    if (!std::isfinite(chosen.uncertainty())) return as(Verdict::Kink);
-
-    if (isBroken(rung)) return as(Verdict::Kink);
-    const bool refuted = (rung > 0 && refute(chosen, rungs_[rung - 1])) ||
-                         (rung + 1 < rungs_.size() && refute(chosen, rungs_[rung + 1]));
-    if (refuted && !isOverruled(chosen)) return as(Verdict::Wrong);
-    // Where the slope is 0, no estimate is sharp beside its own size.
-    const bool vanishes = chosen.uncertainty() <= std::max(negligible_, 1e-6 * rungs_.back().truncation);
-    if (agrees(chosen) && vanishes) return as(Verdict::Right);
-    return as(chosen.branched ? Verdict::Kink : Verdict::Lost);
+    const bool isBroken =
+        showsKink(tableau_, isTrusted_[best_] ? best_ : estimates_.size()) || isOnJump(tableau_, line_.size);
+    if (isBroken || !std::isfinite(best().uncertainty())) return as(Verdict::Kink, best());
+    if (refutes() && !isDisputed()) return as(Verdict::Wrong, best());
+    if (agrees(best()) && isSharp()) return as(Verdict::Right, best());
+    const bool isAtEdge = !rungs().front().isTwoSided() && !isTrusted_[best_];
+    return as(best().branched || isAtEdge || !std::isfinite(line_.symbolic) ? Verdict::Kink : Verdict::Lost,
+              best());
   }
 
   const Line& line_;
-  Precision precision_;
-  bool isDefined_;     // all the values are finite
-  double negligible_;  // an uncertainty that is nothing beside the other slopes, or beside the values
-  std::deque<Estimate> rungs_;
+  Tableau tableau_;
+  int first_ = 0;                    // the number of the first rung
+  double spikeStep_ = HUGE_VAL;      // the shortest that has strode over a spike
+  double stairs_ = 0;                // their height
+  std::vector<Estimate> estimates_;  // the tableau's, with the noise of the stairs
+  std::vector<bool> isTrusted_;
+  std::size_t best_ = 0;  // the sharpest of the trusted estimates, or of all if there is none
+  std::optional<Judgement> settled_;
 };
+
+bool isStill(const Rung& rung) { return !rung.moved() && std::isfinite(rung.largestChange()); }
 
 }  // namespace
 
-Judgement judge(const Line& line) { return Ladder(line).climb(); }
-
-double slopeBy(const Line& line, double step) { return estimateBy(line, step).value; }
+Judgement judge(const Line& line) {
+  // Most entries of a sparse Jacobian end here. The long step shows a slope that rounding hides from the
+  // short one.
+  if (line.symbolic == 0 && isStill(line.rung(0))) {
+    if (const Rung far = farRung(line); isStill(far)) {
+      const double doubt = std::max(far.left.rounding, far.right.rounding) / far.step;
+      return {line.isDefined ? Verdict::Right : Verdict::Kink, 0, doubt, far.step};
+    }
+  }
+  return Ladder(line).climb();
+}
 
 }  // namespace dodiff::detail

@@ -1,49 +1,44 @@
 // Judging one symbolic derivative by finite differences. This file knows no graph.
 #pragma once
 
-#include <cstddef>
 #include <functional>
 #include <limits>
-#include <span>
-#include <vector>
+#include <numbers>
+
+#include "checker/extrapolation.hpp"
 
 namespace dodiff::detail {
 
+inline constexpr double singleEpsilon = std::numeric_limits<float>::epsilon();
+inline constexpr double doubleEpsilon = std::numeric_limits<double>::epsilon();
+
 struct Precision {
   double epsilon;
-  double tolerance;  // the relative error that a right rule may have
-  double sharpness;  // the relative uncertainty up to which an estimate says something
-  double stepRatio;  // no power of two, with which roundings would repeat from step to step
+  double tolerance;  // the relative error that a right derivative may have
+  double coarsest;   // the epsilon of the narrowest type that the function may use inside
 };
 
-inline constexpr Precision singlePrecision{std::numeric_limits<float>::epsilon(), 1e-3, 1e-3, 3.3};
-inline constexpr Precision doublePrecision{std::numeric_limits<double>::epsilon(), 1e-6, 1e-4, 13.7};
+/// From each step to the next. It is irrational, so that roundings do not repeat.
+inline constexpr double stepRatio = std::numbers::e;
 
-struct Sample {
-  std::vector<double> values;  // empty where the function is not defined
-  std::size_t branches = 0;
-  double drift = 0;  // what the weighted sum has gained because the point was rounded
-};
-
-struct Slope {
-  double value;
-  double largest;  // among all the derivatives of the same sum
-};
-
-/// The weighted sum of a function's values along a line through the origin, and its supposed slope there.
+/// A function along a line through its origin, and its supposed slope there.
 struct Line {
-  std::function<Sample(double distance)> at;
-  const Sample& origin;
-  std::span<const double> weights;  // 0 for a value that is not finite
-  Slope symbolic;
+  /// Steps are numbered from the first, which is 0, and each is `stepRatio` times the one before.
+  std::function<Rung(int number)> rung;
+  int shortest;
+  int longest;
 
-  /// The same for just those values that have moved.
-  std::function<Slope(const std::vector<bool>& moved)> symbolicOf;
-
+  double symbolic;
+  double leastScale;    // the tolerance is relative to the slope or, if its terms cancel, to this
+  double largestSlope;  // of the function in any direction, which a slope of 0 is held against
+  double size;          // of the function's values, and of those that they were computed from
+  double effect;        // the largest change that an input makes over a distance of its own size
+  double reach;         // the size of the inputs, and at least 1
+  bool isDefined;       // all the values at the origin are finite
   Precision precision;
-  double magnitude;  // of what is moved
-  double typical;    // of the elements beside it
-  double leastSize;  // values that are themselves derivatives carry the rounding of what they came from
+
+  /// The check has failed already, so a few steps that agree with each other are enough to refute.
+  bool isHasty;
 };
 
 enum class Verdict {
@@ -55,13 +50,11 @@ enum class Verdict {
 
 struct Judgement {
   Verdict verdict;
-  double numerical;
-  double step;
+  double numerical = 0;
+  double doubt = 0;  // how far that may be from the true slope
+  double step = 0;
 };
 
 Judgement judge(const Line& line);
-
-/// The slope by one step.
-double slopeBy(const Line& line, double step);
 
 }  // namespace dodiff::detail

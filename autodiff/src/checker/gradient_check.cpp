@@ -8,6 +8,8 @@
 #include <cmath>
 #include <functional>
 
+#include <fmt/ranges.h>
+
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "checker/rule_check.hpp"
@@ -64,10 +66,10 @@ const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const Gradient
   const bool hasKink = countOf(rules.comparisons, Verdict::Kink) != 0;
   const bool kinkExplains = hasKink && disagrees && !disagreesNearby();
   double steepest = 0;
-  for (const auto& [data, verdict] : rules.comparisons) {
+  for (const auto& [data, verdict, elements] : rules.comparisons) {
     if (verdict != Verdict::Kink) steepest = std::max(steepest, std::abs(data.symbolic));
   }
-  for (auto& [data, verdict] : whole) {
+  for (auto& [data, verdict, elements] : whole) {
     // Right rules that cancel leave their rounding.
     if (verdict == Verdict::Wrong && std::abs(data.symbolic - data.numerical) < 1e-12 * steepest)
       verdict = Verdict::Lost;
@@ -76,34 +78,71 @@ const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const Gradient
       verdict = Verdict::Kink;
     if (verdict == Verdict::Lost && rules.allConclusive) verdict = hasKink ? Verdict::Kink : Verdict::Right;
   }
-  return nullptr;
+  // The model's directions may have met what the rule's own have missed.
+  return paths.nodes.size() == 1 && countOf(whole, Verdict::Wrong) != 0 ? paths.nodes.front() : nullptr;
 }
 
-GradCheckFindings findingsOf(Comparisons comparisons) {
-  GradCheckFindings findings;
-  findings.wrong = countOf(comparisons, Verdict::Wrong);
-  findings.atKinks = countOf(comparisons, Verdict::Kink);
-  findings.lostInRounding = countOf(comparisons, Verdict::Lost);
-  std::erase_if(comparisons, [](const Comparison& each) {
-    return each.verdict == Verdict::Kink || each.verdict == Verdict::Lost;
-  });
-  findings.checked = std::ssize(comparisons);
-
-  const auto badness = [](const Comparison& each) {
-    return std::tuple(each.data.wrong, std::isnan(each.data.error),
-                      std::abs(each.data.symbolic - each.data.numerical));
+/// The variables that have no verdict, and whether most elements have none, at the first order with any such
+/// gap.
+std::vector<std::string> gapsOf(const Comparisons& comparisons) {
+  struct Coverage {
+    double judged = 0;
+    double all = 0;
   };
-  const auto last = comparisons.begin() + std::min<std::ptrdiff_t>(10, findings.checked);
-  std::partial_sort(comparisons.begin(), last, comparisons.end(),
-                    [&](const Comparison& a, const Comparison& b) { return badness(a) > badness(b); });
-  for (auto each = comparisons.begin(); each != last; ++each) findings.worst.push_back(each->data);
-  return findings;
+  std::map<int, std::map<std::string, Coverage>> orders;
+  for (const auto& [data, verdict, elements] : comparisons) {
+    if (elements == 0) continue;
+    Coverage& coverage = orders[data.order][data.variable];
+    coverage.all += elements;
+    coverage.judged += verdict == Verdict::Right || verdict == Verdict::Wrong ? elements : 0;
+  }
+  for (const auto& [order, variables] : orders) {
+    std::vector<std::string> bare;
+    Coverage total;
+    for (const auto& [name, coverage] : variables) {
+      if (coverage.judged == 0) bare.push_back(name);
+      total = {total.judged + coverage.judged, total.all + coverage.all};
+    }
+    if (bare.empty() && 2 * total.judged >= total.all) continue;
+    return {fmt::format("at order {}, {} a verdict; check at other values, or choose `variables`", order,
+                        bare.empty() ? "fewer than half of the elements have"
+                                     : fmt::format("no element of \"{}\" has", fmt::join(bare, "\", \"")))};
+  }
+  return {};
+}
+
+GradCheckFindings findingsOf(const Comparisons& comparisons) {
+  Tally tally;
+  for (const Comparison& each : comparisons) tally.add(each.data, each.verdict);
+  return tally.findings();
+}
+
+NodeOrigin originOf(const Node& node) {
+  return {std::string(node.op->opName()), node.outputs[0]->name, node.site.location};
+}
+
+/// An op that only a gradient rule adds is in the graph once that has been differentiated, so this comes
+/// last.
+void requireKnownOps(const Graph& graph, const std::vector<std::string>& names) {
+  std::set<std::string_view> all;
+  std::set<std::string_view> own;
+  for (const auto& node : graph.nodes()) {
+    all.insert(node->op->opName());
+    if (!node->traits.builtIn) own.insert(node->op->opName());
+  }
+  for (const std::string& name : names) {
+    if (all.contains(name)) continue;
+    fail("`exempt` names \"{}\", but the graph has no op of that name; its {} are: {}", name,
+         own.empty() ? "ops" : "own ops and custom gradients", fmt::join(own.empty() ? all : own, ", "));
+  }
 }
 
 class Check {
  public:
   Check(Graph& graph, const GradCheckOptions& options)
-      : evaluator_(graph, options.exempt), random_(options.seed) {}
+      : evaluator_(graph, options.exempt), comparer_(evaluator_, options) {
+    evaluator_.watchOutputs();
+  }
 
   /// The inputs must not depend on each other, since each is cut from what made it.
   void add(ComparisonTask task) {
@@ -115,20 +154,25 @@ class Check {
         skipped_.emplace(node->op->opName());
     }
     if (!skipped_.empty()) task.inputs = reachable(task.inputs, task.results, evaluator_);
-    Comparisons whole =
-        task.inputs.empty() ? Comparisons() : compareWithDifferences(evaluator_, task, random_);
+    Comparisons whole = task.inputs.empty() ? Comparisons() : comparer_.compare(task);
     const std::size_t mostFrames = countOf(whole, Verdict::Wrong) == 0 ? 4 : 512;
-    const RuleCheck rules = checkRules(evaluator_, task, paths, mostFrames, random_);
+    const RuleCheck rules = checkRules(comparer_, task, paths, mostFrames);
+    unsettled_.insert(unsettled_.end(), rules.unsettled.begin(), rules.unsettled.end());
     const Node* culprit = reconcile(whole, rules, paths, [&] { return disagreesNearby(task); });
+    if (culprit_ == nullptr && rules.culprit != nullptr)
+      culpritsPattern_ = findingsOf(rules.comparisons).pattern;
     if (culprit_ == nullptr) culprit_ = culprit;
     comparisons_.insert(comparisons_.end(), whole.begin(), whole.end());
   }
 
   GradCheckFindings findings() const {
     GradCheckFindings found = findingsOf(comparisons_);
-    if (culprit_ != nullptr)
-      found.culprit = {std::string(culprit_->op->opName()), culprit_->outputs[0]->name,
-                       culprit_->site.location};
+    if (!culpritsPattern_.empty()) found.pattern = culpritsPattern_;
+    if (found.wrong == 0) found.gaps = gapsOf(comparisons_);
+    if (found.wrong == 0 && !unsettled_.empty())
+      found.gaps.push_back(gapOfLost(unsettled_.front().data, std::ssize(unsettled_)));
+    if (culprit_ != nullptr) found.culprit = originOf(*culprit_);
+    if (const Node* node = evaluator_.firstWithUnsetOutput()) found.unsetOutput = originOf(*node);
     const std::set<std::string> narrow = evaluator_.narrowOps();
     found.skippedOps.assign(skipped_.begin(), skipped_.end());
     found.float32Ops.assign(narrow.begin(), narrow.end());
@@ -138,8 +182,7 @@ class Check {
  private:
   bool disagreesNearby(const ComparisonTask& task) {
     try {
-      const Comparisons nearby =
-          compareWithDifferences(evaluator_, nudged(evaluator_, task, random_), random_);
+      const Comparisons nearby = comparer_.compare(comparer_.nudged(task));
       return std::ranges::any_of(nearby, [](const Comparison& each) {
         return each.verdict == Verdict::Wrong && std::isfinite(each.data.symbolic);
       });
@@ -149,9 +192,11 @@ class Check {
   }
 
   WideEvaluator evaluator_;
-  std::mt19937_64 random_;
+  Comparer comparer_;
   Comparisons comparisons_;
+  Comparisons unsettled_;
   const Node* culprit_ = nullptr;
+  std::string culpritsPattern_;  // which the other rules may hide in the whole
   std::set<std::string> skipped_;
 };
 
@@ -165,6 +210,7 @@ GradCheckFindings check(Graph& graph, ComparisonTask task, const GradCheckOption
     task.inputs = group;
     if (!group.empty()) all.add(task);
   }
+  requireKnownOps(graph, options.exempt);
   return all.findings();
 }
 
@@ -176,11 +222,10 @@ GradCheckReport checkGradients(const Argument& y, const Arrays& feeds, const Gra
     Input(y).requireType(types::differentiable);
     if (options.order < 1 || options.order > highestOrder)
       fail("the order must be from 1 to {}, not {}", highestOrder, options.order);
+    toleranceOf(options, 0.5);
     Graph& graph = graphOf(y);
     const Transaction uncommitted(graph, site);
-    constexpr std::int64_t mostElements = 100;
-    ComparisonTask task{membersOf(graph, {y}), inputsOf(y, options), bindFeeds(graph, feeds), options.order,
-                        mostElements};
+    ComparisonTask task{membersOf(graph, {y}), inputsOf(y, options), bindFeeds(graph, feeds), Scope::Model};
     if (options.training) bindTraining(graph, task.bindings);
     lower(graph, task.results, task.bindings);  // which refuses a wrong feed while it has its own type
     for (auto& [variable, array] : task.bindings) array = widened(array);

@@ -1,22 +1,37 @@
+#include <algorithm>
 #include <ostream>
 
 #include <fmt/ranges.h>
 
 #include "dodiff/autodiff/gradient_check.hpp"
 
+#include "checker/tally.hpp"
 #include "linalg/call_site.hpp"
 
 namespace dodiff {
 namespace {
 
 bool passes(const GradCheckFindings& found) {
-  return found.wrong == 0 && found.checked > found.lostInRounding;
+  return found.wrong == 0 && !found.unsetOutput && found.checked != 0 && found.gaps.empty();
+}
+
+std::string described(const NodeOrigin& node) {
+  return fmt::format("op {}, which made \"{}\"{}", node.opName, node.variable, detail::atLine(node.location));
 }
 
 std::string headline(const GradCheckFindings& found) {
+  if (found.unsetOutput) {
+    return fmt::format(
+        "gradient check failed: the result of {}, depends on what its output held before; forward must set "
+        "every "
+        "element, and read none that it has not set",
+        described(*found.unsetOutput));
+  }
   if (found.wrong != 0) {
-    return fmt::format("gradient check failed at order {}: {} of {} derivatives disagree",
-                       found.worst.empty() ? 1 : found.worst.front().order, found.wrong, found.checked);
+    return fmt::format(
+        "gradient check failed{}: {} of {} derivatives disagree",
+        found.calls != 0 || found.worst.empty() ? "" : fmt::format(" at order {}", found.worst.front().order),
+        found.wrong, found.checked);
   }
   if (passes(found)) return fmt::format("gradient check passed: {} derivatives agree", found.checked);
   if (found.checked + found.atKinks + found.lostInRounding != 0 || !found.skippedOps.empty())
@@ -26,30 +41,31 @@ std::string headline(const GradCheckFindings& found) {
 }
 
 std::string tableOf(const GradCheckFindings& found) {
-  std::string text =
-      fmt::format("\n{:>14} {:>14} {:>8} {:>8}  element", "symbolic", "numerical", "error", "step");
+  std::string text = fmt::format("\n{:>16} {:>16} {:>8} {:>8}  element",
+                                 found.calls != 0 ? "yours" : "symbolic", "numerical", "error", "step");
   for (const GradComparison& each : found.worst) {
     if (!each.wrong) break;
-    const std::string place =
-        each.index ? fmt::format("[{}]", fmt::join(*each.index, ", ")) : ", along a random direction";
-    text += fmt::format("\n{:>14.7g} {:>14.7g} {:>8.1e} {:>8.1e}  {}{}{}", each.symbolic, each.numerical,
-                        each.error, each.step, each.variable, place == "[]" ? "" : place,
-                        each.imaginary ? ", imaginary part" : "");
+    text += fmt::format("\n{:>16.9g} {:>16.9g} {:>8.1e} {:>8.1e}  {}", each.symbolic, each.numerical,
+                        each.error, each.step, detail::placeOf(each));
   }
   return text;
 }
 
 std::string textOf(const GradCheckFindings& found) {
   std::string text = headline(found);
+  if (found.calls != 0) text += fmt::format(", in {} calls of f", found.calls);
+  if (found.calls != 0 &&
+      std::ranges::any_of(found.worst, [](const GradComparison& each) { return !each.index; }))
+    text += "\nthe inputs were moved along random directions; to move each alone, set `everyElement`";
   if (found.culprit) {
-    const auto& [opName, variable, location] = *found.culprit;
-    text += fmt::format("\nthe first wrong rule is that of op {}, which made \"{}\"{}", opName, variable,
-                        detail::atLine(location));
-  } else if (found.wrong != 0) {
+    text += "\nthe first wrong rule is that of " + described(*found.culprit);
+  } else if (found.wrong != 0 && found.calls == 0 && !found.unsetOutput) {
     text +=
         "\nno rule is wrong on its own: look for an overflow or a cancellation, as with setNonFiniteCheck";
   }
+  if (!found.pattern.empty()) text += "\n" + found.pattern;
   if (found.wrong != 0) text += tableOf(found);
+  for (const std::string& gap : found.gaps) text += "\n" + gap;
   if (found.atKinks != 0)
     text += fmt::format("\ninconclusive at a kink, a jump or the edge of a domain: {}", found.atKinks);
   if (found.lostInRounding != 0) text += fmt::format("\ninconclusive for rounding: {}", found.lostInRounding);
@@ -67,5 +83,10 @@ std::ostream& operator<<(std::ostream& stream, const Report& report) { return st
 
 GradCheckReport::GradCheckReport(GradCheckFindings found)
     : Report(passes(found), textOf(found)), findings_(std::move(found)) {}
+
+std::string GradCheckReport::culprit() const {
+  const std::optional<NodeOrigin>& node = findings_.unsetOutput ? findings_.unsetOutput : findings_.culprit;
+  return node ? node->opName : std::string();
+}
 
 }  // namespace dodiff

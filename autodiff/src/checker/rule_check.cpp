@@ -9,10 +9,8 @@ namespace dodiff::detail {
 namespace {
 
 /// The node alone, with its arguments as they were in the frame.
-ComparisonTask taskFor(const Node& node, const WideEvaluator::Frame& frame, const GradientPaths& paths,
-                       int order) {
-  const std::int64_t mostElements = node.traits.builtIn ? 8 : 256;
-  ComparisonTask task{{}, {}, frame.bindings, order, mostElements};
+ComparisonTask taskFor(const Node& node, const WideEvaluator::Frame& frame, const GradientPaths& paths) {
+  ComparisonTask task{{}, {}, frame.bindings, node.traits.builtIn ? Scope::BuiltInRule : Scope::UsersRule};
   const ArgSet varying = argumentsThatDependOn(node, paths.varying);
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const Variable* input = node.inputs[i];
@@ -29,26 +27,22 @@ ComparisonTask taskFor(const Node& node, const WideEvaluator::Frame& frame, cons
   return task;
 }
 
-Comparisons compareRule(WideEvaluator& evaluator, const Node& node, ComparisonTask task,
-                        std::mt19937_64& random) {
-  const auto compare = [&](const ComparisonTask& each, std::uint64_t seed) {
+Comparisons compareRule(Comparer& comparer, const ComparisonTask& task) {
+  const auto compare = [&](const ComparisonTask& each) {
     try {
-      std::mt19937_64 own(seed);
-      return compareWithDifferences(evaluator, each, own);
+      return comparer.compare(each);
     } catch (const Error&) {
-      return Comparisons{
-          {{}, Verdict::Kink}};  // as where the model never uses an output whose gradient is singular
+      // As where the model never uses an output whose gradient is singular.
+      return Comparisons{{{}, Verdict::Kink}};
     }
   };
-  const std::uint64_t seed = random();
-  Comparisons seen = compare(task, seed);
-  if (countOf(seen, Verdict::Wrong) != 0 || node.traits.builtIn) return seen;
+  Comparisons seen = compare(task);
+  if (task.scope == Scope::BuiltInRule || countOf(seen, Verdict::Wrong) != 0 ||
+      countOf(seen, Verdict::Kink) == 0)
+    return seen;
 
-  // A user's rule may be wrong for one sign of its gradient, or where one element on a kink spoils a
-  // direction.
-  task.sign = -1;
-  if (countOf(seen, Verdict::Kink) != 0) task = nudged(evaluator, task, random);
-  Comparisons again = compare(task, seed);
+  // A user's rule may be wrong beside a kink, or where one element on a kink spoils a direction.
+  Comparisons again = compare(comparer.nudged(task));
   return countOf(again, Verdict::Wrong) != 0 ? again : seen;
 }
 
@@ -79,8 +73,9 @@ void GradientPaths::add(const Region& region) {
   }
 }
 
-RuleCheck checkRules(WideEvaluator& evaluator, const ComparisonTask& whole, const GradientPaths& paths,
-                     std::size_t mostFrames, std::mt19937_64& random) {
+RuleCheck checkRules(Comparer& comparer, const ComparisonTask& whole, const GradientPaths& paths,
+                     std::size_t mostFrames) {
+  WideEvaluator& evaluator = comparer.evaluator();
   const std::vector<WideEvaluator::Frame> frames =
       evaluator.framesOf(whole.results, whole.bindings, mostFrames);
   RuleCheck check;
@@ -89,11 +84,17 @@ RuleCheck checkRules(WideEvaluator& evaluator, const ComparisonTask& whole, cons
     if (evaluator.skips(*node) || node->traits.holdsRegion || node->traits.hasFreePhase) continue;
     for (const WideEvaluator::Frame& frame : frames) {
       if (!frame.nodes.contains(node)) continue;
-      const ComparisonTask task = taskFor(*node, frame, paths, whole.order);
+      const ComparisonTask task = taskFor(*node, frame, paths);
       if (task.inputs.empty() || task.results.empty()) continue;
-      const Comparisons own = compareRule(evaluator, *node, task, random);
-      if (countOf(own, Verdict::Wrong) != 0) return {node, own, false};
-      if (2 * countOf(own, Verdict::Lost) > std::ssize(own)) check.allConclusive = false;
+      const Comparisons own = compareRule(comparer, task);
+      if (countOf(own, Verdict::Wrong) != 0) return {node, own, {}, false};
+      // Single precision loses small derivatives as a matter of course.
+      if (task.scope == Scope::UsersRule && evaluator.narrowOps().empty()) {
+        std::ranges::copy_if(own, std::back_inserter(check.unsettled),
+                             [](const Comparison& each) { return each.verdict == Verdict::Lost; });
+      }
+      if (2 * countOf(own, Verdict::Lost) > std::ssize(own) || !check.unsettled.empty())
+        check.allConclusive = false;
       check.comparisons.insert(check.comparisons.end(), own.begin(), own.end());
     }
   }

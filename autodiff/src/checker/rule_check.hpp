@@ -20,11 +20,12 @@ struct GradientPaths {
 struct RuleCheck {
   const Node* culprit = nullptr;
   Comparisons comparisons;    // the culprit's, or if there is none, those of all
-  bool allConclusive = true;  // no rule's comparisons were mostly lost in rounding
+  Comparisons unsettled;      // those of users' rules that are lost in rounding
+  bool allConclusive = true;  // there are none, and no other rule's comparisons were mostly lost
 };
 
 /// Tries each rule in at most `mostFrames` of the runs of its body.
-RuleCheck checkRules(WideEvaluator& evaluator, const ComparisonTask& whole, const GradientPaths& paths,
-                     std::size_t mostFrames, std::mt19937_64& random);
+RuleCheck checkRules(Comparer& comparer, const ComparisonTask& whole, const GradientPaths& paths,
+                     std::size_t mostFrames);
 
 }  // namespace dodiff::detail

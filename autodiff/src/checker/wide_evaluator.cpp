@@ -1,6 +1,8 @@
 #include "checker/wide_evaluator.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <string_view>
 
 #include "autodiff/wide_values.hpp"
@@ -14,15 +16,35 @@ namespace {
 
 bool hasData(const NDArray& array) { return rawData(array) != nullptr || array.elementCount() == 0; }
 
-/// Runs forward on outputs of the declared types, or of their wide forms.
+std::string_view bytesOf(const NDArray& array) {
+  return {static_cast<const char*>(rawData(array)), byteCount(array)};
+}
+
+double workOf(const Node& node, const std::vector<NDArray>& inputs, const std::vector<NDArray>& outputs) {
+  double numbers = 0;
+  for (const NDArray& input : inputs) numbers += hasData(input) ? input.elementCount() : 0;
+  for (const NDArray& output : outputs) numbers += output.elementCount();
+  // [m, k] by [k, n] takes the root of the three sizes' product in multiplications, of which 8 go at once.
+  if (node.traits.costly)
+    numbers +=
+        std::sqrt(1.0 * inputs[0].elementCount() * inputs[1].elementCount() * outputs[0].elementCount()) / 8;
+  constexpr double ofCall = 1000;
+  return ofCall + (node.traits.builtIn ? 1 : 5) * numbers;
+}
+
+/// Runs forward on outputs of the declared types, or of their wide forms. Those of a user's op are first
+/// filled with the byte.
 std::vector<NDArray> run(const Program& program, const Instruction& instruction,
-                         const std::vector<NDArray>& inputs, bool wide) {
+                         const std::vector<NDArray>& inputs, bool wide, int byte = 0) {
   std::vector<NDArray> views;
   std::vector<NDArray> outputs;
   for (const NDArray& input : inputs) views.push_back(readOnly(input));
   for (const ValueId id : instruction.outputs) {
     const auto& [type, shape] = program.values[id].type;
     outputs.push_back(allocateArray(shape, wide ? wideTypeOf(type) : type));
+    if (instruction.node->traits.builtIn) continue;
+    std::memset(writableData(outputs.back()), type == DataType::Bool ? byte & 1 : byte,
+                byteCount(outputs.back()));
   }
   located(instruction.node->site, [&] { callForward(*instruction.node->op, views, outputs); }, Inner::Keep);
   return outputs;
@@ -99,18 +121,38 @@ const Program& WideEvaluator::programOf(const VariableList& results, const Bindi
   return programs_.emplace(key, std::move(program)).first->second;
 }
 
+std::vector<NDArray> WideEvaluator::runUsersOp(const Program& program, const Instruction& instruction,
+                                               const std::vector<NDArray>& inputs, bool wide,
+                                               bool isFirstRun) {
+  std::vector<NDArray> outputs = run(program, instruction, inputs, wide);
+  if (!watchesOutputs_ || withUnsetOutput_ != nullptr || !(isFirstRun || mode_ == Mode::Origin))
+    return outputs;
+  // The kernel may evaluate a region, which must count once.
+  const Mode mode = std::exchange(mode_, Mode::Plain);
+  const std::size_t branches = branches_;
+  const auto differsOn = [&](int byte) {
+    return !std::ranges::equal(run(program, instruction, inputs, wide, byte), outputs, {}, bytesOf, bytesOf);
+  };
+  // Those bytes make NaN or -1, and a huge number. An op that differs on zeros again is random.
+  if ((differsOn(0xFF) || differsOn(0x7F)) && !differsOn(0)) withUnsetOutput_ = instruction.node;
+  mode_ = mode;
+  branches_ = branches;
+  return outputs;
+}
+
 std::vector<NDArray> WideEvaluator::compute(const Program& program, const Instruction& instruction,
                                             const std::vector<NDArray>& inputs) {
   const Node& node = *instruction.node;
   if (node.traits.builtIn) return run(program, instruction, inputs, true);
-  if (!isNarrow_.contains(&node)) isNarrow_[&node] = !runsWide(program, instruction, inputs);
-  if (!isNarrow_[&node]) return run(program, instruction, inputs, true);
+  const bool isFirstRun = !isNarrow_.contains(&node);
+  if (isFirstRun) isNarrow_[&node] = !runsWide(program, instruction, inputs);
+  if (!isNarrow_[&node]) return runUsersOp(program, instruction, inputs, true, isFirstRun);
 
   ranNarrow_ = true;
   std::vector<NDArray> narrowed;
   for (const NDArray& input : inputs)
     narrowed.push_back(input.castTo(node.inputs[narrowed.size()]->type.dataType));
-  std::vector<NDArray> outputs = run(program, instruction, narrowed, false);
+  std::vector<NDArray> outputs = runUsersOp(program, instruction, narrowed, false, isFirstRun);
   for (NDArray& output : outputs) output = widened(output);
   return outputs;
 }
@@ -124,11 +166,11 @@ std::vector<NDArray> WideEvaluator::outputsOf(const Program& program, const Inst
     if (held.next < held.outputs.size()) return held.outputs[held.next++];  // or else a loop has gone further
   }
   std::vector<NDArray> outputs = compute(program, instruction, inputs);
+  work_ += workOf(*node, inputs, outputs);
   if (isHeld && mode_ == Mode::Origin) heldOutputs_[node].outputs.push_back(outputs);
   for (const NDArray& output : outputs) {
     if (isHeld || types::differentiable.has(output.dataType())) continue;
-    const std::string_view bytes(static_cast<const char*>(rawData(output)), byteCount(output));
-    branches_ = branches_ * 31 + std::hash<std::string_view>()(bytes);
+    branches_ = branches_ * 31 + std::hash<std::string_view>()(bytesOf(output));
   }
   return outputs;
 }

@@ -48,6 +48,13 @@ class WideEvaluator final : public Inspector {
   bool takeRanNarrow() { return std::exchange(ranNarrow_, false); }
   std::set<std::string> narrowOps() const;
 
+  /// About how many numbers have been read, written or multiplied since the last call.
+  double takeWork() { return std::exchange(work_, 0); }
+
+  /// From now on, users' ops are tried on outputs that hold different things, which must make no difference.
+  void watchOutputs() { watchesOutputs_ = true; }
+  const Node* firstWithUnsetOutput() const { return withUnsetOutput_; }
+
  private:
   enum class Mode { Plain, Origin, Nearby };
 
@@ -68,6 +75,8 @@ class WideEvaluator final : public Inspector {
                                  const std::vector<NDArray>& inputs);
   std::vector<NDArray> compute(const Program& program, const Instruction& instruction,
                                const std::vector<NDArray>& inputs);
+  std::vector<NDArray> runUsersOp(const Program& program, const Instruction& instruction,
+                                  const std::vector<NDArray>& inputs, bool wide, bool isFirstRun);
   void record(const Program& program, const Bindings& bindings, const std::vector<NDArray>& values);
 
   std::vector<std::string> exempt_;
@@ -81,6 +90,9 @@ class WideEvaluator final : public Inspector {
   std::size_t branches_ = 0;
   Mode mode_ = Mode::Plain;
   bool ranNarrow_ = false;
+  double work_ = 0;
+  bool watchesOutputs_ = false;
+  const Node* withUnsetOutput_ = nullptr;
 };
 
 }  // namespace dodiff::detail

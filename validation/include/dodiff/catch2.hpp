@@ -1,8 +1,10 @@
 // Matchers for Catch2, version 2 or 3. This header includes Catch2's, unless you have already.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #if defined(CATCH_TEST_MACROS_HPP_INCLUDED) || \
     (!defined(TWOBLUECUBES_SINGLE_INCLUDE_CATCH_HPP_INCLUDED) && __has_include(<catch2/catch_test_macros.hpp>))
@@ -26,7 +28,7 @@ template <class Subject>
 class Matcher : public MatcherBase<Subject> {
  public:
   bool match(const Subject& subject) const final {
-    const Report report = check(subject);
+    const Report report = check_(subject);
     outcome_ = report.text();
     return report.passed();
   }
@@ -34,12 +36,13 @@ class Matcher : public MatcherBase<Subject> {
   std::string describe() const final { return claim_ + ": " + outcome_; }
 
  protected:
-  explicit Matcher(std::string claim) : claim_(std::move(claim)) {}
+  using Check = std::function<Report(const Subject&)>;
+
+  Matcher(std::string claim, Check check) : claim_(std::move(claim)), check_(std::move(check)) {}
 
  private:
-  virtual Report check(const Subject& subject) const = 0;
-
   std::string claim_;
+  Check check_;
   mutable std::string outcome_;
 };
 
@@ -48,35 +51,38 @@ class Matcher : public MatcherBase<Subject> {
 /// `REQUIRE_THAT(y, HasCorrectGradients(feeds, {.order = 2}))`: checkGradients passes.
 class HasCorrectGradients final : public detail::matchers::Matcher<SDVariable> {
  public:
-  explicit HasCorrectGradients(Arrays feeds = {}, GradCheckOptions options = {},
+  explicit HasCorrectGradients(const Arrays& feeds = {}, const GradCheckOptions& options = {},
                                std::source_location location = std::source_location::current())
-      : Matcher("has correct gradients"),
-        feeds_(std::move(feeds)),
-        options_(std::move(options)),
-        location_(location) {}
+      : Matcher("has correct gradients",
+                [=](const SDVariable& y) { return checkGradients({y, location}, feeds, options); }) {}
+};
 
- private:
-  Report check(const SDVariable& y) const override {
-    const GradCheckReport report = checkGradients({y, location_}, feeds_, options_);
-    return {report.passed(), report.text()};
-  }
+/// `REQUIRE_THAT(gradient, IsGradientOf(f, {1, 2}))`: checkGradients passes.
+class IsGradientOf final : public detail::matchers::Matcher<VectorFunction> {
+ public:
+  IsGradientOf(const ScalarFunction& f, const std::vector<double>& at, const GradCheckOptions& options = {},
+               std::source_location location = std::source_location::current())
+      : Matcher("is the function's gradient", [=](const VectorFunction& gradient) {
+          return checkGradients(f, gradient, at, options, location);
+        }) {}
+};
 
-  Arrays feeds_;
-  GradCheckOptions options_;
-  std::source_location location_;
+/// `REQUIRE_THAT(jacobian, IsJacobianOf(f, {1, 2}))`: checkJacobian passes.
+class IsJacobianOf final : public detail::matchers::Matcher<VectorFunction> {
+ public:
+  IsJacobianOf(const VectorFunction& f, const std::vector<double>& at, const GradCheckOptions& options = {},
+               std::source_location location = std::source_location::current())
+      : Matcher("is the function's Jacobian", [=](const VectorFunction& jacobian) {
+          return checkJacobian(f, jacobian, at, options, location);
+        }) {}
 };
 
 /// `REQUIRE_THAT(y.eval(), IsCloseTo(expected))`: allClose passes.
 class IsCloseTo final : public detail::matchers::Matcher<NDArray> {
  public:
   explicit IsCloseTo(const NDArray& expected, const Tolerance& tolerance = {})
-      : Matcher("is close to the expected array"), expected_(expected), tolerance_(tolerance) {}
-
- private:
-  Report check(const NDArray& actual) const override { return allClose(actual, expected_, tolerance_); }
-
-  NDArray expected_;
-  Tolerance tolerance_;
+      : Matcher("is close to the expected array",
+                [=](const NDArray& actual) { return allClose(actual, expected, tolerance); }) {}
 };
 
 }  // namespace dodiff

@@ -89,8 +89,8 @@ class KinkedGraph {
 TEST_CASE("random graphs with kinks and ties raise no false alarm") {
   std::vector<int> seeds(1000);
   std::iota(seeds.begin(), seeds.end(), 0);
-  seeds.insert(seeds.end(), {2569, 2607, 10734, 12168, 12392,
-                             15450});  // with values a rounding away from a kink or a pole
+  // With values a rounding away from a kink or a pole, or a gradient that is nothing but rounding.
+  seeds.insert(seeds.end(), {2569, 2607, 10734, 12168, 12392, 15450, 20152});
   const auto graphs = std::ssize(seeds);
   int withKinks = 0;
   int passed = 0;
@@ -104,5 +104,5 @@ TEST_CASE("random graphs with kinks and ties raise no false alarm") {
     passed += report.passed() ? 1 : 0;
   }
   CHECK(withKinks > graphs / 4);
-  CHECK(passed > graphs * 9 / 10);  // in the others, every element is on a kink
+  CHECK(passed > graphs * 9 / 10);  // in the others, a whole variable or most elements are on kinks
 }

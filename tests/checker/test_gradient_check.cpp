@@ -58,6 +58,30 @@ class Rounding : public UserOp {
   bool isStraightThrough() const override { return true; }
 };
 
+/// 2 x, by a kernel that does to each output what a test chooses.
+class Doubling : public UserOp {
+ public:
+  using Kernel = std::function<void(double x, double& y)>;
+
+  Doubling(In x, Kernel kernel)
+      : UserOp(x, {}, [](In g, In) { return SDVariables{2 * g}; }), kernel_(std::move(kernel)) {}
+
+  void forward(std::span<const NDArray> inputs, std::span<NDArray> outputs) const override {
+    for (std::int64_t i = 0; i < inputs[0].elementCount(); ++i)
+      kernel_(inputs[0].values<double>()[i], outputs[0].values<double>()[i]);
+  }
+
+ private:
+  Kernel kernel_;
+};
+
+/// Ones, but for one element.
+SDVariable factorAt(SameDiff& sd, std::int64_t count, std::int64_t element, double factor) {
+  NDArray factors = NDArray::ones({count}, DataType::Float64);
+  factors.values<double>()[element] = factor;
+  return sd.constant(factors);
+}
+
 }  // namespace
 
 TEST_CASE("the checker passes a right rule") {
@@ -172,7 +196,8 @@ TEST_CASE("a kink is inconclusive, not wrong") {
                               maximum(x, 0), min(x), sqrt(x), sign(x) * x}) {
     const GradCheckReport report = checkGradients(y);
     CAPTURE(y.name());
-    CHECK(report);
+    CHECK(report.findings().wrong == 0);
+    CHECK_FALSE(report);  // most elements have no verdict
     CHECK(report.findings().checked == 1);
     CHECK(report.findings().atKinks == 3);
   }
@@ -349,4 +374,119 @@ TEST_CASE("rounding inside a function is not blamed on its rule") {
     CAPTURE(y.name(), report);
     CHECK(report.findings().wrong == 0);
   }
+}
+
+TEST_CASE("a graph is held to the tolerance") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::scalar(1.3));
+  const auto sineWith = [&](double factor) {
+    return userOp(
+        x, [](double v) { return std::sin(v); },
+        [=](In g, In v) { return SDVariables{g * cos(v) * factor}; });
+  };
+  CHECK(checkGradients(sineWith(1 + 0.9e-6)));
+  CHECK(blames(checkGradients(sineWith(1 + 1.1e-6)), "mine"));
+  CHECK(checkGradients(sineWith(1.001), {}, {.order = 2, .tolerance = 0.002}));
+  CHECK(blames(checkGradients(sineWith(1 + 1e-8), {}, {.tolerance = 1e-9}), "mine"));
+  CHECK(refuses([&] { checkGradients(x, {}, {.tolerance = 0}); }, "above 0"));
+
+  const SDVariable t = sd.var("t", NDArray::scalar(1.2e9 + 0.05));
+  const SDVariable pulse = exp(-square((t - 1.2e9) / 0.1));
+  CHECK(checkGradients(pulse));
+  CHECK(blames(checkGradients(customGradient("flat", pulse, {t}, [](In g) { return SDVariables{g * 0.01}; })),
+               "flat"));
+}
+
+TEST_CASE("each output of a rule counts, whatever its units") {
+  const std::int64_t outputs = GENERATE(2, 3000, 20000);
+  const double unit = GENERATE(1e-6, 1e-20);
+  CAPTURE(outputs, unit);
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1.5, 0.7}));
+  const SDVariable mixing = sd.constant(NDArray::normal({outputs, 2}, 1, 1, DataType::Float64));
+  const SDVariable y = factorAt(sd, outputs, 1, unit) * sum(mixing * sin(x), 1);
+  const auto checkWith = [&](double factor) {
+    const auto rule = [&](In g) { return SDVariables{vjp(y, x, g * factorAt(sd, outputs, 1, factor))}; };
+    return checkGradients(customGradient("mixed", y, {x}, rule));
+  };
+  CHECK(checkWith(1));
+  CHECK(blames(checkWith(1 + 5e-6), "mixed"));
+  const GradCheckReport report = checkWith(-1);
+  CHECK(blames(report, "mixed"));
+  CHECK(report.findings().pattern == "each has the wrong sign");
+}
+
+TEST_CASE("a graph on a bound is checked from one side") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0, 0, 0, 0, 0, 0, 0, 0, 0, 1}));
+  const auto checkWith = [&](double onBound) {
+    const auto f = [](double v) { return v < 0 ? notANumber : 3 * v + v * v; };
+    return checkGradients(
+        sum(userOp(x, f, [=](In g, In v) { return SDVariables{g * where(v > 0, 3 + 2 * v, onBound)}; })));
+  };
+  CHECK(checkWith(3).findings().checked == 10);
+  CHECK(checkWith(-300).findings().wrong == 9);
+}
+
+TEST_CASE("a variable with no verdict fails the check") {
+  SameDiff sd;
+  const SDVariable w = sd.var("w", doubles({1, 2, 3}));
+  const SDVariable y = sum(square(w)) + abs(sd.var("b", NDArray::scalar(0.0)));
+  const GradCheckReport report = checkGradients(y);
+  CHECK(blames(report, ""));
+  CHECK(report.findings().gaps.at(0).starts_with("at order 1, no element of \"b\" has a verdict"));
+  CHECK(checkGradients(y, {}, {.variables = {w}}));
+  CHECK(checkGradients(abs(w - 1)));
+
+  const auto raised = [](double v) { return 1e12 + cube(v); };
+  CHECK(blames(checkGradients(userOp(w, raised, cubeRuleTimes(1 + 5e-6))), ""));
+}
+
+TEST_CASE("a name in exempt must be that of an op") {
+  SameDiff sd;
+  const SDVariable y = userOp(sd.var("x", doubles({1, 2})), cube, cubeRuleTimes(1));
+  CHECK(refuses(
+      [&] { checkGradients(y, {}, {.exempt = {"mien"}}); },
+      "names \"mien\", but the graph has no op of that name; its own ops and custom gradients are: mine"));
+}
+
+TEST_CASE("a kernel that counts on what its output held fails") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2}));
+  const auto checkWith = [&](const Doubling::Kernel& kernel) {
+    return checkGradients(sum(sd.addOp<Doubling>(x, kernel).outputVariable()));
+  };
+  CHECK(checkWith([](double v, double& y) { y = 2 * v; }));
+  for (const Doubling::Kernel& kernel : std::vector<Doubling::Kernel>{
+           [](double v, double& y) { y += 2 * v; }, [](double v, double& y) { y = 0 * y + 2 * v; },
+           [](double v, double& y) { y = std::fmax(y, 2 * v); },
+           [](double v, double& y) { y = v > 1.5 ? 2 * v : y; }}) {
+    const GradCheckReport report = checkWith(kernel);
+    CHECK(blames(report, "mine"));
+    CHECK(report.findings().unsetOutput.has_value());
+  }
+}
+
+TEST_CASE("an error in one element of a graph of one op names that op") {
+  const std::int64_t count = GENERATE(300, 1000, 30000);
+  for (std::uint64_t seed = 0; seed < 5; ++seed) {
+    SameDiff sd;
+    const SDVariable x = sd.var("x", NDArray::normal({count}, 1, seed, DataType::Float64));
+    const SDVariable factors = factorAt(sd, count, 7, 1.01);
+    const auto rule = [&](In g, In v) { return SDVariables{g * exp(v) * factors}; };
+    const GradCheckReport report = checkGradients(userOp(x, [](double v) { return std::exp(v); }, rule));
+    REQUIRE(blames(report, "mine"));
+    CHECK(report.findings().worst.at(0).index == std::vector<std::int64_t>{7});
+  }
+}
+
+TEST_CASE("a cheap graph is checked element by element, and any graph on request") {
+  SameDiff sd;
+  const auto checkedOf = [&](std::int64_t count, bool everyElement) {
+    const SDVariable x = sd.var("x" + std::to_string(sd.variables().size()), NDArray::normal({count}, 1, 1));
+    return checkGradients(sum(square(x)), {}, {.everyElement = everyElement}).findings().checked;
+  };
+  CHECK(checkedOf(3000, false) == 3000);
+  CHECK(checkedOf(6000, false) == 4);
+  CHECK(checkedOf(6000, true) == 6000);
 }
