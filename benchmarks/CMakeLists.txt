@@ -6,6 +6,13 @@ target_link_libraries(dodiff_bench PRIVATE benchmark::benchmark)
 # The peak is that of the kernels' instruction set.
 set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-march=${DODIFF_ARCH};-ffp-contract=fast")
 
+find_package(Ceres 2.1 QUIET)
+if(Ceres_FOUND)
+  add_library(checkers MODULE EXCLUDE_FROM_ALL checkers/checkers.cpp)
+  target_link_libraries(checkers PRIVATE dodiff::dodiff Ceres::ceres)
+  dodiff_warnings(checkers)
+endif()
+
 if(DODIFF_INTERCHANGE)
   dodiff_program(time_onnx minilm/time_onnx.cpp)
   target_link_libraries(time_onnx PRIVATE dodiff::interchange)

@@ -149,7 +149,8 @@ if(DODIFF_BUILD_EXAMPLES)
   dodiff_program(custom_op_test ${PROJECT_SOURCE_DIR}/examples/custom_op_test.cpp)
   target_link_libraries(custom_op_test PRIVATE Catch2::Catch2WithMain xtensor)
   # Each of these checks its own result.
-  foreach(example custom_op_test debugging gaussian_process oscillator poisson rosenbrock tour training_tour)
+  foreach(example check_derivatives custom_op_test debugging gaussian_process oscillator poisson rosenbrock tour
+      training_tour)
     add_test(NAME "example ${example}" COMMAND ${example})
   endforeach()
 

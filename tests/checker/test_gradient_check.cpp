@@ -413,7 +413,7 @@ TEST_CASE("each output of a rule counts, whatever its units") {
   CHECK(blames(checkWith(1 + 5e-6), "mixed"));
   const GradCheckReport report = checkWith(-1);
   CHECK(blames(report, "mixed"));
-  CHECK(report.findings().pattern == "each has the wrong sign");
+  CHECK(report.findings().pattern == "the sign is wrong");
 }
 
 TEST_CASE("a graph on a bound is checked from one side") {

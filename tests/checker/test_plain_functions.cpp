@@ -263,7 +263,7 @@ TEST_CASE("each output counts, whatever its units") {
   const auto jacobian = [&](const Numbers& x) { return Numbers{x[1], x[0], unit, unit * 2 * x[1]}; };
   CHECK(checkJacobian(f, jacobian, {1.5, 0.7}));
   CHECK(checkJacobian(f, spoilt(jacobian, {2, 3}, -1), {1.5, 0.7}).findings().pattern ==
-        "all wrong entries are in row 1, and each has the wrong sign");
+        "all wrong entries are in row 1, and the sign is wrong");
   CHECK(checkJacobian(f, spoilt(jacobian, {1}, 1 + 5e-6), {1.5, 0.7}).findings().worst.at(0).index ==
         Index{0, 1});
 }
@@ -277,7 +277,7 @@ TEST_CASE("a Hessian is checked as the Jacobian of a gradient") {
   const GradCheckReport forgotten =
       checkJacobian(rosenbrockGradient, spoilt(rosenbrockHessian, {7 * 200 + 8}, 0), at);
   CHECK(says(forgotten, "jacobian[7, 8]"));
-  CHECK(forgotten.findings().pattern == "it is given as 0");
+  CHECK(forgotten.findings().pattern == "the derivative is given as 0");
 }
 
 TEST_CASE("a report tells the pattern of the wrong entries") {
@@ -293,7 +293,7 @@ TEST_CASE("a report tells the pattern of the wrong entries") {
   };
   const VectorFunction right = threeOfTwoJacobian;
   CHECK(patternOf(byColumns).starts_with("the Jacobian is transposed"));
-  CHECK(patternOf(spoilt(right, {0, 1, 2, 3, 4, 5}, -1)) == "each has the wrong sign");
+  CHECK(patternOf(spoilt(right, {0, 1, 2, 3, 4, 5}, -1)) == "the sign is wrong");
   CHECK(patternOf(spoilt(right, {0, 1, 2, 3, 4, 5}, 0.37))
             .ends_with("constant factor: 0.37 times the right value"));
   CHECK(patternOf(spoilt(right, {3}, 0.5)).ends_with("0.5 times the right value"));

@@ -20,14 +20,13 @@ double slackOf(const GradComparison& each) {
 std::string factorText(const GradComparison& first, std::int64_t count) {
   const double factor = factorOf(first);
   const auto isNear = [&](double simple) { return std::abs(factor - simple) <= slackOf(first); };
-  const std::string_view subject = count == 1 ? "it" : "each";
   if (!std::isfinite(factor) || slackOf(first) > std::abs(factor) / 100) return {};
-  if (factor == 0) return fmt::format("{} is given as 0", subject);
-  if (isNear(-1)) return fmt::format("{} has the wrong sign", subject);
+  if (factor == 0) return "the derivative is given as 0";
+  if (isNear(-1)) return "the sign is wrong";
   const bool isSimple = (isNear(std::round(factor)) || isNear(1 / std::round(1 / factor))) &&
                         std::abs(std::log10(std::abs(factor))) <= 3;
   if (count == 1 && !isSimple) return {};
-  return fmt::format("{} is off by a constant factor: {:.7g} times the right value", subject, factor);
+  return fmt::format("the error is a constant factor: {:.7g} times the right value", factor);
 }
 
 auto badness(const GradComparison& each) {
