@@ -77,4 +77,7 @@ dodiff_module(autodiff AFTER linalg
     sweep/jvp.cpp
     sweep/linearity.cpp
     sweep/sweep.cpp
-    sweep/unlisted_inputs.cpp)
+    sweep/unlisted_inputs.cpp
+    transforms/rebound_op.cpp
+    transforms/rewriter.cpp
+    transforms/substitute.cpp)

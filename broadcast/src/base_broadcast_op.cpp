@@ -85,6 +85,11 @@ SDVariables BaseBroadcastOp::doDiff(const SDVariables& gradients) const {
   return kind_.function.doDiff(*this, gradientAt(gradients, 0), dimension_);
 }
 
+std::unique_ptr<DifferentialFunction> BaseBroadcastOp::remade(const SDVariables& arguments,
+                                                              const Attributes& /*given*/) const {
+  return kind_.definition.factory(arguments, BaseBroadcastOp::attributes());
+}
+
 OpTraits BaseBroadcastOp::plannerTraits() const { return {.singularity = kind_.function.singularity(*this)}; }
 
 Kernel BaseBroadcastOp::prepareKernel(const KernelRequest& request) const {

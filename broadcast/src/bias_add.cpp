@@ -49,6 +49,11 @@ SDVariables BiasAdd::doDiff(const SDVariables& gradients) const {
   return {gradientAt(gradients, 0), collect(gradientAt(gradients, 0), rarg(), channelAxis(attrs_))};
 }
 
+std::unique_ptr<DifferentialFunction> BiasAdd::remade(const SDVariables& arguments,
+                                                      const Attributes& /*given*/) const {
+  return std::make_unique<BiasAdd>(arguments[0], arguments[1], attrs_);
+}
+
 OpTraits BiasAdd::plannerTraits() const { return {}; }
 
 Kernel BiasAdd::prepareKernel(const KernelRequest& request) const {

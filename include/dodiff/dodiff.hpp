@@ -19,6 +19,7 @@
 #include "dodiff/autodiff/report.hpp"
 #include "dodiff/autodiff/same_diff.hpp"
 #include "dodiff/autodiff/sd_variable.hpp"
+#include "dodiff/autodiff/transforms.hpp"
 #include "dodiff/broadcast/base_broadcast_op.hpp"
 #include "dodiff/broadcast/bias_add.hpp"
 #include "dodiff/broadcast/family.hpp"

@@ -1,7 +1,6 @@
 // Breaks each built-in gradient rule in turn, and has the checker find it.
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "op_table/table.hpp"
@@ -52,23 +51,12 @@ SDVariable mutated(Instance& instance, const SDVariables& variables, const std::
   const auto target = std::find_if(variables.rbegin(), variables.rend(), [&](const SDVariable& each) {
     return each.creator() != nullptr && each.creator()->opName() == opName;
   });
-  std::map<std::string, SDVariable> twins;
-  for (const SDVariable& variable : variables) {
-    const DifferentialFunction* op = variable.creator();
-    if (op == nullptr || twins.contains(variable.name())) continue;
-    SDVariables arguments = op->args();
-    for (SDVariable& argument : arguments) {
-      if (twins.contains(argument.name())) argument = twins.at(argument.name());
-    }
-    const bool isTarget = op == target->creator();
-    if (!isTarget && std::ranges::equal(arguments, op->args(), &SDVariable::isSame)) continue;
-    const DifferentialFunction& twin =
-        isTarget ? instance.sd.addOp<Mutant>(*op, mutation)
-                 : instance.sd.addOp(builtInOps().find(op->opName())->factory(arguments, op->attributes()));
-    for (int i = 0; i < std::ssize(op->outputVariables()); ++i)
-      twins[op->outputVariable(i).name()] = twin.outputVariable(i);
-  }
-  return twins.contains(instance.result.name()) ? twins.at(instance.result.name()) : instance.result;
+  if (target == variables.rend()) return instance.result;
+  const SDVariables mutants = instance.sd.addOp<Mutant>(*target->creator(), mutation).outputVariables();
+  std::vector<std::pair<SDVariable, SDVariable>> pairs;
+  for (const SDVariable& output : target->creator()->outputVariables())
+    pairs.emplace_back(output, mutants[pairs.size()]);
+  return substitute({instance.result}, pairs).front();
 }
 
 std::vector<NDArray> gradientsOf(Instance& instance, const SDVariable& result) {

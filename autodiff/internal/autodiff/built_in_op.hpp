@@ -42,6 +42,10 @@ class BuiltInOp : public DifferentialFunction {
 
  private:
   OpTraits plannerTraits() const override { return {}; }
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const final {
+    return std::make_unique<Op>(arguments, given);
+  }
 
   Attributes attributes_;
 };

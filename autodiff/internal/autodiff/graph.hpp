@@ -199,6 +199,11 @@ struct Access {
                                    const ArgSet& wanted) {
     return op.differentiate(gradients, wanted);
   }
+  static std::unique_ptr<DifferentialFunction> remade(const DifferentialFunction& op,
+                                                      const SDVariables& arguments,
+                                                      const Attributes& attributes) {
+    return op.remade(arguments, attributes);
+  }
   static Kernel prepare(const DifferentialFunction& op, const KernelRequest& request) {
     return op.prepareKernel(request);
   }

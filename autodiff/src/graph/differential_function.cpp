@@ -52,6 +52,11 @@ SDVariables DifferentialFunction::doDiff(const SDVariables& /*gradients*/) const
 
 bool DifferentialFunction::isStraightThrough() const { return false; }
 
+std::unique_ptr<DifferentialFunction> DifferentialFunction::remade(const SDVariables& /*arguments*/,
+                                                                   const Attributes& /*given*/) const {
+  return nullptr;
+}
+
 SDVariables DifferentialFunction::differentiate(const SDVariables& gradients,
                                                 const detail::ArgSet& /*wanted*/) const {
   SDVariables filled = gradients;

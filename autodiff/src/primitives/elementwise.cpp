@@ -66,6 +66,11 @@ class ElementwiseOp final : public DifferentialFunction {
     return traits;
   }
 
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& /*given*/) const override {
+    return std::make_unique<ElementwiseOp>(function_, arguments);
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     std::vector<Walked> operands;
     for (const TensorType& input : request.inputs)

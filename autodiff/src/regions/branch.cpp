@@ -60,6 +60,10 @@ class Branch final : public RegionOp {
   bool chooses() const { return branches_.size() == 2; }
 
   VariableList results() const override { return joined(branches_.front(), branches_.back()); }
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const override {
+    return std::make_unique<Branch>(arguments, given);
+  }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
     std::vector<std::size_t> used;

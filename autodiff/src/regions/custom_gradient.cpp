@@ -29,7 +29,7 @@ class CustomGradient final : public DifferentialFunction {
   SDVariables doDiff(const SDVariables& gradients) const override {
     PassedList passed = {{parameters_[0], gradientAt(gradients, 0)}, {parameters_[1], outputVariable()}};
     for (std::size_t i = 2; i < parameters_.size(); ++i)
-      passed.push_back({parameters_[i], Access::handle(*parameters_[i])});
+      passed.push_back({parameters_[i], arg(static_cast<int>(results_.size() + i - 1))});
     return joined(SDVariables(1), results_.empty() ? SDVariables() : addCall(passed, results_),
                   SDVariables(parameters_.size() - 2));
   }
@@ -41,6 +41,10 @@ class CustomGradient final : public DifferentialFunction {
     return traits;
   }
   Kernel prepareKernel(const KernelRequest& /*request*/) const override { return Kernel::view(); }
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const override {
+    return std::make_unique<CustomGradient>(arguments, given);
+  }
 
   Attributes attributes_;
   std::string name_ = attribute<std::string>(attributes_, "name");

@@ -43,6 +43,10 @@ class ScanOp final : public RegionOp {
   friend class ScanKernel;
 
   VariableList results() const override { return results_; }
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const override {
+    return std::make_unique<ScanOp>(arguments, given);
+  }
   std::size_t carryCount() const override { return carries_; }
   Kernel prepareKernel(const KernelRequest& request) const override;
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override;

@@ -85,6 +85,10 @@ class Trial final : public RegionOp {
   }
 
   VariableList results() const override { return results_; }
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const override {
+    return std::make_unique<Trial>(arguments, given);
+  }
 
   OpTraits plannerTraits() const override {
     OpTraits traits = traitsOfBody();

@@ -51,6 +51,10 @@ class WhileLoop final : public RegionOp {
 
  private:
   VariableList results() const override { return joined(next_, condition_); }
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const override {
+    return std::make_unique<WhileLoop>(arguments, given);
+  }
   std::size_t carryCount() const override { return next_.size(); }
 
   /// The state lives in the outputs.

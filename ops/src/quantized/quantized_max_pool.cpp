@@ -96,6 +96,12 @@ SDVariables QuantizedMaxPool::doDiff(const SDVariables& gradients) const {
   return {{}, gradientAt(gradients, 1), gradientAt(gradients, 2)};
 }
 
+std::unique_ptr<DifferentialFunction> QuantizedMaxPool::remade(const SDVariables& arguments,
+                                                               const Attributes& /*given*/) const {
+  return std::make_unique<QuantizedMaxPool>(arguments[0], arguments[1], arguments[2], ksize_, strides_,
+                                            padding_);
+}
+
 OpTraits QuantizedMaxPool::plannerTraits() const { return {}; }
 
 Kernel QuantizedMaxPool::prepareKernel(const KernelRequest& request) const {

@@ -105,6 +105,11 @@ SDVariables Sum::doDiff(const SDVariables& gradients) const {
                  Reduction{axes_, attrs_.keepDims}.alignment(arg().shape().rank()))};
 }
 
+std::unique_ptr<DifferentialFunction> Sum::remade(const SDVariables& arguments,
+                                                  const Attributes& /*given*/) const {
+  return std::make_unique<Sum>(arguments[0], axes_, attrs_);
+}
+
 OpTraits Sum::plannerTraits() const { return {}; }
 
 Kernel Sum::prepareKernel(const KernelRequest& request) const {

@@ -75,6 +75,11 @@ SDVariables SparseTensorDenseMatMul::doDiff(const SDVariables& gradients) const 
           asUsed(sparseTensorDenseMatMul(arg(0), arg(1), shape_, g, {.adjointA = !attrs_.adjointA}))};
 }
 
+std::unique_ptr<DifferentialFunction> SparseTensorDenseMatMul::remade(const SDVariables& arguments,
+                                                                      const Attributes& /*given*/) const {
+  return std::make_unique<SparseTensorDenseMatMul>(arguments[0], arguments[1], shape_, arguments[2], attrs_);
+}
+
 OpTraits SparseTensorDenseMatMul::plannerTraits() const { return {}; }
 
 Kernel SparseTensorDenseMatMul::prepareKernel(const KernelRequest& request) const {

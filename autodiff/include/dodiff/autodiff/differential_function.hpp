@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -104,6 +105,10 @@ class DifferentialFunction {
   // What the built-in ops offer the planner.
   virtual detail::OpTraits plannerTraits() const;
   virtual detail::Kernel prepareKernel(const detail::KernelRequest& request) const;
+
+  // An op of the same class on other arguments; null if the class cannot make one.
+  virtual std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                                       const Attributes& given) const;
 
   // doDiff as the sweep calls it: with empty handles for unused outputs, and the arguments that matter.
   virtual SDVariables differentiate(const SDVariables& gradients, const detail::ArgSet& wanted) const;

@@ -38,6 +38,8 @@ class BaseBroadcastOp : public DifferentialFunction {
  private:
   detail::OpTraits plannerTraits() const final;
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const final;
 
   const detail::BroadcastKind& kind_;
   Axes dimension_;

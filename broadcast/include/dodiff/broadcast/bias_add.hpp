@@ -28,6 +28,8 @@ class BiasAdd : public DifferentialFunction {
  private:
   detail::OpTraits plannerTraits() const final;
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const final;
 
   BiasAddAttrs attrs_;
 };

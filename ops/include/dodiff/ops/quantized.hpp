@@ -76,6 +76,8 @@ class QuantizedMaxPool : public DifferentialFunction {
  private:
   detail::OpTraits plannerTraits() const final;
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const final;
 
   std::vector<int> ksize_;
   std::vector<int> strides_;

@@ -36,6 +36,8 @@ class Sum : public DifferentialFunction {
  private:
   detail::OpTraits plannerTraits() const final;
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const final;
 
   Axes axes_;
   ReduceAttrs attrs_;

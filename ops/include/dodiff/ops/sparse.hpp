@@ -37,6 +37,8 @@ class SparseTensorDenseMatMul : public DifferentialFunction {
  private:
   detail::OpTraits plannerTraits() const final;
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
+  std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
+                                               const Attributes& given) const final;
 
   Shape shape_;
   SparseMatMulAttrs attrs_;

@@ -1,0 +1,166 @@
+// Substitution without capture, as in the lambda calculus. With z in place of x:
+//
+//   t = sin(x)                              t' = sin(z)
+//   u = exp(w)                              (shared)
+//   y = scan(t; x, u) { c -> c * x + u }    y' = scan(t'; z, u) { c -> c * p + u }
+//
+// A body takes z through a new parameter p. It could not take z as itself, which may be one of its parameters
+// already.
+
+#include "transforms/rewriter.hpp"
+
+#include <algorithm>
+
+#include "dodiff/autodiff/primitives.hpp"
+
+#include "autodiff/fingerprint.hpp"
+#include "autodiff/nesting.hpp"
+#include "regions/body.hpp"
+#include "transforms/rebound_op.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+/// The rewriting of the graph, or of one body.
+class Scope {
+ public:
+  Scope(Graph& graph, const Replacements& replacements)
+      : graph_(graph), replacements_(replacements), images_(replacements) {}
+
+  /// That of a body, which sees only its parameters.
+  Scope(Scope& outer, const VariableList& parameters)
+      : graph_(outer.graph_), replacements_(outer.replacements_), outer_(&outer) {
+    requireStackForBody();
+    for (const Variable* parameter : parameters) images_.emplace(parameter, parameter);
+  }
+
+  VariableList rewritten(const VariableList& results) {
+    Region region{results};
+    for (const auto& [variable, image] : images_) region.parameters.insert(variable);
+    for (const auto& [variable, image] : replacements_) region.parameters.insert(variable);
+    for (const Node* node : nodesOf(region, everyEdge)) visit(*node);
+    return imagesOf(results);
+  }
+
+ private:
+  const Variable* imageOf(const Variable* variable) {
+    if (const auto found = images_.find(variable); found != images_.end()) return found->second;
+    if (!replacements_.contains(variable)) return variable;
+    // It is made inside this body. A scan may store it for its gradient, and so needs a node that gives it.
+    return images_[variable] = &graph_.member(identityOf(Access::handle(*taken(variable))));
+  }
+
+  VariableList imagesOf(VariableList variables) {
+    for (const Variable*& variable : variables) variable = imageOf(variable);
+    return variables;
+  }
+
+  /// The variable's replacement, handed down through the bodies around this one.
+  const Variable* taken(const Variable* variable) {
+    if (outer_ == nullptr) return replacements_.at(variable);
+    const SDVariable argument = Access::handle(*outer_->taken(variable));
+    return added_.emplace_back(Passed{graph_.addParameter(variable->type), argument}).parameter;
+  }
+
+  void visit(const Node& node) {
+    const VariableList inputs = imagesOf(node.inputs);
+    const bool hasBody = node.traits.holdsRegion || node.traits.isCustomGradient();
+    if (!hasBody && inputs == node.inputs) return;
+
+    const std::size_t firstOfBody = graph_.nodeCount();
+    SDVariables arguments = handlesOf(inputs);
+    Attributes attributes = node.op->attributes();
+    if (hasBody) rewriteBody(node, arguments, attributes);
+    if (membersOf(graph_, arguments) == node.inputs) return;
+
+    const Node& copy = add(node, arguments, attributes);
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      if (!replacements_.contains(node.outputs[i])) images_.emplace(node.outputs[i], copy.outputs[i]);
+    }
+    // A custom gradient's rule comes before the node that it belongs to.
+    for (const auto& inside : std::span(graph_.nodes()).subspan(firstOfBody)) {
+      if (inside->origin == &node) inside->origin = &copy;
+    }
+  }
+
+  /// The copy keeps the line that made the node and, in a gradient, the op whose rule it is a part of.
+  const Node& add(const Node& node, const SDVariables& arguments, const Attributes& attributes) {
+    struct Restore {
+      ~Restore() { graph.origin = origin; }
+      Graph& graph;
+      const Node* origin;
+    } const restore{graph_, graph_.origin};
+    if (node.origin != nullptr && node.origin->id < node.id) graph_.origin = copyOf(node.origin);
+
+    // A user's class has no way to make itself, and one that derives from ours would come back as ours.
+    std::unique_ptr<DifferentialFunction> op = Access::remade(*node.op, arguments, attributes);
+    const DifferentialFunction& original = *node.op;
+    if (const auto* made = op.get(); made == nullptr || typeid(*made) != typeid(original))
+      op = reboundOp(original, arguments);
+    Node& copy = graph_.addNode(std::move(op));
+    copy.site = node.site;
+    if (node.origin != nullptr) copy.origin = copyOf(node.origin);
+    return *(copies_[&node] = &copy);
+  }
+
+  const Node* copyOf(const Node* node) const {
+    if (const auto found = copies_.find(node); found != copies_.end()) return found->second;
+    return outer_ == nullptr ? node : outer_->copyOf(node);
+  }
+
+  /// Gives the attributes the new body, and adds what that takes to the arguments.
+  void rewriteBody(const Node& node, SDVariables& arguments, Attributes& attributes) {
+    const auto listed = [&](const std::string& name) {
+      return variablesAttribute(attributes, name, arguments[0]);
+    };
+    VariableList parameters = listed("parameters");
+    // A region's parameters stand for its first arguments. Those of a custom gradient stand for its last, but
+    // for two.
+    const bool isCustom = node.traits.isCustomGradient();
+    const std::size_t end = isCustom ? arguments.size() : parameters.size();
+    Scope body(*this, parameters);
+
+    // Ops look back at what they capture, as sqrt does to see that it cannot be 0. So the model's own bodies
+    // are built again on what has changed. Those of a gradient are shared, since a trial knows its
+    // parameters' makers.
+    bool mayChange =
+        std::ranges::any_of(replacements_, [](const auto& each) { return mayBeInBody(*each.first); });
+    for (std::size_t i = isCustom ? 2 : 0; i < parameters.size() && node.origin == nullptr; ++i) {
+      const std::size_t place = end + i - parameters.size();
+      if (parameters[i]->kind == VariableType::Parameter ||
+          &graph_.member(arguments[place]) == node.inputs[place])
+        continue;
+      parameters[i] = body.images_[parameters[i]] = graph_.addParameter(parameters[i]->type);
+      mayChange = true;
+    }
+    if (!mayChange) return;
+
+    for (auto& [name, attribute] : attributes) {
+      if (listsVariables(name) && name != "parameters")
+        attribute = variablesAttribute(body.rewritten(listed(name)));
+    }
+    attributes["parameters"] = variablesAttribute(joined(parameters, parametersOf(body.added_)));
+    const SDVariables more = argumentsOf(body.added_);
+    arguments.insert(arguments.begin() + static_cast<std::ptrdiff_t>(end), more.begin(), more.end());
+  }
+
+  /// A body captures the other leaves, wherever they were made.
+  static bool mayBeInBody(const Variable& variable) {
+    return variable.creator != nullptr || variable.kind == VariableType::Constant;
+  }
+
+  Graph& graph_;
+  const Replacements& replacements_;
+  Scope* outer_ = nullptr;
+  Replacements images_;  // of the parameters, and of the variables that have been copied
+  std::unordered_map<const Node*, const Node*> copies_;
+  PassedList added_;  // the replacements of variables that the body makes itself
+};
+
+}  // namespace
+
+VariableList rewrite(const VariableList& results, const Replacements& replacements) {
+  return results.empty() ? results : Scope(*results.front()->graph, replacements).rewritten(results);
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,53 @@
+#include <algorithm>
+
+#include "dodiff/autodiff/transforms.hpp"
+
+#include "autodiff/build.hpp"
+#include "autodiff/checks.hpp"
+#include "autodiff/rule_ops.hpp"
+#include "linalg/shapes.hpp"
+#include "regions/body.hpp"
+#include "transforms/rewriter.hpp"
+
+namespace dodiff {
+
+using namespace detail;
+
+namespace {
+
+/// The replacement, with each size that the ops after the original have counted on.
+SDVariable fitted(const SDVariable& original, const SDVariable& replacement) {
+  const Input given(replacement, "replacement");
+  given.requireSameTypeAs(Input(original));
+  given.requireShape(original.shape());
+  if (isKnown(original.shape())) return requireShapeOf(replacement, original, "replacement");
+  const auto isFixed = [](std::int64_t size, std::int64_t wanted) {
+    return wanted == unknownSize || size == wanted;
+  };
+  if (!std::ranges::equal(replacement.shape(), original.shape(), isFixed)) {
+    fail("{} has shape {}, which leaves open a size that \"{}\" {} fixes; reshape it", given,
+         replacement.shape(), original.name(), original.shape());
+  }
+  return replacement;
+}
+
+}  // namespace
+
+SDVariables substitute(const SDVariables& outputs,
+                       const std::vector<std::pair<SDVariable, SDVariable>>& pairs,
+                       std::source_location location) {
+  if (outputs.empty()) return {};
+  return build("substitute", {outputs.front(), location}, [&] {
+    const Graph& graph = graphOf(outputs.front());
+    Replacements replacements;
+    VariableSet seen;
+    for (const auto& [original, replacement] : pairs) {
+      const VariableList pair = membersOf(graph, {original, replacement});
+      if (!seen.insert(pair[0]).second) fail("\"{}\" is replaced twice", original.name());
+      if (pair[0] != pair[1]) replacements.emplace(pair[0], &graph.member(fitted(original, replacement)));
+    }
+    return handlesOf(rewrite(membersOf(graph, outputs), replacements));
+  });
+}
+
+}  // namespace dodiff
