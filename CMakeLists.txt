@@ -43,7 +43,7 @@ include(cmake/targets.cmake)
 include(cmake/open_blas.cmake)
 
 # In this order: a module sees those before it, and no others.
-foreach(module linalg autodiff ops broadcast io train validation)
+foreach(module linalg autodiff ops broadcast catalogue io train validation)
   add_subdirectory(${module})
 endforeach()
 

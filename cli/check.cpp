@@ -4,7 +4,7 @@
 
 #include "autodiff/region.hpp"
 #include "commands.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::cli {
 namespace {

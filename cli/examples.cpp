@@ -5,7 +5,7 @@
 #include "io/array_formats.hpp"
 #include "io/files.hpp"
 #include "io/listing.hpp"
-#include "linalg/shapes.hpp"
+#include "linalg/array/shape_rules.hpp"
 #include "objective.hpp"
 
 namespace dodiff::cli {

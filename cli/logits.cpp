@@ -4,7 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "linalg/shapes.hpp"
+#include "linalg/array/shape_rules.hpp"
 
 namespace dodiff::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "dodiff/dodiff.hpp"
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::cli {
 

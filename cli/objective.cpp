@@ -6,7 +6,7 @@
 #include "examples.hpp"
 #include "interchange/given_array.hpp"
 #include "io/listing.hpp"
-#include "linalg/shapes.hpp"
+#include "linalg/array/shape_rules.hpp"
 #include "logits.hpp"
 
 namespace dodiff::cli {

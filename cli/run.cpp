@@ -1,6 +1,6 @@
 #include "commands.hpp"
 #include "io/files.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::cli {
 namespace {

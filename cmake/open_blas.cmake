@@ -1,6 +1,6 @@
 # The library's own copy of OpenBLAS. The shared OpenBLAS starts threads when it loads, and has one thread count for
 # the whole process. This copy has no threads, and nothing in common with an OpenBLAS that the user's program links.
-# linalg/src/open_blas.cpp is its other half.
+# linalg/src/lapack/open_blas.cpp is its other half.
 
 # dodiff_private_open_blas(<source that calls OpenBLAS>...)
 function(dodiff_private_open_blas)

@@ -7,7 +7,7 @@ macro(run)
   execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
 endmacro()
 
-# linalg/src/open_blas.cpp defines these in place of OpenBLAS's own.
+# linalg/src/lapack/open_blas.cpp defines these in place of OpenBLAS's own.
 set(replaced blas_memory_alloc blas_memory_free openblas_num_threads_env _gfortran_concat_string
   sgemm_small_matrix_permit_SKYLAKEX dgemm_small_matrix_permit_SKYLAKEX)
 

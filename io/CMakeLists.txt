@@ -1,4 +1,4 @@
-dodiff_module(io AFTER broadcast
+dodiff_module(io AFTER catalogue
   SOURCES
     arrays/array_entry.cpp
     arrays/array_files.cpp
@@ -7,7 +7,6 @@ dodiff_module(io AFTER broadcast
     arrays/npz.cpp
     arrays/safetensors.cpp
     arrays/stored_array.cpp
-    built_in_ops.cpp
     csv/csv_text.cpp
     csv/grid.cpp
     csv/layout.cpp

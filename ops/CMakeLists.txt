@@ -41,9 +41,9 @@ dodiff_module(ops AFTER autodiff
     random/random.cpp
     reduce/argmax.cpp
     reduce/cumulative.cpp
-    reduce/fold.cpp
     reduce/sort.cpp
     reduce/statistics.cpp
+    reduce/reducers.cpp
     reduce/sum.cpp
     registry.cpp
     shape/concat.cpp

@@ -1,4 +1,4 @@
-"""Prints linalg/internal/linalg/simd_coefficients.hpp, which clang-format then lays out.
+"""Prints linalg/internal/linalg/simd/coefficients.hpp, which clang-format then lays out.
 
 Needs mpmath.   usage: fit_polynomials.py
 """

@@ -144,6 +144,8 @@ refuses_to_configure("clang 14" "needs GCC 12" Linux Clang 14.0.6)
 refuses_to_configure("GCC 11" "needs GCC 12" Linux GNU 11.4)
 add_test(NAME "the manual's programs are those in examples"
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_snippets.cmake)
+add_test(NAME "a module's folders depend one way"
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_folder_order.cmake)
 
 if(DODIFF_BUILD_EXAMPLES)
   dodiff_program(custom_op_test ${PROJECT_SOURCE_DIR}/examples/custom_op_test.cpp)

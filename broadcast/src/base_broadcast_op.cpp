@@ -2,7 +2,7 @@
 
 #include "autodiff/shared_kernels.hpp"
 #include "broadcast_kind.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 
 namespace dodiff {
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "io/listing.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {

@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "io/files.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 
 namespace dodiff::detail::interchange {
 

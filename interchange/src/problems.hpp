@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "autodiff/printable.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail::interchange {
 

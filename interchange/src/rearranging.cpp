@@ -5,8 +5,8 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/errors/fail.hpp"
 #include "ops/shape_ops.hpp"
 
 namespace dodiff::detail::interchange {

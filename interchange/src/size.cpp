@@ -6,8 +6,8 @@
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/shape.hpp"
 
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/errors/fail.hpp"
 #include "ops/shape_ops.hpp"
 
 namespace dodiff::detail::interchange {

@@ -9,7 +9,7 @@
 
 #include "gzip_reader.hpp"
 #include "io/files.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 
 namespace dodiff {
 

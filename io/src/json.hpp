@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 

@@ -7,7 +7,7 @@
 
 #include "io/files.hpp"
 #include "io/listing.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 #include "text.hpp"
 #include "text_file.hpp"
 

@@ -5,8 +5,8 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "linalg/call_site.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/call_site.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff {
 namespace {

@@ -16,7 +16,7 @@ void registerCatalogue(OpRegistry& registry) {
   registerDecompositions(registry);
   registerDeterminant(registry);
   registerExponential(registry);
-  registerFold(registry);
+  registerReducers(registry);
   registerGather(registry);
   registerLabels(registry);
   registerLogic(registry);

@@ -16,7 +16,7 @@ void registerCumulative(OpRegistry& registry);
 void registerDecompositions(OpRegistry& registry);
 void registerDeterminant(OpRegistry& registry);
 void registerExponential(OpRegistry& registry);
-void registerFold(OpRegistry& registry);
+void registerReducers(OpRegistry& registry);
 void registerGather(OpRegistry& registry);
 void registerLabels(OpRegistry& registry);
 void registerLogic(OpRegistry& registry);

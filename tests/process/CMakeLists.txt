@@ -1,7 +1,7 @@
 # The library as a guest in the user's process: its threads, stacks, signals and other libraries.
 
 dodiff_program(dodiff_process_tests
-  ${PROJECT_SOURCE_DIR}/linalg/src/processors.cpp
+  ${PROJECT_SOURCE_DIR}/linalg/src/threads/processors.cpp
   test_cpu_quota.cpp
   test_small_stack.cpp
   test_two_graphs.cpp

@@ -1,8 +1,8 @@
 #include <fstream>
 
-#include "processors.hpp"
 #include "support/files.hpp"
 #include "support/support.hpp"
+#include "threads/processors.hpp"
 
 namespace {
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "linalg/array_access.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail {
 

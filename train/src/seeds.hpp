@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "linalg/mix_bits.hpp"
+#include "linalg/array/mix_bits.hpp"
 
 namespace dodiff::detail {
 

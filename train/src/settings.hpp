@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 

@@ -7,9 +7,9 @@
 
 #include <fmt/ranges.h>
 
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/errors/fail.hpp"
 #include "rounding.hpp"
 
 namespace dodiff {

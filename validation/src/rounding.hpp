@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail {
 

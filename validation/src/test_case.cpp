@@ -9,7 +9,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/region.hpp"
 #include "io/saved_model.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 #include "rounding.hpp"
 
 namespace dodiff {

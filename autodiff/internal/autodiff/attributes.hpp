@@ -8,7 +8,7 @@
 
 #include "dodiff/autodiff/differential_function.hpp"
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 

@@ -7,9 +7,9 @@
 
 #include "dodiff/autodiff/differential_function.hpp"
 
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 

@@ -20,7 +20,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/elementwise.hpp"
-#include "linalg/element_code.hpp"
+#include "linalg/elementwise/element_code.hpp"
 
 namespace dodiff::detail {
 

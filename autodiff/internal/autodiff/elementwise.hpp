@@ -8,8 +8,8 @@
 #include "dodiff/autodiff/op_registry.hpp"
 
 #include "autodiff/kernel.hpp"
-#include "linalg/element_map.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/elementwise/element_map.hpp"
 
 namespace dodiff::detail {
 

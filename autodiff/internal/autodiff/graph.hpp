@@ -15,7 +15,7 @@
 
 #include "autodiff/graph_mutex.hpp"
 #include "autodiff/kernel.hpp"
-#include "linalg/call_site.hpp"
+#include "linalg/errors/call_site.hpp"
 
 namespace dodiff::detail {
 

@@ -3,7 +3,7 @@
 
 #include "dodiff/autodiff/primitives.hpp"
 
-#include "linalg/shapes.hpp"
+#include "linalg/array/shape_rules.hpp"
 
 namespace dodiff::detail {
 

@@ -4,9 +4,9 @@
 #include <span>
 
 #include "autodiff/kernel.hpp"
-#include "linalg/strided_copy.hpp"
-#include "linalg/summation.hpp"
-#include "linalg/tile_spec.hpp"
+#include "linalg/reduce/summation.hpp"
+#include "linalg/tiles/tile_spec.hpp"
+#include "linalg/walk/strided_copy.hpp"
 
 namespace dodiff::detail {
 

@@ -6,9 +6,9 @@
 
 #include <fmt/ranges.h>
 
-#include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/errors/fail.hpp"
 #include "regions/body.hpp"
 #include "sweep/sweep.hpp"
 

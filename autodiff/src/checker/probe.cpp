@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include "dodiff/autodiff/gradient_check.hpp"
 
 #include "checker/tally.hpp"
-#include "linalg/call_site.hpp"
+#include "linalg/errors/call_site.hpp"
 
 namespace dodiff {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <fmt/ranges.h>
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "autodiff/wide_values.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/type_set.hpp"
 #include "planner/evaluate.hpp"
 #include "planner/lower.hpp"
 

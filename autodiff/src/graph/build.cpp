@@ -1,6 +1,6 @@
 #include "autodiff/build.hpp"
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 

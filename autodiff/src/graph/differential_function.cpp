@@ -5,7 +5,7 @@
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/built_in_op.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "planner/evaluate.hpp"
 
 namespace dodiff {

@@ -5,8 +5,8 @@
 
 #include <fmt/ranges.h>
 
-#include "linalg/array_access.hpp"
-#include "linalg/mix_bits.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/mix_bits.hpp"
 #include "regions/body.hpp"
 
 namespace dodiff::detail {

@@ -4,8 +4,8 @@
 #include <array>
 #include <atomic>
 
-#include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/errors/fail.hpp"
 #include "planner/plan_cache.hpp"
 
 namespace dodiff::detail {

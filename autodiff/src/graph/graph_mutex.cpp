@@ -13,7 +13,7 @@
 
 #include <pthread.h>
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 namespace {

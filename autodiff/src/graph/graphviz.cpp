@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "autodiff/printable.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 #include "regions/region_op.hpp"
 
 namespace dodiff {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "autodiff/shared_kernels.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 
 namespace dodiff::detail {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "linalg/shapes.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail {
 

@@ -4,7 +4,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
-#include "linalg/error_context.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "planner/plan_cache.hpp"
 #include "sweep/sweep.hpp"
 

@@ -3,8 +3,8 @@
 #include <ostream>
 
 #include "autodiff/build.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/errors/fail.hpp"
 #include "planner/plan_cache.hpp"
 
 namespace dodiff {

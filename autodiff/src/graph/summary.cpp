@@ -3,7 +3,7 @@
 
 #include "autodiff/graph.hpp"
 #include "autodiff/text_table.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff {
 namespace {

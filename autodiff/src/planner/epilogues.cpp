@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "autodiff/shared_kernels.hpp"
-#include "linalg/matrix_product.hpp"
-#include "linalg/tile_program.hpp"
+#include "linalg/product/matrix_product.hpp"
+#include "linalg/tiles/tile_program.hpp"
 #include "planner/grouping.hpp"
 #include "planner/passes.hpp"
 

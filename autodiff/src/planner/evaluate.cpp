@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "autodiff/build.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/errors/fail.hpp"
 #include "planner/lower.hpp"
 
 namespace dodiff::detail {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
-#include "linalg/thread_scratch.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/errors/fail.hpp"
+#include "linalg/threads/thread_scratch.hpp"
 
 namespace dodiff::detail {
 namespace {

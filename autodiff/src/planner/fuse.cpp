@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "linalg/tile_spec.hpp"
+#include "linalg/tiles/tile_spec.hpp"
 #include "planner/grouping.hpp"
 #include "planner/passes.hpp"
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "linalg/tile_spec.hpp"
+#include "linalg/tiles/tile_spec.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -2,7 +2,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {

@@ -8,10 +8,10 @@
 
 #include <fmt/ranges.h>
 
-#include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/errors/fail.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {

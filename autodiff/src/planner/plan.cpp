@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "linalg/call_site.hpp"
-#include "linalg/error_context.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/call_site.hpp"
+#include "linalg/errors/error_context.hpp"
+#include "linalg/errors/fail.hpp"
 #include "planner/evaluate.hpp"
 #include "planner/executable.hpp"
 #include "planner/lower.hpp"

@@ -4,7 +4,7 @@
 
 #include "dodiff/linalg/threads.hpp"
 
-#include "linalg/error_context.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "planner/lower.hpp"
 
 namespace dodiff::detail {

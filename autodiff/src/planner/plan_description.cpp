@@ -7,8 +7,8 @@
 #include <fmt/ranges.h>
 
 #include "autodiff/text_table.hpp"
-#include "linalg/call_site.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/call_site.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "linalg/matrix_product.hpp"
+#include "linalg/product/matrix_product.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "linalg/tile_spec.hpp"
+#include "linalg/tiles/tile_spec.hpp"
 #include "planner/grouping.hpp"
 
 namespace dodiff::detail {

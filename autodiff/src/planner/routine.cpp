@@ -4,8 +4,8 @@
 #include <atomic>
 #include <typeinfo>
 
-#include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/errors/fail.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {

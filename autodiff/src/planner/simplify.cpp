@@ -4,8 +4,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "linalg/matrix_product.hpp"
-#include "linalg/tile_spec.hpp"
+#include "linalg/product/matrix_product.hpp"
+#include "linalg/tiles/tile_spec.hpp"
 #include "planner/grouping.hpp"
 #include "planner/passes.hpp"
 

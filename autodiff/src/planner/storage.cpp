@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "planner/arena_layout.hpp"
 #include "planner/passes.hpp"
 

@@ -2,7 +2,7 @@
 #include <iterator>
 #include <ranges>
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "planner/passes.hpp"
 
 namespace dodiff::detail {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "autodiff/prepared_op.hpp"
-#include "linalg/mix_bits.hpp"
+#include "linalg/array/mix_bits.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {

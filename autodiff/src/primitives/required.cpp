@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "autodiff/prepared_op.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {

@@ -4,8 +4,8 @@
 #include <iterator>
 
 #include "autodiff/prepared_op.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/mix_bits.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/mix_bits.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {

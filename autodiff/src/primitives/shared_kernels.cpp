@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "linalg/matrix_product.hpp"
-#include "linalg/tile_program.hpp"
+#include "linalg/product/matrix_product.hpp"
+#include "linalg/tiles/tile_program.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {

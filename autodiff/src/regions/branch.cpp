@@ -5,7 +5,7 @@
 #include "dodiff/autodiff/control_flow.hpp"
 
 #include "autodiff/rule_ops.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "regions/region_op.hpp"
 #include "regions/subroutine.hpp"
 #include "regions/tracer.hpp"

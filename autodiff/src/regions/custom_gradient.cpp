@@ -1,7 +1,7 @@
 #include "dodiff/autodiff/gradients.hpp"
 #include "dodiff/autodiff/primitives.hpp"
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "regions/branch.hpp"
 #include "regions/tracer.hpp"
 #include "registry.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "regions/scan_op.hpp"
 #include "regions/subroutine.hpp"
 

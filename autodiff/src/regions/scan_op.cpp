@@ -6,7 +6,7 @@
 #include "dodiff/autodiff/control_flow.hpp"
 
 #include "autodiff/rule_ops.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "regions/branch.hpp"
 #include "regions/tracer.hpp"
 #include "registry.hpp"

@@ -1,7 +1,7 @@
 #include "regions/subroutine.hpp"
 
 #include "autodiff/nesting.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "planner/lower.hpp"
 
 namespace dodiff::detail {

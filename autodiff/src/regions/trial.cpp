@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "primitives/nudge.hpp"
 #include "regions/region_op.hpp"
 #include "regions/subroutine.hpp"

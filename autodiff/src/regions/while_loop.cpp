@@ -2,7 +2,7 @@
 
 #include "dodiff/autodiff/control_flow.hpp"
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "regions/scan_op.hpp"
 #include "regions/subroutine.hpp"
 #include "regions/tracer.hpp"

@@ -8,7 +8,7 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/unlisted_inputs.hpp"
-#include "linalg/error_context.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "planner/inspector.hpp"
 #include "sweep/chance_zeros.hpp"
 #include "sweep/linearity.hpp"

@@ -5,7 +5,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/shapes.hpp"
+#include "linalg/array/shape_rules.hpp"
 #include "regions/body.hpp"
 #include "transforms/rewriter.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 
 namespace dodiff::detail::interchange {
 

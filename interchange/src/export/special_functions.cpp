@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "autodiff/build.hpp"
-#include "linalg/simd_coefficients.hpp"
+#include "linalg/simd/coefficients.hpp"
 #include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {

@@ -6,9 +6,9 @@
 
 #include "graph_data.hpp"
 #include "import/known_values.hpp"
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail::interchange {
 

@@ -4,9 +4,9 @@
 
 #include "autodiff/region.hpp"
 #include "import/size_rules.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/shapes.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {

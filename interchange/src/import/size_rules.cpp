@@ -6,9 +6,9 @@
 #include <set>
 
 #include "autodiff/region.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/shapes.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "io/half_floats.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 #include "onnx/types.hpp"
 
 namespace dodiff::detail::interchange {

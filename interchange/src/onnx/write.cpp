@@ -9,7 +9,7 @@
 #include "export/exporter.hpp"
 #include "export/prune.hpp"
 #include "io/files.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "onnx/original.hpp"
 #include "onnx/types.hpp"
 

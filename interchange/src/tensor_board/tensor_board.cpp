@@ -12,7 +12,7 @@
 
 #include "event.pb.h"
 #include "io/files.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff {
 namespace {

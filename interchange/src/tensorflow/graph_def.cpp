@@ -6,7 +6,7 @@
 #include <google/protobuf/stubs/common.h>
 #include <google/protobuf/text_format.h>
 
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "linalg/error_context.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/error_context.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "io/listing.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/element_map.hpp"
-#include "linalg/strided_copy.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/elementwise/element_map.hpp"
+#include "linalg/walk/strided_copy.hpp"
 #include "text.hpp"
 
 namespace dodiff::detail {

@@ -5,8 +5,8 @@
 #include <bit>
 
 #include "io/half_floats.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <csv.h>
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 namespace {

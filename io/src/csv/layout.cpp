@@ -4,7 +4,7 @@
 #include <map>
 
 #include "csv/numerals.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 namespace {

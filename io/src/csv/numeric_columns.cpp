@@ -7,10 +7,10 @@
 #include "dodiff/linalg/scalar.hpp"
 
 #include "csv/numerals.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/error_context.hpp"
-#include "linalg/fail.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/errors/error_context.hpp"
+#include "linalg/errors/fail.hpp"
 #include "text.hpp"
 
 namespace dodiff::detail {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "csv/layout.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 #include "text.hpp"
 
 namespace dodiff::detail {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 #include "text.hpp"
 
 namespace dodiff::detail {

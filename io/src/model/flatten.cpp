@@ -4,7 +4,7 @@
 #include "autodiff/graph.hpp"
 #include "autodiff/region.hpp"
 #include "io/saved_model.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 #include "model/attribute_json.hpp"
 
 namespace dodiff::detail {

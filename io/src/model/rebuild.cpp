@@ -5,8 +5,8 @@
 #include "autodiff/graph.hpp"
 #include "io/listing.hpp"
 #include "io/saved_model.hpp"
-#include "linalg/error_context.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "model/attribute_json.hpp"
 #include "model/migration.hpp"
 

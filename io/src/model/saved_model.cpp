@@ -7,9 +7,9 @@
 
 #include "arrays/safetensors.hpp"
 #include "json.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/shapes.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
 #include "model/model_entries.hpp"
 #include "text.hpp"
 

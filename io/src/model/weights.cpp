@@ -9,8 +9,8 @@
 #include "io/files.hpp"
 #include "io/saved_model.hpp"
 #include "io/updater_states.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/array/type_set.hpp"
 #include "model/model_entries.hpp"
 
 namespace dodiff {

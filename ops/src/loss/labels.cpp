@@ -6,7 +6,7 @@
 #include "dodiff/autodiff/same_diff.hpp"
 
 #include "autodiff/prepared_op.hpp"
-#include "linalg/tasks.hpp"
+#include "linalg/threads/tasks.hpp"
 #include "ops/class_numbers.hpp"
 #include "registry.hpp"
 

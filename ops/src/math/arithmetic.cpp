@@ -2,7 +2,7 @@
 
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 #include "math/singularities.hpp"
 #include "ops/element_functions.hpp"
 #include "registry.hpp"

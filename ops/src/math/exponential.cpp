@@ -9,7 +9,7 @@
 
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/simd_math.hpp"
+#include "linalg/simd/math.hpp"
 #include "math/singularities.hpp"
 #include "registry.hpp"
 

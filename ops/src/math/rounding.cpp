@@ -6,7 +6,7 @@
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/define_elementwise.hpp"
-#include "linalg/fail.hpp"
+#include "linalg/errors/fail.hpp"
 #include "registry.hpp"
 
 namespace dodiff {

@@ -5,7 +5,7 @@
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/region.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/define_elementwise.hpp"
-#include "linalg/fail.hpp"
-#include "linalg/simd_erf.hpp"
+#include "linalg/errors/fail.hpp"
+#include "linalg/simd/erf.hpp"
 #include "registry.hpp"
 
 namespace dodiff {

@@ -6,7 +6,7 @@
 
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/simd_trig.hpp"
+#include "linalg/simd/trig.hpp"
 #include "math/singularities.hpp"
 #include "registry.hpp"
 

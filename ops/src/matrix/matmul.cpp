@@ -3,8 +3,8 @@
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/matrix_product.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/product/matrix_product.hpp"
 #include "matrix/matrix_rules.hpp"
 #include "registry.hpp"
 

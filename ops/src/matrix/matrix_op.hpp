@@ -8,10 +8,10 @@
 #include <limits>
 
 #include "autodiff/prepared_op.hpp"
-#include "linalg/factorizations.hpp"
-#include "linalg/open_blas.hpp"
-#include "linalg/strides.hpp"
-#include "linalg/tasks.hpp"
+#include "linalg/array/strides.hpp"
+#include "linalg/lapack/factorizations.hpp"
+#include "linalg/lapack/open_blas.hpp"
+#include "linalg/threads/tasks.hpp"
 #include "matrix/matrix_rules.hpp"
 
 namespace dodiff::detail {

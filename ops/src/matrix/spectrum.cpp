@@ -10,7 +10,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/required.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail {
 namespace {

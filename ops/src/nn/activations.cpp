@@ -8,8 +8,8 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/simd_erf.hpp"
-#include "linalg/simd_math.hpp"
+#include "linalg/simd/erf.hpp"
+#include "linalg/simd/math.hpp"
 #include "registry.hpp"
 
 namespace dodiff {

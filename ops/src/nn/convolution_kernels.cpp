@@ -6,8 +6,8 @@
 #include <cstring>
 #include <memory>
 
-#include "linalg/array_access.hpp"
-#include "linalg/indexed_product.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/product/indexed_product.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 
 namespace dodiff::detail {
 

@@ -1,7 +1,7 @@
 #include "nn/pooling_kernels.hpp"
 
-#include "linalg/simd.hpp"
-#include "linalg/tasks.hpp"
+#include "linalg/simd/simd.hpp"
+#include "linalg/threads/tasks.hpp"
 
 namespace dodiff::detail {
 namespace {

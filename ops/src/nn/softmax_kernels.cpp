@@ -5,8 +5,8 @@
 #include <limits>
 #include <utility>
 
-#include "linalg/simd_math.hpp"
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/simd/math.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/tile_spec.hpp"
+#include "linalg/tiles/tile_spec.hpp"
 
 namespace dodiff::detail {
 

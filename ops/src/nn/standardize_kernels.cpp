@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "linalg/element_code.hpp"
-#include "linalg/tasks.hpp"
-#include "linalg/tile_spec.hpp"
-#include "linalg/type_set.hpp"
-#include "linalg/workspace.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/array/workspace.hpp"
+#include "linalg/elementwise/element_code.hpp"
+#include "linalg/threads/tasks.hpp"
+#include "linalg/tiles/tile_spec.hpp"
 #include "nn/moments.hpp"
 
 namespace dodiff::detail {

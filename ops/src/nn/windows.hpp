@@ -10,7 +10,7 @@
 #include "dodiff/ops/padding.hpp"
 
 #include "autodiff/checks.hpp"
-#include "linalg/strides.hpp"
+#include "linalg/array/strides.hpp"
 
 namespace dodiff::detail {
 

@@ -2,9 +2,9 @@
 
 #include <limits>
 
-#include "linalg/simd.hpp"
-#include "linalg/type_set.hpp"
-#include "linalg/xtensor_runs.hpp"
+#include "linalg/array/type_set.hpp"
+#include "linalg/elementwise/xtensor_runs.hpp"
+#include "linalg/simd/simd.hpp"
 
 namespace dodiff::detail {
 namespace {

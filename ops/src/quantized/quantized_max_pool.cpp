@@ -4,8 +4,8 @@
 #include "dodiff/ops/quantized.hpp"
 
 #include "autodiff/built_in_op.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/tasks.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/threads/tasks.hpp"
 #include "quantized/pool_codes.hpp"
 #include "registry.hpp"
 

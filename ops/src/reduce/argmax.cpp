@@ -5,7 +5,7 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/prepared_op.hpp"
-#include "linalg/tasks.hpp"
+#include "linalg/threads/tasks.hpp"
 #include "reduce/reduction.hpp"
 #include "registry.hpp"
 

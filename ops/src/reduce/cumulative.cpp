@@ -6,7 +6,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/summation.hpp"
+#include "linalg/reduce/summation.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 

@@ -6,8 +6,8 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/prepared_op.hpp"
-#include "linalg/strided_copy.hpp"
-#include "linalg/tile_spec.hpp"
+#include "linalg/tiles/tile_spec.hpp"
+#include "linalg/walk/strided_copy.hpp"
 #include "registry.hpp"
 
 namespace dodiff {

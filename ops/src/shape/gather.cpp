@@ -7,8 +7,8 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/strides.hpp"
-#include "linalg/tasks.hpp"
+#include "linalg/array/strides.hpp"
+#include "linalg/threads/tasks.hpp"
 #include "ops/class_numbers.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"

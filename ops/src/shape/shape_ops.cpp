@@ -7,7 +7,7 @@
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/array_access.hpp"
+#include "linalg/array/array_access.hpp"
 #include "ops/size_formula.hpp"
 #include "registry.hpp"
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <optional>
 
-#include "linalg/fail.hpp"
-#include "linalg/shapes.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 namespace {

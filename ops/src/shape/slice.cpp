@@ -7,8 +7,8 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/shared_kernels.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/strided_copy.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/walk/strided_copy.hpp"
 #include "registry.hpp"
 
 namespace dodiff {

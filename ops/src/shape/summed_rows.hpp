@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "linalg/simd.hpp"
-#include "linalg/sum_run.hpp"
-#include "linalg/workspace.hpp"
+#include "linalg/array/workspace.hpp"
+#include "linalg/reduce/sum_run.hpp"
+#include "linalg/simd/simd.hpp"
 
 namespace dodiff::detail {
 

@@ -5,11 +5,11 @@
 #include "dodiff/ops/sparse.hpp"
 
 #include "autodiff/built_in_op.hpp"
-#include "linalg/array_access.hpp"
-#include "linalg/simd.hpp"
-#include "linalg/sparse_rows.hpp"
-#include "linalg/sum_run.hpp"
-#include "linalg/tasks.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/product/sparse_rows.hpp"
+#include "linalg/reduce/sum_run.hpp"
+#include "linalg/simd/simd.hpp"
+#include "linalg/threads/tasks.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {

@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "linalg/array_access.hpp"
-#include "linalg/element_code.hpp"
-#include "linalg/sparse_rows.hpp"
-#include "linalg/summation.hpp"
-#include "linalg/tile_program.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/elementwise/element_code.hpp"
+#include "linalg/product/sparse_rows.hpp"
+#include "linalg/reduce/summation.hpp"
+#include "linalg/tiles/tile_program.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "linalg/type_set.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {

@@ -1,0 +1,83 @@
+// A computation that can be done a tile at a time, as data. Two that fit can be joined into one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "linalg/elementwise/element_map.hpp"
+#include "linalg/walk/walk.hpp"
+
+namespace dodiff::detail {
+
+/// Computes, from each of `rows` contiguous rows, a row or one value. `out` is not `in`.
+using RowLoop = void (*)(std::int64_t rows, std::int64_t width, void* out, const void* in);
+
+/// Its domain is `count` positions, at least one, which fall into rows if it has a `width`. A term has a
+/// value at each position, or else one for each row.
+struct TileSpec {
+  struct Read {
+    bool operator==(const Read&) const = default;
+
+    std::size_t input;
+    Walk walk;
+  };
+  struct Map {
+    ElementCode code;
+  };
+  struct MapRows {
+    RowLoop loop;
+    int cost = 1;
+  };
+  /// Repeats each row's value along the row.
+  struct Spread {};
+
+  struct Term {
+    std::variant<Read, Map, MapRows, Spread> rule;
+    DataType type;
+    std::vector<std::size_t> operands = {};  // earlier terms
+    bool perRow = false;
+  };
+
+  /// Fills the output with the term.
+  struct Store {};
+  /// Fills part of the output.
+  struct Scatter {
+    Walk walk;
+  };
+  /// Adds up each column of a floating term, or with one column all of it.
+  struct Total {
+    std::int64_t columns;
+    double divisor;
+  };
+
+  struct Write {
+    std::size_t term, output;
+    std::variant<Store, Scatter, Total> rule = {};
+  };
+
+  std::size_t add(Term term) {
+    terms.push_back(std::move(term));
+    return terms.size() - 1;
+  }
+
+  bool canFail() const;
+
+  /// The term that is the whole of an output, if there is one.
+  std::optional<std::size_t> termStoredIn(std::size_t output) const;
+
+  /// Drops the terms that no write needs.
+  void prune();
+
+  std::int64_t count;
+  std::int64_t width = 0;
+  std::vector<Term> terms = {};
+  std::vector<Write> writes = {};
+};
+
+/// The sums, or the means, of rows of a floating type.
+RowLoop rowSums(DataType type, bool mean);
+
+}  // namespace dodiff::detail

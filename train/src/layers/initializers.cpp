@@ -1,0 +1,135 @@
+#include "dodiff/train/initializers.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "dodiff/autodiff/primitives.hpp"
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/matrix.hpp"
+#include "dodiff/ops/reduce.hpp"
+#include "dodiff/ops/shape.hpp"
+
+#include "autodiff/build.hpp"
+#include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
+#include "seeds.hpp"
+#include "settings.hpp"
+
+namespace dodiff {
+
+using namespace detail;
+
+namespace {
+
+/// How many inputs an output has, and how many outputs an input. A vector is a square matrix's diagonal.
+struct Fans {
+  explicit Fans(const Shape& shape) {
+    if (shape.rank() == 0 || shape.elementCount() == 0) return;
+    const auto count = static_cast<double>(shape.elementCount());
+    in = shape.rank() == 1 ? count : count / static_cast<double>(shape[-1]);
+    out = shape.rank() == 1 ? count : count / static_cast<double>(shape[-2]);
+  }
+
+  double in = 1, out = 1;
+};
+
+void requireFloating(DataType type) {
+  if (!types::floating.has(type)) fail("the initializer draws Float32 or Float64, not {}", type);
+}
+
+NDArray drawUniform(const Shape& shape, DataType type, std::uint64_t seed, double low, double high) {
+  requireFloating(type);
+  NDArray array = NDArray::zeros(shape, DataType::Float64);
+  std::mt19937_64 engine(seed);
+  for (double& value : array.values<double>())
+    value = std::lerp(low, high, static_cast<double>(engine() >> 11U) * 0x1p-53);
+  return array.castTo(type);
+}
+
+enum class Law { Uniform, Normal };
+
+template <class Variance>
+Initializer scaled(Law law, Variance variance) {
+  return [=](const Shape& shape, DataType type, std::uint64_t seed) {
+    requireFloating(type);
+    const double stddev = std::sqrt(variance(Fans(shape)));
+    const double limit = std::sqrt(3.0) * stddev;
+    return law == Law::Normal ? NDArray::normal(shape, stddev, seed, type)
+                              : drawUniform(shape, type, seed, -limit, limit);
+  };
+}
+
+Initializer xavier(Law law, double gain) {
+  requireNonNegative("gain", gain);
+  return scaled(law, [=](const Fans& fans) { return gain * gain * 2 / (fans.in + fans.out); });
+}
+
+Initializer he(Law law) {
+  return scaled(law, [](const Fans& fans) { return 2 / fans.in; });
+}
+
+}  // namespace
+
+Initializer initializers::xavierUniform(double gain) { return xavier(Law::Uniform, gain); }
+Initializer initializers::xavierNormal(double gain) { return xavier(Law::Normal, gain); }
+Initializer initializers::heUniform() { return he(Law::Uniform); }
+Initializer initializers::heNormal() { return he(Law::Normal); }
+
+Initializer initializers::orthogonal(double gain) {
+  requireNonNegative("gain", gain);
+  return [=](const Shape& shape, DataType type, std::uint64_t seed) {
+    requireFloating(type);
+    if (shape.rank() < 2) fail("an orthogonal initializer needs two axes or more, not shape {}", shape);
+    if (shape.elementCount() <= 0) return NDArray::zeros(shape, type);
+    const std::int64_t columns = shape[-1];
+    const std::int64_t rows = shape.elementCount() / columns;
+    SameDiff sd;
+    const auto [q, r] = qr(sd.constant(
+        NDArray::normal({std::max(rows, columns), std::min(rows, columns)}, 1, seed, DataType::Float64)));
+    // With r's signs taken out, all such matrices are equally likely.
+    const SDVariable tall = q * where(diagonal(r) < 0, -gain, gain * onesLike(diagonal(r)));
+    return (rows >= columns ? tall : transpose(tall)).eval().reshape(shape).castTo(type);
+  };
+}
+
+Initializer initializers::normal(double stddev) {
+  requireNonNegative("stddev", stddev);
+  return [=](const Shape& shape, DataType type, std::uint64_t seed) {
+    return NDArray::normal(shape, stddev, seed, type);
+  };
+}
+
+Initializer initializers::uniform(double low, double high) {
+  requireFinite("low", low);
+  requireNonNegative("high - low", high - low);
+  return [=](const Shape& shape, DataType type, std::uint64_t seed) {
+    return drawUniform(shape, type, seed, low, high);
+  };
+}
+
+Initializer initializers::constant(double value) {
+  return [=](const Shape& shape, DataType type, std::uint64_t /*seed*/) {
+    const NDArray one = Scalar(value).toArray(type);
+    NDArray array = NDArray::zeros(shape, type);
+    dispatch(type, [&]<class T>() { std::ranges::fill(array.values<T>(), one.item<T>()); });
+    return array;
+  };
+}
+
+SDVariable initializedVar(SameDiff& sd, const std::string& name, const Shape& shape,
+                          const Initializer& initializer, DataType type, std::source_location location) {
+  Graph& graph = Access::graph(sd);
+  return build({"initializedVar", location}, graph, [&] {
+    const std::string whole = graph.scoped(name);
+    if (!initializer) fail("the initializer of \"{}\" is empty", whole);
+    if (!isKnown(shape)) fail("\"{}\" would have shape {}, but a var's sizes must be known", whole, shape);
+    const NDArray value = initializer(shape, type, derivedSeed(graph.options.seed, whole));
+    if (value.shape() != shape || value.dataType() != type) {
+      fail("the initializer of \"{}\" made {} {}, not {} {}", whole, value.dataType(), value.shape(), type,
+           shape);
+    }
+    return sd.var(name, value);
+  });
+}
+
+}  // namespace dodiff

@@ -1,0 +1,147 @@
+#include "optimizers/descent.hpp"
+
+#include <algorithm>
+
+#include "dodiff/autodiff/control_flow.hpp"
+#include "dodiff/autodiff/gradients.hpp"
+#include "dodiff/autodiff/primitives.hpp"
+#include "dodiff/ops/reduce.hpp"
+
+#include "autodiff/fingerprint.hpp"
+#include "optimizers/schedule_trial.hpp"
+#include "optimizers/trained_variables.hpp"
+#include "optimizers/update_rules.hpp"
+#include "settings.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+void clipByValue(SDVariables& slopes, double limit) {
+  requireNonNegative("clipValue", limit);
+  for (SDVariable& slope : slopes)
+    slope = byParts([&](const SDVariable& x) { return clip(x, -limit, limit); }, slope);
+}
+
+/// The squares are taken in Float64, where those of Float32 always fit. If those of Float64 do not, they are
+/// taken again at a smaller scale.
+void clipByNorm(SDVariables& slopes, double limit) {
+  requireNonNegative("clipNorm", limit);
+  const auto norm = [&](double scale) {
+    SDVariable squares;
+    for (const SDVariable& slope : slopes) {
+      const SDVariable size = cast(abs(slope), DataType::Float64);
+      const SDVariable own = sum(square(scale == 1 ? size : size * scale));
+      squares = squares.empty() ? own : squares + own;
+    }
+    return sqrt(squares);
+  };
+  constexpr double pytorchsMargin = 1e-6;
+  constexpr double smallScale = 0x1p-520;
+  const SDVariable plain = norm(1);
+  SDVariable share = limit / (plain + pytorchsMargin);
+  if (std::ranges::any_of(slopes,
+                          [](const SDVariable& x) { return realTypeOf(x.dataType()) == DataType::Float64; }))
+    share = cond(isInf(plain), [&] { return limit / norm(smallScale) * smallScale; }, [&] { return share; });
+  share = minimum(share, 1);
+  for (SDVariable& slope : slopes) slope *= cast(share, slope.dataType());
+}
+
+SDVariable penalized(SDVariable slope, const SDVariable& w, const MinimizeOptions& options) {
+  if (options.l1 != 0) slope += options.l1 * byParts([](const SDVariable& x) { return sign(x); }, w);
+  if (options.l2 != 0) slope += options.l2 * w;
+  return slope;
+}
+
+std::int64_t countIn(const Variable& counter) { return counter.value.item<std::int64_t>(); }
+
+/// `owners` tell each var's optimiser from others, unless the options name it.
+Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variables, SDVariables slopes,
+                   const Updater& updater, const MinimizeOptions& options) {
+  checkSettings(updater);
+  requireNonNegative("l1", options.l1);
+  requireNonNegative("l2", options.l2);
+  requireNonNegative("weightDecay", options.weightDecay);
+  Graph& graph = graphOf(variables.front());
+  VariableSet regularized;
+  for (const Variable* variable : membersOf(graph, options.regularized.list().value_or(variables))) {
+    if (variable->kind != VariableType::Variable)
+      fail("\"{}\" is not a var, so it cannot be regularized", variable->name);
+    regularized.insert(variable);
+  }
+
+  if (options.clipValue) clipByValue(slopes, *options.clipValue);
+  if (options.clipNorm) clipByNorm(slopes, *options.clipNorm);
+  const std::string settings = describe(updater, graph);
+  const auto isUnderWay = [&](const Variable& counter) {
+    return !isSpent(scheduleOf(updater), graph, countIn(counter));
+  };
+  Descent descent{variables, {}, {}, {}, StateKeeper(options.name)};
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    const SDVariable& w = variables[i];
+    const Purpose owner = options.name.empty() ? owners[i] : Purpose{hashed(0, options.name)};
+    const auto states = [&](UpdaterState which, const TensorType& type) {
+      if (which != UpdaterState::ScheduleStep) return descent.keeper.stateOf(w, which, type, owner);
+      Purpose counting{hashed(owner.owner, settings)};
+      if (owner.kin) counting.kin = hashed(*owner.kin, settings);
+      return descent.keeper.stateOf(w, which, type, counting, isUnderWay);
+    };
+    const bool isRegularized = regularized.contains(&Access::variable(w));
+    const SDVariable& slope =
+        descent.slopes.emplace_back(isRegularized ? penalized(slopes[i], w, options) : slopes[i]);
+    const double decay = isRegularized ? decayOf(updater, options.weightDecay) : 0;
+    descent.rates.push_back(addStep(updater, w, slope, decay, states, descent.updates));
+  }
+  return descent;
+}
+
+/// A loss is summed anyway, so it is the same loss with or without a sum around it.
+const Variable* withoutOuterSums(const Variable* loss) {
+  for (const Node* node = loss->creator; node != nullptr && node->traits.builtIn; node = loss->creator) {
+    if (node->op->opName() != "reduce_sum" && node->op->opName() != "identity") break;
+    loss = node->inputs[0];
+  }
+  return loss;
+}
+
+}  // namespace
+
+Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options,
+                Caller caller) {
+  const SDVariables variables = variablesToTrain(loss, options.variables);
+  const Variable* summed = withoutOuterSums(&Access::variable(loss));
+  Purpose owner{Fingerprints().of(summed)};
+  if (caller == Caller::Fit) owner.kin = Fingerprints(Fingerprints::Constants::ByType).of(summed);
+  return descendFor(std::vector(variables.size(), owner), variables, gradients(loss, variables), updater,
+                    options);
+}
+
+Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
+                const MinimizeOptions& options) {
+  Fingerprints fingerprints;
+  std::vector<Purpose> owners;
+  for (const SDVariable& gradient : gradients)
+    owners.push_back({fingerprints.of(&Access::variable(gradient))});
+  return descendFor(owners, variables, gradients, updater, options);
+}
+
+std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater) {
+  std::optional<std::int64_t> most;
+  for (const auto& [name, state] : descent.keeper.states()) {
+    if (name.ends_with(suffixOf(UpdaterState::ScheduleStep)))
+      most = std::max(most.value_or(0), countIn(Access::variable(state)));
+  }
+  return most && isSpent(scheduleOf(updater), graphOf(descent.variables.front()), *most) ? most
+                                                                                         : std::nullopt;
+}
+
+void requireUnspent(const Descent& descent, const Updater& updater) {
+  const std::optional<std::int64_t> steps = stepsOfSpentSchedule(descent, updater);
+  if (!steps) return;
+  fail(
+      "the schedule has ended: after the {} steps that it has taken, its rate stays 0, so nothing would be "
+      "learnt. Give the updater a longer or another schedule, which starts from its own step 0, or call "
+      "resetUpdaters to run this one again",
+      *steps);
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,36 @@
+// One step of an optimiser over all its vars: what minimize, applyGradients and fit share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dodiff/train/minimize.hpp"
+
+#include "optimizers/state_keeper.hpp"
+
+namespace dodiff::detail {
+
+struct Descent {
+  SDVariables variables;
+  SDVariables slopes;  // as the updater takes them: clipped and penalised
+  SDVariables rates;   // for each var, in Float64
+  std::vector<Update> updates;
+  StateKeeper keeper;  // whose claim is still to be made
+};
+
+enum class Caller { Minimize, Fit };
+
+/// Down a loss, or along gradients that have been checked.
+Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options,
+                Caller caller);
+Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
+                const MinimizeOptions& options);
+
+/// How many steps the updater's schedule has taken, if it has ended for any of the vars, so that more would
+/// change nothing.
+std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater);
+
+/// Throws if it has.
+void requireUnspent(const Descent& descent, const Updater& updater);
+
+}  // namespace dodiff::detail

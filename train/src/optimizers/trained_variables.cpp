@@ -1,0 +1,51 @@
+#include "optimizers/trained_variables.hpp"
+
+#include "autodiff/checks.hpp"
+#include "autodiff/unlisted_inputs.hpp"
+
+namespace dodiff::detail {
+
+void requireTrainable(const Graph& graph, const SDVariables& variables) {
+  VariableSet seen;
+  for (const Variable* variable : membersOf(graph, variables)) {
+    if (variable->frozen) fail("\"{}\" is frozen; convertToVariable lets it be trained", variable->name);
+    if (!isTrained(*variable)) fail("\"{}\" is not a var, so it cannot be trained", variable->name);
+    if (!seen.insert(variable).second) fail("\"{}\" is among the variables twice", variable->name);
+  }
+}
+
+SDVariables variablesToTrain(const SDVariable& loss, const VariableChoice& chosen) {
+  Input(loss, "loss").requireType(types::floating);
+  const Graph& graph = graphOf(loss);
+  const Region region{membersOf(graph, {loss})};
+  const VariableList reached = differentiableLeaves(region);
+  if (const std::optional<SDVariables>& list = chosen.list()) {
+    if (list->empty()) fail("the list of variables to train is empty");
+    requireTrainable(graph, *list);
+    requireListedInputs(region, membersOf(graph, *list));
+    const VariableSet known(reached.begin(), reached.end());
+    for (const Variable* variable : membersOf(graph, *list)) {
+      if (known.contains(variable)) continue;
+      fail(
+          "no gradient flows from loss \"{}\" to \"{}\", so it would not be trained; leave it out of the "
+          "variables",
+          loss.name(), variable->name);
+    }
+    return *list;
+  }
+
+  VariableList all;
+  for (const auto& variable : graph.variables()) {
+    if (isTrained(*variable)) all.push_back(variable.get());
+  }
+  requireListedInputs(region, all);
+  SDVariables variables;
+  for (const Variable* leaf : reached) {
+    if (isTrained(*leaf)) variables.push_back(Access::handle(*leaf));
+  }
+  if (variables.empty())
+    fail("no gradient flows from loss \"{}\" to any var, so there is nothing to train", loss.name());
+  return variables;
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,46 @@
+// Each updater's formula, for one var.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "dodiff/autodiff/plan.hpp"
+#include "dodiff/ops/math.hpp"
+#include "dodiff/train/updaters.hpp"
+
+#include "io/updater_states.hpp"
+#include "linalg/array/type_set.hpp"
+
+namespace dodiff::detail {
+
+/// Throws on a setting that is out of its range.
+void checkSettings(const Updater& updater);
+
+/// Such as "Sgd{learningRate 0.1, momentum 0, nesterov false}". A schedule shows as a hash of its formula.
+std::string describe(const Updater& updater, Graph& graph);
+
+/// Whether its settings keep a step far from overflow, given moderate gradients, states and rates.
+bool isModerate(const Updater& updater);
+
+/// The share of a var that a step at rate 1 takes off: `extra`, and the updater's own.
+double decayOf(const Updater& updater, double extra);
+
+/// Returns one of a var's states, in a type and shape.
+using StateSource = std::function<SDVariable(UpdaterState which, const TensorType& type)>;
+
+/// Appends the updates of w, and of the updater's states for it. Returns the Float64 rate of the step.
+SDVariable addStep(const Updater& updater, const SDVariable& w, const SDVariable& gradient, double decay,
+                   const StateSource& states, std::vector<Update>& updates);
+
+/// Empty if it has none.
+const Schedule& scheduleOf(const Updater& updater);
+
+/// Applies a real function to the real and the imaginary parts of complex arguments, each on its own.
+template <class Function, class... Variables>
+SDVariable byParts(const Function& function, const SDVariable& first, const Variables&... others) {
+  if (!types::complex.has(first.dataType())) return function(first, others...);
+  return makeComplex(function(real(first), real(others)...), function(imag(first), imag(others)...));
+}
+
+}  // namespace dodiff::detail
