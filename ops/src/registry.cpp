@@ -18,6 +18,7 @@ void registerCatalogue(OpRegistry& registry) {
   registerExponential(registry);
   registerReducers(registry);
   registerGather(registry);
+  registerGatherRelatives(registry);
   registerLabels(registry);
   registerLogic(registry);
   registerMatMul(registry);

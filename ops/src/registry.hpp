@@ -18,6 +18,7 @@ void registerDeterminant(OpRegistry& registry);
 void registerExponential(OpRegistry& registry);
 void registerReducers(OpRegistry& registry);
 void registerGather(OpRegistry& registry);
+void registerGatherRelatives(OpRegistry& registry);
 void registerLabels(OpRegistry& registry);
 void registerLogic(OpRegistry& registry);
 void registerMatMul(OpRegistry& registry);

@@ -13,6 +13,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "checker/rule_check.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "planner/lower.hpp"
 #include "regions/body.hpp"
 
@@ -186,7 +187,8 @@ class Check {
       return std::ranges::any_of(nearby, [](const Comparison& each) {
         return each.verdict == Verdict::Wrong && std::isfinite(each.data.symbolic);
       });
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      rethrowIfOutOfRoom(error);
       return false;  // the model is not defined there
     }
   }

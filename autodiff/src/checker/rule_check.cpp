@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "linalg/errors/error_context.hpp"
 #include "regions/region_op.hpp"
 #include "sweep/sweep.hpp"
 
@@ -31,7 +32,8 @@ Comparisons compareRule(Comparer& comparer, const ComparisonTask& task) {
   const auto compare = [&](const ComparisonTask& each) {
     try {
       return comparer.compare(each);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      rethrowIfOutOfRoom(error);
       // As where the model never uses an output whose gradient is singular.
       return Comparisons{{{}, Verdict::Kink}};
     }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "checker/finite_differences.hpp"
+#include "linalg/errors/error_context.hpp"
 
 namespace dodiff::detail {
 
@@ -52,6 +53,9 @@ std::optional<Result> ifDefined(const std::function<Result(const std::vector<dou
     return at(point);
   } catch (const std::bad_alloc&) {
     throw;
+  } catch (const Error& error) {
+    rethrowIfOutOfRoom(error);
+    return std::nullopt;
   } catch (...) {
     if (!std::current_exception()) throw;  // the thread is being cancelled
     return std::nullopt;

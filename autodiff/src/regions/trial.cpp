@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "linalg/array/array_access.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "primitives/nudge.hpp"
 #include "regions/region_op.hpp"
 #include "regions/subroutine.hpp"
@@ -25,13 +26,6 @@ void spoil(const TensorType& type, const void* tried, void* result) {
         parts[i] = std::numeric_limits<T>::quiet_NaN();
     }
   });
-}
-
-/// Rather than a lack of memory or of stack, after which the trial would be missing for no good reason.
-bool isOfValues(const Error& error) {
-  const std::string_view message = error.what();
-  return message.find("out of memory") == std::string_view::npos &&
-         message.find("nest too deep") == std::string_view::npos;
 }
 
 /// Its parameters are the nudges' gaps, and then the held variables. Its further arguments are the results as
@@ -72,7 +66,7 @@ class Trial final : public RegionOp {
       for (std::size_t i = 0; i < count_; ++i)
         spoil(typeOf(outputs[i]), rawData(tried[i]), writableData(outputs[i]));
     } catch (const Error& error) {
-      if (!isOfValues(error)) throw;
+      rethrowIfOutOfRoom(error);
     }
   }
 
@@ -123,7 +117,7 @@ class Trial final : public RegionOp {
       body.run(buffers.scratch);
       return true;
     } catch (const Error& error) {
-      if (!isOfValues(error)) throw;
+      rethrowIfOutOfRoom(error);
       return false;
     }
   }

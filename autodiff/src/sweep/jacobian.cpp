@@ -9,6 +9,7 @@
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array/array_access.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "regions/body.hpp"
 #include "registry.hpp"
 
@@ -114,7 +115,8 @@ SDVariable jacobian(const Argument& y, const SDVariable& x) {
     if (!xIsSmaller) return byRows(y, x);
     try {
       return build("jacobian", y, [&] { return byColumns(y, x); });
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      rethrowIfOutOfRoom(error);
       return byRows(y, x);  // forward mode asks more of a user's rule: that it can be differentiated itself
     }
   });

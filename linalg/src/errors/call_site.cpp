@@ -53,6 +53,14 @@ void rethrowAt(const CallSite& site, const std::exception& error, Inner inner) {
   throw LocatedError(prefixFor(site), named != nullptr ? named->reason() : *message);
 }
 
+void rethrowIfOutOfRoom(const Error& error) {
+  // An error keeps its words, but not its class, as callers add their context to it.
+  const std::string_view message = error.what();
+  if (message.find("out of memory") != std::string_view::npos ||
+      message.find("nest too deep") != std::string_view::npos)
+    throw;
+}
+
 void rethrowWithin(const std::string& context, const std::exception& error) {
   const auto message = messageOf(error);
   if (!message || (context.empty() && typeid(error) == typeid(LocatedError))) throw;

@@ -1,15 +1,11 @@
-// gather, and its relatives, which turn their indices into those of a plain gather.
-
 #include <algorithm>
 
 #include "dodiff/ops/indexing.hpp"
-#include "dodiff/ops/math.hpp"
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array/strides.hpp"
 #include "linalg/threads/tasks.hpp"
-#include "ops/class_numbers.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 #include "shape/indices.hpp"
@@ -59,90 +55,9 @@ class Gather final : public PreparedOp<Gather> {
   int axis_ = attribute<int>("axis");
 };
 
-/// From indices along one axis of the second argument, each at its own place, to offsets in all of it.
-class ElementOffsets final : public PreparedOp<ElementOffsets> {
- public:
-  static constexpr std::string_view name = "element_offsets";
-  static constexpr int arity = 2;
-  using PreparedOp::PreparedOp;
-
-  Types calculateOutputTypes(InputTypes inputs) const override {
-    const Input indices(*this, inputs, 0, "indices");
-    const Input x(*this, inputs, 1);
-    indices.requireType(types::index);
-    indices.requireRank(x.shape.rank());
-    for (const int axis : otherAxes(x.axis(axis_), x.shape.rank())) {
-      if (x.shape[axis] != unknownSize && indices.shape[axis] > x.shape[axis]) {
-        fail("{} {} is longer than {} {} along axis {}", indices, indices.shape, x, x.shape, axis);
-      }
-    }
-    return {{DataType::Int64, indices.shape}};
-  }
-
- private:
-  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
-
-  Kernel prepareKernel(const KernelRequest& request) const override {
-    const Shape& shape = request.inputs[1].shape;
-    Strides strides = contiguousStrides(shape);
-    const std::int64_t stride = std::exchange(strides[normalizeAxis(axis_, shape.rank())], 0);
-    const auto run = [runs = Runs(request.inputs[0].shape, {&strides, 1}), stride, size = shape[axis_],
-                      read = IndexReader(*this, 0)](const Buffers& buffers) {
-      std::int64_t position = 0;
-      forEachPosition(runs.outer, [&](const Odometer& at) {
-        for (std::int64_t i = 0; i < runs.run.size; ++i, ++position) {
-          buffers.output<std::int64_t>()[position] =
-              at.offset(0) + i * runs.run.strides[0] + read(buffers.inputs[0], position, size) * stride;
-        }
-      });
-    };
-    return {.run = run, .canFail = true};
-  }
-
-  int axis_ = attribute<int>("axis");
-};
-
-/// From places on the first axes of the second argument to indices along those axes, merged.
-class MergedIndices final : public PreparedOp<MergedIndices> {
- public:
-  static constexpr std::string_view name = "merged_indices";
-  static constexpr int arity = 2;
-  using PreparedOp::PreparedOp;
-
-  Types calculateOutputTypes(InputTypes inputs) const override {
-    const Input indices(*this, inputs, 0, "indices");
-    const Input x(*this, inputs, 1);
-    indices.requireType(types::index);
-    indices.requireRankAtLeast(1);
-    if (indices.shape[-1] == unknownSize || indices.shape[-1] > x.shape.rank()) {
-      fail("{} has shape {}, whose last size must be known, and at most the rank of {} {}", indices,
-           indices.shape, x, x.shape);
-    }
-    return {{DataType::Int64, subShape(indices.shape, 0, indices.shape.rank() - 1)}};
-  }
-
- private:
-  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
-
-  Kernel prepareKernel(const KernelRequest& request) const override {
-    const auto run = [sizes =
-                          subShape(request.inputs[1].shape, 0, static_cast<int>(request.inputs[0].shape[-1])),
-                      count = request.outputs[0].shape.elementCount(),
-                      read = IndexReader(*this, 0)](const Buffers& buffers) {
-      for (std::int64_t i = 0, position = 0; i < count; ++i) {
-        std::int64_t merged = 0;
-        for (const std::int64_t size : sizes)
-          merged = merged * size + read(buffers.inputs[0], position++, size);
-        buffers.output<std::int64_t>()[i] = merged;
-      }
-    };
-    return {.run = run, .canFail = true};
-  }
-};
-
 }  // namespace
 
-void registerGather(OpRegistry& registry) { registerOps<Gather, ElementOffsets, MergedIndices>(registry); }
+void registerGather(OpRegistry& registry) { registerOps<Gather>(registry); }
 
 }  // namespace detail
 
@@ -150,27 +65,6 @@ using namespace detail;
 
 SDVariable gather(const Argument& x, const SDVariable& indices, int axis) {
   return build("gather", x, [&] { return addNode<Gather>({x, indices}, {{"axis", axis}}); });
-}
-
-SDVariable gatherElements(const Argument& x, const SDVariable& indices, int axis) {
-  return build("gatherElements", x, [&] {
-    return gather(reshape(x, {-1}), addNode<ElementOffsets>({indices, x}, {{"axis", axis}}));
-  });
-}
-
-SDVariable gatherNd(const Argument& x, const SDVariable& indices) {
-  return build("gatherNd", x, [&] {
-    const SDVariable merged = addNode<MergedIndices>({indices, x});
-    return gather(mergeAxes(x, 0, static_cast<int>(indices.shape()[-1])), merged);
-  });
-}
-
-SDVariable oneHot(const Argument& indices, std::int64_t depth, DataType type) {
-  return build("oneHot", indices, [&] {
-    Input(indices, "indices").requireType(types::index);
-    const SDVariable classes = iota(filled(0, expandDims(indices, 0), 0, depth), 0);
-    return cast(expandDims(cast(classNumbers(indices, classes), DataType::Int64), -1) == classes, type);
-  });
 }
 
 }  // namespace dodiff

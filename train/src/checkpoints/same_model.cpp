@@ -13,6 +13,7 @@
 #include "autodiff/fingerprint.hpp"
 #include "autodiff/wide_values.hpp"
 #include "io/listing.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "linalg/errors/fail.hpp"
 #include "real_parts.hpp"
 #include "seeds.hpp"
@@ -106,7 +107,8 @@ std::vector<NDArray> outcomeOf(const SDVariables& losses, const Arrays& vars, co
     for (const auto& [name, array] : vars) xs.push_back(Access::handle(graph.named(name)));
     if (!xs.empty()) std::ranges::copy(gradients(results.front(), xs), std::back_inserter(results));
     return evaluateWide(membersOf(graph, results), valuesOf(graph, point), training);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    rethrowIfOutOfRoom(error);
     return {};
   }
 }

@@ -11,6 +11,7 @@
 #include "autodiff/build.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/type_set.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "optimizers/line_search.hpp"
 #include "optimizers/trained_variables.hpp"
 #include "real_parts.hpp"
@@ -64,6 +65,16 @@ class Objective {
       append(point.gradient, plan_.output(static_cast<int>(i) + 1));
     }
     return point;
+  }
+
+  /// The same, or nothing where the loss fails, as on a matrix that is not positive definite.
+  std::optional<Point> evaluateIfDefined() {
+    try {
+      return evaluate();
+    } catch (const Error& error) {
+      rethrowIfOutOfRoom(error);
+      return std::nullopt;
+    }
   }
 
   void moveTo(const Vector& place) {
@@ -147,9 +158,8 @@ bool descend(Objective& objective, Curvature& curvature, Point& point) {
     addMultiple(place, tried = distance, direction);
     objective.moveTo(place);
     try {
-      trial = objective.evaluate();
-    } catch (const Error&) {  // such as a matrix that is not positive definite out here
-      trial = {point.place, point.gradient, std::numeric_limits<double>::infinity()};
+      trial = objective.evaluateIfDefined().value_or(
+          Point{point.place, point.gradient, std::numeric_limits<double>::infinity()});
     } catch (...) {
       objective.moveTo(point.place);
       throw;

@@ -11,6 +11,10 @@ namespace dodiff::detail {
 /// lack of memory becomes one.
 [[noreturn]] void rethrowWithin(const std::string& context, const std::exception& error);
 
+/// Rethrows the Error being handled if it is for lack of memory or of stack. Call it wherever an error is
+/// taken to say something of the values or the ops, and another way is tried.
+void rethrowIfOutOfRoom(const Error& error);
+
 /// `context` is a function, called only on an error.
 template <class Context, class Body>
 decltype(auto) during(const Context& context, const Body& body) {
