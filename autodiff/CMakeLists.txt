@@ -12,42 +12,44 @@ dodiff_module(autodiff AFTER linalg
     checker/survey.cpp
     checker/tally.cpp
     checker/wide_evaluator.cpp
+    cpu/back_end.cpp
+    cpu/control_kernels.cpp
+    cpu/kernels.cpp
+    cpu/non_finite.cpp
+    cpu/routine.cpp
+    cpu/scan_kernel.cpp
+    cpu/subroutine.cpp
     graph/attributes.cpp
+    graph/body.cpp
     graph/build.cpp
     graph/checks.cpp
     graph/differential_function.cpp
     graph/fingerprint.cpp
-    graph/freezing.cpp
     graph/graph.cpp
     graph/graph_mutex.cpp
-    graph/graphviz.cpp
+    graph/nesting.cpp
     graph/op_registry.cpp
     graph/prepared_op.cpp
     graph/region.cpp
     graph/same_diff.cpp
     graph/sd_variable.cpp
-    graph/summary.cpp
-    planner/arena_layout.cpp
-    planner/dead_code.cpp
-    planner/epilogues.cpp
-    planner/evaluate.cpp
-    planner/executable.cpp
-    planner/fuse.cpp
-    planner/grouping.cpp
-    planner/lower.cpp
-    planner/merge.cpp
-    planner/non_finite.cpp
-    planner/passes.cpp
-    planner/plan.cpp
-    planner/plan_cache.cpp
-    planner/plan_description.cpp
-    planner/prepare.cpp
-    planner/prologue.cpp
-    planner/recompute.cpp
-    planner/routine.cpp
-    planner/simplify.cpp
-    planner/storage.cpp
-    planner/updates.cpp
+    memory/arena_layout.cpp
+    memory/storage.cpp
+    memory/updates.cpp
+    passes/dead_code.cpp
+    passes/epilogues.cpp
+    passes/fold.cpp
+    passes/fuse.cpp
+    passes/grouping.cpp
+    passes/lower.cpp
+    passes/merge.cpp
+    passes/passes.cpp
+    passes/prepare.cpp
+    passes/prologue.cpp
+    passes/recompute.cpp
+    passes/reference.cpp
+    passes/run_forward.cpp
+    passes/simplify.cpp
     primitives/broadcasting.cpp
     primitives/cast.cpp
     primitives/chain.cpp
@@ -58,26 +60,31 @@ dodiff_module(autodiff AFTER linalg
     primitives/shared_kernels.cpp
     primitives/term_count.cpp
     primitives/views.cpp
-    regions/body.cpp
     regions/branch.cpp
     regions/custom_gradient.cpp
-    regions/nesting.cpp
     regions/region_op.cpp
-    regions/scan_gradient.cpp
-    regions/scan_kernel.cpp
     regions/scan_op.cpp
-    regions/subroutine.cpp
+    regions/scan_step.cpp
     regions/tracer.cpp
     regions/trial.cpp
     regions/while_loop.cpp
     registry.cpp
+    reports/graphviz.cpp
+    reports/plan_description.cpp
+    reports/summary.cpp
+    runtime/eval.cpp
+    runtime/freezing.cpp
+    runtime/plan.cpp
+    runtime/plan_cache.cpp
+    sweep/branch_gradient.cpp
     sweep/chance_zeros.cpp
-    sweep/gradients.cpp
-    sweep/jacobian.cpp
-    sweep/jvp.cpp
     sweep/linearity.cpp
+    sweep/scan_gradient.cpp
     sweep/sweep.cpp
     sweep/unlisted_inputs.cpp
+    transforms/gradients.cpp
+    transforms/jacobian.cpp
+    transforms/jvp.cpp
     transforms/rebound_op.cpp
     transforms/rewriter.cpp
     transforms/substitute.cpp)

@@ -1,8 +1,9 @@
 # Inside these modules, a folder includes only from itself and from the folders that are listed before it.
 set(linalg errors simd array threads walk elementwise reduce tiles lapack product)
+set(autodiff graph program primitives passes memory regions sweep transforms cpu runtime reports checker)
 set(train layers optimizers batches metrics checkpoints loop reporting)
 
-foreach(module linalg train)
+foreach(module linalg autodiff train)
   file(GLOB files ${SOURCE_DIR}/${module}/src/*/* ${SOURCE_DIR}/${module}/internal/${module}/*/*)
   if(NOT files)
     message(FATAL_ERROR "${module} has no folders")

@@ -20,7 +20,6 @@
 namespace dodiff::detail {
 
 class Inspector;
-class PlanCache;
 class SweepScope;
 
 struct Node {
@@ -76,6 +75,17 @@ inline bool isWritable(const Variable& variable) {
 /// A copy of a leaf's value. Unlike the others, the count of runs may be changing on another thread.
 NDArray copyOfValue(const Variable& leaf);
 
+/// What is kept of work on a graph, and no longer holds once the graph has changed.
+class GraphCache {
+ public:
+  GraphCache() = default;
+  GraphCache(const GraphCache&) = delete;
+  GraphCache& operator=(const GraphCache&) = delete;
+  virtual ~GraphCache() = default;
+
+  virtual void clear() noexcept = 0;
+};
+
 /// Variables and nodes in the order that they were made. Ownership is flat, so nothing recurses.
 /// Callers hold lock(), but for what is immutable: a Node once its call has ended, and all of a Variable
 /// but its name, its value, and whether it is trained.
@@ -127,7 +137,8 @@ class Graph : public std::enable_shared_from_this<Graph> {
   const std::vector<std::shared_ptr<Variable>>& variables() const { return variables_; }
   const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
   std::size_t nodeCount() const { return nodes_.size(); }
-  PlanCache& plans() { return *plans_; }
+  /// The plans behind eval; null until the first.
+  std::unique_ptr<GraphCache>& plans() { return plans_; }
 
   const GraphOptions options;
   SameDiff* owner = nullptr;  // null once only plans keep the graph alive
@@ -161,7 +172,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   std::unordered_map<std::string_view, const Variable*> byName_;  // keys point into the variables
   std::unordered_map<std::string, int> nameCounters_;
   const CallSite* site_ = nullptr;  // of the outermost Transaction
-  std::unique_ptr<PlanCache> plans_;
+  std::unique_ptr<GraphCache> plans_;
 };
 
 /// Locks a graph and, unless committed, takes back all that was added to it meanwhile.

@@ -10,9 +10,14 @@
 
 #include "dodiff/autodiff/plan.hpp"
 
+namespace dodiff {
+struct PlanStep;
+}
+
 namespace dodiff::detail {
 
 struct ProductSpec;
+struct Step;
 struct TileSpec;
 
 /// A set of places among an op's arguments or outputs.
@@ -94,28 +99,32 @@ struct Buffers {
   const void* const* inputs;
   void* const* outputs;
   void* scratch;
+  PlanStep* profile = nullptr;  // while the steps of its bodies are being timed
 };
 
+/// What one step does: either data that any back end can read, or an opaque call of the host.
 struct Kernel {
   /// The kernel of an op whose one output has the same bytes as its first input. It takes no step.
   static Kernel view() { return {}; }
-  bool isView() const { return !run && !tiles && !product; }
+  bool isView() const { return !run && !tiles && !product && !step; }
 
   bool mayOverwrite(std::size_t output, std::size_t input) const {
     return output < inPlace.size() && inPlace[output].has(input);
   }
 
-  /// Reentrant, since a plan's clones share it, and free of allocation.
+  /// The call, and what it needs. A back end fills these in for a kernel that is data.
+  /// It is reentrant, since a plan's clones share it, and free of allocation.
   std::function<void(const Buffers&)> run = {};
   std::size_t scratchBytes = 0;
   std::vector<ArgSet> inPlace = {};  // for each output, the inputs whose buffer it may take
   bool canFail = false;              // run may throw, so it goes before any write to a variable
   bool skipsUnusedOutputs = false;   // so they are given no memory
 
-  /// What it computes, as data that the passes rewrite. With one of these, `run` may be left to
-  /// completeKernel.
+  /// The data. A kernel with both `tiles` and a `step` does the same by either: the first can be fused, and
+  /// the second is quicker alone.
   std::shared_ptr<TileSpec> tiles = {};
   std::shared_ptr<ProductSpec> product = {};
+  std::shared_ptr<Step> step = {};
 };
 
 }  // namespace dodiff::detail

@@ -8,6 +8,10 @@ namespace dodiff::detail {
 /// loops could still be as long as the other axes of an empty array.
 Kernel kernelOf(const DifferentialFunction& op, const OpTraits& traits, const KernelRequest& request);
 
+/// Calls forward, and throws if that replaced an output instead of filling it.
+void callForward(const DifferentialFunction& op, const std::vector<NDArray>& inputs,
+                 const std::vector<NDArray>& outputs);
+
 /// Prepares the op's kernel for these arrays, and runs it once.
 void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs);
 

@@ -13,6 +13,9 @@ namespace dodiff::detail {
 using VariableList = std::vector<const Variable*>;
 using VariableSet = std::unordered_set<const Variable*>;
 
+/// Arrays for placeholders, or for any variables that are to be a region's parameters.
+using Bindings = std::unordered_map<const Variable*, NDArray>;
+
 /// The part of a graph that computes `results`, going back as far as `parameters` or else the leaves.
 /// Regions share their graph's nodes, so differentiating one makes another without copying any.
 struct Region {
@@ -41,6 +44,12 @@ bool mayHaveSlope(const Node& node, std::size_t argument);
 
 /// Whether the argument's value matters to the node in a way that its gradient does not show.
 bool isFlatIn(const Node& node, std::size_t argument);
+
+/// `xs`, and the variables among the outputs of `nodes` that a gradient can flow back to them from.
+VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>& nodes);
+
+/// The node's arguments that are among `dependents`, and that a gradient can flow back to.
+ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents);
 
 /// The leaves that a gradient can flow back to, in the order that the region first reads them.
 VariableList differentiableLeaves(const Region& region);

@@ -1,4 +1,4 @@
-// linalg's prepared loops as the kernels of ops.
+// The kernels that many ops share, as data.
 #pragma once
 
 #include <span>
@@ -9,8 +9,6 @@
 #include "linalg/walk/strided_copy.hpp"
 
 namespace dodiff::detail {
-
-struct TileLayout;
 
 /// An argument, by its place, and how to walk it as the output is walked.
 struct Walked {
@@ -36,11 +34,5 @@ Kernel sumKernel(const SumSpec& spec);
 
 /// If the spec's outputs are the sums of contiguous rows, how long those are; else 0.
 std::int64_t reducedRowWidth(const SumSpec& spec);
-
-/// For each output, the inputs that it may be written over.
-std::vector<ArgSet> inPlaceOf(const TileLayout& layout);
-
-/// Gives a kernel that has only its description a function to run.
-void completeKernel(Kernel& kernel);
 
 }  // namespace dodiff::detail

@@ -6,10 +6,10 @@
 
 #include <fmt/ranges.h>
 
+#include "graph/body.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/errors/fail.hpp"
-#include "regions/body.hpp"
 #include "sweep/sweep.hpp"
 
 namespace dodiff::detail {

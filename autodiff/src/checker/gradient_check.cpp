@@ -13,9 +13,9 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "checker/rule_check.hpp"
+#include "graph/body.hpp"
 #include "linalg/errors/error_context.hpp"
-#include "planner/lower.hpp"
-#include "regions/body.hpp"
+#include "passes/lower.hpp"
 
 namespace dodiff {
 

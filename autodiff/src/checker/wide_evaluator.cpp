@@ -5,11 +5,11 @@
 #include <cstring>
 #include <string_view>
 
+#include "autodiff/prepared_op.hpp"
 #include "autodiff/wide_values.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/type_set.hpp"
-#include "planner/evaluate.hpp"
-#include "planner/lower.hpp"
+#include "passes/lower.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -6,7 +6,8 @@
 #include <string>
 #include <unordered_set>
 
-#include "planner/inspector.hpp"
+#include "graph/inspector.hpp"
+#include "program/program.hpp"
 
 namespace dodiff::detail {
 

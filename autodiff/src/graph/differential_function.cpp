@@ -5,8 +5,8 @@
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/prepared_op.hpp"
 #include "linalg/array/array_access.hpp"
-#include "planner/evaluate.hpp"
 
 namespace dodiff {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <fmt/ranges.h>
 
+#include "graph/body.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/mix_bits.hpp"
-#include "regions/body.hpp"
 
 namespace dodiff::detail {
 namespace {

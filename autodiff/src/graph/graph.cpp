@@ -6,7 +6,6 @@
 
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/fail.hpp"
-#include "planner/plan_cache.hpp"
 
 namespace dodiff::detail {
 
@@ -21,9 +20,7 @@ NDArray copyOfValue(const Variable& leaf) {
       std::atomic_ref(*static_cast<std::int64_t*>(const_cast<void*>(rawData(leaf.value)))).load());
 }
 
-Graph::Graph(const GraphOptions& graphOptions)
-    : options(graphOptions), plans_(std::make_unique<PlanCache>()) {}
-
+Graph::Graph(const GraphOptions& graphOptions) : options(graphOptions) {}
 Graph::~Graph() = default;
 
 Variable& Graph::addVariable(VariableType kind, const TensorType& type) {
@@ -152,7 +149,7 @@ const Variable& Graph::member(const SDVariable& handle) const {
 
 void Graph::truncate(const Mark& mark) noexcept {
   if (variables_.size() > mark.variables) {
-    plans_->clear();
+    if (plans_) plans_->clear();
     const auto isLate = [&](const SDVariable& handle) {
       return Access::variable(handle).id >= mark.variables;
     };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "autodiff/shared_kernels.hpp"
 #include "linalg/array/array_access.hpp"
+#include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
 
@@ -15,24 +15,15 @@ Kernel kernelOf(const DifferentialFunction& op, const OpTraits& traits, const Ke
   return isIdle ? Kernel{[](const Buffers&) {}} : Access::prepare(op, request);
 }
 
-void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs) {
-  Types inputTypes;
-  Types outputTypes;
-  std::vector<const void*> from;
-  std::vector<void*> to;
-  for (const NDArray& input : inputs) {
-    inputTypes.push_back({input.dataType(), input.shape()});
-    from.push_back(rawData(input));
+void callForward(const DifferentialFunction& op, const std::vector<NDArray>& inputs,
+                 const std::vector<NDArray>& outputs) {
+  std::vector<NDArray> given = outputs;
+  op.forward(inputs, given);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (rawData(given[i]) != rawData(outputs[i])) {
+      fail("forward replaced output {}; write into outputs[{}].values<T>() instead", i, i);
+    }
   }
-  for (const NDArray& output : outputs) {
-    outputTypes.push_back({output.dataType(), output.shape()});
-    to.push_back(writableData(output));
-  }
-  const std::vector<const NDArray*> noConstants(inputs.size());
-  Kernel kernel = kernelOf(op, Access::traits(op), {inputTypes, outputTypes, noConstants});
-  if (kernel.isView()) return copyValues(inputs[0], outputs[0]);
-  completeKernel(kernel);
-  kernel.run({from.data(), to.data(), allocateBytes(kernel.scratchBytes).get()});
 }
 
 }  // namespace dodiff::detail

@@ -57,6 +57,23 @@ bool isFlatIn(const Node& node, std::size_t argument) {
          (node.traits.stopsGradient || node.traits.flat.has(argument) || givesWholeNumbers);
 }
 
+VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>& nodes) {
+  VariableSet dependents(xs.begin(), xs.end());
+  for (const Node* node : nodes) {
+    if (!argumentsThatDependOn(*node, dependents).empty())
+      dependents.insert(node->outputs.begin(), node->outputs.end());
+  }
+  return dependents;
+}
+
+ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents) {
+  ArgSet arguments;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (carriesGradient(node, i) && dependents.contains(node.inputs[i])) arguments.add(i);
+  }
+  return arguments;
+}
+
 VariableList differentiableLeaves(const Region& region) {
   VariableList leaves;
   VariableSet seen;

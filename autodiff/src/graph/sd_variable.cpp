@@ -5,7 +5,6 @@
 #include "autodiff/build.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/fail.hpp"
-#include "planner/plan_cache.hpp"
 
 namespace dodiff {
 
@@ -61,10 +60,6 @@ const DifferentialFunction* SDVariable::creator() const {
   return node == nullptr ? nullptr : node->op.get();
 }
 
-NDArray SDVariable::eval(const Arrays& feeds) const {
-  return detail::evaluate(detail::graphOf(*this), {&Access::variable(*this)}, feeds).front();
-}
-
 NDArray SDVariable::getArr() const {
   const detail::Variable& variable = Access::variable(*this);
   if (!detail::isWritable(variable) && variable.kind != VariableType::Constant) {
@@ -83,12 +78,6 @@ void SDVariable::setArray(const NDArray& value) const {
          variable.type.shape, value.dataType(), value.shape());
   }
   detail::copyValues(value, variable.value);
-}
-
-std::vector<NDArray> evaluate(const SDVariables& variables, const Arrays& feeds) {
-  if (variables.empty()) return {};
-  detail::Graph& graph = detail::graphOf(variables.front());
-  return detail::evaluate(graph, membersOf(graph, variables), feeds);
 }
 
 std::ostream& operator<<(std::ostream& stream, const SDVariable& variable) {

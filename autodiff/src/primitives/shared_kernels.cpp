@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "linalg/product/matrix_product.hpp"
-#include "linalg/tiles/tile_program.hpp"
+#include "program/steps.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -39,29 +38,6 @@ std::optional<TileSpec> tilesOf(const SumSpec& sum) {
   return spec;
 }
 
-/// A program of one call needs no interpreter.
-std::function<void(const Buffers&)> runOf(TileProgram program) {
-  const TileLayout& layout = program.layout();
-  const TileLayout::Step& step = layout.steps.front();
-  const bool isOneCall = layout.tile == layout.count && layout.steps.size() == 1 && layout.setup.empty() &&
-                         step.kind == TileLayout::Step::Kind::Map && !step.perRow &&
-                         std::ranges::all_of(layout.slots, [](const auto& slot) { return slot.offset == 0; });
-  if (!isOneCall) {
-    return [program = std::move(program)](const Buffers& buffers) {
-      program({buffers.inputs, buffers.outputs, buffers.scratch});
-    };
-  }
-  std::array<std::size_t, maxElementInputs> places{};
-  std::ranges::transform(step.operands, places.begin(),
-                         [&](std::size_t slot) { return layout.slots[slot].index; });
-  return [loop = step.loop, count = layout.count, repeated = step.repeated, places,
-          output = layout.slots[step.result].index](const Buffers& buffers) {
-    const std::array operands = {buffers.inputs[places[0]], buffers.inputs[places[1]],
-                                 buffers.inputs[places[2]]};
-    loop(count, buffers.outputs[output], operands.data(), repeated);
-  };
-}
-
 }  // namespace
 
 Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
@@ -83,8 +59,7 @@ Kernel copyKernel(const KernelRequest& request, const Window& window, std::size_
   if (input == 0 && walk.isStraight() && shape.elementCount() == request.inputs[0].shape.elementCount())
     return Kernel::view();
   Kernel kernel = kernelOf({shape.elementCount(), 0, {{TileSpec::Read{input, walk}, type}}, {{0, 0}}});
-  kernel.run = [input, copy = StridedCopy(type, shape, window, {0, contiguousStrides(shape)})](
-                   const Buffers& buffers) { copy(buffers.inputs[input], buffers.outputs[0]); };
+  kernel.step = stepOf(WindowStep{request.outputs[0], window, input});
   return kernel;
 }
 
@@ -104,12 +79,7 @@ Kernel sumKernel(const SumSpec& spec) {
     return Kernel::view();
   const std::optional<TileSpec> tiles = tilesOf(spec);
   Kernel kernel = tiles ? kernelOf(*tiles) : Kernel();
-  if (tiles && tiles->width != 0 && tiles->width < longRow) return kernel;
-  const Summation summation(spec);
-  kernel.run = [summation](const Buffers& buffers) {
-    summation(buffers.outputs[0], buffers.inputs[0], buffers.scratch);
-  };
-  kernel.scratchBytes = summation.scratchBytes();
+  if (!tiles || tiles->width == 0 || tiles->width >= longRow) kernel.step = stepOf(spec);
   return kernel;
 }
 
@@ -117,39 +87,6 @@ std::int64_t reducedRowWidth(const SumSpec& spec) {
   const Runs runs = spec.runs();
   return runs.outer.size() == 1 && runs.outer[0].strides[1] == 1 && runs.run.strides[1] == 0 ? runs.run.size
                                                                                              : 0;
-}
-
-std::vector<ArgSet> inPlaceOf(const TileLayout& layout) {
-  std::vector<ArgSet> inPlace;
-  for (const TileLayout::Slot& output : layout.slots) {
-    if (output.home != TileLayout::Slot::Home::Output) continue;
-    inPlace.resize(std::max(inPlace.size(), output.index + 1));
-    for (const TileLayout::Slot& input : layout.slots) {
-      if (input.home == TileLayout::Slot::Home::Input && input.streams &&
-          layout.mayOverwrite(output.index, input.index))
-        inPlace[output.index].add(input.index);
-    }
-  }
-  return inPlace;
-}
-
-void completeKernel(Kernel& kernel) {
-  const std::shared_ptr<const TileSpec> tiles = std::exchange(kernel.tiles, {});
-  const std::shared_ptr<const ProductSpec> product = std::exchange(kernel.product, {});
-  if (kernel.run) return;
-  if (tiles) {
-    TileProgram program(*tiles);
-    kernel.scratchBytes = program.scratchBytes();
-    kernel.inPlace = inPlaceOf(program.layout());
-    kernel.canFail = tiles->canFail();
-    kernel.run = runOf(std::move(program));
-  } else if (product) {
-    const MatrixProduct multiply(*product);
-    kernel.scratchBytes = multiply.scratchBytes();
-    kernel.run = [multiply](const Buffers& buffers) {
-      multiply(buffers.outputs[0], buffers.inputs[0], buffers.inputs[1], buffers.scratch);
-    };
-  }
 }
 
 }  // namespace dodiff::detail

@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "autodiff/nesting.hpp"
-#include "planner/evaluate.hpp"
-#include "planner/inspector.hpp"
-#include "planner/lower.hpp"
-#include "regions/subroutine.hpp"
-#include "sweep/sweep.hpp"
+#include "graph/inspector.hpp"
+#include "passes/lower.hpp"
+#include "passes/reference.hpp"
 
 namespace dodiff::detail {
 
@@ -63,6 +61,29 @@ std::vector<NDArray> RegionOp::evaluate(const VariableList& results, InputArrays
   const auto lock = graph.lock();
   if (graph.inspector != nullptr) return graph.inspector->evaluate(results, bindings);
   return evaluateReference(graph, results, bindings);
+}
+
+Body RegionOp::lowered(std::string_view role, const VariableList& results, InputTypes parameterTypes,
+                       const KernelRequest& request, std::optional<std::size_t> changing) const {
+  requireStackForBody();
+  std::unordered_map<const Variable*, std::size_t> places;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) places.emplace(parameters_[i], i);
+
+  Program program = results.empty()
+                        ? Program()
+                        : lower(*results.front()->graph, results, bindTypes(parameters_, parameterTypes));
+  std::erase_if(program.feeds, [&](ValueId id) {
+    Value& value = program.values[id];
+    const std::size_t place = places.at(value.variable);
+    value.invariant = changing && place >= *changing;
+    const NDArray* constant = request.constants[place];
+    if (constant == nullptr || place < changing.value_or(0)) return false;
+    value.source = Value::Source::Constant;
+    value.array = *constant;
+    return true;
+  });
+  program.passes = request.passes;
+  return {role, parameters_, std::move(program)};
 }
 
 ArgSet RegionOp::withCarriesThatDependOn(ArgSet wanted) const {

@@ -1,7 +1,8 @@
 // What the nodes that hold a region have in common.
 #pragma once
 
-#include "regions/body.hpp"
+#include "graph/body.hpp"
+#include "program/steps.hpp"
 
 namespace dodiff::detail {
 
@@ -37,6 +38,11 @@ class RegionOp : public DifferentialFunction {
 
   /// The results by the reference evaluator.
   std::vector<NDArray> evaluate(const VariableList& results, InputArrays parameterValues) const;
+
+  /// The results as a program for these types. `request` is the node's. In a loop, the first `changing`
+  /// parameters differ from step to step.
+  Body lowered(std::string_view role, const VariableList& results, InputTypes parameterTypes,
+               const KernelRequest& request, std::optional<std::size_t> changing = {}) const;
 
   /// Arguments other than carries are shape-only unless the results read them.
   OpTraits traitsOfBody() const;

@@ -40,8 +40,6 @@ class ScanOp final : public RegionOp {
   VariableList carriesFromSingularOps() const;
 
  private:
-  friend class ScanKernel;
-
   VariableList results() const override { return results_; }
   std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
                                                const Attributes& given) const override {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "regions/body.hpp"
+#include "graph/body.hpp"
 
 namespace dodiff::detail {
 

@@ -8,25 +8,12 @@
 #include "linalg/errors/error_context.hpp"
 #include "primitives/nudge.hpp"
 #include "regions/region_op.hpp"
-#include "regions/subroutine.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {
 namespace {
 
-std::size_t bytesOf(const TensorType& type) { return byteCount(type.shape, type.dataType); }
-
 TensorType typeOf(const NDArray& array) { return {array.dataType(), array.shape()}; }
-
-void spoil(const TensorType& type, const void* tried, void* result) {
-  dispatch<types::floating>(realTypeOf(type.dataType), [&]<class T>() {
-    T* parts = static_cast<T*>(result);
-    for (std::size_t i = 0; i < bytesOf(type) / sizeof(T); ++i) {
-      if (std::isfinite(parts[i]) && !std::isfinite(static_cast<const T*>(tried)[i]))
-        parts[i] = std::numeric_limits<T>::quiet_NaN();
-    }
-  });
-}
 
 /// Its parameters are the nudges' gaps, and then the held variables. Its further arguments are the results as
 /// they were first computed. Its body's results are those, and then the nudges.
@@ -92,34 +79,12 @@ class Trial final : public RegionOp {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const Subroutine body(parameters(), request.inputs, results_, request, {}, NonFinite::Allowed);
-    Kernel kernel{.scratchBytes = body.frameBytes()};
-    for (std::size_t i = 0; i < count_; ++i) kernel.inPlace.push_back(ArgSet::only(firstResult() + i));
-    kernel.run = [this, body,
-                  types = Types(request.inputs.begin(), request.inputs.end())](const Buffers& buffers) {
-      bool isMet = false;
-      for (std::size_t i = 0; i < sites(); ++i) isMet = isMet || meets(i, types[i], buffers.inputs[i]);
-      const bool tried = isMet && runToEnd(body, buffers);
-      for (std::size_t i = 0; i < count_; ++i) {
-        const TensorType& type = types[firstResult() + i];
-        const void* first = buffers.inputs[firstResult() + i];
-        if (first != buffers.outputs[i]) copyBytes(first, bytesOf(type), buffers.outputs[i]);
-        if (tried) spoil(type, body.result(buffers.scratch, i), buffers.outputs[i]);
-      }
-    };
-    return kernel;
-  }
-
-  bool runToEnd(const Subroutine& body, const Buffers& buffers) const {
-    body.open(buffers.scratch);
-    for (std::size_t i = 0; i < firstResult(); ++i) body.bind(buffers.scratch, i, buffers.inputs[i]);
-    try {
-      body.run(buffers.scratch);
-      return true;
-    } catch (const Error& error) {
-      rethrowIfOutOfRoom(error);
-      return false;
-    }
+    TrialStep trial{{}, {request.inputs.begin(), request.inputs.end()}};
+    for (std::size_t i = 0; i < sites(); ++i) trial.nudges.push_back(results_[count_ + i]->creator);
+    std::vector<Body> bodies;
+    bodies.push_back(lowered("trial", results_, request.inputs, request));
+    bodies.front().program.checksNonFinite = false;  // those are what it looks for
+    return {.step = stepOf(std::move(trial), std::move(bodies))};
   }
 
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& /*wanted*/) const override {
@@ -131,6 +96,16 @@ class Trial final : public RegionOp {
 };
 
 }  // namespace
+
+void spoil(const TensorType& type, const void* tried, void* result) {
+  dispatch<types::floating>(realTypeOf(type.dataType), [&]<class T>() {
+    T* parts = static_cast<T*>(result);
+    for (std::size_t i = 0; i < byteCount(type.shape, type.dataType) / sizeof(T); ++i) {
+      if (std::isfinite(parts[i]) && !std::isfinite(static_cast<const T*>(tried)[i]))
+        parts[i] = std::numeric_limits<T>::quiet_NaN();
+    }
+  });
+}
 
 SDVariables addTrial(const VariableList& results, const VariableList& nudges, const VariableList& held) {
   PassedList passed;

@@ -1,7 +1,7 @@
 // The node that computes derivatives a second time, off a singular point. sweep/chance_zeros.hpp says why.
 #pragma once
 
-#include "regions/body.hpp"
+#include "graph/body.hpp"
 
 namespace dodiff::detail {
 
@@ -10,5 +10,8 @@ namespace dodiff::detail {
 /// a run where a nudge would move something. One that fails on its values, as a factorisation may, shows
 /// nothing.
 SDVariables addTrial(const VariableList& results, const VariableList& nudges, const VariableList& held);
+
+/// Puts NaN in the result for each of its finite parts that is not finite in the trial.
+void spoil(const TensorType& type, const void* tried, void* result);
 
 }  // namespace dodiff::detail

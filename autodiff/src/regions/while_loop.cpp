@@ -1,10 +1,11 @@
+#include "regions/while_loop.hpp"
+
 #include <algorithm>
 
 #include "dodiff/autodiff/control_flow.hpp"
 
 #include "linalg/array/array_access.hpp"
 #include "regions/scan_op.hpp"
-#include "regions/subroutine.hpp"
 #include "regions/tracer.hpp"
 #include "registry.hpp"
 
@@ -13,10 +14,6 @@ namespace detail {
 namespace {
 
 constexpr std::int64_t unbounded = -1;
-
-void countTrip(std::int64_t& trips, std::int64_t bound) {
-  if (trips++ == bound) fail("the condition is still true after maxIterations, {}; raise that", bound);
-}
 
 /// Its arguments are the state and the captures; its outputs, the last state and the number of trips.
 class WhileLoop final : public RegionOp {
@@ -43,7 +40,7 @@ class WhileLoop final : public RegionOp {
     std::vector<NDArray> values(inputs.begin(), inputs.end());
     std::int64_t& trips = outputs.back().values<std::int64_t>()[0] = 0;
     while (evaluate(condition_, values)[0].item<bool>()) {
-      countTrip(trips, bound_);
+      countTrip(trips, mostTrips());
       std::ranges::copy(evaluate(next_, values), values.begin());
     }
     for (std::size_t i = 0; i < next_.size(); ++i) copyValues(values[i], outputs[i]);
@@ -57,38 +54,18 @@ class WhileLoop final : public RegionOp {
   }
   std::size_t carryCount() const override { return next_.size(); }
 
-  /// The state lives in the outputs.
-  Kernel prepareKernel(const KernelRequest& request) const override {
-    const Subroutine test(parameters(), request.inputs, condition_, request, next_.size());
-    const Subroutine body(parameters(), request.inputs, next_, request, next_.size());
-    std::vector<std::size_t> stateBytes;
-    for (const auto& [dataType, shape] : request.inputs.first(next_.size()))
-      stateBytes.push_back(byteCount(shape, dataType));
+  std::optional<std::int64_t> mostTrips() const {
+    return bound_ == unbounded ? std::nullopt : std::optional(bound_);
+  }
 
-    const auto run = [test, body, stateBytes, count = parameters().size(),
-                      bound = bound_](const Buffers& buffers) {
-      void* testFrame = buffers.scratch;
-      void* bodyFrame = static_cast<std::byte*>(buffers.scratch) + test.frameBytes();
-      test.open(testFrame);
-      body.open(bodyFrame);
-      for (std::size_t i = 0; i < count; ++i) {
-        const bool isState = i < stateBytes.size();
-        if (isState) copyBytes(buffers.inputs[i], stateBytes[i], buffers.outputs[i]);
-        test.bind(testFrame, i, isState ? buffers.outputs[i] : buffers.inputs[i]);
-        body.bind(bodyFrame, i, isState ? buffers.outputs[i] : buffers.inputs[i]);
-      }
-      test.runPrologue(testFrame);
-      body.runPrologue(bodyFrame);
-      std::int64_t& trips = *buffers.output<std::int64_t>(static_cast<int>(stateBytes.size())) = 0;
-      for (test.run(testFrame); *static_cast<const bool*>(test.result(testFrame, 0)); test.run(testFrame)) {
-        countTrip(trips, bound);
-        body.run(bodyFrame);
-        for (std::size_t i = 0; i < stateBytes.size(); ++i) body.copyResult(bodyFrame, i, buffers.outputs[i]);
-      }
-    };
-    return {.run = run,
-            .scratchBytes = test.frameBytes() + body.frameBytes(),
-            .canFail = bound_ != unbounded || test.canFail() || body.canFail()};
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    WhileStep loop{{}, mostTrips()};
+    for (const auto& [dataType, shape] : request.inputs.first(next_.size()))
+      loop.stateBytes.push_back(byteCount(shape, dataType));
+    std::vector<Body> bodies;
+    bodies.push_back(lowered("condition", condition_, request.inputs, request, next_.size()));
+    bodies.push_back(lowered("body", next_, request.inputs, request, next_.size()));
+    return {.step = stepOf(std::move(loop), std::move(bodies))};
   }
 
   /// That of a scan over the same body, which runs for as many trips as this loop did.

@@ -8,8 +8,8 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/unlisted_inputs.hpp"
+#include "graph/inspector.hpp"
 #include "linalg/errors/error_context.hpp"
-#include "planner/inspector.hpp"
 #include "sweep/chance_zeros.hpp"
 #include "sweep/linearity.hpp"
 #include "sweep/sweep_scope.hpp"
@@ -154,23 +154,6 @@ SDVariables termsOf(const SDVariable& gradient, std::size_t firstNode) {
     }
   }
   return terms;
-}
-
-VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>& nodes) {
-  VariableSet dependents(xs.begin(), xs.end());
-  for (const Node* node : nodes) {
-    if (!argumentsThatDependOn(*node, dependents).empty())
-      dependents.insert(node->outputs.begin(), node->outputs.end());
-  }
-  return dependents;
-}
-
-ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents) {
-  ArgSet arguments;
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (carriesGradient(node, i) && dependents.contains(node.inputs[i])) arguments.add(i);
-  }
-  return arguments;
 }
 
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs) {

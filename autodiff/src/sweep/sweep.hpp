@@ -5,12 +5,6 @@
 
 namespace dodiff::detail {
 
-/// `xs`, and the variables among the outputs of `nodes` that a gradient can flow back to them from.
-VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>& nodes);
-
-/// The node's arguments that are among `dependents`, and that a gradient can flow back to.
-ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents);
-
 /// Adds the nodes that compute the gradients, with respect to `xs`, of the region's results weighted by
 /// `cotangents` (by ones, if there are none). Each gradient is a new variable. Call it in a Transaction.
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs);

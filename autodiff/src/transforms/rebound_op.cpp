@@ -3,7 +3,7 @@
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/built_in_op.hpp"
-#include "regions/body.hpp"
+#include "graph/body.hpp"
 #include "transforms/rewriter.hpp"
 
 namespace dodiff::detail {

@@ -15,7 +15,7 @@
 
 #include "autodiff/fingerprint.hpp"
 #include "autodiff/nesting.hpp"
-#include "regions/body.hpp"
+#include "graph/body.hpp"
 #include "transforms/rebound_op.hpp"
 
 namespace dodiff::detail {

@@ -5,8 +5,8 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "graph/body.hpp"
 #include "linalg/array/shape_rules.hpp"
-#include "regions/body.hpp"
 #include "transforms/rewriter.hpp"
 
 namespace dodiff {

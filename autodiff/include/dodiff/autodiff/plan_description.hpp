@@ -11,7 +11,16 @@
 
 namespace dodiff {
 
-/// One call of a kernel. A whole loop or branch is one.
+struct PlanStep;
+
+/// The steps inside a loop or a branch.
+struct PlanBody {
+  std::string role;  // "step" of a scan; "condition" or "body" of a while loop; "true" or "false" of a cond;
+                     // or another
+  std::vector<PlanStep> steps;
+};
+
+/// One call of a kernel, or a whole loop or branch.
 struct PlanStep {
   std::vector<std::string> opNames;  // of the nodes that it computes; "copy" if it only moves a result
   std::string variable;              // its first output
@@ -19,6 +28,11 @@ struct PlanStep {
   bool backward;  // a gradient rule made it
   /// The line that made it or, if backward, the op that it came from; 0 if unknown.
   std::source_location location;
+  std::vector<PlanBody> bodies = {};
+
+  /// In a profile: how often it ran in the last run, and for how long in all.
+  std::int64_t calls = 0;
+  double seconds = 0;
 };
 
 /// The steps are in the order that they run.

@@ -1,0 +1,167 @@
+#include "cpu/kernels.hpp"
+
+#include <algorithm>
+
+#include "autodiff/prepared_op.hpp"
+#include "linalg/array/array_access.hpp"
+#include "linalg/tiles/tile_program.hpp"
+#include "linalg/walk/strided_copy.hpp"
+
+namespace dodiff::detail {
+
+namespace {
+
+/// A program of one call needs no interpreter.
+std::function<void(const Buffers&)> runOf(TileProgram program) {
+  const TileLayout& layout = program.layout();
+  const TileLayout::Step& step = layout.steps.front();
+  const bool isOneCall = layout.tile == layout.count && layout.steps.size() == 1 && layout.setup.empty() &&
+                         step.kind == TileLayout::Step::Kind::Map && !step.perRow &&
+                         std::ranges::all_of(layout.slots, [](const auto& slot) { return slot.offset == 0; });
+  if (!isOneCall) {
+    return [program = std::move(program)](const Buffers& buffers) {
+      program({buffers.inputs, buffers.outputs, buffers.scratch});
+    };
+  }
+  std::array<std::size_t, maxElementInputs> places{};
+  std::ranges::transform(step.operands, places.begin(),
+                         [&](std::size_t slot) { return layout.slots[slot].index; });
+  return [loop = step.loop, count = layout.count, repeated = step.repeated, places,
+          output = layout.slots[step.result].index](const Buffers& buffers) {
+    const std::array operands = {buffers.inputs[places[0]], buffers.inputs[places[1]],
+                                 buffers.inputs[places[2]]};
+    loop(count, buffers.outputs[output], operands.data(), repeated);
+  };
+}
+
+/// For each output, the inputs that it may be written over.
+std::vector<ArgSet> inPlaceOf(const TileLayout& layout) {
+  std::vector<ArgSet> inPlace;
+  for (const TileLayout::Slot& output : layout.slots) {
+    if (output.home != TileLayout::Slot::Home::Output) continue;
+    inPlace.resize(std::max(inPlace.size(), output.index + 1));
+    for (const TileLayout::Slot& input : layout.slots) {
+      if (input.home == TileLayout::Slot::Home::Input && input.streams &&
+          layout.mayOverwrite(output.index, input.index))
+        inPlace[output.index].add(input.index);
+    }
+  }
+  return inPlace;
+}
+
+Kernel hostCallOf(const TileSpec& tiles) {
+  TileProgram program(tiles);
+  Kernel kernel{.scratchBytes = program.scratchBytes(),
+                .inPlace = inPlaceOf(program.layout()),
+                .canFail = tiles.canFail()};
+  kernel.run = runOf(std::move(program));
+  return kernel;
+}
+
+Kernel hostCallOf(const ProductSpec& product) {
+  const MatrixProduct multiply(product);
+  const auto run = [multiply](const Buffers& buffers) {
+    multiply(buffers.outputs[0], buffers.inputs[0], buffers.inputs[1], buffers.scratch);
+  };
+  return {.run = run, .scratchBytes = multiply.scratchBytes()};
+}
+
+Kernel hostCallOf(const MoveStep& move) {
+  return {[move](const Buffers& buffers) { copyBytes(buffers.inputs[0], move.bytes, buffers.outputs[0]); }};
+}
+
+Kernel hostCallOf(const WindowStep& step) {
+  const auto& [type, shape] = step.output;
+  return {[input = step.input, copy = StridedCopy(type, shape, step.window, {0, contiguousStrides(shape)})](
+              const Buffers& buffers) { copy(buffers.inputs[input], buffers.outputs[0]); }};
+}
+
+Kernel hostCallOf(const SumSpec& sum) {
+  const Summation summation(sum);
+  const auto run = [summation](const Buffers& buffers) {
+    summation(buffers.outputs[0], buffers.inputs[0], buffers.scratch);
+  };
+  return {.run = run, .scratchBytes = summation.scratchBytes()};
+}
+
+Kernel hostCallOf(const PackStep& pack) {
+  return {
+      [pack](const Buffers& buffers) { packFactor(pack.product, buffers.inputs[0], buffers.outputs[0]); }};
+}
+
+/// A product that has no output of its own goes into one that may overwrite it, or else into scratch memory.
+Kernel hostCallOf(const EpilogueStep& step) {
+  const MatrixProduct multiply = productBefore(step.product, step.tiles);
+  TileSpec spec = step.tiles;
+  spec.width = step.product.c[-1];
+  const TileProgram tiles(spec, {multiply.stripRows(), multiply.blockCost()});
+  Kernel kernel{.scratchBytes = tiles.scratchBytes(), .inPlace = inPlaceOf(tiles.layout())};
+
+  std::size_t home = step.productOutput.value_or(none);
+  const auto over =
+      std::ranges::find_if(kernel.inPlace, [&](const ArgSet& inputs) { return inputs.has(step.input); });
+  if (home == none && over != kernel.inPlace.end()) {
+    home = over - kernel.inPlace.begin();
+    *over = {};
+  }
+  for (ArgSet& inputs : kernel.inPlace) inputs.remove(step.input);
+  const std::size_t offset = alignedSize(kernel.scratchBytes);
+  if (home == none) kernel.scratchBytes = offset + byteCount(step.product.c, step.product.type);
+
+  kernel.run = [multiply, tiles, input = step.input, last = step.lastInput, home,
+                offset](const Buffers& buffers) {
+    void* product = home == none ? static_cast<std::byte*>(buffers.scratch) + offset : buffers.outputs[home];
+    auto* inputs = static_cast<const void**>(__builtin_alloca(last * sizeof(void*)));
+    std::copy_n(buffers.inputs, last, inputs);
+    inputs[input] = product;
+    tiles({inputs, buffers.outputs, buffers.scratch}, [&](std::int64_t strip) {
+      multiply.multiplyStrip(strip, product, buffers.inputs[input], buffers.inputs[last]);
+    });
+  };
+  return kernel;
+}
+
+/// For the steps that have no body.
+template <class Work>
+Kernel hostCallOf(const Work& work, const Subroutines& /*bodies*/) {
+  return hostCallOf(work);
+}
+
+}  // namespace
+
+void addHostCall(Kernel& kernel, const Subroutines& bodies) {
+  if (kernel.run) return;
+  const auto ofStep = [&](const auto& work) { return hostCallOf(work, bodies); };
+  Kernel call = kernel.step    ? std::visit(ofStep, kernel.step->work)
+                : kernel.tiles ? hostCallOf(*kernel.tiles)
+                               : hostCallOf(*kernel.product);
+  call.step = std::move(kernel.step);
+  kernel = std::move(call);
+}
+
+MatrixProduct productBefore(const ProductSpec& product, const TileSpec& tiles) {
+  const TileLayout layout(tiles);
+  return MatrixProduct(product, layout.cost / layout.tile);
+}
+
+void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs) {
+  Types inputTypes;
+  Types outputTypes;
+  std::vector<const void*> from;
+  std::vector<void*> to;
+  for (const NDArray& input : inputs) {
+    inputTypes.push_back({input.dataType(), input.shape()});
+    from.push_back(rawData(input));
+  }
+  for (const NDArray& output : outputs) {
+    outputTypes.push_back({output.dataType(), output.shape()});
+    to.push_back(writableData(output));
+  }
+  const std::vector<const NDArray*> noConstants(inputs.size());
+  Kernel kernel = kernelOf(op, Access::traits(op), {inputTypes, outputTypes, noConstants});
+  if (kernel.isView()) return copyValues(inputs[0], outputs[0]);
+  addHostCall(kernel);
+  kernel.run({from.data(), to.data(), allocateBytes(kernel.scratchBytes).get()});
+}
+
+}  // namespace dodiff::detail

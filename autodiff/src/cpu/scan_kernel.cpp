@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/control_kernels.hpp"
+#include "linalg/array/array_access.hpp"
+
+namespace dodiff::detail {
+
+namespace {
+
+/// Each carry has two buffers in scratch memory, after the body's frame: a step reads one and writes the
+/// other. One whose history is needed lives in the rows of that instead.
+class ScanKernel {
+ public:
+  ScanKernel(ScanStep scan, Subroutine body)
+      : scan_(std::move(scan)), body_(std::move(body)), scratchBytes_(body_.frameBytes()) {
+    for (const ScanStep::Carry& carry : scan_.carries)
+      carries_.push_back({carry, std::exchange(scratchBytes_, scratchBytes_ + 2 * alignedSize(carry.bytes))});
+  }
+
+  std::size_t scratchBytes() const { return scratchBytes_; }
+
+  void operator()(const Buffers& buffers) const {
+    auto* frame = static_cast<std::byte*>(buffers.scratch);
+    const std::int64_t trips =
+        scan_.hasTrips
+            ? std::clamp<std::int64_t>(*buffers.input<std::int64_t>(static_cast<int>(body_.parameterCount())),
+                                       0, scan_.length)
+            : scan_.length;
+    PlanStep* const timed = stepsToTime(buffers, 0);
+    body_.open(frame);
+    for (std::size_t i = scan_.firstCapture; i < body_.parameterCount(); ++i)
+      body_.bind(frame, i, buffers.inputs[i]);
+
+    body_.runPrologue(frame, timed);
+
+    const auto rowOf = [&](const Rows& rows, std::int64_t trip) {
+      return (scan_.reverse ? trips - 1 - trip : trip) * rows.bytes;
+    };
+    const auto outputRow = [&](const Rows& rows, std::int64_t trip) {
+      return static_cast<std::byte*>(buffers.outputs[rows.index]) + rowOf(rows, trip);
+    };
+    const auto before = [&](const Carry& carry, std::int64_t trip) {
+      return carry.history && trip < trips ? outputRow(*carry.history, trip)
+                                           : frame + carry.offset + trip % 2 * alignedSize(carry.bytes);
+    };
+    for (const Carry& carry : carries_) copyBytes(buffers.inputs[carry.index], carry.bytes, before(carry, 0));
+    for (std::int64_t trip = 0; trip < trips; ++trip) {
+      for (const Carry& carry : carries_) body_.bind(frame, carry.index, before(carry, trip));
+      for (const Rows& rows : scan_.sequences)
+        body_.bind(frame, rows.index,
+                   static_cast<const std::byte*>(buffers.inputs[rows.index]) + rowOf(rows, trip));
+      const auto forEachResult = [&](auto give) {
+        std::size_t result = 0;
+        for (const Carry& carry : carries_) (body_.*give)(frame, result++, before(carry, trip + 1));
+        for (const Rows& rows : scan_.stacks) (body_.*give)(frame, result++, outputRow(rows, trip));
+      };
+      forEachResult(&Subroutine::redirect);
+      body_.run(frame, timed);
+      forEachResult(&Subroutine::copyResult);
+    }
+
+    for (const Carry& carry : carries_) {
+      if (carry.isOutput) copyBytes(before(carry, trips), carry.bytes, buffers.outputs[carry.index]);
+      if (carry.history) clearAfter(trips, *carry.history, buffers);
+    }
+    for (const Rows& rows : scan_.stacks) clearAfter(trips, rows, buffers);
+  }
+
+ private:
+  using Rows = ScanStep::Rows;
+
+  struct Carry : ScanStep::Carry {
+    std::size_t offset;
+  };
+
+  void clearAfter(std::int64_t trips, const Rows& rows, const Buffers& buffers) const {
+    std::memset(static_cast<std::byte*>(buffers.outputs[rows.index]) + trips * rows.bytes, 0,
+                (scan_.length - trips) * rows.bytes);
+  }
+
+  ScanStep scan_;
+  Subroutine body_;
+  std::vector<Carry> carries_;
+  std::size_t scratchBytes_;
+};
+
+}  // namespace
+
+Kernel hostCallOf(const ScanStep& scan, const Subroutines& bodies) {
+  const ScanKernel kernel(scan, bodies[0]);
+  return {.run = kernel, .scratchBytes = kernel.scratchBytes(), .canFail = bodies[0].canFail()};
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <string>
+#include <unordered_map>
+
+#include "linalg/array/array_access.hpp"
+#include "passes/passes.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+template <class T>
+void append(std::string& key, const T* data, std::size_t count) {
+  key.append(reinterpret_cast<const char*>(&count), sizeof count);
+  key.append(reinterpret_cast<const char*>(data), count * sizeof(T));
+}
+
+void append(std::string& key, const TensorType& type) {
+  key += static_cast<char>(type.dataType);
+  append(key, type.shape.toVector().data(), type.shape.rank());
+}
+
+/// Each use of a plain number is a constant of its own, so those go by their bits.
+void appendInput(std::string& key, const Program& program, ValueId id) {
+  const ValueId root = program.rootOf(id);
+  const Value& value = program.values[root];
+  const bool isNumber = value.source == Value::Source::Constant && value.type.shape.elementCount() == 1;
+  append(key, program.values[id].type);
+  key += isNumber ? 'n' : 'v';
+  if (isNumber && value.array) {
+    append(key, static_cast<const char*>(rawData(*value.array)), byteCount(*value.array));
+  } else if (value.source != Value::Source::ShapeOnly) {
+    append(key, &root, 1);
+  }
+}
+
+/// Bytes that two instructions share only if they compute the same.
+std::string keyOf(const Program& program, const Instruction& instruction) {
+  std::string key;
+  const std::string_view opName = instruction.node->op->opName();
+  append(key, opName.data(), opName.size());
+  for (const auto& [name, attribute] : instruction.node->op->attributes()) {
+    append(key, name.data(), name.size());
+    const auto appendValue = [&](const auto& value) {
+      if constexpr (requires { value.data(); }) {
+        append(key, value.data(), value.size());
+      } else {
+        append(key, &value, 1);
+      }
+    };
+    std::visit(appendValue, attribute);
+  }
+  for (const ValueId id : instruction.inputs) appendInput(key, program, id);
+  for (std::size_t i = 0; i < instruction.outputs.size(); ++i) {
+    append(key, program.values[instruction.outputs[i]].type);
+    key += instruction.unusedOutputs.has(i) ? '-' : '+';
+  }
+  return key;
+}
+
+}  // namespace
+
+void mergeEqual(Program& program) {
+  std::unordered_multimap<std::size_t, const Instruction*> earlier;  // by their keys' hashes
+  earlier.reserve(program.instructions.size());
+  for (const Instruction& instruction : program.instructions) {
+    if (!instruction.node->traits.pure) continue;
+    const std::string key = keyOf(program, instruction);
+    const std::size_t hash = std::hash<std::string>()(key);
+    const auto [first, last] = earlier.equal_range(hash);
+    const auto same =
+        std::find_if(first, last, [&](const auto& entry) { return keyOf(program, *entry.second) == key; });
+    if (same == last) {
+      earlier.emplace(hash, &instruction);
+      continue;
+    }
+    for (std::size_t i = 0; i < instruction.outputs.size(); ++i)
+      program.values[instruction.outputs[i]].root = same->second->outputs[i];
+  }
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,35 @@
+#include "passes/passes.hpp"
+
+#include "autodiff/nesting.hpp"
+#include "program/steps.hpp"
+
+namespace dodiff::detail {
+
+void runPasses(Program& program, const BackEnd& backEnd) {
+  Passes& passes = program.passes;
+  // The check names the node at fault, so it needs a step for each.
+  if (program.checksNonFinite)
+    passes = {
+        .fold = false, .merge = false, .simplify = false, .fuse = false, .hoist = false, .epilogues = false};
+  if (passes.fold) foldConstants(program);
+  prepareKernels(program);
+  if (passes.merge) mergeEqual(program);
+  if (passes.simplify) readThroughCopies(program);
+  dropDeadCode(program);
+  if (passes.fuse) fuseTiles(program);
+  if (passes.hoist) packInvariantFactors(program, backEnd);
+  if (passes.epilogues) attachEpilogues(program, backEnd);
+
+  for (const Instruction& instruction : program.instructions) {
+    if (!instruction.kernel.step) continue;
+    for (Body& body : instruction.kernel.step->bodies) {
+      const auto descend = [&] {
+        requireStackForBody();
+        runPasses(body.program, backEnd);
+      };
+      located(instruction.node->site, descend, Inner::Keep);
+    }
+  }
+}
+
+}  // namespace dodiff::detail

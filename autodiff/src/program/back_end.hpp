@@ -1,0 +1,71 @@
+// What runs programs. The passes know a back end by this interface alone.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "dodiff/autodiff/plan_description.hpp"
+
+#include "program/program.hpp"
+
+namespace dodiff::detail {
+
+using Instants = std::vector<std::chrono::steady_clock::time_point>;
+
+/// What a run is to note of its times.
+struct Timing {
+  Instants instants = {};  // each step's start, and the last one's end
+  PlanStep* steps =
+      nullptr;  // if given, those of the description, to take their calls and times, in bodies too
+};
+
+/// A program that is ready to run, with memory of its own.
+class Executable {
+ public:
+  Executable() = default;
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  virtual ~Executable() = default;
+
+  /// Another with the same feeds.
+  virtual std::unique_ptr<Executable> clone() const = 0;
+
+  /// Whether the bindings have each feed, in the type and shape that it was compiled for.
+  virtual bool accepts(const Bindings& bindings) const = 0;
+
+  /// Ignores a variable that the program does not need. Throws on another type or shape.
+  virtual void bind(const Variable& placeHolder, const NDArray& array) = 0;
+  virtual void bind(const Bindings& bindings) = 0;
+
+  /// Lets go of the feeds' arrays. They must be bound again before a run.
+  virtual void unbind() = 0;
+
+  virtual void run(Timing* timing) = 0;
+
+  /// Each run writes these anew.
+  virtual const std::vector<NDArray>& outputs() const = 0;
+
+  /// The graph must be locked.
+  virtual PlanDescription describe() const = 0;
+};
+
+class BackEnd {
+ public:
+  BackEnd() = default;
+  BackEnd(const BackEnd&) = delete;
+  BackEnd& operator=(const BackEnd&) = delete;
+
+  /// How many elements a PackStep makes of the product's second factor; 0 if it would gain nothing.
+  virtual std::int64_t packedSize(const ProductSpec& product) const = 0;
+
+  /// Whether it takes the two as one EpilogueStep.
+  virtual bool joins(const ProductSpec& product, const TileSpec& tiles) const = 0;
+
+  /// The program has been through the passes. Its graph must be locked now, and must outlive the result.
+  virtual std::unique_ptr<Executable> load(Program program) const = 0;
+
+ protected:
+  ~BackEnd() = default;  // trivial, so that a back end outlasts every static object
+};
+
+}  // namespace dodiff::detail

@@ -1,0 +1,103 @@
+// The steps that are neither a tile program, a plain product nor a call of the host, as data.
+#pragma once
+
+#include <string_view>
+#include <variant>
+
+#include "linalg/product/matrix_product.hpp"
+#include "linalg/reduce/summation.hpp"
+#include "linalg/tiles/tile_spec.hpp"
+#include "program/program.hpp"
+
+namespace dodiff::detail {
+
+/// Copies all of its input.
+struct MoveStep {
+  std::size_t bytes;
+};
+
+/// Fills its output from a window of one input.
+struct WindowStep {
+  TensorType output;
+  Window window;
+  std::size_t input;
+};
+
+/// Lays out a product's second factor as the back end wants it.
+struct PackStep {
+  ProductSpec product;
+};
+
+/// A product, and a tile program that reads it. The first factor is in the place of the input that the tile
+/// program takes the product for, and the second is the last input.
+struct EpilogueStep {
+  ProductSpec product;
+  TileSpec tiles;
+  std::size_t input;
+  std::size_t lastInput;
+  std::optional<std::size_t> productOutput;  // if others read the product too
+};
+
+// The steps below run bodies. Their first inputs are the bodies' parameters.
+
+/// Runs its one body, or the first or the second as its last input says.
+struct BranchStep {
+  std::vector<std::size_t> outputs;  // of the bodies' results
+};
+
+/// Runs its second body for as long as its first gives true. Its outputs are the state, and then the count of
+/// trips.
+struct WhileStep {
+  std::vector<std::size_t> stateBytes;
+  std::optional<std::int64_t> mostTrips;
+};
+
+/// Runs its body for each row of the sequences. The body's results are the next carries, and then the stacks'
+/// rows.
+struct ScanStep {
+  /// An input or an output with a row for each step.
+  struct Rows {
+    std::size_t index, bytes;
+  };
+
+  struct Carry {
+    std::size_t index, bytes;
+    bool isOutput;
+    std::optional<Rows> history;  // of what each step took
+  };
+
+  std::int64_t length;
+  bool reverse;
+  bool hasTrips;  // its last input is how many of the steps run
+  std::size_t firstCapture;
+  std::vector<Carry> carries = {};
+  std::vector<Rows> sequences = {};
+  std::vector<Rows> stacks = {};
+};
+
+/// See regions/trial.hpp. Its first parameters are the nudges' gaps, and its further inputs the first
+/// results.
+struct TrialStep {
+  std::vector<const Node*> nudges;
+  std::vector<TensorType> inputs;
+};
+
+struct Body {
+  std::string_view role;  // such as "condition"
+  VariableList parameters;
+  Program program;
+};
+
+struct Step {
+  std::variant<MoveStep, WindowStep, SumSpec, PackStep, EpilogueStep, BranchStep, WhileStep, ScanStep,
+               TrialStep>
+      work;
+  std::vector<Body> bodies = {};
+};
+
+template <class Work>
+std::shared_ptr<Step> stepOf(Work work, std::vector<Body> bodies = {}) {
+  return std::make_shared<Step>(Step{std::move(work), std::move(bodies)});
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "linalg/errors/fail.hpp"
+
+namespace dodiff::detail {
+
+/// Throws if a while loop has made all the trips that it may.
+inline void countTrip(std::int64_t& trips, const std::optional<std::int64_t>& most) {
+  if (trips == most) fail("the condition is still true after maxIterations, {}; raise that", trips);
+  ++trips;
+}
+
+}  // namespace dodiff::detail

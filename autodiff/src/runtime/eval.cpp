@@ -1,0 +1,80 @@
+// The calls that compute variables at once, by a cached plan.
+
+#include <algorithm>
+
+#include "dodiff/autodiff/same_diff.hpp"
+
+#include "autodiff/build.hpp"
+#include "linalg/errors/error_context.hpp"
+#include "linalg/errors/fail.hpp"
+#include "runtime/plan_cache.hpp"
+#include "sweep/sweep.hpp"
+
+namespace dodiff {
+
+using detail::Access;
+using detail::fail;
+using detail::Graph;
+using detail::VariableList;
+
+namespace {
+
+VariableList variablesNamed(const Graph& graph, const std::vector<std::string>& names) {
+  const auto lock = graph.lock();
+  VariableList variables;
+  for (const std::string& name : names) variables.push_back(&graph.named(name));
+  return variables;
+}
+
+Arrays byName(const std::vector<std::string>& names, const std::vector<NDArray>& arrays) {
+  Arrays named;
+  for (std::size_t i = 0; i < names.size(); ++i) named.emplace(names[i], arrays[i]);
+  return named;
+}
+
+Arrays gradientsOfLoss(Graph& graph, const Arrays& feeds, const std::vector<std::string>& names) {
+  const detail::CallSite site{"calculateGradients"};
+  const VariableList xs = variablesNamed(graph, names);
+  auto& known = graph.lossGradients;
+  auto lock = graph.lock();
+  if (graph.losses.empty()) fail("calculateGradients: there is no loss; call setLossVariables first");
+
+  if (std::ranges::all_of(xs, [&](const detail::Variable* x) { return known.contains(x); })) {
+    VariableList gradients;
+    for (const detail::Variable* x : xs) gradients.push_back(&Access::variable(known.at(x)));
+    lock.unlock();
+    return byName(names, detail::evaluate(graph, gradients, feeds));
+  }
+
+  // The new nodes stay only if they can be evaluated.
+  detail::Transaction transaction(graph, site);
+  const SDVariables gradients =
+      detail::located(site, [&] { return detail::backpropagate({membersOf(graph, graph.losses)}, {}, xs); });
+  Arrays arrays = byName(names, detail::evaluate(graph, membersOf(graph, gradients), feeds));
+  for (std::size_t i = 0; i < xs.size(); ++i) known[xs[i]] = gradients[i];
+  transaction.commit();
+  return arrays;
+}
+
+}  // namespace
+
+NDArray SDVariable::eval(const Arrays& feeds) const {
+  return detail::evaluate(detail::graphOf(*this), {&Access::variable(*this)}, feeds).front();
+}
+
+std::vector<NDArray> evaluate(const SDVariables& variables, const Arrays& feeds) {
+  if (variables.empty()) return {};
+  detail::Graph& graph = detail::graphOf(variables.front());
+  return detail::evaluate(graph, membersOf(graph, variables), feeds);
+}
+
+Arrays SameDiff::output(const Arrays& feeds, const std::vector<std::string>& names) const {
+  return detail::reportingLackOfMemory(
+      [&] { return byName(names, detail::evaluate(graph(), variablesNamed(graph(), names), feeds)); });
+}
+
+Arrays SameDiff::calculateGradients(const Arrays& feeds, const std::vector<std::string>& names) {
+  return detail::reportingLackOfMemory([&] { return gradientsOfLoss(graph(), feeds, names); });
+}
+
+}  // namespace dodiff
