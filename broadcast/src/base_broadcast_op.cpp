@@ -1,6 +1,6 @@
 #include "dodiff/broadcast/base_broadcast_op.hpp"
 
-#include "autodiff/shared_kernels.hpp"
+#include "autodiff/host_call.hpp"
 #include "broadcast_kind.hpp"
 #include "linalg/array/array_access.hpp"
 
@@ -40,7 +40,7 @@ void execEagerly(const AlignedFunction& function, const NDArray& x, const NDArra
   }
 
   Kernel kernel = function.prepare({inputTypes, {&result, 1}, {}}, dimension);
-  completeKernel(kernel);
+  addHostCall(kernel);
   const bool inPlace = rawData(z) == rawData(x) && kernel.mayOverwrite(0, 0);
   const bool direct = !kernel.canFail && !overlap(z, y) && (inPlace || !overlap(z, x));
   const NDArray target = direct ? z : allocateArray(result.shape, result.dataType);

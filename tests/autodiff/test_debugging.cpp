@@ -169,3 +169,30 @@ TEST_CASE("a plan describes the copy of a folded result") {
   const Plan plan = sd.compile({.outputs = {exp(sd.constant(NDArray::scalar(1.0))).rename("e")}});
   CHECK(plan.describe().steps.at(0).variable == "e");
 }
+
+TEST_CASE("a description and a profile show the steps inside loops and branches") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1}));
+  const auto step = [&](const SDVariables& carry, const SDVariables&) {
+    return Scanned{
+        {cond(sum(carry[0]) < 4, [&] { return carry[0] + x; }, [&] { return carry[0] * carry[0]; })}};
+  };
+  Plan plan = sd.compile({.outputs = {scan({x}, {}, step, {.length = 5}).carry[0]}});
+  const PlanProfile profile = plan.profile(3);
+  CHECK(equal(plan.output(0), doubles({256})));
+  const PlanStep& loop = profile.steps.at(0);
+  const PlanStep& branch = loop.bodies.at(0).steps.back();
+  CHECK(loop.bodies.at(0).role == "step");
+  CHECK(branch.calls == 5);
+  CHECK(branch.bodies.at(0).steps.at(0).opNames == std::vector<std::string>{"add"});
+  CHECK(branch.bodies.at(0).steps.at(0).calls == 3);
+  CHECK(branch.bodies.at(1).steps.at(0).calls == 2);
+  CHECK((branch.seconds > 0 && branch.seconds <= loop.seconds));
+
+  for (const std::string& text :
+       {(std::ostringstream() << plan.describe()).str(), (std::ostringstream() << profile).str()}) {
+    CAPTURE(text);
+    CHECK(text.find("  step: cond") != std::string::npos);
+    CHECK(text.find("    false: multiply") != std::string::npos);
+  }
+}

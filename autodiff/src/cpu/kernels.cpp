@@ -70,10 +70,17 @@ Kernel hostCallOf(const MoveStep& move) {
   return {[move](const Buffers& buffers) { copyBytes(buffers.inputs[0], move.bytes, buffers.outputs[0]); }};
 }
 
-Kernel hostCallOf(const WindowStep& step) {
-  const auto& [type, shape] = step.output;
-  return {[input = step.input, copy = StridedCopy(type, shape, step.window, {0, contiguousStrides(shape)})](
-              const Buffers& buffers) { copy(buffers.inputs[input], buffers.outputs[0]); }};
+Kernel hostCallOf(const CopyStep& step) {
+  struct Prepared {
+    StridedCopy copy;
+    std::size_t input, output;
+  };
+  std::vector<Prepared> parts;
+  for (const auto& [type, input, from, output, to] : step.parts)
+    parts.push_back({{type.dataType, type.shape, from, to}, input, output});
+  return {[parts = std::move(parts)](const Buffers& buffers) {
+    for (const Prepared& part : parts) part.copy(buffers.inputs[part.input], buffers.outputs[part.output]);
+  }};
 }
 
 Kernel hostCallOf(const SumSpec& sum) {
@@ -138,6 +145,8 @@ void addHostCall(Kernel& kernel, const Subroutines& bodies) {
   call.step = std::move(kernel.step);
   kernel = std::move(call);
 }
+
+void addHostCall(Kernel& kernel) { addHostCall(kernel, {}); }
 
 MatrixProduct productBefore(const ProductSpec& product, const TileSpec& tiles) {
   const TileLayout layout(tiles);

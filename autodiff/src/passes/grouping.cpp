@@ -1,3 +1,10 @@
+// Greedy producer-consumer loop fusion. Instructions that pass over the same positions join one group, and
+// what only the group reads is never stored:
+//
+//   a = x * w      one group: y = tanh(x * w + b), in one pass and with no array for a or s
+//   s = a + b
+//   y = tanh(s)
+//
 // Instructions are visited in order, and each draws the groups that it reads down to its own place. Groups
 // never move up: that would make the forward pass store what the backward pass can compute in passing.
 

@@ -1,3 +1,8 @@
+// Rematerialisation of cheap terms, also called producer duplication:
+//
+//   forward:  s = x + b;  y = tanh(s)      the backward group reads x anyway, so it computes x + b again,
+//   backward: g * s * x                    and the forward group no longer stores s
+//
 // A large array costs more to store and load than a few additions do. So a group computes again what follows
 // cheaply from arrays that it reads anyway, as a backward pass does with the inner terms of an activation.
 

@@ -53,13 +53,15 @@ Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
   return kernelOf(std::move(spec));
 }
 
+std::shared_ptr<Step> stepOf(CopyStep copy) { return stepOf<CopyStep>(std::move(copy)); }
+
 Kernel copyKernel(const KernelRequest& request, const Window& window, std::size_t input) {
   const auto& [type, shape] = request.outputs[0];
   const Walk walk(shape, window);
   if (input == 0 && walk.isStraight() && shape.elementCount() == request.inputs[0].shape.elementCount())
     return Kernel::view();
   Kernel kernel = kernelOf({shape.elementCount(), 0, {{TileSpec::Read{input, walk}, type}}, {{0, 0}}});
-  kernel.step = stepOf(WindowStep{request.outputs[0], window, input});
+  kernel.step = stepOf(CopyStep{{{request.outputs[0], input, window, 0, {0, contiguousStrides(shape)}}}});
   return kernel;
 }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <variant>
 
+#include "autodiff/copy_step.hpp"
 #include "linalg/product/matrix_product.hpp"
 #include "linalg/reduce/summation.hpp"
 #include "linalg/tiles/tile_spec.hpp"
@@ -14,13 +15,6 @@ namespace dodiff::detail {
 /// Copies all of its input.
 struct MoveStep {
   std::size_t bytes;
-};
-
-/// Fills its output from a window of one input.
-struct WindowStep {
-  TensorType output;
-  Window window;
-  std::size_t input;
 };
 
 /// Lays out a product's second factor as the back end wants it.
@@ -89,7 +83,7 @@ struct Body {
 };
 
 struct Step {
-  std::variant<MoveStep, WindowStep, SumSpec, PackStep, EpilogueStep, BranchStep, WhileStep, ScanStep,
+  std::variant<MoveStep, CopyStep, SumSpec, PackStep, EpilogueStep, BranchStep, WhileStep, ScanStep,
                TrialStep>
       work;
   std::vector<Body> bodies = {};

@@ -1,6 +1,11 @@
-// A scan's gradient is a scan in the other direction. Each of its steps takes the carry that the forward step
-// took and the results of its costly ops, computes again what else it needs of that step, and sweeps back
-// over it.
+// Backpropagation through time, with the carry of each step as a checkpoint. A scan's gradient is a scan in
+// the other direction:
+//
+//   forward,  t = 0 ... n-1:   h[t+1] = tanh(w * h[t])
+//   backward, t = n-1 ... 0:   d = g[t+1] * (1 - tanh(w * h[t])^2);   g[t] = d * w;   dw += d * h[t]
+//
+// Each backward step takes the carry that the forward step took and the results of its costly ops. It
+// computes again what else it needs of that step, and sweeps back over it.
 
 #include <algorithm>
 #include <functional>

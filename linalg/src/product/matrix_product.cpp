@@ -1,3 +1,11 @@
+// The choice among GEMV, a blocked GEMM and BLAS, and the partition of a product into blocks for the threads.
+// Both go by type and shape alone, so that no result depends on the number of threads:
+//
+//   [1, 512] x [512, 512]       one row: GEMV, which reads the matrix once
+//   [256, 784] x [784, 128]     Goto's blocked GEMM, in strips of rows
+//   [8, 65536] x [65536, 8]     a small result of long sums: the sums are split ("split-K"), and added in
+//   order complex numbers             blocks for BLAS
+
 #include "linalg/product/matrix_product.hpp"
 
 #include <algorithm>

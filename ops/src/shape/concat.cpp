@@ -5,9 +5,9 @@
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/shape.hpp"
 
+#include "autodiff/copy_step.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "linalg/tiles/tile_spec.hpp"
-#include "linalg/walk/strided_copy.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -45,17 +45,6 @@ std::vector<Window> windowsOf(InputTypes parts, const Shape& whole, int axis) {
   return windows;
 }
 
-/// A copy for each part, into the whole or out of it.
-std::vector<StridedCopy> copiesOf(InputTypes parts, const std::vector<Window>& windows, bool intoWhole) {
-  std::vector<StridedCopy> copies;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const Window own{0, contiguousStrides(parts[i].shape)};
-    copies.emplace_back(parts[i].dataType, parts[i].shape, intoWhole ? own : windows[i],
-                        intoWhole ? windows[i] : own);
-  }
-  return copies;
-}
-
 /// A few parts of one size, such as a cell's gates, can be fused with the ops that make or read them.
 std::shared_ptr<TileSpec> tilesFor(InputTypes parts) {
   constexpr std::size_t mostParts = 16;
@@ -85,10 +74,11 @@ class Concat final : public PreparedOp<Concat> {
       const std::size_t part = tiles->add({TileSpec::Read{i, Walk::straight(tiles->count)}, type});
       tiles->writes.push_back({part, 0, TileSpec::Scatter{{shape, windows[i]}}});
     }
-    const auto run = [copies = copiesOf(request.inputs, windows, true)](const Buffers& buffers) {
-      for (std::size_t i = 0; i < copies.size(); ++i) copies[i](buffers.inputs[i], buffers.outputs[0]);
-    };
-    return {.run = run, .tiles = tiles};
+    CopyStep copy;
+    for (std::size_t i = 0; i < windows.size(); ++i)
+      copy.parts.push_back(
+          {request.inputs[i], i, {0, contiguousStrides(request.inputs[i].shape)}, 0, windows[i]});
+    return {.tiles = tiles, .step = stepOf(std::move(copy))};
   }
 
   int axis_ = attribute<int>("axis");
@@ -148,13 +138,13 @@ class Split final : public PreparedOp<Split> {
       if (!request.unusedOutputs.has(i))
         tiles->writes.push_back({tiles->add({TileSpec::Read{0, {shape, windows[i]}}, type}), i});
     }
-    const auto run = [copies = copiesOf(request.outputs, windows, false),
-                      unused = request.unusedOutputs](const Buffers& buffers) {
-      for (std::size_t i = 0; i < copies.size(); ++i) {
-        if (!unused.has(i)) copies[i](buffers.inputs[0], buffers.outputs[i]);
-      }
-    };
-    return {.run = run, .skipsUnusedOutputs = true, .tiles = tiles};
+    CopyStep copy;
+    for (std::size_t i = 0; i < windows.size(); ++i) {
+      if (!request.unusedOutputs.has(i))
+        copy.parts.push_back(
+            {request.outputs[i], 0, windows[i], i, {0, contiguousStrides(request.outputs[i].shape)}});
+    }
+    return {.skipsUnusedOutputs = true, .tiles = tiles, .step = stepOf(std::move(copy))};
   }
 
   int axis_ = attribute<int>("axis");

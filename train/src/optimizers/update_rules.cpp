@@ -18,9 +18,9 @@ namespace {
 SDVariable inTypeOf(In like, In x) { return inType(x, like.dataType()); }
 
 /// One var's step in the making.
-class Step {
+class VarStep {
  public:
-  Step(SDVariable w, const StateSource& states, std::vector<Update>& updates)
+  VarStep(SDVariable w, const StateSource& states, std::vector<Update>& updates)
       : w_(std::move(w)), states_(states), updates_(updates) {}
 
   /// Updates a state of the var's type and shape to `rule(state, others...)`, and returns that.
@@ -68,7 +68,7 @@ auto overRoots(double epsilon) {
 
 // Each of these returns what to take from the var, given its gradient and the Float64 learning rate.
 
-SDVariable change(const Sgd& sgd, Step& step, In g, In rate) {
+SDVariable change(const Sgd& sgd, VarStep& step, In g, In rate) {
   if (sgd.momentum == 0) return inTypeOf(g, rate) * g;
   const SDVariable velocity = step.advance(UpdaterState::SgdVelocity, withMomentum(sgd.momentum), g);
   return inTypeOf(g, rate) * (sgd.nesterov ? g + sgd.momentum * velocity : velocity);
@@ -76,7 +76,7 @@ SDVariable change(const Sgd& sgd, Step& step, In g, In rate) {
 
 template <class Family>
   requires requires(Family family) { family.beta1; }
-SDVariable change(const Family& adam, Step& step, In g, In rate) {
+SDVariable change(const Family& adam, VarStep& step, In g, In rate) {
   const SDVariable m = step.advance(UpdaterState::AdamMean, averaging(adam.beta1), g);
   SDVariable v = step.advance(UpdaterState::AdamSquares, averagingSquares(adam.beta2), g);
   if (std::same_as<Family, AmsGrad>) v = step.advance(UpdaterState::AdamLargest, largerSquares, v);
@@ -93,12 +93,12 @@ SDVariable change(const Family& adam, Step& step, In g, In rate) {
       m, v);
 }
 
-SDVariable change(const AdaGrad& adaGrad, Step& step, In g, In rate) {
+SDVariable change(const AdaGrad& adaGrad, VarStep& step, In g, In rate) {
   const SDVariable squares = step.advance(UpdaterState::AdaGradSquares, addSquare, g);
   return inTypeOf(g, rate) * byParts(overRoots(adaGrad.epsilon), g, squares);
 }
 
-SDVariable change(const RmsProp& rmsProp, Step& step, In g, In rate) {
+SDVariable change(const RmsProp& rmsProp, VarStep& step, In g, In rate) {
   const SDVariable squares = step.advance(UpdaterState::RmsPropSquares, averagingSquares(rmsProp.decay), g);
   SDVariable direction = byParts(overRoots(rmsProp.epsilon), g, squares);
   if (rmsProp.momentum != 0)
@@ -106,7 +106,7 @@ SDVariable change(const RmsProp& rmsProp, Step& step, In g, In rate) {
   return inTypeOf(g, rate) * direction;
 }
 
-SDVariable change(const AdaDelta& adaDelta, Step& step, In g, In rate) {
+SDVariable change(const AdaDelta& adaDelta, VarStep& step, In g, In rate) {
   const SDVariable squares = step.advance(UpdaterState::AdaDeltaSquares, averagingSquares(adaDelta.rho), g);
   const auto rescale = [&](In x, In ofSteps, In ofGradients) {
     return rootOfSquares(ofSteps, adaDelta.epsilon) / rootOfSquares(ofGradients, adaDelta.epsilon) * x;
@@ -117,7 +117,7 @@ SDVariable change(const AdaDelta& adaDelta, Step& step, In g, In rate) {
 }
 
 template <class Any>
-SDVariable rateOf(const Any& updater, Step& step, Graph& graph) {
+SDVariable rateOf(const Any& updater, VarStep& step, Graph& graph) {
   if (!updater.schedule) return graph.addConstant(NDArray::scalar(updater.learningRate));
   const SDVariable share = shareOf(updater.schedule, step.count(UpdaterState::ScheduleStep) - 1);
   return updater.learningRate * cast(share, DataType::Float64);
@@ -190,7 +190,7 @@ SDVariable addStep(const Updater& updater, const SDVariable& w, const SDVariable
                    const StateSource& states, std::vector<Update>& updates) {
   const std::size_t place = updates.size();
   updates.emplace_back();
-  Step step(w, states, updates);
+  VarStep step(w, states, updates);
   SDVariable rate = std::visit([&](const auto& any) { return rateOf(any, step, graphOf(w)); }, updater);
   const SDVariable taken =
       std::visit([&](const auto& any) { return change(any, step, gradient, rate); }, updater);
