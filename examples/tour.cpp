@@ -30,6 +30,10 @@ int main() {
       customGradient("clipGradient", w, {w}, [](const SDVariable& g) { return SDVariables{clip(g, -1, 1)}; });
   std::cout << grad(100 * clipped, w).eval() << '\n';  // ones
 
+  auto here = sum(square(w - 1));
+  auto ahead = substitute({here}, {{w, w - 0.25 * grad(here, w)}})[0];
+  std::cout << (here / ahead).eval() << '\n';  // 4
+
   Plan step = sd.compile({.feeds = feeds, .outputs = {loss}, .updates = minimize(loss, Adam{0.1})});
   for (int i = 0; i < 100; ++i) step.run();
   std::cout << "loss " << step.output(0).item<float>() << '\n';

@@ -41,6 +41,7 @@ dodiff_program(dodiff_tests
   autodiff/test_plan.cpp
   autodiff/test_random_graphs.cpp
   autodiff/test_singular_points.cpp
+  autodiff/test_substitute.cpp
   autodiff/test_threads.cpp
   broadcast/test_broadcast.cpp
   checker/test_false_alarms.cpp

@@ -55,6 +55,26 @@ TEST_CASE("each op's plan agrees with the reference evaluator, in values and gra
   });
 }
 
+TEST_CASE("each op makes itself again on other arguments") {
+  forEachCase([](const Row& row, DataType type, const Samples& samples) {
+    if (&samples != row.cases.data() || type != row.types.back()) return;
+    Instance instance(row, type, samples, Leaves::UnknownSizes);
+    const SDVariables originals = instance.resultAndGradients();
+    std::vector<std::pair<SDVariable, SDVariable>> pairs;
+    for (const SDVariable& leaf : instance.sd.variables(VariableType::PlaceHolder))
+      pairs.emplace_back(leaf, identityOf(leaf));
+    const SDVariables copies = substitute(originals, pairs);
+    const std::vector<NDArray> expected = evaluateReference(originals, instance.feeds, {.training = true});
+    const std::vector<NDArray> given = evaluateReference(copies, instance.feeds, {.training = true});
+    for (std::size_t i = 0; i < copies.size(); ++i) CHECK(allClose(given[i], expected[i], {0, 0}));
+
+    // So that no built-in op goes by the wrapper for users' ops.
+    const DifferentialFunction* original = originals[0].creator();
+    const DifferentialFunction* copy = copies[0].creator();
+    CHECK((original == nullptr || (copy != original && typeid(*copy) == typeid(*original))));
+  });
+}
+
 TEST_CASE("each op passes the gradient check at orders 1 and 2") {
   const Leaves leaves = GENERATE(Leaves::KnownSizes, Leaves::UnknownSizes);
   std::set<std::string> checked;

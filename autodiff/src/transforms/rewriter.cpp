@@ -10,6 +10,7 @@
 #include "transforms/rewriter.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "dodiff/autodiff/primitives.hpp"
 
@@ -31,7 +32,10 @@ class Scope {
   Scope(Scope& outer, const VariableList& parameters)
       : graph_(outer.graph_), replacements_(outer.replacements_), outer_(&outer) {
     requireStackForBody();
-    for (const Variable* parameter : parameters) images_.emplace(parameter, parameter);
+    for (const Variable* parameter : parameters) {
+      images_.emplace(parameter, parameter);
+      if (parameter->kind == VariableType::Parameter) own_.insert(parameter);
+    }
   }
 
   VariableList rewritten(const VariableList& results) {
@@ -47,7 +51,7 @@ class Scope {
     if (const auto found = images_.find(variable); found != images_.end()) return found->second;
     if (!replacements_.contains(variable)) return variable;
     // It is made inside this body. A scan may store it for its gradient, and so needs a node that gives it.
-    return images_[variable] = &graph_.member(identityOf(Access::handle(*taken(variable))));
+    return images_[variable] = &graph_.member(identityOf(Access::handle(*taken(replacements_.at(variable)))));
   }
 
   VariableList imagesOf(VariableList variables) {
@@ -55,9 +59,28 @@ class Scope {
     return variables;
   }
 
-  /// The variable's replacement, handed down through the bodies around this one.
+  /// A replacement, as this scope can read it. What follows from the state of this loop is computed here, and
+  /// the rest is handed down through the bodies around it.
   const Variable* taken(const Variable* variable) {
-    if (outer_ == nullptr) return replacements_.at(variable);
+    if (outer_ == nullptr) return variable;
+    VariableSet inside = own_;
+    VariableList needed;
+    for (const Node* node : nodesOf({{variable}, own_}, everyEdge)) {
+      if (std::ranges::none_of(node->inputs, [&](const Variable* input) { return inside.contains(input); }))
+        continue;
+      std::ranges::copy_if(node->inputs, std::back_inserter(needed),
+                           [&](const Variable* input) { return !inside.contains(input); });
+      inside.insert(node->outputs.begin(), node->outputs.end());
+    }
+    if (!inside.contains(variable)) return passedIn(variable);
+    Replacements parameters;
+    for (const Variable* each : needed) {
+      if (!parameters.contains(each)) parameters.emplace(each, passedIn(each));
+    }
+    return rewrite({variable}, parameters).front();
+  }
+
+  const Variable* passedIn(const Variable* variable) {
     const SDVariable argument = Access::handle(*outer_->taken(variable));
     return added_.emplace_back(Passed{graph_.addParameter(variable->type), argument}).parameter;
   }
@@ -152,9 +175,10 @@ class Scope {
   Graph& graph_;
   const Replacements& replacements_;
   Scope* outer_ = nullptr;
+  VariableSet own_;      // the parameters that have no value outside
   Replacements images_;  // of the parameters, and of the variables that have been copied
   std::unordered_map<const Node*, const Node*> copies_;
-  PassedList added_;  // the replacements of variables that the body makes itself
+  PassedList added_;  // for the replacements of variables that the body makes itself
 };
 
 }  // namespace
