@@ -490,3 +490,12 @@ TEST_CASE("a cheap graph is checked element by element, and any graph on request
   CHECK(checkedOf(6000, false) == 4);
   CHECK(checkedOf(6000, true) == 6000);
 }
+
+TEST_CASE("a missing conjugate is not called a wrong sign") {
+  SameDiff sd;
+  const SDVariable z = sd.var("z", NDArray::of<std::complex<double>>({1}, {{1.5, -0.7}}));
+  const GradCheckReport report =
+      checkGradients(customGradient("c", z * z, {z}, [&](In g) { return SDVariables{g * 2 * z}; }));
+  CHECK(blames(report, "c"));
+  CHECK(report.findings().pattern.empty());
+}

@@ -350,3 +350,63 @@ TEST_CASE("the matchers take plain functions") {
   CHECK_FALSE(matcher.match(spoilt(threeOfTwoJacobian, {4}, -1)));
   CHECK(matcher.describe().find("jacobian[2, 0]") != std::string::npos);
 }
+
+TEST_CASE("a narrow feature is not diluted by the trend that it sits on") {
+  constexpr double centre = 1.2e9;
+  const auto z = [](double t) { return (t - centre) / 0.1; };
+  const auto pulse = [&](double t) { return std::exp(-z(t) * z(t)); };
+  const auto one = [](double) { return 1.0; };
+  const double at = centre + 0.05;
+  CHECK(fails(checkCurve([&](double t) { return t + pulse(t); }, one, at)));
+  CHECK(fails(checkCurve([&](double t) { return t - centre + std::tanh(z(t)) / 10; }, one, at)));
+  CHECK(fails(checkCurve([&](double t) { return t - centre + pulse(t) / 1e4; }, one, at)));
+  CHECK(fails(checkCurve([&](double t) { return pulse(t) + std::pow(t - centre + 5, 2); },
+                         [](double t) { return 2 * (t - centre + 5); }, at)));
+  const auto wave = [&](double t) { return (t - centre) * pulse(t); };
+  CHECK(checkCurve(wave, one, centre));
+  CHECK(fails(checkCurve(wave, one, centre, 0)));
+}
+
+TEST_CASE("a small derivative beside large ones cannot be left out, nor be wrong") {
+  const auto checkWith = [](double slope, double given) {
+    return checkGradients([=](const Numbers& x) { return 1e6 * x[0] * x[0] + slope * x[1]; },
+                          [=](const Numbers& x) { return Numbers{2e6 * x[0], given}; }, {1, 1});
+  };
+  CHECK(checkWith(0, 0));
+  CHECK(fails(checkWith(1e-4, 0)));
+  CHECK_FALSE(checkWith(1e-7, -1e-7));
+
+  const auto f = [](const Numbers& x) { return Numbers{x[0] * x[1], 1e6 + 1e-6 * std::sin(x[0]) + x[1]}; };
+  const auto jacobian = [](const Numbers& x) { return Numbers{x[1], x[0], 1e-6 * std::cos(x[0]), 1}; };
+  CHECK_FALSE(checkJacobian(f, spoilt(jacobian, {2}, 1.01), {1, 2}));
+}
+
+TEST_CASE("random directions do not lose the inputs that are on a bound") {
+  const auto checkWith = [](double upper, double factor) {
+    const auto f = [=](const Numbers& x) {
+      double total = 0;
+      for (const double each : x) total += each < 0 || each > upper ? notANumber : 3 * each + each * each;
+      return total;
+    };
+    const auto gradient = [](Numbers x) {
+      for (double& each : x) each = 3 + 2 * each;
+      return x;
+    };
+    Numbers at(6000, 1);
+    std::fill_n(at.begin(), 3000, 0);
+    return checkGradients(f, spoilt(gradient, {1234}, factor), at);
+  };
+  CHECK(checkWith(2, 1));
+  CHECK(checkWith(2, -100).findings().worst.at(0).index == Index{1234});
+  CHECK(isInconclusive(checkWith(1, -100)));
+}
+
+TEST_CASE("a NaN on a kink does not pass, and the report says where the kink is") {
+  const auto f = [](const Numbers& x) { return std::hypot(x[0], x[1]) + x[2] + x[3] + x[4]; };
+  const auto gradient = [](const Numbers& x) {
+    return Numbers{x[0] / std::hypot(x[0], x[1]), x[1] / std::hypot(x[0], x[1]), 1, 1, 1};
+  };
+  const GradCheckReport report = checkGradients(f, gradient, {0, 0, 1, 1, 1});
+  CHECK(isInconclusive(report));
+  CHECK(says(report, "2, such as gradient[0]"));
+}

@@ -83,20 +83,21 @@ class Comparer::Level {
     subject_.precision = {epsilon, toleranceOf(comparer_.options_, isNarrow ? 1e-3 : 1e-6), epsilon};
     // Of a built-in rule, a slope that is nothing beside the values needs no verdict of its own.
     subject_.leastSize = task_.scope == Scope::BuiltInRule ? std::max(leastSize, largestValue()) : leastSize;
-    chooseBlocks(isNarrow);
+    chooseSegments(isNarrow);
     chooseRows();
     if (subject_.rows.size() > 1) origin_.slopes = slopesAt(origin_.point);
 
-    std::vector<Comparisons> byBlock(inputs_.size());
+    std::vector<Comparisons> bySegment(inputs_.size());
     survey(subject_, origin_, task_.scope != Scope::Model, comparer_.random_,
-           [&](const Column& column) { byBlock[column.block].push_back(comparisonFor(column)); });
+           [&](const Column& column) { bySegment[column.segment].push_back(comparisonFor(column)); });
     setParts(inputs_, origin_.point);
     setParts(weights_, subject_.weights);
 
     Comparisons all;
-    for (std::size_t i = 0; i < byBlock.size(); ++i) {
-      for (Comparison& each : byBlock[i]) {
-        if (i < variables) each.elements = static_cast<double>(subject_.blocks[i].count) / byBlock[i].size();
+    for (std::size_t i = 0; i < bySegment.size(); ++i) {
+      for (Comparison& each : bySegment[i]) {
+        if (i < variables)
+          each.elements = static_cast<double>(subject_.segments[i].count) / bySegment[i].size();
         all.push_back(std::move(each));
       }
     }
@@ -150,26 +151,27 @@ class Comparer::Level {
   }
 
   /// The smallest inputs get the budget first.
-  void chooseBlocks(bool isNarrow) {
-    std::vector<Block*> bySize;
-    subject_.blocks.reserve(inputs_.size());
+  void chooseSegments(bool isNarrow) {
+    std::vector<Segment*> bySize;
+    subject_.segments.reserve(inputs_.size());
     std::size_t first = 0;
     for (const NDArray& input : inputs_) {
-      bySize.push_back(&subject_.blocks.emplace_back(Block{first, partsOf(input).size(), false}));
+      bySize.push_back(&subject_.segments.emplace_back(Segment{first, partsOf(input).size(), false}));
       first += bySize.back()->count;
     }
-    std::ranges::stable_sort(bySize, {}, &Block::count);
+    std::ranges::stable_sort(bySize, {}, &Segment::count);
     // In single precision, one of many terms is lost in their sum, where a direction is not.
     const bool isDrowned = isNarrow && origin_.values.outputs.size() < origin_.point.size();
-    for (Block* block : bySize) {
+    for (Segment* segment : bySize) {
       const auto isCheap = [&] {
-        return block->count <= manyElements && !isDrowned &&
-               affords(static_cast<double>(block->count) * work_);
+        return segment->count <= manyElements && !isDrowned &&
+               affords(static_cast<double>(segment->count) * work_);
       };
       constexpr std::size_t ofBuiltInRule = 8;
-      block->isByElement = task_.scope == Scope::BuiltInRule
-                               ? block->count <= ofBuiltInRule
-                               : comparer_.options_.everyElement || block->count <= fewElements || isCheap();
+      segment->isByElement =
+          task_.scope == Scope::BuiltInRule
+              ? segment->count <= ofBuiltInRule
+              : comparer_.options_.everyElement || segment->count <= fewElements || isCheap();
     }
   }
 
@@ -212,6 +214,17 @@ class Comparer::Level {
     return all;
   }
 
+  /// A missing conjugate flips the signs of some real parts, so complex numbers show no pattern.
+  bool hasOneError(const Column& column) const {
+    const auto isComplex = [](const NDArray& array) { return array.dataType() == DataType::Complex128; };
+    Tally tally;
+    for (const Entry& entry : column.entries) {
+      if (!subject_.rows[entry.row].onlyRefutes) tally.add(comparisonOf(entry), entry.judgement.verdict);
+    }
+    return tally.sharesFactor() && !isComplex(inputs_[column.segment]) &&
+           std::ranges::none_of(results_, isComplex);
+  }
+
   Comparison comparisonFor(const Column& column) const {
     const Entry& entry = column.telling();
     // With one output, dividing by its weight gives the plain derivative.
@@ -219,7 +232,7 @@ class Comparer::Level {
     const bool isPlain = order_ == 1 && outputs.size() == 1 && subject_.weights[outputs[0]] != 0;
     GradComparison data = comparisonOf(entry, isPlain ? subject_.weights[outputs[0]] : 1);
     data.order = order_;
-    data.variable = names_[column.block];
+    data.variable = names_[column.segment];
     if (entry.input) {
       Place place = placeIn(inputs_, *entry.input);
       data.index = std::move(place.index);
@@ -230,7 +243,9 @@ class Comparer::Level {
       data.output = fmt::format("{}{}[{}]", imaginary ? "the imaginary part of " : "",
                                 task_.results[result]->name, fmt::join(index, ", "));
     }
-    return {std::move(data), column.verdict()};
+    Comparison comparison{std::move(data), column.verdict()};
+    if (comparison.verdict == Verdict::Wrong) comparison.mayShowPattern = hasOneError(column);
+    return comparison;
   }
 
   Comparer& comparer_;

@@ -10,7 +10,8 @@ namespace dodiff::detail {
 struct Comparison {
   GradComparison data;
   Verdict verdict;
-  double elements = 0;  // how many of a variable's it stands for; none of an upstream gradient's
+  double elements = 0;         // how many of a variable's it stands for; none of an upstream gradient's
+  bool mayShowPattern = true;  // its other wrong entries are off by the same factor, and none is complex
 };
 using Comparisons = std::vector<Comparison>;
 

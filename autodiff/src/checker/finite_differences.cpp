@@ -39,8 +39,8 @@ Rung farRung(const Line& line) { return line.rung(std::max(line.longest - 2, 1))
 
 class Ladder {
  public:
-  explicit Ladder(const Line& line) : line_(line) {
-    tableau_.addLonger(line.rung(0));
+  Ladder(const Line& line, int first) : line_(line), first_(first) {
+    tableau_.addLonger(line.rung(first));
     grow();
   }
 
@@ -75,11 +75,13 @@ class Ladder {
   bool longerStepsHelp() const {
     const bool isTooLong =
         best().roughness() > 100 * best().noise && !(best().uncertainty() < std::abs(best().value) / 10);
-    return mayGrow() && !isTooLong && tableau_.uncertaintyAtTop() <= 3 * best().uncertainty();
+    const bool mayHide = rungs().size() > 3 && !isResolved(best());
+    return mayGrow() && !isTooLong && !mayHide && tableau_.uncertaintyAtTop() <= 3 * best().uncertainty();
   }
 
   bool shorterStepsHelp() const {
     if (first_ <= line_.shortest) return false;
+    if (!isResolved(best()) && !isExplored()) return true;
     const Estimate& finest = estimates_.front();
     // Far from the origin, the values and their rounding may be much larger than they are at shorter steps.
     const double noise = std::min(finest.noise, 2 * line_.precision.epsilon * line_.size / finest.step);
@@ -103,6 +105,19 @@ class Ladder {
   /// The most that rounding hides from a function whose terms are of the size of its values, its inputs or 1.
   double mostHidden() const { return 64 * line_.precision.epsilon * std::max(magnitude(), line_.reach); }
 
+  /// Whether its samples are as smooth as rounding lets them be. What is rougher may be a narrow feature,
+  /// which long steps would take for noise and dilute.
+  bool isResolved(const Estimate& estimate) const {
+    const double rounding = 1e4 * estimate.noise + 30 * line_.precision.epsilon * magnitude() / estimate.step;
+    return std::max(estimate.roughness(), estimate.seenNoise) <= rounding;
+  }
+
+  /// Whether the steps have gone below any such feature, or as far down as they can.
+  bool isExplored() const {
+    const std::vector<Estimate>& all = tableau_.estimates();
+    return first_ <= line_.shortest || (all.size() > witnesses && isResolved(all[witnesses]));
+  }
+
   bool deservesTrust(std::size_t i) const {
     const Estimate& estimate = estimates_[i];
     const double rough = (estimate.uncertainty() - estimate.noise) * estimate.step;
@@ -120,7 +135,6 @@ class Ladder {
       stairs_ = 0;  // one jump
     isTrusted_.assign(estimates_.size(), false);
     const bool isSpike = isOnSpike(tableau_);
-    if (isSpike) spikeStep_ = rungs().front().step;
     best_ = 0;
     for (std::size_t i = 0; i < estimates_.size(); ++i) {
       estimates_[i].seenNoise = std::max(estimates_[i].seenNoise, stairs_ / estimates_[i].step);
@@ -146,12 +160,11 @@ class Ladder {
   }
 
   /// Whether the symbolic slope is within the tolerance of every slope that the estimate leaves possible.
-  /// Beside a slope of 0 no estimate is sharp, so that is held against the other slopes, and against the
-  /// curvature.
+  /// Beside a slope of 0 no estimate is sharp, so that is held against the curvature.
   bool confirms(const Estimate& estimate) const {
     if (line_.symbolic != 0) return distance(estimate) + doubtOf(estimate) <= allowance(estimate);
-    const double scale = std::max(line_.largestSlope, estimate.change / estimate.step);
-    return estimate.moved && agrees(estimate) && doubtOf(estimate) <= line_.precision.tolerance * scale;
+    return estimate.moved && agrees(estimate) &&
+           doubtOf(estimate) <= line_.precision.tolerance * estimate.change / estimate.step;
   }
 
   std::optional<Judgement> earlyVerdict() const {
@@ -161,7 +174,8 @@ class Ladder {
       return as(Verdict::Right, finest);
     const bool mayBeRight = agrees(best()) || !isSmooth(best());
     for (std::size_t i = 0; i < estimates_.size(); ++i) {
-      if (mayBeRight && isTrusted_[i] && estimates_[i].step < spikeStep_ && confirms(estimates_[i]))
+      if (mayBeRight && isTrusted_[i] && (isExplored() || isResolved(estimates_[i])) &&
+          confirms(estimates_[i]))
         return as(Verdict::Right, estimates_[i]);
       const Estimate& onStair = tableau_.estimates()[i];
       if (stairs_ != 0 && confirms(onStair) && isSmooth(onStair) && isHigh(stairs_))
@@ -217,15 +231,14 @@ class Ladder {
     if (isBroken || !std::isfinite(best().uncertainty())) return as(Verdict::Kink, best());
     if (refutes() && !isDisputed()) return as(Verdict::Wrong, best());
     if (agrees(best()) && isSharp()) return as(Verdict::Right, best());
-    const bool isAtEdge = !rungs().front().isTwoSided() && !isTrusted_[best_];
+    const bool isAtEdge = !rungs().front().isTwoSided() && !(isTrusted_[best_] && agrees(best()));
     return as(best().branched || isAtEdge || !std::isfinite(line_.symbolic) ? Verdict::Kink : Verdict::Lost,
               best());
   }
 
   const Line& line_;
   Tableau tableau_;
-  int first_ = 0;                    // the number of the first rung
-  double spikeStep_ = HUGE_VAL;      // the shortest that has strode over a spike
+  int first_;                        // the number of the first rung
   double stairs_ = 0;                // their height
   std::vector<Estimate> estimates_;  // the tableau's, with the noise of the stairs
   std::vector<bool> isTrusted_;
@@ -241,12 +254,14 @@ Judgement judge(const Line& line) {
   // Most entries of a sparse Jacobian end here. The long step shows a slope that rounding hides from the
   // short one.
   if (line.symbolic == 0 && isStill(line.rung(0))) {
+    // At the centre of a narrow wave, both sides of a long step are level with the origin.
+    if (line.unit < 0 && line.rung(line.unit).moved()) return Ladder(line, line.unit).climb();
     if (const Rung far = farRung(line); isStill(far)) {
       const double doubt = std::max(far.left.rounding, far.right.rounding) / far.step;
       return {line.isDefined ? Verdict::Right : Verdict::Kink, 0, doubt, far.step};
     }
   }
-  return Ladder(line).climb();
+  return Ladder(line, 0).climb();
 }
 
 }  // namespace dodiff::detail

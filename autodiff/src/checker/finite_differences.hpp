@@ -27,6 +27,7 @@ struct Line {
   std::function<Rung(int number)> rung;
   int shortest;
   int longest;
+  int unit;  // if the input is far above 1, a step that would suit one near 1; else 0
 
   double symbolic;
   double leastScale;    // the tolerance is relative to the slope or, if its terms cancel, to this

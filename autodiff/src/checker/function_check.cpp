@@ -31,6 +31,9 @@ Numbers calledAtOrigin(const VectorFunction& function, std::string_view name, co
     return function(at);
   } catch (const std::exception& error) {
     fail("{} throws at the point itself: {}", name, error.what());
+  } catch (...) {
+    if (!std::current_exception()) throw;  // the thread is being cancelled
+    fail("{} throws at the point itself", name);
   }
 }
 
@@ -54,21 +57,25 @@ class FunctionCheck {
   GradCheckFindings run(const GradCheckOptions& options) {
     Subject subject{.valuesAt = [&](const Numbers& point) { return ++calls_, Values{f_(point)}; },
                     .slopesAt = derivative_,
-                    .blocks = {{0, inputs(), options.everyElement || inputs() <= fewElements || isCheap()}},
+                    .segments = {{0, inputs(), options.everyElement || inputs() <= fewElements || isCheap()}},
                     .rows = {},
                     .weights = Numbers(outputs(), 1),
                     .precision = {doubleEpsilon, toleranceOf(options, 1e-6), singleEpsilon}};
     for (std::size_t i = 0; i < outputs(); ++i) subject.rows.push_back({{i}});
     tolerance_ = subject.precision.tolerance;
     std::mt19937_64 random(options.seed);
-    survey(subject, origin_, true, random, [&](const Column& column) {
+    const bool isThorough = survey(subject, origin_, true, random, [&](const Column& column) {
       for (const Entry& entry : column.entries) add(entry);
     });
 
     GradCheckFindings found = tally_.findings();
     found.calls = calls_;
+    found.tooSmall = tooSmall_;
     found.pattern = patternWith(found);
     found.gaps = gapsOf(found);
+    if (!isThorough && found.gaps.empty())
+      found.gaps.emplace_back(
+          "kinks or bounds spoil the random directions, so only a few inputs were checked");
     return found;
   }
 
@@ -103,6 +110,9 @@ class FunctionCheck {
       comparison.output = fmt::format("row {}", entry.row);
     }
     tally_.add(comparison, verdict);
+    tooSmall_ += entry.isTooSmall ? 1 : 0;
+    if (verdict == Verdict::Kink && std::isnan(entry.symbolic) && entry.input && !firstNan_)
+      firstNan_ = comparison;
     if (verdict == Verdict::Lost && !firstLost_) firstLost_ = comparison;
     if (verdict == Verdict::Right && entry.symbolic == 0) ++zeros_;
     if (verdict == Verdict::Wrong) {
@@ -138,6 +148,7 @@ class FunctionCheck {
     }
     std::vector<std::string> gaps;
     if (firstLost_) gaps.push_back(gapOfLost(*firstLost_, found.lostInRounding));
+    if (firstNan_) gaps.push_back(placeOf(*firstNan_) + " is NaN, on a kink or at the edge of the domain");
     // The zeros of a sparse Jacobian say nothing of its other entries.
     if (found.atKinks > found.checked - (outputs() == 1 ? 0 : zeros_))
       gaps.emplace_back("most derivatives have no verdict; check at a point that is off the kinks");
@@ -156,7 +167,9 @@ class FunctionCheck {
 
   Tally tally_;
   std::optional<GradComparison> firstLost_;
+  std::optional<GradComparison> firstNan_;
   std::int64_t zeros_ = 0;
+  std::int64_t tooSmall_ = 0;
   std::set<std::size_t> wrongRows_;
   std::set<std::optional<std::size_t>> wrongColumns_;
   bool isByElement_ = true;

@@ -67,10 +67,10 @@ const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const Gradient
   const bool hasKink = countOf(rules.comparisons, Verdict::Kink) != 0;
   const bool kinkExplains = hasKink && disagrees && !disagreesNearby();
   double steepest = 0;
-  for (const auto& [data, verdict, elements] : rules.comparisons) {
+  for (const auto& [data, verdict, elements, mayShowPattern] : rules.comparisons) {
     if (verdict != Verdict::Kink) steepest = std::max(steepest, std::abs(data.symbolic));
   }
-  for (auto& [data, verdict, elements] : whole) {
+  for (auto& [data, verdict, elements, mayShowPattern] : whole) {
     // Right rules that cancel leave their rounding.
     if (verdict == Verdict::Wrong && std::abs(data.symbolic - data.numerical) < 1e-12 * steepest)
       verdict = Verdict::Lost;
@@ -91,7 +91,7 @@ std::vector<std::string> gapsOf(const Comparisons& comparisons) {
     double all = 0;
   };
   std::map<int, std::map<std::string, Coverage>> orders;
-  for (const auto& [data, verdict, elements] : comparisons) {
+  for (const auto& [data, verdict, elements, mayShowPattern] : comparisons) {
     if (elements == 0) continue;
     Coverage& coverage = orders[data.order][data.variable];
     coverage.all += elements;
@@ -115,7 +115,9 @@ std::vector<std::string> gapsOf(const Comparisons& comparisons) {
 GradCheckFindings findingsOf(const Comparisons& comparisons) {
   Tally tally;
   for (const Comparison& each : comparisons) tally.add(each.data, each.verdict);
-  return tally.findings();
+  GradCheckFindings found = tally.findings();
+  if (!std::ranges::all_of(comparisons, &Comparison::mayShowPattern)) found.pattern.clear();
+  return found;
 }
 
 NodeOrigin originOf(const Node& node) {
@@ -168,7 +170,7 @@ class Check {
 
   GradCheckFindings findings() const {
     GradCheckFindings found = findingsOf(comparisons_);
-    if (!culpritsPattern_.empty()) found.pattern = culpritsPattern_;
+    if (culprit_ != nullptr) found.pattern = culpritsPattern_;
     if (found.wrong == 0) found.gaps = gapsOf(comparisons_);
     if (found.wrong == 0 && !unsettled_.empty())
       found.gaps.push_back(gapOfLost(unsettled_.front().data, std::ssize(unsettled_)));

@@ -46,10 +46,10 @@ void nudge(std::span<double> numbers, double share, std::mt19937_64& random) {
 }
 
 Scales::Scales(const Subject& subject, const Origin& origin) {
-  for (const Block& block : subject.blocks) {
+  for (const Segment& segment : subject.segments) {
     Norm norm;
-    for (const double x : std::span(origin.point).subspan(block.first, block.count)) norm.add(x);
-    typical.push_back(norm.value() / std::sqrt(std::max<std::size_t>(block.count, 1)));
+    for (const double x : std::span(origin.point).subspan(segment.first, segment.count)) norm.add(x);
+    typical.push_back(norm.value() / std::sqrt(std::max<std::size_t>(segment.count, 1)));
   }
   for (const Row& row : subject.rows) {
     const auto slopes =
@@ -64,8 +64,8 @@ Scales::Scales(const Subject& subject, const Origin& origin) {
     }
     own.size = norm.value();
     own.slope = largestFinite(slopes);
-    for (std::size_t k = 0; k < subject.blocks.size(); ++k) {
-      const auto [first, count, isByElement] = subject.blocks[k];
+    for (std::size_t k = 0; k < subject.segments.size(); ++k) {
+      const auto [first, count, isByElement] = subject.segments[k];
       for (std::size_t i = first; i < first + count; ++i) {
         const double effect = std::abs(slopes[i]) * scaleOf(origin.point[i], typical[k]);
         if (std::isfinite(effect)) own.effect = std::max(own.effect, effect);
@@ -83,7 +83,7 @@ Probe::Probe(const Subject& subject, const Origin& origin, const Scales& scales,
       own.slope += direction_.rates[i] == 0 ? 0 : direction_.rates[i] * slopes[i];
     if (direction_.rates.size() > 1) own.spread = spreadOf(origin.slopes, row);
   }
-  const double typical = scales.typical[direction_.block];
+  const double typical = scales.typical[direction_.segment];
   magnitude_ = direction_.rates.size() == 1 ? std::abs(origin.point[direction_.first]) : typical;
   scale_ = scaleOf(magnitude_, typical);
   reach_ = std::max({magnitude_, typical, 1.0});
@@ -91,6 +91,7 @@ Probe::Probe(const Subject& subject, const Origin& origin, const Scales& scales,
   constexpr int mostRungs = 40;  // to each side
   const double least = std::max(8 * subject.precision.epsilon * magnitude_, 1e-305);
   shortest_ = std::clamp(numberOf(least) + 1, -mostRungs, 0);
+  unit_ = magnitude_ > 1000 ? std::clamp(numberOf(1e-4), shortest_, 0) : 0;
   longest_ = std::clamp(numberOf(reach_ / 2), 1, mostRungs);
 }
 
@@ -109,7 +110,7 @@ double Probe::firstStep() const {
     const double slope = std::max(std::abs(along_[row].slope), along_[row].spread);
     if (slope > 0) needed = std::max(needed, 1000 * epsilon * scales_.rows[row].size / (tolerance * slope));
   }
-  const double usual = std::max(scale_, std::min(scales_.typical[direction_.block], 1.0));
+  const double usual = std::max(scale_, std::min(scales_.typical[direction_.segment], 1.0));
   // A wide tolerance is asked for where a function rounds more than its type does.
   const double least = std::cbrt(std::max(epsilon, tolerance * tolerance / 5000)) * scale_;
   return std::max({std::min(needed, std::pow(epsilon, 0.2) * usual), least, 1e-300});
@@ -120,7 +121,7 @@ int Probe::numberOf(double step) const {
 }
 
 std::vector<Sample> Probe::samplesAt(double distance) const {
-  const auto& [block, first, rates] = direction_;
+  const auto& [segment, first, rates] = direction_;
   std::vector<double> point = origin_.point;
   for (std::size_t i = 0; i < rates.size(); ++i) point[first + i] += distance * rates[i];
   const std::optional<Values> values = ifDefined(subject_.valuesAt, point);
@@ -173,6 +174,7 @@ Line Probe::line(std::size_t row, bool isHasty) {
   return {.rung = [this, row](int number) { return rung(row, number); },
           .shortest = shortest_,
           .longest = longest_,
+          .unit = unit_,
           .symbolic = symbolic(row),
           .leastScale = spread(row),
           .largestSlope = std::min(own.slope, own.effect / scale_),  // in the inputs' units, or in their own

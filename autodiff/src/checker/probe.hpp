@@ -19,13 +19,13 @@ class Scales {
     bool isDefined = true;
   };
 
-  std::vector<double> typical;  // the size of each block's inputs
+  std::vector<double> typical;  // the size of each segment's inputs
   std::vector<OfRow> rows;
 };
 
-/// How far some neighbouring inputs of a block move for each unit of distance.
+/// How far some neighbouring inputs of a segment move for each unit of distance.
 struct Direction {
-  std::size_t block;
+  std::size_t segment;
   std::size_t first;
   std::vector<double> rates;
 };
@@ -77,6 +77,7 @@ class Probe {
   double firstStep_;
   int shortest_;
   int longest_;
+  int unit_;
   std::map<int, Samples> samples_;  // by the number of the step
 };
 

@@ -1,10 +1,10 @@
-#include <algorithm>
 #include <ostream>
 
 #include <fmt/ranges.h>
 
 #include "dodiff/autodiff/gradient_check.hpp"
 
+#include "autodiff/text_table.hpp"
 #include "checker/tally.hpp"
 #include "linalg/errors/call_site.hpp"
 
@@ -33,9 +33,12 @@ std::string headline(const GradCheckFindings& found) {
         found.calls != 0 || found.worst.empty() ? "" : fmt::format(" at order {}", found.worst.front().order),
         found.wrong, found.checked);
   }
-  if (passes(found)) return fmt::format("gradient check passed: {} derivatives agree", found.checked);
+  if (passes(found))
+    return fmt::format("gradient check passed: {} {}", detail::counted(found.checked, "derivative"),
+                       found.checked == 1 ? "agrees" : "agree");
   if (found.checked + found.atKinks + found.lostInRounding != 0 || !found.skippedOps.empty())
-    return fmt::format("gradient check inconclusive: {} derivatives could be checked", found.checked);
+    return fmt::format("gradient check inconclusive: {} could be checked",
+                       detail::counted(found.checked, "derivative"));
   return "gradient check inconclusive: no gradient flows from the result to any element of a var or "
          "placeholder";
 }
@@ -54,20 +57,24 @@ std::string tableOf(const GradCheckFindings& found) {
 std::string textOf(const GradCheckFindings& found) {
   std::string text = headline(found);
   if (found.calls != 0) text += fmt::format(", in {} calls of f", found.calls);
-  if (found.calls != 0 &&
-      std::ranges::any_of(found.worst, [](const GradComparison& each) { return !each.index; }))
-    text += "\nthe inputs were moved along random directions; to move each alone, set `everyElement`";
   if (found.culprit) {
     text += "\nthe first wrong rule is that of " + described(*found.culprit);
   } else if (found.wrong != 0 && found.calls == 0 && !found.unsetOutput) {
     text +=
         "\nno rule is wrong on its own: look for an overflow or a cancellation, as with setNonFiniteCheck";
   }
-  if (!found.pattern.empty()) text += "\n" + found.pattern;
+  if (!found.pattern.empty()) text += (found.culprit ? "\nin that rule alone, " : "\n") + found.pattern;
   if (found.wrong != 0) text += tableOf(found);
   for (const std::string& gap : found.gaps) text += "\n" + gap;
-  if (found.atKinks != 0)
-    text += fmt::format("\ninconclusive at a kink, a jump or the edge of a domain: {}", found.atKinks);
+  if (found.alongDirections != 0 && found.wrong == 0)
+    text += fmt::format("\nalong random directions, which are blunter than `everyElement`: {}",
+                        found.alongDirections);
+  if (found.tooSmall != 0)
+    text += fmt::format("\ntoo small beside the others for their own digits to show: {}", found.tooSmall);
+  if (found.firstAtKink) {
+    text += fmt::format("\ninconclusive at a kink, a jump or the edge of a domain: {}, such as {}",
+                        found.atKinks, detail::placeOf(*found.firstAtKink));
+  }
   if (found.lostInRounding != 0) text += fmt::format("\ninconclusive for rounding: {}", found.lostInRounding);
   if (!found.skippedOps.empty())
     text += fmt::format("\nskipped as straight-through or exempt: {}", fmt::join(found.skippedOps, ", "));

@@ -26,7 +26,7 @@ struct Row {
 };
 
 /// The inputs that belong to one variable.
-struct Block {
+struct Segment {
   std::size_t first;
   std::size_t count;
   bool isByElement;  // or else along random directions
@@ -38,7 +38,7 @@ struct Subject {
   std::function<Values(const std::vector<double>& point)> valuesAt;
   std::function<std::vector<double>(const std::vector<double>& point)> slopesAt;
 
-  std::vector<Block> blocks;
+  std::vector<Segment> segments;
   std::vector<Row> rows;
   std::vector<double> weights;  // of each output in its rows
   Precision precision;

@@ -23,14 +23,14 @@ class Survey {
         take_(take),
         isRowConfirmed_(subject.rows.size()) {}
 
-  void run(bool looksElsewhere) {
-    for (std::size_t block = 0; block < subject_.blocks.size(); ++block) {
-      const auto [first, count, isByElement] = subject_.blocks[block];
+  bool run(bool looksElsewhere) {
+    for (std::size_t segment = 0; segment < subject_.segments.size(); ++segment) {
+      const auto [first, count, isByElement] = subject_.segments[segment];
       if (!isByElement) {
-        compareAlongDirections(block);
+        compareAlongDirections(segment);
         continue;
       }
-      for (std::size_t input = first; input < first + count; ++input) note(element(block, input));
+      for (std::size_t input = first; input < first + count; ++input) note(element(segment, input));
     }
     for (int attempt = 0; looksElsewhere && attempt < otherPoints && !open_.empty(); ++attempt)
       retryAt(otherPoint(attempt));
@@ -38,6 +38,7 @@ class Survey {
       excuse(open);
       take_(open.column);
     }
+    return isThorough_;
   }
 
  private:
@@ -92,10 +93,10 @@ class Survey {
     column.entries.push_back(entry);
   }
 
-  Open element(std::size_t block, std::size_t input) {
-    if (!std::isfinite(origin_.point[input])) return {{block, {{0, input, 0, {Verdict::Kink}}}}, 1};
-    Probe probe(subject_, origin_, scales_, {block, input, {1}});
-    Column column{block, {}};
+  Open element(std::size_t segment, std::size_t input) {
+    if (!std::isfinite(origin_.point[input])) return {{segment, {{0, input, 0, {Verdict::Kink}}}}, 1};
+    Probe probe(subject_, origin_, scales_, {segment, input, {1}});
+    Column column{segment, {}};
     for (std::size_t row = 0; row < subject_.rows.size(); ++row)
       add(column, {row, input, probe.symbolic(row), judged(probe, row)});
     return {std::move(column), probe.scale()};
@@ -116,32 +117,38 @@ class Survey {
 
   // ---- Large variables
 
-  void compareAlongDirections(std::size_t block) {
-    const auto [first, count, isByElement] = subject_.blocks[block];
+  void compareAlongDirections(std::size_t segment) {
+    const auto [first, count, isByElement] = subject_.segments[segment];
     constexpr int directions = 4;
     bool conclusive = true;
+    bool movedAll = false;
     for (int i = 0; i < directions; ++i) {
-      const Verdict verdict = note(along(randomDirection(block, i % 2 == 1)));
+      Direction direction = randomDirection(segment, i % 2 == 1);
+      // With inputs on a bound, a direction of mixed signs leaves the domain to both sides.
+      for (double& rate : direction.rates) rate = conclusive || i != 2 ? rate : std::abs(rate);
+      const Verdict verdict = note(along(direction));
+      movedAll = movedAll || (verdict == Verdict::Right && std::ranges::count(direction.rates, 0) == 0);
       if (verdict == Verdict::Wrong) return;
       conclusive = conclusive && verdict == Verdict::Right;
     }
+    isThorough_ = isThorough_ && movedAll;
     // One element on a kink spoils a whole direction.
     constexpr int samples = 16;
-    for (int i = 0; i < samples && !conclusive; ++i) note(element(block, first + random_() % count));
+    for (int i = 0; i < samples && !conclusive; ++i) note(element(segment, first + random_() % count));
     for (std::size_t at = first; at < origin_.slopes.size(); at += origin_.point.size()) {
       const auto slopes = std::span(origin_.slopes).subspan(at, count);
       const auto spoilt = std::ranges::find_if_not(slopes, [](double slope) { return std::isfinite(slope); });
       if (spoilt == slopes.end()) continue;
-      note(element(block, first + (spoilt - slopes.begin())));
+      note(element(segment, first + (spoilt - slopes.begin())));
       break;
     }
   }
 
   /// In proportion to each element, a step keeps small ones inside their domains, and zeros off their kinks.
-  Direction randomDirection(std::size_t block, bool proportional) {
-    const auto [first, count, isByElement] = subject_.blocks[block];
-    const double typical = scales_.typical[block];
-    Direction direction{block, first, {}};
+  Direction randomDirection(std::size_t segment, bool proportional) {
+    const auto [first, count, isByElement] = subject_.segments[segment];
+    const double typical = scales_.typical[segment];
+    Direction direction{segment, first, {}};
     for (const double x : std::span(origin_.point).subspan(first, count)) {
       const double rate = randomFactor(random_) * (proportional && typical != 0 ? x / typical : 1);
       direction.rates.push_back(std::isfinite(x) ? rate : 0);
@@ -151,7 +158,7 @@ class Survey {
 
   Open along(const Direction& direction) {
     Probe probe(subject_, origin_, scales_, direction);
-    Column column{direction.block, {}};
+    Column column{direction.segment, {}};
     for (std::size_t row = 0; row < subject_.rows.size(); ++row) {
       Entry entry{row, std::nullopt, probe.symbolic(row), judged(probe, row)};
       // An error in one element is far smaller beside the whole slope than beside that element's.
@@ -160,7 +167,7 @@ class Survey {
       const bool isSuspect =
           verdictOf(entry) == Verdict::Right && errorOf(entry) > entry.judgement.doubt + ofOne;
       if (verdictOf(entry) == Verdict::Wrong || isSuspect) {
-        Open alone = element(direction.block, worstElement(direction, entry));
+        Open alone = element(direction.segment, worstElement(direction, entry));
         if (alone.column.verdict() == Verdict::Wrong) return alone;
         // Elements near kinks or poles, each at its own distance, can together feign a smooth slope.
         if (!isSuspect && alone.column.verdict() != Verdict::Lost) entry.judgement.verdict = Verdict::Kink;
@@ -175,9 +182,9 @@ class Survey {
     double discrepancy = entry.symbolic - entry.judgement.numerical;
     while (direction.rates.size() > 1) {
       const auto middle = direction.rates.begin() + std::ssize(direction.rates) / 2;
-      const Direction front{direction.block, direction.first, {direction.rates.begin(), middle}};
+      const Direction front{direction.segment, direction.first, {direction.rates.begin(), middle}};
       const Direction back{
-          direction.block, direction.first + front.rates.size(), {middle, direction.rates.end()}};
+          direction.segment, direction.first + front.rates.size(), {middle, direction.rates.end()}};
       Probe probe(subject_, origin_, scales_, front);
       const double ofFront = probe.symbolic(entry.row) - probe.differenceAt(entry.row, entry.judgement.step);
       const bool inFront = !std::isfinite(ofFront) || std::abs(ofFront) >= std::abs(discrepancy - ofFront);
@@ -203,8 +210,8 @@ class Survey {
     for (const Open& open : open_) {
       if (const auto input = open.column.entries.front().input; input && attempt == 3) point[*input] *= 32;
     }
-    for (const Block& block : subject_.blocks)
-      nudge(std::span(point).subspan(block.first, block.count), 0.1, random_);
+    for (const Segment& segment : subject_.segments)
+      nudge(std::span(point).subspan(segment.first, segment.count), 0.1, random_);
     return point;
   }
 
@@ -227,7 +234,7 @@ class Survey {
   void retry(Open& open, const Origin& other, const Scales& scales) {
     const std::optional<std::size_t> input = open.column.entries.front().input;
     if (!input || !std::isfinite(other.point[*input])) return;
-    Probe probe(subject_, other, scales, {open.column.block, *input, {1}});
+    Probe probe(subject_, other, scales, {open.column.segment, *input, {1}});
     for (Entry& entry : open.column.entries) {
       const double there = std::abs(probe.symbolic(entry.row));
       const double here = std::abs(entry.symbolic);
@@ -240,42 +247,59 @@ class Survey {
     }
   }
 
+  /// With room for a fluke among very many entries.
   bool agrees(const Entry& entry) const {
-    return errorOf(entry) <= entry.judgement.doubt + subject_.precision.tolerance * std::abs(entry.symbolic);
+    return errorOf(entry) <=
+           3 * entry.judgement.doubt + subject_.precision.tolerance * std::abs(entry.symbolic);
   }
 
-  /// An entry needs no digits of its own if it is no more than the rounding of the larger ones. Nor does it
-  /// if it is right to the tolerance of a larger one in its column, as in the tails of a curve that is fitted
-  /// to data.
+  /// If the column's confirmed entries fade away, as in the tails of a curve that is fitted to data, the
+  /// largest; else 0.
+  static double peakOf(const Column& column) {
+    std::vector<double> sizes;
+    for (const Entry& entry : column.entries) {
+      if (isConfirmed(entry)) sizes.push_back(std::abs(entry.symbolic));
+    }
+    return sizes.size() > 2 && std::ranges::min(sizes) < std::ranges::max(sizes) / 100
+               ? std::ranges::max(sizes)
+               : 0;
+  }
+
+  /// An entry needs no digits of its own if it is no more than the rounding of the largest. Nor does it in a
+  /// tail, if it is right to the tolerance of the peak.
   void excuse(Open& open) const {
     if (open.isRefutedElsewhere) return;
-    double confirmed = 0;
-    for (const Entry& entry : open.column.entries)
-      confirmed = std::max(confirmed, isConfirmed(entry) ? std::abs(entry.symbolic) : 0);
-    const double effect = std::ranges::max(scales_.rows, {}, &Scales::OfRow::effect).effect;
-    const double slope = std::ranges::max(scales_.rows, {}, &Scales::OfRow::slope).slope;
-    const double largest = std::max(std::min(slope, effect / open.scale), subject_.leastSize / open.scale);
+    const double peak = peakOf(open.column);
+    const double tolerance = subject_.precision.tolerance;
+    const double largest =
+        std::max(std::min(steepest_, strongest_ / open.scale), subject_.leastSize / open.scale);
     const bool isTall = subject_.rows.size() > origin_.point.size();
     for (Entry& entry : open.column.entries) {
       const double doubt = entry.judgement.doubt;
-      const double tolerance = subject_.precision.tolerance;
-      const bool isResidue = std::abs(entry.symbolic) <= 1000 * doubleEpsilon * largest &&
-                             errorOf(entry) + doubt <= tolerance * largest;
+      const bool isResidue =
+          std::abs(entry.symbolic) <= 1000 * doubleEpsilon * largest &&
+          errorOf(entry) + doubt <= tolerance * largest &&
+          (agrees(entry) || std::abs(entry.judgement.numerical) <= std::max(doubt, doubleEpsilon * largest));
       const bool isInTail =
-          (isTall || isRowConfirmed_[entry.row]) && agrees(entry) && doubt <= tolerance * confirmed;
-      if (isLost(entry) && (isResidue || isInTail)) entry.judgement.verdict = Verdict::Right;
+          (isTall || isRowConfirmed_[entry.row]) && agrees(entry) && doubt <= tolerance * peak;
+      if (!isLost(entry) || !(isResidue || isInTail)) continue;
+      entry.judgement.verdict = Verdict::Right;
+      entry.isTooSmall = true;
     }
   }
 
   const Subject& subject_;
   const Origin& origin_;
   Scales scales_;
+  double steepest_ = std::ranges::max(scales_.rows, {}, &Scales::OfRow::slope).slope;
+  double strongest_ = std::ranges::max(scales_.rows, {}, &Scales::OfRow::effect).effect;
   std::mt19937_64& random_;
   const std::function<void(const Column&)>& take_;
   std::vector<bool> isRowConfirmed_;
   std::vector<Open> open_;
   std::vector<double> unsteadiness_;  // empty until it is needed
   std::int64_t wrong_ = 0;
+  bool isThorough_ = true;
 };
 
 }  // namespace
@@ -295,9 +319,9 @@ const Entry& Column::telling() const {
   return found == entries.end() ? entries.front() : *found;
 }
 
-void survey(const Subject& subject, const Origin& origin, bool looksElsewhere, std::mt19937_64& random,
+bool survey(const Subject& subject, const Origin& origin, bool looksElsewhere, std::mt19937_64& random,
             const std::function<void(const Column&)>& take) {
-  Survey(subject, origin, random, take).run(looksElsewhere);
+  return Survey(subject, origin, random, take).run(looksElsewhere);
 }
 
 }  // namespace dodiff::detail

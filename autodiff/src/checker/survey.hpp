@@ -18,6 +18,7 @@ struct Entry {
   std::optional<std::size_t> input;  // none along a direction
   double symbolic;
   Judgement judgement;
+  bool isTooSmall = false;  // it is right as far as can be seen, and is nothing beside others
 };
 
 /// All the rows' entries for one input, or one direction.
@@ -28,13 +29,14 @@ struct Column {
   /// The entry that best shows the verdict.
   const Entry& telling() const;
 
-  std::size_t block;
+  std::size_t segment;
   std::vector<Entry> entries;
 };
 
 /// Hands on each column. With `looksElsewhere`, an entry that is too small for its digits to be seen at the
 /// origin is also tried at a few other points, and is right if it is right at one of them.
-void survey(const Subject& subject, const Origin& origin, bool looksElsewhere, std::mt19937_64& random,
+/// Returns false if some inputs were neither moved alone nor along a direction that had a verdict.
+bool survey(const Subject& subject, const Origin& origin, bool looksElsewhere, std::mt19937_64& random,
             const std::function<void(const Column&)>& take);
 
 }  // namespace dodiff::detail

@@ -26,7 +26,9 @@ std::string factorText(const GradComparison& first, std::int64_t count) {
   const bool isSimple = (isNear(std::round(factor)) || isNear(1 / std::round(1 / factor))) &&
                         std::abs(std::log10(std::abs(factor))) <= 3;
   if (count == 1 && !isSimple) return {};
-  return fmt::format("the error is a constant factor: {:.7g} times the right value", factor);
+  const int digits = static_cast<int>(std::log10(std::abs(factor) / slackOf(first)));
+  return fmt::format("the error is a constant factor: {:.{}g} times the right value", factor,
+                     digits + (isSimple ? 0 : 1));
 }
 
 auto badness(const GradComparison& each) {
@@ -81,9 +83,11 @@ std::string gapOfLost(const GradComparison& first, std::int64_t count) {
 void Tally::add(const GradComparison& comparison, Verdict verdict) {
   if (verdict == Verdict::Kink || verdict == Verdict::Lost) {
     ++(verdict == Verdict::Kink ? found_.atKinks : found_.lostInRounding);
+    if (verdict == Verdict::Kink && !found_.firstAtKink) found_.firstAtKink = comparison;
     return;
   }
   ++found_.checked;
+  found_.alongDirections += comparison.index ? 0 : 1;
   if (verdict == Verdict::Wrong) {
     ++found_.wrong;
     if (!firstWrong_) firstWrong_ = comparison;

@@ -23,6 +23,8 @@ class Tally {
  public:
   void add(const GradComparison& comparison, Verdict verdict);
 
+  bool sharesFactor() const { return sharesFactor_; }
+
   /// Without gaps. The pattern is a sign or a factor that all wrong derivatives share.
   GradCheckFindings findings() const;
 

@@ -61,12 +61,18 @@ struct GradCheckFindings {
   /// How many more were inconclusive: on a kink, a jump or a domain's edge; or lost in rounding.
   std::int64_t atKinks = 0;
   std::int64_t lostInRounding = 0;
+  std::optional<GradComparison> firstAtKink;
+
+  /// Of those compared, how many were along random directions, and how many were too small beside others for
+  /// their own digits to show.
+  std::int64_t alongDirections = 0;
+  std::int64_t tooSmall = 0;
 
   /// Why the check cannot pass even if nothing is wrong: each says what was left without a verdict.
   std::vector<std::string> gaps;
 
   std::vector<GradComparison> worst;  // up to ten, the worst first
-  std::string pattern;                // what the wrong derivatives have in common, if anything
+  std::string pattern;  // what the wrong derivatives have in common; if there is a culprit, its own
   std::optional<NodeOrigin> culprit;  // the first node whose own rule is wrong
 
   /// The first node whose `forward` reads its output before it has set it, or leaves a part unset.
