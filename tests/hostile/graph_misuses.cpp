@@ -72,6 +72,10 @@ std::vector<Misuse> graphMisuses() {
       [](M m, X x) { vjp(x, m.variable(), m.beside(x)); },
       [](M m, X x) { jvp(m.variable(), x, m.beside(x)); },
       [](M m, X x) { jacobian(x, m.variable()); },
+      [](M m, X x) {
+        const SDVariable replaced = m.variable();
+        substitute({x, m.variable()}, {{replaced, m.beside(replaced)}});
+      },
       [](M m, X x) { hvp(m.variable(), x, m.beside(x)); },
       [](M m, X x) {
         const SDVariables inputs = m.flag() ? SDVariables{x} : m.variables();
@@ -82,10 +86,10 @@ std::vector<Misuse> graphMisuses() {
         checkGradients(x, m.feeds(), {.order = m.flag() ? 1 : m.axis() % 3, .variables = m.variables()});
       },
 
-      [](M m, X x) {
+      several([](M m, X x) {
         cond(m.flag() ? reduceAny(x > 0) : x, [&] { return answer(m, {x}); }, [&] { return answer(m, {x}); });
-      },
-      [](M, X x) { cond(reduceAny(x > 0), std::function<SDVariables()>(), {}); },
+      }),
+      several([](M, X x) { cond(reduceAny(x > 0), std::function<SDVariables()>(), {}); }),
       [](M m, X x) {
         const auto step = [&](All carry, All elements) {
           return Scanned{answer(m, carry), answer(m, elements)};
@@ -112,7 +116,7 @@ std::vector<Misuse> graphMisuses() {
       [](M m, X) { evaluateClasses(m.array(), m.array()); },
       [](M m, X) { setWeights(m.sd, {{m.name(), m.array()}}, {m.flag(), m.flag()}); },
       runPlan,
-      train,
+      several(train),
       saveAndLoad,
   };
 }

@@ -61,8 +61,21 @@ class Mischief {
 /// Whether all that it comes from has few elements, even if each open size is 3.
 bool isQuick(const SDVariable& variable);
 
-/// Calls of the functions that build on a variable.
-using Misuse = std::function<void(Mischief&, const SDVariable& x)>;
+/// A call of a function that builds on a variable.
+struct Misuse {
+  template <std::invocable<Mischief&, const SDVariable&> Call>
+  Misuse(Call given) : call(std::move(given)) {}
+
+  std::function<void(Mischief&, const SDVariable& x)> call;
+  bool isOneCall = true;  // so if it is refused, it has added nothing
+};
+
+/// Several calls, of which the first may succeed.
+inline Misuse several(Misuse misuse) {
+  misuse.isOneCall = false;
+  return misuse;
+}
+
 std::vector<Misuse> opMisuses();
 std::vector<Misuse> graphMisuses();
 

@@ -31,16 +31,16 @@ Slice slice(M m) { return {m.size(), m.flag() ? std::optional(m.size()) : std::n
 const Misuses elementwise = {
     [](M m, X x) { x + m.beside(x); },
     [](M m, X x) { x / m.beside(x); },
-    [](M m, X x) { x* m.number() - m.size(); },
+    several([](M m, X x) { x* m.number() - m.size(); }),
     [](M m, X x) { mod(x, m.beside(x)); },
     [](M m, X x) { pow(x, m.beside(x)); },
-    [](M m, X x) { where(x > m.beside(x), m.number(), m.beside(x)); },
+    several([](M m, X x) { where(x > m.beside(x), m.number(), m.beside(x)); }),
     [](M m, X x) { where(m.variable(), x, m.beside(x)); },
     [](M m, X x) { clip(x, m.number(), m.beside(x)); },
     [](M m, X x) { logicalAnd(x, m.beside(x)); },
     [](M m, X x) { polygamma(m.smallCount(), x); },
-    [](M m, X x) { abs(makeComplex(x, m.beside(x))); },
-    [](M m, X x) { elu(prelu(x, m.beside(x)), m.number()); },
+    several([](M m, X x) { abs(makeComplex(x, m.beside(x))); }),
+    several([](M m, X x) { elu(prelu(x, m.beside(x)), m.number()); }),
     [](M m, X x) { cast(x, m.type()); },
     [](M m, X x) { straightThrough(x, m.beside(x)); },
     [](M m, X x) { broadcastDiv(x, m.beside(x), m.axes()); },
@@ -70,14 +70,14 @@ const Misuses shapes = {
     [](M m, X x) { tile(x, m.sizes()); },
     [](M m, X x) { pad(x, m.pads(), {m.choice<PadMode>(3), m.number()}); },
     [](M, X x) { shapeOf(x); },
-    [](M m, X x) { gather(x, cast(m.variable(), DataType::Int64), m.axis()); },
-    [](M m, X x) { gatherElements(x, cast(m.beside(x), DataType::Int32), m.axis()); },
-    [](M m, X x) { gatherNd(x, cast(m.variable(), DataType::Int64)); },
-    [](M m, X x) { scatterAdd(x, cast(m.variable(), DataType::Int64), m.beside(x), m.axis()); },
+    several([](M m, X x) { gather(x, cast(m.variable(), DataType::Int64), m.axis()); }),
+    several([](M m, X x) { gatherElements(x, cast(m.beside(x), DataType::Int32), m.axis()); }),
+    several([](M m, X x) { gatherNd(x, cast(m.variable(), DataType::Int64)); }),
+    several([](M m, X x) { scatterAdd(x, cast(m.variable(), DataType::Int64), m.beside(x), m.axis()); }),
     [](M m, X x) { scatterUpdate(x, m.variable(), m.beside(x), m.axis()); },
-    [](M m, X x) { segmentMax(x, cast(m.variable(), DataType::Int64), m.size()); },
-    [](M m, X x) { segmentMean(x, cast(m.variable(), DataType::Int64), m.size()); },
-    [](M m, X x) { oneHot(cast(x, DataType::Int32), m.size(), m.type()); },
+    several([](M m, X x) { segmentMax(x, cast(m.variable(), DataType::Int64), m.size()); }),
+    several([](M m, X x) { segmentMean(x, cast(m.variable(), DataType::Int64), m.size()); }),
+    several([](M m, X x) { oneHot(cast(x, DataType::Int32), m.size(), m.type()); }),
 };
 
 const Misuses reductions = {
@@ -103,7 +103,7 @@ const Misuses matrices = {
           m.variables());
     },
     [](M m, X x) { triu(x, m.size()); },
-    [](M, X x) { diag(diagonal(x)); },
+    several([](M, X x) { diag(diagonal(x)); }),
     [](M m, X x) { solve(x, m.beside(x)); },
     [](M m, X x) { triangularSolve(x, m.beside(x), {m.flag(), m.flag(), m.flag()}); },
     [](M, X x) { det(x); },
@@ -112,10 +112,10 @@ const Misuses matrices = {
     [](M, X x) { qr(x); },
     [](M, X x) { eigh(x); },
     [](M, X x) { svd(x); },
-    [](M m, X x) {
+    several([](M m, X x) {
       sparseTensorDenseMatMul(cast(x, DataType::Int64), m.beside(x), {m.size(), m.size()}, m.beside(x),
                               {m.flag(), m.flag()});
-    },
+    }),
 };
 
 const Misuses networks = {
@@ -137,25 +137,29 @@ const Misuses networks = {
     },
     [](M m, X x) { huberLoss(x, m.beside(x), {maybe(m, x), m.choice<LossReduction>(5), m.number()}); },
     [](M m, X x) { softmaxCrossEntropy(x, m.beside(x), weighted(m, x)); },
-    [](M m, X x) { sparseSoftmaxCrossEntropy(x, cast(m.variable(), DataType::Int8), weighted(m, x)); },
+    several(
+        [](M m, X x) { sparseSoftmaxCrossEntropy(x, cast(m.variable(), DataType::Int8), weighted(m, x)); }),
     [](M m, X x) { cosineLoss(x, m.beside(x), weighted(m, x)); },
-    [](M m, X x) { accuracy(x, cast(m.variable(), DataType::Int32)); },
-    [](M m, X x) { quantize(x, min(x), m.beside(x), m.type(), {m.choice<QuantizeMode>(3), m.flag()}); },
-    [](M m, X x) {
+    several([](M m, X x) { accuracy(x, cast(m.variable(), DataType::Int32)); }),
+    several(
+        [](M m, X x) { quantize(x, min(x), m.beside(x), m.type(), {m.choice<QuantizeMode>(3), m.flag()}); }),
+    several([](M m, X x) {
       fakeQuantWithMinMaxVars(x, m.beside(x), max(x), {m.flag() ? 8 : m.smallCount(), m.flag()});
-    },
-    [](M m, X x) {
+    }),
+    several([](M m, X x) {
       quantizedMaxPool(cast(x, DataType::UInt8), min(x), max(x),
                        {1, m.smallCount(), m.smallCount(), m.smallCount()},
                        {1, m.smallCount(), m.smallCount(), m.smallCount()}, padding(m));
-    },
+    }),
     [](M m, X x) { layers::dense(x, m.name(), m.size(), {.reuse = m.chance(10)}); },
     [](M m, X x) {
       layers::dense(x, m.name(), 2,
                     {.initializer = m.flag() ? Initializer() : initializers::orthogonal(m.number())});
     },
     [](M m, X x) { layers::conv1d(x, m.name(), m.size(), m.smallCount(), {.groups = m.smallCount()}); },
-    [](M m, X x) { layers::embedding(cast(x, DataType::Int32), m.name(), m.size(), m.size(), {m.type()}); },
+    several([](M m, X x) {
+      layers::embedding(cast(x, DataType::Int32), m.name(), m.size(), m.size(), {m.type()});
+    }),
     [](M m, X x) { layers::batchNorm(x, m.name()); },
     [](M m, X x) { layers::lstm(x, m.name(), m.size(), {maybe(m, x), maybe(m, x), maybe(m, x)}); },
     [](M m, X x) { layers::multiHeadAttention(x, m.name(), m.size(), {maybe(m, x), maybe(m, x)}); },

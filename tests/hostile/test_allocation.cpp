@@ -1,6 +1,14 @@
 #include "hostile/heap.hpp"
 #include "op_table/table.hpp"
 
+namespace {
+
+/// A thread gets its scratch memory in the first run of any plan. After that, a plan's own first run counts
+/// too.
+void prepareThisThread() { SameDiff().constant(NDArray::scalar(1.0)).eval(); }
+
+}  // namespace
+
 TEST_CASE("the counter sees the library's allocations") {
   const Shape shape{4};
   CHECK(allocationsIn([&] { NDArray::zeros(shape); }) == 2);  // the buffer, and its owner
@@ -12,8 +20,8 @@ TEST_CASE("a training step allocates nothing") {
   Classifier model(130, width);
   Plan plan = model.sd.compile(
       {.feeds = model.feeds, .outputs = {model.loss}, .updates = minimize(model.loss, Adam{})});
-  plan.run();
-  const auto first = plan.output(0).item<float>();
+  prepareThisThread();
+  const auto first = evaluateReference({model.loss}, model.feeds)[0].item<float>();
   const NDArray batch = model.feeds.at("x").dup();
   float last = first;
   CHECK(allocationsIn([&, name = std::string("x")] {
@@ -27,12 +35,12 @@ TEST_CASE("a training step allocates nothing") {
 }
 
 TEST_CASE("no op allocates, nor does its gradient") {
+  prepareThisThread();
   for (const Row& row : allRows()) {
     for (const DataType type : row.types) {
       Instance instance(row, type, row.cases.back(), Leaves::KnownSizes);
       Plan plan = instance.sd.compile(
           {.feeds = instance.feeds, .outputs = instance.resultAndGradients(), .training = true});
-      plan.run();
       CAPTURE(row.name, type);
       CHECK(allocationsIn([&] { plan.run(); }) == 0);
     }

@@ -17,13 +17,23 @@ std::pair<std::uint64_t, std::uint64_t> seeds(std::uint64_t usualCount) {
 
 bool works(const std::function<void()>& action) { return errorOf(action).empty(); }
 
-/// Runs y, and its gradient, in both evaluators. Returns whether the plan gave a value.
+/// Where both evaluators give a value, it is the same. Returns whether the plan gave one.
+bool evaluates(const SDVariable& y, const Arrays& feeds) {
+  NDArray reference;
+  NDArray planned;
+  const bool hasReference = works([&] { reference = evaluateReference({y}, feeds).front(); });
+  const bool isPlanned = works([&] { planned = y.eval(feeds); });
+  const bool mayHaveDrawn = y.sameDiff().hasVariable("dodiff/runs");
+  if (hasReference && isPlanned && !mayHaveDrawn) CHECK(roughly(planned, reference));
+  return isPlanned;
+}
+
+/// Runs y, and its gradient. Returns whether the plan gave a value for y.
 bool runs(const SDVariable& y, const SDVariable& x, const Arrays& feeds) {
   if (!isQuick(y)) return false;
-  works([&] { evaluateReference({y}, feeds); });
   SDVariable gradient;
-  if (works([&] { gradient = grad(y, x); }) && isQuick(gradient)) works([&] { gradient.eval(feeds); });
-  return works([&] { y.eval(feeds); });
+  if (works([&] { gradient = grad(y, x); }) && isQuick(gradient)) evaluates(gradient, feeds);
+  return evaluates(y, feeds);
 }
 
 /// Makes the op again through the registry, as a saved model does, but with an argument or attribute wrong.
@@ -69,7 +79,8 @@ TEST_CASE("random misuse of the API gives an Error") {
       CAPTURE(seed, call, which);
       const std::size_t count = m.sd.variables().size();
       const SDVariable x = m.variable();
-      const bool worked = works([&] { misuses[which](m, x); });
+      const bool worked = works([&] { misuses[which].call(m, x); });
+      if (!worked && misuses[which].isOneCall) CHECK(m.sd.variables().size() == count);
       refused += worked ? 0 : 1;
       if (worked && m.sd.variables().size() > count)
         computed += runs(m.sd.variables().back(), x, m.feeds()) ? 1 : 0;
@@ -96,8 +107,12 @@ TEST_CASE("an op that is made with a wrong argument or attribute runs, or gives 
         const DifferentialFunction& op = *(m.flag() ? instance.result : m.oneOf(results)).creator();
         CAPTURE(attempt, op.opName());
         SDVariable y;
-        if (works([&] { y = remade(op, instance.sd, m); }))
+        const std::size_t count = instance.sd.variables(VariableType::Array).size();
+        if (works([&] { y = remade(op, instance.sd, m); })) {
           computed += runs(y, instance.inputs[0], instance.feeds) ? 1 : 0;
+        } else {
+          CHECK(instance.sd.variables(VariableType::Array).size() == count);
+        }
       }
     }
   }

@@ -134,7 +134,8 @@ TEST_CASE("a large real product needs no buffer of OpenBLAS's") {
   CHECK(equal(matmul(ones, ones).eval(), (512 * ones).eval()));
 }
 
-TEST_CASE("under a memory cap, OpenBLAS is refused or takes turns, and does not hang") {
+// It needs a process in which OpenBLAS has no buffer yet, so it runs only when it is named, as CTest does.
+TEST_CASE("under a memory cap, OpenBLAS is refused or takes turns, and does not hang", "[.][fresh]") {
   const ThreadCount count(2);
   SameDiff sd;
   const SDVariable identities = sd.var("a", NDArray::eye(64, 64)) * sd.constant(NDArray::ones({64, 1, 1}));
@@ -142,12 +143,7 @@ TEST_CASE("under a memory cap, OpenBLAS is refused or takes turns, and does not 
   identities.eval();  // starts the threads
   {
     const MemoryCap cap(64 << 20);
-    try {
-      const NDArray value = total.eval();
-      CHECK(value.item<float>() == 64);  // an earlier test of this process has mapped a buffer
-    } catch (const Error& error) {
-      CHECK(std::string_view(error.what()).find("out of memory: OpenBLAS") != std::string_view::npos);
-    }
+    CHECK(refuses([&] { total.eval(); }, "out of memory: OpenBLAS"));
   }
   CHECK(det(sd.getVariable("a")).eval().item<float>() == 1);
   const MemoryCap cap(64 << 20);
