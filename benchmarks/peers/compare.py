@@ -20,7 +20,8 @@ from targets import CORE_OPS, FURTHER, GROUPS, MEAN_TARGETS, MODELS, TARGETS
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 3
-PEERS = {"torch": "PyTorch", "jax": "JAX", "tensorflow": "TensorFlow"}
+LONGEST_SCANNED_US = 4000  # beside a longer step, Python's call is nothing
+PEERS = {"torch": "PyTorch", "jax": "JAX", "jax-scan": "JAX, scan", "tensorflow": "TensorFlow"}
 MODEL_HEADINGS = {"models": "Models", "further": "Further models"}
 
 
@@ -81,13 +82,16 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
             print(f"round {round_number} of {ROUNDS}", file=sys.stderr)
             medians = run_dodiff(program, inputs, ["peak", *names])
             peaks.append(medians["peak"]["flops"])
+            in_jax = time_peer("workloads.py", "jax", models) | time_peer("further_workloads.py", "jax", further)
+            short = {name for name, microseconds in in_jax.items() if microseconds < LONGEST_SCANNED_US}
             for contender, figures in [
                 ("dodiff", {name: medians[name]["real_time"] for name in names}),
                 ("torch", time_peer("seed_ops.py", "torch", core_ops)),
                 ("torch", time_peer("workloads.py", "torch", models)),
                 ("torch", time_peer("further_workloads.py", "torch", further)),
-                ("jax", time_peer("workloads.py", "jax", models)),
-                ("jax", time_peer("further_workloads.py", "jax", further)),
+                ("jax", in_jax),
+                ("jax-scan", time_peer("workloads.py", "jax-scan", [n for n in models if n in short])),
+                ("jax-scan", time_peer("further_workloads.py", "jax-scan", [n for n in further if n in short])),
                 ("tensorflow", time_peer("seed_ops.py", "tensorflow", core_ops)),
             ]:
                 for name, microseconds in figures.items():
