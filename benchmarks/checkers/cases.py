@@ -89,7 +89,9 @@ def with_jacobian(family: Family, change: Callable[[np.ndarray, int], np.ndarray
 
 
 def one_off_by(error: float, family: Family) -> Family:
-    return with_jacobian(family, lambda j, entry: j * (1 + error * (np.arange(j.size) == entry).reshape(j.shape)))
+    return with_jacobian(
+        family, lambda j, entry: j * (1 + error * (np.arange(j.size) == entry).reshape(j.shape))
+    )
 
 
 WRONG: dict[str, Family] = {
@@ -99,7 +101,9 @@ WRONG: dict[str, Family] = {
     "Rosenbrock, 1,000 inputs: one off by 1e-4": one_off_by(1e-4, rosenbrock(1000)),
     "Outputs near 1e-6: one element off by 10%": one_off_by(0.1, sines(output_scale=1e-6)),
     "A row near 1e-6 with the wrong sign": with_jacobian(mixed_units, lambda j, _: j * [[1], [-1]]),
-    "A pulse 0.1 wide at 1.2e9: slope given as 0.01": with_jacobian(pulse, lambda j, _: np.full_like(j, 0.01)),
+    "A pulse 0.1 wide at 1.2e9: slope given as 0.01": with_jacobian(
+        pulse, lambda j, _: np.full_like(j, 0.01)
+    ),
     "Nine inputs on a bound: -300 for 3": with_jacobian(on_bounds, lambda j, _: np.where(j == 3, -300, j)),
     "Log-sum-exp with tails: one off by 10%": one_off_by(0.1, log_sum_exp),
 }

@@ -58,7 +58,9 @@ def with_pytorch(case: Case) -> Outcome:
             return gradients[0] @ torch.from_numpy(case.jacobian(context.saved_tensors[0].detach().numpy()))
 
     x = torch.tensor(case.at, requires_grad=True)
-    return Outcome.PASSED if torch.autograd.gradcheck(Given.apply, x, raise_exception=False) else Outcome.FAILED
+    return (
+        Outcome.PASSED if torch.autograd.gradcheck(Given.apply, x, raise_exception=False) else Outcome.FAILED
+    )
 
 
 def with_jax(case: Case) -> Outcome:

@@ -82,7 +82,9 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
             print(f"round {round_number} of {ROUNDS}", file=sys.stderr)
             medians = run_dodiff(program, inputs, ["peak", *names])
             peaks.append(medians["peak"]["flops"])
-            in_jax = time_peer("workloads.py", "jax", models) | time_peer("further_workloads.py", "jax", further)
+            in_jax = time_peer("workloads.py", "jax", models) | time_peer(
+                "further_workloads.py", "jax", further
+            )
             short = {name for name, microseconds in in_jax.items() if microseconds < LONGEST_SCANNED_US}
             for contender, figures in [
                 ("dodiff", {name: medians[name]["real_time"] for name in names}),
@@ -91,7 +93,10 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
                 ("torch", time_peer("further_workloads.py", "torch", further)),
                 ("jax", in_jax),
                 ("jax-scan", time_peer("workloads.py", "jax-scan", [n for n in models if n in short])),
-                ("jax-scan", time_peer("further_workloads.py", "jax-scan", [n for n in further if n in short])),
+                (
+                    "jax-scan",
+                    time_peer("further_workloads.py", "jax-scan", [n for n in further if n in short]),
+                ),
                 ("tensorflow", time_peer("seed_ops.py", "tensorflow", core_ops)),
             ]:
                 for name, microseconds in figures.items():

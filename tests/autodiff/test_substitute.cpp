@@ -223,3 +223,58 @@ TEST_CASE("a replacement must fit, or the graph stays as it was") {
   CHECK(equal(fed.eval({{"open", doubles({3, 4})}}), doubles({6, 8})));
   CHECK(refuses([&] { fed.eval({{"open", doubles({3})}}); }, "has shape [1]"));
 }
+
+TEST_CASE("a replacement inside a loop may read nothing but the loop's state") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::scalar(1.0));
+  SDVariable state;
+  SDVariable twice;
+  SDVariable invariant;
+  const auto step = [&](const SDVariables& carry, const SDVariables&) {
+    state = carry[0];
+    twice = state + state;
+    invariant = exp(x - x);
+    return Scanned{{twice * invariant}};
+  };
+  const SDVariable y = scan({x}, {}, step, {.length = 2}).carry[0];
+  CHECK(gives(substituted(y, {{twice, square(twice)}}), NDArray::scalar(64.0)));
+  CHECK(gives(grad(substituted(y, {{twice, stopGradient(twice)}}), x), NDArray::scalar(0.0)));
+  CHECK(refuses([&] { substitute({y}, {{state, x}}); }, "hands to its body"));
+  CHECK(refuses([&] { substitute({y}, {{invariant, state}}); }, "only inside its loop"));
+}
+
+TEST_CASE("a model can be applied to a loop's state") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0.9, 0.4, 0.7}));
+  const SDVariable w = sd.var("w", doubles({0.2, 0.5, 0.3}));
+  const SDVariable once = recurrence(x, w);
+  const auto step = [&](const SDVariables& carry, const SDVariables&) {
+    const SDVariable next = substituted(once, {{x, carry[0]}});
+    return Scanned{{substituted(next, {{carry[0], next}})}};
+  };
+  const SDVariable y = scan({x}, {}, step, {.length = 1}).carry[0];
+  CHECK(gives(grad(y, w), grad(recurrence(once, w), w).eval(), 1e-12));
+}
+
+TEST_CASE("a rule's own variables are replaced too") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::scalar(1.0));
+  const SDVariable k = sd.var("k", NDArray::scalar(1.0));
+  const SDVariable z = sd.var("z", NDArray::scalar(2.0));
+  const SDVariable y =
+      userOp(x * k, [](double v) { return v; }, [=](In g, In) { return SDVariables{-k * g}; });
+  const SDVariable copy = substituted(y, {{k, z}});
+  CHECK(gives(grad(copy, x), NDArray::scalar(-4.0)));
+  CHECK(gives(grad(substituted(copy, {{z, z + 1}}), x), NDArray::scalar(-9.0)));
+}
+
+TEST_CASE("a gradient is not copied to where it would need a guard that it lacks") {
+  SameDiff sd;
+  const SDVariable positive = exp(sd.var("x", doubles({1})));
+  const SDVariable zero = sd.var("zero", doubles({0}));
+  for (In y : {square(sqrt(positive)), exp(log(positive)), log(positive)}) {
+    const SDVariable slope = grad(y, positive);
+    CHECK(refuses([&] { substitute({slope}, {{positive, zero}}); }, "substitute first"));
+    CHECK(gives(substituted(slope, {{positive, exp(zero)}}), doubles({1}), 1e-15));
+  }
+}

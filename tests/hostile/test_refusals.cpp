@@ -24,7 +24,9 @@ TEST_CASE("a call that mixes two graphs changes neither") {
   const SDVariable matrix = in(own, {2, 2});
   const SDVariable sequence = in(own, {2, 2, 2});
   const SDVariable loss = sum(own.var("w", NDArray::ones({2})));
-  const SDVariables strangers = {in(other, {}), in(other, {2}), in(other, {2, 2}), in(other, {2, 2, 2})};
+  SDVariables strangers;
+  for (const Shape& shape : {Shape{}, Shape{2}, Shape{2, 2}, Shape{2, 2, 2}})
+    strangers.push_back(in(other, shape).rename("stranger" + std::to_string(shape.rank())));
   const std::vector<std::function<void(X)>> calls = {
       [&](X y) { matmul(matrix, y); },
       [&](X y) { vjp(loss, loss, y); },
@@ -43,7 +45,11 @@ TEST_CASE("a call that mixes two graphs changes neither") {
   for (std::size_t call = 0; call < calls.size(); ++call) {
     for (X stranger : strangers) {
       CAPTURE(call, stranger.shape());
-      CHECK(refuses([&] { calls[call](stranger); }, ""));
+      // Its shape may be refused before its graph is.
+      const std::string error = errorOf([&] { calls[call](stranger); });
+      CAPTURE(error);
+      CHECK((error.ends_with("belongs to another SameDiff") ||
+             error.find(stranger.name()) != std::string::npos));
       REQUIRE(own.summary() + other.summary() == before);
     }
   }
@@ -53,7 +59,8 @@ TEST_CASE("a call that fails takes no random stream") {
   const auto draws = [](bool afterFailure) {
     SameDiff sd;
     const auto ones = [&](std::int64_t batch) { return sd.constant(NDArray::ones({batch, 1, 1})); };
-    if (afterFailure) CHECK(refuses([&] { attention(ones(2), ones(1), ones(3), {.dropout = 0.1}); }, ""));
+    if (afterFailure)
+      CHECK(refuses([&] { attention(ones(2), ones(1), ones(3), {.dropout = 0.1}); }, "do not broadcast"));
     return randomNormal(sd, DataType::Float64, {4}).eval();
   };
   CHECK(equal(draws(true), draws(false)));

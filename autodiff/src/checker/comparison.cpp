@@ -159,7 +159,7 @@ class Comparer::Level {
       bySize.push_back(&subject_.segments.emplace_back(Segment{first, partsOf(input).size(), false}));
       first += bySize.back()->count;
     }
-    std::ranges::stable_sort(bySize, {}, &Segment::count);
+    std::ranges::sort(bySize, {}, [](const Segment* each) { return std::pair(each->count, each->first); });
     // In single precision, one of many terms is lost in their sum, where a direction is not.
     const bool isDrowned = isNarrow && origin_.values.outputs.size() < origin_.point.size();
     for (Segment* segment : bySize) {

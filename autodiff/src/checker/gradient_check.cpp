@@ -53,6 +53,14 @@ const Node* stoppingRule(const GradientPaths& paths) {
   return found == paths.nodes.end() ? nullptr : (*found)->origin;
 }
 
+double steepestOf(const Comparisons& comparisons) {
+  double steepest = 0;
+  for (const Comparison& each : comparisons) {
+    if (each.verdict != Verdict::Kink) steepest = std::max(steepest, std::abs(each.data.symbolic));
+  }
+  return steepest;
+}
+
 /// Reads the whole model's comparisons in the light of the rules' own.
 const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const GradientPaths& paths,
                       const std::function<bool()>& disagreesNearby) {
@@ -66,10 +74,7 @@ const Node* reconcile(Comparisons& whole, const RuleCheck& rules, const Gradient
 
   const bool hasKink = countOf(rules.comparisons, Verdict::Kink) != 0;
   const bool kinkExplains = hasKink && disagrees && !disagreesNearby();
-  double steepest = 0;
-  for (const auto& [data, verdict, elements, mayShowPattern] : rules.comparisons) {
-    if (verdict != Verdict::Kink) steepest = std::max(steepest, std::abs(data.symbolic));
-  }
+  const double steepest = steepestOf(rules.comparisons);
   for (auto& [data, verdict, elements, mayShowPattern] : whole) {
     // Right rules that cancel leave their rounding.
     if (verdict == Verdict::Wrong && std::abs(data.symbolic - data.numerical) < 1e-12 * steepest)

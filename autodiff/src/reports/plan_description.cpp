@@ -50,7 +50,8 @@ std::vector<Line> linesInside(const Line& outer) {
 
 /// Each line and then those inside it; of each level, the slowest first.
 std::vector<Line> expanded(std::vector<Line> lines) {
-  std::ranges::stable_sort(lines, std::greater(), &Line::seconds);
+  std::ranges::sort(
+      lines, {}, [](const Line& line) { return std::tuple(-line.seconds, line.number.size(), line.number); });
   std::vector<Line> all;
   for (const Line& line : lines) {
     all.push_back(line);

@@ -17,6 +17,7 @@
 #include "autodiff/fingerprint.hpp"
 #include "autodiff/nesting.hpp"
 #include "graph/body.hpp"
+#include "linalg/errors/fail.hpp"
 #include "transforms/rebound_op.hpp"
 
 namespace dodiff::detail {
@@ -25,33 +26,41 @@ namespace {
 /// The rewriting of the graph, or of one body.
 class Scope {
  public:
-  Scope(Graph& graph, const Replacements& replacements)
-      : graph_(graph), replacements_(replacements), images_(replacements) {}
+  Scope(Graph& graph, std::shared_ptr<const Replacements> replacements)
+      : graph_(graph),
+        replacements_(std::move(replacements)),
+        mayBeInBodies_(
+            std::ranges::any_of(*replacements_, [](const auto& each) { return mayBeInBody(*each.first); })),
+        images_(*replacements_) {}
 
   /// That of a body, which sees only its parameters.
-  Scope(Scope& outer, const VariableList& parameters)
-      : graph_(outer.graph_), replacements_(outer.replacements_), outer_(&outer) {
+  explicit Scope(Scope* outer)
+      : graph_(outer->graph_),
+        replacements_(outer->replacements_),
+        mayBeInBodies_(outer->mayBeInBodies_),
+        outer_(outer) {
     requireStackForBody();
-    for (const Variable* parameter : parameters) {
-      images_.emplace(parameter, parameter);
-      if (parameter->kind == VariableType::Parameter) own_.insert(parameter);
-    }
   }
 
   VariableList rewritten(const VariableList& results) {
+    const auto ends = [&](const Variable* variable) {
+      return images_.contains(variable) || replacements_->contains(variable);
+    };
     Region region{results};
-    for (const auto& [variable, image] : images_) region.parameters.insert(variable);
-    for (const auto& [variable, image] : replacements_) region.parameters.insert(variable);
-    for (const Node* node : nodesOf(region, everyEdge)) visit(*node);
+    std::erase_if(region.results, ends);
+    for (const Node* node :
+         nodesOf(region, [&](const Node& each, std::size_t i) { return !ends(each.inputs[i]); }))
+      visit(*node);
     return imagesOf(results);
   }
 
  private:
   const Variable* imageOf(const Variable* variable) {
     if (const auto found = images_.find(variable); found != images_.end()) return found->second;
-    if (!replacements_.contains(variable)) return variable;
+    if (!replacements_->contains(variable) || replacements_->at(variable) == variable) return variable;
     // It is made inside this body. A scan may store it for its gradient, and so needs a node that gives it.
-    return images_[variable] = &graph_.member(identityOf(Access::handle(*taken(replacements_.at(variable)))));
+    return images_[variable] =
+               &graph_.member(identityOf(Access::handle(*taken(replacements_->at(variable)))));
   }
 
   VariableList imagesOf(VariableList variables) {
@@ -77,7 +86,7 @@ class Scope {
     for (const Variable* each : needed) {
       if (!parameters.contains(each)) parameters.emplace(each, passedIn(each));
     }
-    return rewrite({variable}, parameters).front();
+    return rewrite({variable}, std::move(parameters)).front();
   }
 
   const Variable* passedIn(const Variable* variable) {
@@ -93,12 +102,13 @@ class Scope {
     const std::size_t firstOfBody = graph_.nodeCount();
     SDVariables arguments = handlesOf(inputs);
     Attributes attributes = node.op->attributes();
-    if (hasBody) rewriteBody(node, arguments, attributes);
-    if (membersOf(graph_, arguments) == node.inputs) return;
+    const bool hasNewBody = hasBody && rewriteBody(node, arguments, attributes);
+    if (!hasNewBody && inputs == node.inputs) return;
 
+    if (node.origin != nullptr) requireSameSingularities(node);
     const Node& copy = add(node, arguments, attributes);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-      if (!replacements_.contains(node.outputs[i])) images_.emplace(node.outputs[i], copy.outputs[i]);
+      if (!replacements_->contains(node.outputs[i])) images_.emplace(node.outputs[i], copy.outputs[i]);
     }
     // A custom gradient's rule comes before the node that it belongs to.
     for (const auto& inside : std::span(graph_.nodes()).subspan(firstOfBody)) {
@@ -119,7 +129,7 @@ class Scope {
     std::unique_ptr<DifferentialFunction> op = Access::remade(*node.op, arguments, attributes);
     const DifferentialFunction& original = *node.op;
     if (const auto* made = op.get(); made == nullptr || typeid(*made) != typeid(original))
-      op = reboundOp(original, arguments);
+      op = reboundOp(original, arguments, replacements_);
     Node& copy = graph_.addNode(std::move(op));
     copy.site = node.site;
     if (node.origin != nullptr) copy.origin = copyOf(node.origin);
@@ -131,8 +141,30 @@ class Scope {
     return outer_ == nullptr ? node : outer_->copyOf(node);
   }
 
-  /// Gives the attributes the new body, and adds what that takes to the arguments.
-  void rewriteBody(const Node& node, SDVariables& arguments, Attributes& attributes) {
+  /// The sweep guards a gradient only at the singular points that its ops could reach. If a replacement
+  /// brings one within reach, the gradient's copy could be 0 where it must be NaN.
+  void requireSameSingularities(const Node& ruleNode) const {
+    const Node& forward = forwardNodeOf(ruleNode);
+    if (forward.traits.singularity.order != 0 || !forward.traits.builtIn) return;
+    int order = copyOf(&forward)->traits.singularity.order;
+    if (copyOf(&forward) == &forward && !forward.traits.holdsRegion) {
+      VariableList inputs = forward.inputs;
+      for (const Variable*& input : inputs) input = images_.contains(input) ? images_.at(input) : input;
+      if (const auto op = Access::remade(*forward.op, handlesOf(inputs), forward.op->attributes()))
+        order = Access::traits(*op).singularity.order;
+    }
+    int rules = 0;
+    for (const Node* link = ruleNode.origin; link != nullptr; link = link->origin) ++rules;
+    if (order == 0 || order > rules) return;
+    fail(
+        "the gradient through op {}, which made \"{}\", counts on its not meeting a singular point, which a "
+        "replacement could bring; substitute first, and then take the gradient",
+        forward.op->opName(), forward.outputs.front()->name);
+  }
+
+  /// Gives the attributes the new body, and adds what that takes to the arguments. Returns whether it is
+  /// another.
+  bool rewriteBody(const Node& node, SDVariables& arguments, Attributes& attributes) {
     const auto listed = [&](const std::string& name) {
       return variablesAttribute(attributes, name, arguments[0]);
     };
@@ -141,22 +173,23 @@ class Scope {
     // for two.
     const bool isCustom = node.traits.isCustomGradient();
     const std::size_t end = isCustom ? arguments.size() : parameters.size();
-    Scope body(*this, parameters);
-
-    // Ops look back at what they capture, as sqrt does to see that it cannot be 0. So the model's own bodies
-    // are built again on what has changed. Those of a gradient are shared, since a trial knows its
-    // parameters' makers.
-    bool mayChange =
-        std::ranges::any_of(replacements_, [](const auto& each) { return mayBeInBody(*each.first); });
-    for (std::size_t i = isCustom ? 2 : 0; i < parameters.size() && node.origin == nullptr; ++i) {
+    Scope body(this);
+    bool mayChange = mayBeInBodies_;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      const Variable* parameter = body.images_[parameters[i]] = parameters[i];
       const std::size_t place = end + i - parameters.size();
-      if (parameters[i]->kind == VariableType::Parameter ||
-          &graph_.member(arguments[place]) == node.inputs[place])
-        continue;
-      parameters[i] = body.images_[parameters[i]] = graph_.addParameter(parameters[i]->type);
-      mayChange = true;
+      if (parameter->kind == VariableType::Parameter &&
+          ((isCustom && i < 2) || parameter != node.inputs[place])) {
+        body.own(parameter, node);
+      } else if (node.origin == nullptr && &graph_.member(arguments[place]) != node.inputs[place]) {
+        // Ops look back at what they capture, as sqrt does to see that it cannot be 0. So the model's own
+        // bodies are built again on what has changed. Those of a gradient are shared, since a trial knows its
+        // parameters' makers.
+        parameters[i] = body.images_[parameter] = graph_.addParameter(parameter->type);
+        mayChange = true;
+      }
     }
-    if (!mayChange) return;
+    if (!mayChange) return false;
 
     for (auto& [name, attribute] : attributes) {
       if (listsVariables(name) && name != "parameters")
@@ -165,6 +198,15 @@ class Scope {
     attributes["parameters"] = variablesAttribute(joined(parameters, parametersOf(body.added_)));
     const SDVariables more = argumentsOf(body.added_);
     arguments.insert(arguments.begin() + static_cast<std::ptrdiff_t>(end), more.begin(), more.end());
+    return attributes != node.op->attributes();
+  }
+
+  void own(const Variable* parameter, const Node& holder) {
+    if (holder.origin == nullptr && replacements_->contains(parameter)) {
+      fail("\"{}\" is what \"{}\" hands to its body; replace what it is given, or what the body makes of it",
+           parameter->name, holder.outputs.front()->name);
+    }
+    own_.insert(parameter);
   }
 
   /// A body captures the other leaves, wherever they were made.
@@ -173,7 +215,8 @@ class Scope {
   }
 
   Graph& graph_;
-  const Replacements& replacements_;
+  std::shared_ptr<const Replacements> replacements_;
+  bool mayBeInBodies_;
   Scope* outer_ = nullptr;
   VariableSet own_;      // the parameters that have no value outside
   Replacements images_;  // of the parameters, and of the variables that have been copied
@@ -183,8 +226,10 @@ class Scope {
 
 }  // namespace
 
-VariableList rewrite(const VariableList& results, const Replacements& replacements) {
-  return results.empty() ? results : Scope(*results.front()->graph, replacements).rewritten(results);
+VariableList rewrite(const VariableList& results, Replacements replacements) {
+  if (results.empty()) return {};
+  return Scope(*results.front()->graph, std::make_shared<const Replacements>(std::move(replacements)))
+      .rewritten(results);
 }
 
 }  // namespace dodiff::detail

@@ -31,6 +31,13 @@ SDVariable fitted(const SDVariable& original, const SDVariable& replacement) {
   return replacement;
 }
 
+/// The leaves that have a value only inside a loop or a rule.
+VariableList loopVariablesOf(const VariableList& results) {
+  VariableList leaves = frontierOf(results, [](const Variable*) { return false; }, everyEdge);
+  std::erase_if(leaves, [](const Variable* leaf) { return leaf->kind != VariableType::Parameter; });
+  return leaves;
+}
+
 }  // namespace
 
 SDVariables substitute(const SDVariables& outputs,
@@ -46,7 +53,17 @@ SDVariables substitute(const SDVariables& outputs,
       if (!seen.insert(pair[0]).second) fail("\"{}\" is replaced twice", original.name());
       if (pair[0] != pair[1]) replacements.emplace(pair[0], &graph.member(fitted(original, replacement)));
     }
-    return handlesOf(rewrite(membersOf(graph, outputs), replacements));
+    const VariableList copies = rewrite(membersOf(graph, outputs), std::move(replacements));
+    // While a body is being built, its variables are in scope.
+    if (const VariableList strays = loopVariablesOf(copies);
+        !strays.empty() && graph.tracerDepth == 0 && loopVariablesOf(membersOf(graph, outputs)).empty()) {
+      fail(
+          "a replacement reads \"{}\", which has a value only inside its loop, but stands for a variable "
+          "outside it; "
+          "a scan also computes outside what is the same in every step",
+          strays.front()->name);
+    }
+    return handlesOf(copies);
   });
 }
 
