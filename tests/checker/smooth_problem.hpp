@@ -59,14 +59,18 @@ class SmoothProblem {
   static const std::array<Curve, 8>& curves() {
     using std::atan, std::cos, std::exp, std::log, std::sin, std::sqrt, std::tanh;
     static const std::array all = {
-        curveOf([](auto u) { return sin(3 * u); }, [](auto u) { return 3 * cos(3 * u); }),
-        curveOf([](auto u) { return exp(u); }, [](auto u) { return exp(u); }),
-        curveOf([](auto u) { return tanh(2 * u); }, [](auto u) { return 2 - 2 * tanh(2 * u) * tanh(2 * u); }),
-        curveOf([](auto u) { return u * u * u; }, [](auto u) { return 3 * u * u; }),
-        curveOf([](auto u) { return log(1 + u * u); }, [](auto u) { return 2 * u / (1 + u * u); }),
-        curveOf([](auto u) { return exp(-u * u); }, [](auto u) { return -2 * u * exp(-u * u); }),
-        curveOf([](auto u) { return sqrt(1 + u * u) - 1; }, [](auto u) { return u / sqrt(1 + u * u); }),
-        curveOf([](auto u) { return 100 + atan(u); }, [](auto u) { return 1 / (1 + u * u); }),
+        curveOf([](const auto& u) { return sin(3 * u); }, [](const auto& u) { return 3 * cos(3 * u); }),
+        curveOf([](const auto& u) { return exp(u); }, [](const auto& u) { return exp(u); }),
+        curveOf([](const auto& u) { return tanh(2 * u); },
+                [](const auto& u) { return 2 - 2 * tanh(2 * u) * tanh(2 * u); }),
+        curveOf([](const auto& u) { return u * u * u; }, [](const auto& u) { return 3 * u * u; }),
+        curveOf([](const auto& u) { return log(1 + u * u); },
+                [](const auto& u) { return 2 * u / (1 + u * u); }),
+        curveOf([](const auto& u) { return exp(-u * u); },
+                [](const auto& u) { return -2 * u * exp(-u * u); }),
+        curveOf([](const auto& u) { return sqrt(1 + u * u) - 1; },
+                [](const auto& u) { return u / sqrt(1 + u * u); }),
+        curveOf([](const auto& u) { return 100 + atan(u); }, [](const auto& u) { return 1 / (1 + u * u); }),
     };
     return all;
   }
