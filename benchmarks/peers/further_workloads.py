@@ -206,8 +206,8 @@ class FurtherTorchOps(TorchOps):
 
 
 class FurtherJaxOps(JaxOps):
-    def __init__(self, device: str) -> None:
-        super().__init__(device)
+    def __init__(self, device: str, steps_per_call: int = 1) -> None:
+        super().__init__(device, steps_per_call)
         self.exp, self.sin, self.rsqrt = self.np.exp, self.np.sin, self.jax.lax.rsqrt
         self.log_softmax, self.logsumexp = self.jax.nn.log_softmax, self.jax.nn.logsumexp
         self.swish = self.jax.nn.silu
