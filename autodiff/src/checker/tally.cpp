@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "autodiff/text_table.hpp"
 #include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
@@ -76,8 +77,7 @@ std::string gapOfLost(const GradComparison& first, std::int64_t count) {
   return fmt::format(
       "rounding or noise hides {} from the tolerance: {} is given as {:.9g}, and the differences say {:.9g} "
       "+- {:.1e}; if the function cannot be computed more exactly, widen `tolerance`",
-      count == 1 ? "1 derivative" : fmt::format("{} derivatives", count), placeOf(first), first.symbolic,
-      first.numerical, first.uncertainty);
+      counted(count, "derivative"), placeOf(first), first.symbolic, first.numerical, first.uncertainty);
 }
 
 void Tally::add(const GradComparison& comparison, Verdict verdict) {
