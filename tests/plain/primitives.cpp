@@ -1,0 +1,54 @@
+// The private ops of checks, running statistics and trials.
+
+#include <cmath>
+
+#include "plain/generators.hpp"
+#include "plain/references.hpp"
+
+namespace dodiff::test::plain {
+namespace {
+
+/// What a check gives if it does not throw, and a gate if it is not shut.
+Tensors firstArgument(const Call& call) { return {call.inputs[0]}; }
+
+/// The first argument, and the state's moving average with what was observed.
+Tensors track(const Call& call) {
+  const Real momentum = call.number("momentum");
+  Tensor average(call.inputs[1].sizes);
+  for (std::int64_t i = 0; i < average.count(); ++i) {
+    average[i].add((1 - momentum) * call.inputs[1][i].value);
+    average[i].add(momentum * call.inputs[2][i].value);
+  }
+  return {call.inputs[0], average};
+}
+
+/// Where the gap is 0, 0 moves up by a step, an infinity comes in to between 2 and 4, and any other value
+/// shrinks by a step. Each element has a step of its own. The row that "start" names stays as it is.
+Tensors nudge(const Call& call) {
+  Tensor y = call.inputs[0];
+  const std::int64_t start = call.integer("start");
+  const std::uint64_t salt = splitMix(call.integer("stream"), 0);
+  forEachIndex(y.sizes, [&](const List& index, std::int64_t i) {
+    const bool isStart = start != 0 && !index.empty() && index[0] == (start > 0 ? 0 : y.sizes[0] - 1);
+    if (isStart || call.inputs[1][i].value != Number(0)) return;
+    const Real share = 1 + static_cast<Real>(splitMix(salt + i, 0) % 4096) / 4096;
+    const Real step = share * std::sqrt(epsilonOf(call.type)) / 8;
+    if (std::isinf(y[i].real())) {
+      y[i] = {std::copysign(2 * share, y[i].real())};
+    } else {
+      y[i] = rounded(y[i].value == Number(0) ? step : y[i].value * (1 - step));
+    }
+  });
+  return {y};
+}
+
+}  // namespace
+
+References primitiveReferences() {
+  return {
+      {"nudge", {nudge}}, {"require", {firstArgument}},       {"require_zero", {firstArgument}},
+      {"track", {track}}, {"training_gate", {firstArgument}},
+  };
+}
+
+}  // namespace dodiff::test::plain
