@@ -10,6 +10,8 @@ dodiff_module(linalg
     elementwise/conversion.cpp
     elementwise/element_map.cpp
     errors/call_site.cpp
+    formulas/number.cpp
+    formulas/recorder.cpp
     lapack/factorizations.cpp
     lapack/open_blas.cpp
     product/blas.cpp

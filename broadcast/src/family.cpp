@@ -1,7 +1,6 @@
 #include "dodiff/broadcast/family.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/define_elementwise.hpp"
@@ -23,13 +22,13 @@ struct Second {
   static SDVariables doDiff(In g, In, In, In) { return {{}, g}; }
 };
 
-/// A number that orders as |x| does, also for the most negative integer, which has no opposite.
+/// Whether |a| < |b|, also for the most negative integer, which has no opposite.
 template <class T>
-auto magnitude(T x) {
-  if constexpr (std::floating_point<T>) {
-    return std::abs(x);
+Truth<T> isNearer(T a, T b) {
+  if constexpr (IntegerNumber<T> && std::is_signed_v<Plain<T>>) {
+    return select(a > 0, -a, a) > select(b > 0, -b, b);
   } else {
-    return static_cast<std::make_unsigned_t<T>>(x > 0 ? x : -x);
+    return number::abs(a) < number::abs(b);
   }
 }
 
@@ -38,7 +37,7 @@ struct Nearer {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T a, T b) {
-    return magnitude(a) < magnitude(b) || std::isnan(a) ? a : b;
+    return select(isNearer(a, b) || number::isNaN(a), a, b);
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
 };
@@ -48,7 +47,7 @@ struct Farther {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T a, T b) {
-    return magnitude(a) > magnitude(b) || std::isnan(a) ? a : b;
+    return select(isNearer(b, a) || number::isNaN(a), a, b);
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
 };

@@ -8,6 +8,7 @@
 #include "io/files.hpp"
 #include "io/listing.hpp"
 #include "linalg/array/type_set.hpp"
+#include "linalg/formulas/number.hpp"
 #include "text.hpp"
 #include "text_file.hpp"
 
@@ -140,7 +141,7 @@ class Entries {
     mirrored_.push_back({std::min(row, column), std::max(row, column), line, row > column});
     indices_.insert(indices_.end(), {column, row});
     values_.push_back(header_.symmetry == Symmetry::Skew        ? -value
-                      : header_.symmetry == Symmetry::Hermitian ? conjugate(value)
+                      : header_.symmetry == Symmetry::Hermitian ? number::conjugate(value)
                                                                 : value);
   }
 

@@ -1,16 +1,19 @@
 // An elementwise op is a struct:
 //
-//   struct Exp {
-//     static constexpr std::string_view name = "exp";
+//   struct Relu {
+//     static constexpr std::string_view name = "relu";
 //     static constexpr TypeSet types = types::floating;
 //     template <class T>
-//     static Batch<T> kernel(Batch<T> x) { return simd::exp(x); }  // or on single values: T kernel(T x)
-//     static SDVariables doDiff(In g, In x, In y) { return {chain(g, y)}; }
+//     static T kernel(T x) { return select(x <= 0, 0, x); }
+//     static SDVariables doDiff(In g, In x, In y) { return {where(y <= 0, 0, g)}; }
 //   };
 //
+// The kernel runs on plain numbers for the op's loop, and on Recorded ones for its formula. So it uses the
+// operators, and the functions of linalg/formulas/number.hpp and libm.hpp. One whose type is `Lanes` runs on
+// SIMD registers, with the functions of linalg/simd/.
+//
 // doDiff takes the gradient, each argument and the result. The struct may also set `conditions`,
-// `holomorphic`, its `cost`, its `singularity`, and `failingTypes`, in which its kernel may throw. This
-// header brings in xtensor.
+// `holomorphic`, its `cost`, its `singularity`, and `failingTypes`, in which its kernel may throw.
 #pragma once
 
 #include <bit>
@@ -21,6 +24,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/elementwise.hpp"
 #include "linalg/elementwise/element_code.hpp"
+#include "linalg/formulas/libm.hpp"
 
 namespace dodiff::detail {
 
@@ -30,14 +34,9 @@ struct Holomorphic {
   static constexpr bool holomorphic = true;
 };
 
-/// What a SIMD kernel takes at once: a register of real numbers, or one complex number.
-template <class T>
-using Lanes = std::conditional_t<isComplex<T>, T, Batch<RealOf<T>>>;
-
 template <class Op>
 ElementCode codeOf(DataType type) {
-  ElementCode code =
-      dispatch<Op::types>(type, []<class T>() { return elementCode<&Op::template kernel<T>>(); });
+  ElementCode code = dispatch<Op::types>(type, []<class T>() { return elementCode<Op, T>(); });
   if constexpr (requires { Op::failingTypes; }) code.canFail = Op::failingTypes.has(type);
   if constexpr (requires { Op::cost; }) code.cost = Op::cost;
   return code;
@@ -46,7 +45,7 @@ ElementCode codeOf(DataType type) {
 template <class Op>
 inline constexpr ElementFunction elementFunction = [] {
   using AnyType = std::tuple_element_t<std::countr_zero(Op::types.bits), ElementTypes>;
-  constexpr std::size_t arity = ElementLoops<&Op::template kernel<AnyType>>::arity;
+  constexpr std::size_t arity = ElementLoops<kernelFor<Op, AnyType>>::arity;
   ElementFunction function{Op::name, arity, 0, Op::types, codeOf<Op>, nullptr};
   if constexpr (requires { Op::conditions; }) function.conditions = Op::conditions;
   if constexpr (requires { Op::holomorphic; }) function.holomorphic = Op::holomorphic;

@@ -13,7 +13,7 @@ struct Chain {
   static constexpr TypeSet types = types::differentiable;
   template <class T>
   static T kernel(T a, T b) {
-    return a == T{0} || b == T{0} ? T{0} : a * b;
+    return select(a == T{0} || b == T{0}, T{0}, a * b);
   }
   static SDVariables doDiff(In g, In a, In b, In) {
     return {chain(g, conjIfComplex(b)), chain(g, conjIfComplex(a))};
@@ -25,8 +25,8 @@ struct ChainOver {
   static constexpr TypeSet types = types::differentiable;
   template <class T>
   static T kernel(T a, T b) {
-    const bool infiniteDivisor = std::isinf(std::real(b)) || std::isinf(std::imag(b));
-    return a == T{0} || infiniteDivisor ? T{0} : a / b;
+    const Truth<T> infiniteDivisor = number::isInfinite(b);
+    return select(a == T{0} || infiniteDivisor, T{0}, a / b);
   }
   static SDVariables doDiff(In g, In, In b, In y) { return quotientRule(g, b, y); }
 };
@@ -46,7 +46,7 @@ struct Conj {
   static constexpr TypeSet types = types::differentiable;
   template <class T>
   static T kernel(T x) {
-    return conjugate(x);
+    return number::conjugate(x);
   }
   static SDVariables doDiff(In g, In, In) { return {conjIfComplex(g)}; }
 };

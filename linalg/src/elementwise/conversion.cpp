@@ -1,6 +1,3 @@
-#include <concepts>
-#include <limits>
-
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/type_set.hpp"
 #include "linalg/elementwise/element_code.hpp"
@@ -8,31 +5,22 @@
 namespace dodiff::detail {
 namespace {
 
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::same_as<To, bool>) {
-    return value != From{};
-  } else if constexpr (isComplex<From> && !isComplex<To>) {
-    return convert<To>(value.real());
-  } else if constexpr (std::floating_point<From> && std::integral<To>) {
-    using Limits = std::numeric_limits<To>;
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-    if (value <= static_cast<From>(Limits::min())) return Limits::min();
-    return std::isnan(value) ? To{} : static_cast<To>(value);
-  } else {
-    return static_cast<To>(value);
+template <class To>
+struct Conversion {
+  template <class T>
+  static auto kernel(T value) {
+    return number::converted<To>(value);
   }
-}
+};
 
 }  // namespace
 
 ElementCode conversion(DataType from, DataType to) {
   return dispatch(from, [&]<class From>() {
     return dispatch(to, []<class To>() -> ElementCode {
-      // A conversion has no formula for xtensor to add to, so all 81 of them do with the one loop.
-      using Loops = ElementLoops<convert<To, From>>;
-      return {dataTypeOf<To>(), Loops::loop,
-              [](std::int64_t count, void* out, const void* const* in) { Loops::loop(count, out, in, 0); }};
+      ElementCode code = elementCode<Conversion<To>, From>();
+      code.single = nullptr;  // every copy comes this way, and has nothing to gain from an expression
+      return code;
     });
   });
 }

@@ -9,6 +9,7 @@
 #include <xtensor-blas/xblas.hpp>
 #include <xtensor-blas/xlapack.hpp>
 
+#include "linalg/formulas/number.hpp"
 #include "linalg/lapack/open_blas.hpp"
 
 namespace dodiff::detail {
@@ -28,7 +29,7 @@ template <class T>
 void readHermitianPart(const T* from, const ColumnMajor<T>& to) {
   to.fill([&](std::int64_t row, std::int64_t column) {
     const T own = from[row * to.rows + column];
-    const T mirrored = conjugate(from[column * to.rows + row]);
+    const T mirrored = number::conjugate(from[column * to.rows + row]);
     return own == mirrored ? own : own / RealOf<T>{2} + mirrored / RealOf<T>{2};
   });
 }

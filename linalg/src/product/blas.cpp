@@ -5,6 +5,7 @@
 #include <xtensor-blas/xblas.hpp>
 
 #include "linalg/array/type_set.hpp"
+#include "linalg/formulas/number.hpp"
 #include "linalg/lapack/open_blas.hpp"
 #include "product/gemm.hpp"
 
@@ -16,9 +17,9 @@ void multiplyByLoops(const Gemm& gemm, const T* a, const T* b, T* c) {
   for (std::int64_t row = 0; row < gemm.rows; ++row, c += gemm.cPitch) {
     std::fill_n(c, gemm.columns, T{});
     for (std::int64_t k = 0; k < gemm.depth; ++k) {
-      const T factor = gemm.adjointA ? conjugate(a[k * gemm.aPitch + row]) : a[row * gemm.aPitch + k];
+      const T factor = gemm.adjointA ? number::conjugate(a[k * gemm.aPitch + row]) : a[row * gemm.aPitch + k];
       for (std::int64_t j = 0; j < gemm.columns; ++j) {
-        c[j] += factor * (gemm.adjointB ? conjugate(b[j * gemm.bPitch + k]) : b[k * gemm.bPitch + j]);
+        c[j] += factor * (gemm.adjointB ? number::conjugate(b[j * gemm.bPitch + k]) : b[k * gemm.bPitch + j]);
       }
     }
   }

@@ -2,7 +2,6 @@
 
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/errors/fail.hpp"
 #include "math/singularities.hpp"
 #include "ops/element_functions.hpp"
 #include "registry.hpp"
@@ -49,11 +48,7 @@ struct Divide {
   static constexpr TypeSet failingTypes = types::integer;
   template <class T>
   static T kernel(T a, T b) {
-    if constexpr (std::integral<T>) {
-      if (b == 0) fail("{} is divided by the integer 0", a);
-      if (std::cmp_equal(b, -1)) return -a;  // the processor traps where this wraps
-    }
-    return a / b;
+    return number::quotient(a, b);
   }
   static SDVariables doDiff(In g, In, In b, In y) { return quotientRule(g, b, y); }
   static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[1]); }

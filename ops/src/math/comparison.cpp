@@ -14,7 +14,7 @@ template <class Compare, TypeSet Types = types::real | types::boolean>
 struct Comparison {
   static constexpr TypeSet types = Types;
   template <class T>
-  static bool kernel(T a, T b) {
+  static Truth<T> kernel(T a, T b) {
     return Compare()(a, b);
   }
 };
@@ -48,8 +48,8 @@ struct Where {
   static constexpr TypeSet types = types::all;
   static constexpr std::size_t conditions = 1;
   template <class T>
-  static T kernel(bool condition, T ifTrue, T ifFalse) {
-    return condition ? ifTrue : ifFalse;
+  static T kernel(Truth<T> condition, T ifTrue, T ifFalse) {
+    return select(condition, ifTrue, ifFalse);
   }
   static SDVariables doDiff(In g, In condition, In, In, In) {
     return {{}, where(condition, g, 0), where(condition, 0, g)};

@@ -1,5 +1,3 @@
-#include <complex>
-
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/define_elementwise.hpp"
@@ -13,8 +11,8 @@ struct Complex {
   static constexpr std::string_view name = "complex";
   static constexpr TypeSet types = types::floating;
   template <class T>
-  static std::complex<T> kernel(T realPart, T imaginaryPart) {
-    return {realPart, imaginaryPart};
+  static auto kernel(T realPart, T imaginaryPart) {
+    return number::complex(realPart, imaginaryPart);
   }
   static SDVariables doDiff(In g, In, In, In) { return {real(g), imag(g)}; }
 };
@@ -23,8 +21,8 @@ struct Real {
   static constexpr std::string_view name = "real";
   static constexpr TypeSet types = types::complex;
   template <class T>
-  static typename T::value_type kernel(T z) {
-    return z.real();
+  static auto kernel(T z) {
+    return number::realPart(z);
   }
   static SDVariables doDiff(In g, In, In) { return {makeComplex(g, 0)}; }
 };
@@ -33,8 +31,8 @@ struct Imag {
   static constexpr std::string_view name = "imag";
   static constexpr TypeSet types = types::complex;
   template <class T>
-  static typename T::value_type kernel(T z) {
-    return z.imag();
+  static auto kernel(T z) {
+    return number::imaginaryPart(z);
   }
   static SDVariables doDiff(In g, In, In) { return {makeComplex(0, g)}; }
 };

@@ -1,6 +1,5 @@
 // Exponentials, logarithms and powers.
 
-#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -48,10 +47,10 @@ std::complex<T> complexPow(std::complex<T> z, std::complex<T> p) {
 
 struct Exp : Holomorphic {
   static constexpr std::string_view name = "exp";
-  template <class T>
-  static Lanes<T> kernel(Lanes<T> x) {
-    if constexpr (isComplex<T>) {
-      return std::exp(x);
+  template <Lanes V>
+  static V kernel(V x) {
+    if constexpr (ComplexNumber<V>) {
+      return libm::exp(x);
     } else {
       return simd::exp(x);
     }
@@ -61,10 +60,10 @@ struct Exp : Holomorphic {
 
 struct Expm1 : Holomorphic {
   static constexpr std::string_view name = "expm1";
-  template <class T>
-  static Lanes<T> kernel(Lanes<T> x) {
-    if constexpr (isComplex<T>) {
-      return complexExpm1(x);
+  template <Lanes V>
+  static V kernel(V x) {
+    if constexpr (ComplexNumber<V>) {
+      return NamedFunction{"dodiff_expm1", [](auto z) { return complexExpm1(z); }}(x);
     } else {
       return simd::expm1(x);
     }
@@ -74,10 +73,10 @@ struct Expm1 : Holomorphic {
 
 struct Log : Holomorphic {
   static constexpr std::string_view name = "log";
-  template <class T>
-  static Lanes<T> kernel(Lanes<T> x) {
-    if constexpr (isComplex<T>) {
-      return std::log(x);
+  template <Lanes V>
+  static V kernel(V x) {
+    if constexpr (ComplexNumber<V>) {
+      return libm::log(x);
     } else {
       return simd::log(x);
     }
@@ -88,10 +87,10 @@ struct Log : Holomorphic {
 
 struct Log1p : Holomorphic {
   static constexpr std::string_view name = "log1p";
-  template <class T>
-  static Lanes<T> kernel(Lanes<T> x) {
-    if constexpr (isComplex<T>) {
-      return complexLog1p(x);
+  template <Lanes V>
+  static V kernel(V x) {
+    if constexpr (ComplexNumber<V>) {
+      return NamedFunction{"dodiff_log1p", [](auto z) { return complexLog1p(z); }}(x);
     } else {
       return simd::log1p(x);
     }
@@ -106,7 +105,8 @@ struct LogAddExp {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T a, T b) {
-    return a == b ? a + std::numbers::ln2_v<T> : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+    const T unequal = select(a < b, b, a) + libm::log1p(libm::exp(-number::abs(a - b)));
+    return select(a == b, a + std::numbers::ln2_v<Plain<T>>, unequal);
   }
   static SDVariables doDiff(In g, In a, In b, In) {
     const SDVariable lead = where(logicalAnd(isInf(a), a == b), 0, a - b);
@@ -118,7 +118,7 @@ struct Sqrt : Holomorphic {
   static constexpr std::string_view name = "sqrt";
   template <class T>
   static T kernel(T x) {
-    return std::sqrt(x);
+    return number::sqrt(x);
   }
   static SDVariables doDiff(In g, In, In y) { return {chainOver(g, y + y)}; }
   static Singularity singularity(const SDVariables& arguments) { return rootAtZeroOf(arguments[0]); }
@@ -128,7 +128,7 @@ struct Rsqrt : Holomorphic {
   static constexpr std::string_view name = "rsqrt";
   template <class T>
   static T kernel(T x) {
-    return T{1} / std::sqrt(x);
+    return T{1} / number::sqrt(x);
   }
   static SDVariables doDiff(In g, In x, In y) { return {chainOver(chain(g, -0.5 * y), x)}; }
   static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[0]); }
@@ -139,10 +139,11 @@ struct Pow : Holomorphic {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x, T p) {
-    if constexpr (isComplex<T>) {
-      return complexPow(x, p);
+    if constexpr (ComplexNumber<T>) {
+      return NamedFunction{"dodiff_pow", [](auto z, auto power) { return complexPow(z, power); }}(x, p);
     } else {
-      return p == 2 ? x * x : p == 1 ? x : std::pow(x, p);  // a square, and its slope, need no call
+      const auto call = [&] { return libm::pow(x, p); };  // which a square, and its slope, do without
+      return select(p == 2, x * x, [&] { return select(p == 1, x, call); });
     }
   }
   static SDVariables doDiff(In g, In x, In p, In y) {

@@ -1,8 +1,5 @@
 // Ops on truth values, and tests for special numbers.
 
-#include <cmath>
-#include <complex>
-
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/define_elementwise.hpp"
@@ -52,8 +49,8 @@ struct IsNaN {
   static constexpr std::string_view name = "is_nan";
   static constexpr TypeSet types = types::differentiable;
   template <class T>
-  static bool kernel(T x) {
-    return std::isnan(std::real(x)) || std::isnan(std::imag(x));
+  static Truth<T> kernel(T x) {
+    return number::isNaN(x);
   }
 };
 
@@ -61,8 +58,8 @@ struct IsInf {
   static constexpr std::string_view name = "is_inf";
   static constexpr TypeSet types = types::differentiable;
   template <class T>
-  static bool kernel(T x) {
-    return std::isinf(std::real(x)) || std::isinf(std::imag(x));
+  static Truth<T> kernel(T x) {
+    return number::isInfinite(x);
   }
 };
 
@@ -70,8 +67,8 @@ struct IsFinite {
   static constexpr std::string_view name = "is_finite";
   static constexpr TypeSet types = types::differentiable;
   template <class T>
-  static bool kernel(T x) {
-    return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
+  static Truth<T> kernel(T x) {
+    return number::isFinite(x);
   }
 };
 

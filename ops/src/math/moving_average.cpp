@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <limits>
 #include <span>
 
@@ -15,13 +14,17 @@
 namespace dodiff::detail {
 namespace {
 
+template <class T>
+T unlessSubnormal(T x) {
+  return select(number::abs(x) < std::numeric_limits<Plain<T>>::min(), 0, x);
+}
+
 struct MovingAverage {
   static constexpr std::string_view name = "moving_average";
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T average, T value, T share) {
-    const T next = (1 - share) * average + share * value;
-    return std::abs(next) < std::numeric_limits<T>::min() ? 0 : next;
+    return unlessSubnormal<T>((1 - share) * average + share * value);
   }
   static SDVariables doDiff(In g, In average, In value, In share, In) {
     return {chain(g, 1 - share), chain(g, share), chain(g, value - average)};
@@ -36,12 +39,15 @@ struct Squares {
   static constexpr auto largestRoot = static_cast<T>(isSingle ? 0x1p62 : 0x1p510);
 
   /// kept * squares + share * x^2.
-  static T mix(T squares, T kept, T x, T share) {
-    const bool isLarge = squares < 0 || squares > largestRoot * largestRoot || std::abs(x) > largestRoot;
-    if (!isLarge) return kept * squares + share * (x * x);
-    const T old = squares < 0 ? -squares : squares * shrink * shrink;
-    const T next = kept * old + share * ((x * shrink) * (x * shrink));
-    return next >= T{0x1p-4} ? -next : next * grow * grow;
+  template <class Number>
+  static Number mix(Number squares, Number kept, Number x, Number share) {
+    const auto isLarge = squares < 0 || squares > largestRoot * largestRoot || number::abs(x) > largestRoot;
+    const auto scaled = [&] {
+      const Number old = select(squares < 0, -squares, squares * shrink * shrink);
+      const Number next = kept * old + share * ((x * shrink) * (x * shrink));
+      return select(next >= T{0x1p-4}, -next, next * grow * grow);
+    };
+    return select(isLarge, scaled, kept * squares + share * (x * x));
   }
 
   /// Whether all of a run of numbers are from 0 to `most`, if need be without their signs. As unsigned
@@ -94,8 +100,7 @@ struct AverageSquares {
   }
   template <class T>
   static T kernel(T squares, T x, T share) {
-    const T next = Squares<T>::mix(squares, 1 - share, x, share);
-    return std::abs(next) < std::numeric_limits<T>::min() ? 0 : next;
+    return unlessSubnormal(Squares<Plain<T>>::mix(squares, 1 - share, x, share));
   }
   static SDVariables doDiff(In upstream, In squares, In x, In share, In y) {
     const SDVariable g = unlessScaled(upstream, minimum(squares, y));
@@ -112,7 +117,7 @@ struct AddSquare {
   }
   template <class T>
   static T kernel(T squares, T x) {
-    return Squares<T>::mix(squares, 1, x, 1);
+    return Squares<Plain<T>>::mix(squares, T{1}, x, T{1});
   }
   static SDVariables doDiff(In upstream, In, In x, In y) {
     const SDVariable g = unlessScaled(upstream, y);
@@ -125,8 +130,8 @@ struct OverRoot {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T squares, T x, T epsilon) {
-    const T down = squares < 0 ? Squares<T>::shrink : 1;
-    return x * down / (std::sqrt(std::abs(squares)) + epsilon * down);
+    const T down = select(squares < 0, Squares<Plain<T>>::shrink, T{1});
+    return x * down / (number::sqrt(number::abs(squares)) + epsilon * down);
   }
   static SDVariables doDiff(In upstream, In squares, In, In epsilon, In y) {
     const SDVariable root = sqrt(squares);

@@ -1,6 +1,6 @@
 // Ops with a kink where an order changes.
 
-#include <cmath>
+#include <limits>
 
 #include "dodiff/ops/math.hpp"
 
@@ -19,7 +19,7 @@ struct Maximum {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T a, T b) {
-    return a > b || std::isnan(a) ? a : b;
+    return select(a > b || number::isNaN(a), a, b);
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
 };
@@ -29,7 +29,7 @@ struct Minimum {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T a, T b) {
-    return a < b || std::isnan(a) ? a : b;
+    return select(a < b || number::isNaN(a), a, b);
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return selectionRule(g, a, b, y); }
 };
@@ -57,8 +57,8 @@ struct TimesSign {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T g, T x) {
-    const T sign = std::isnan(x) ? x : x > 0 ? T{1} : T{-1};
-    return g == 0 || x == 0 ? 0 : g * sign;
+    const T sign = select(number::isNaN(x), x, select(x > 0, T{1}, T{-1}));
+    return select(g == 0 || x == 0, 0, g * sign);
   }
   static SDVariables doDiff(In upstream, In g, In x, In) {
     const SDVariable width =
@@ -72,11 +72,7 @@ struct Abs {
   static constexpr TypeSet types = types::numeric;
   template <class T>
   static auto kernel(T x) {
-    if constexpr (std::integral<T>) {
-      return static_cast<T>(x > 0 ? x : -x);
-    } else {
-      return std::abs(x);
-    }
+    return number::abs(x);
   }
   static SDVariables doDiff(In g, In x, In y) {
     if (!types::complex.has(x.dataType())) return {timesSign(g, x)};
@@ -90,7 +86,7 @@ struct Sign {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T x) {
-    return std::isnan(x) ? x : static_cast<T>((T{0} < x) - (x < T{0}));
+    return select(number::isNaN(x), x, select(x > 0, T{1}, select(x < T{0}, T(-1), T{0})));
   }
 };
 

@@ -1,12 +1,8 @@
 // Whole parts and remainders.
 
-#include <cmath>
-#include <utility>
-
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/define_elementwise.hpp"
-#include "linalg/errors/fail.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -18,7 +14,7 @@ struct Floor {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return std::floor(x);
+    return number::floor(x);
   }
 };
 
@@ -27,7 +23,7 @@ struct Ceil {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return std::ceil(x);
+    return number::ceil(x);
   }
 };
 
@@ -36,7 +32,7 @@ struct Round {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return std::nearbyint(x);
+    return number::roundToEven(x);
   }
 };
 
@@ -46,15 +42,14 @@ struct Mod {
   static constexpr TypeSet failingTypes = types::integer;
   template <class T>
   static T kernel(T a, T b) {
-    T rest{};
-    if constexpr (std::integral<T>) {
-      if (b == 0) fail("{} is divided by the integer 0", a);
-      if (!std::cmp_equal(b, -1)) rest = a % b;  // the processor traps where the quotient wraps
+    const auto withSignOfB = [&](T rest) { return select((rest > 0) != (b > 0), rest + b, rest); };
+    if constexpr (IntegerNumber<T>) {
+      const T rest = number::remainder(a, b);
+      return select(rest == 0, rest, withSignOfB(rest));
     } else {
-      rest = std::fmod(a, b);
-      if (rest == 0) return std::copysign(rest, b);
+      const T rest = libm::fmod(a, b);
+      return select(rest == 0, number::copySign(rest, b), withSignOfB(rest));
     }
-    return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
   }
   static SDVariables doDiff(In g, In a, In b, In y) { return {g, -chain(g, round((a - y) / b))}; }
 };

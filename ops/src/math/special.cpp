@@ -54,11 +54,22 @@ long double polygammaOf(long double order, long double x) {
          positivePolygamma(n, x - std::floor(x));
 }
 
+constexpr NamedFunction polygammaFunction{
+    "dodiff_polygamma", []<class T>(T order, T x) { return static_cast<T>(polygammaOf(order, x)); }};
+
+template <class T>
+T logGammaOf(T x) {
+  int sign = 0;  // std::lgamma would write it to a global
+  return static_cast<T>(lgammal_r(x, &sign));
+}
+
+constexpr NamedFunction logGammaFunction{"dodiff_lgamma", [](auto x) { return logGammaOf(x); }};
+
 struct Erf {
   static constexpr std::string_view name = "erf";
   static constexpr TypeSet types = types::floating;
-  template <class T>
-  static Batch<T> kernel(Batch<T> x) {
+  template <Lanes V>
+  static V kernel(V x) {
     return simd::erf(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, erfSlope(x))}; }
@@ -70,7 +81,7 @@ struct Erfc {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return std::erfc(x);
+    return libm::erfc(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {-chain(g, erfSlope(x))}; }
 };
@@ -81,8 +92,7 @@ struct Lgamma {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    int sign = 0;  // std::lgamma would write it to a global
-    return static_cast<T>(lgammal_r(x, &sign));
+    return logGammaFunction(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, digamma(x))}; }
 };
@@ -93,7 +103,7 @@ struct Polygamma {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T order, T x) {
-    return static_cast<T>(polygammaOf(order, x));
+    return polygammaFunction(order, x);
   }
   static SDVariables doDiff(In g, In order, In x, In) {
     return {{}, chain(g, applyElementwise<Polygamma>("polygamma", Operand(order + 1), Operand(x)))};

@@ -1,7 +1,5 @@
 // The trigonometric and hyperbolic functions and their inverses, but for tanh, which is an activation.
 
-#include <cmath>
-
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/define_elementwise.hpp"
@@ -19,10 +17,10 @@ SDVariable oneLessSquare(In x) { return (1 - x) * (1 + x); }
 
 struct Sin : Holomorphic {
   static constexpr std::string_view name = "sin";
-  template <class T>
-  static Lanes<T> kernel(Lanes<T> x) {
-    if constexpr (isComplex<T>) {
-      return std::sin(x);
+  template <Lanes V>
+  static V kernel(V x) {
+    if constexpr (ComplexNumber<V>) {
+      return libm::sin(x);
     } else {
       return simd::sin(x);
     }
@@ -32,10 +30,10 @@ struct Sin : Holomorphic {
 
 struct Cos : Holomorphic {
   static constexpr std::string_view name = "cos";
-  template <class T>
-  static Lanes<T> kernel(Lanes<T> x) {
-    if constexpr (isComplex<T>) {
-      return std::cos(x);
+  template <Lanes V>
+  static V kernel(V x) {
+    if constexpr (ComplexNumber<V>) {
+      return libm::cos(x);
     } else {
       return simd::cos(x);
     }
@@ -48,7 +46,7 @@ struct Tan : Holomorphic {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::tan(x);
+    return libm::tan(x);
   }
   static SDVariables doDiff(In g, In, In y) { return {chain(g, 1 + square(y))}; }
 };
@@ -65,7 +63,7 @@ struct Asin : SteepAtOne {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::asin(x);
+    return libm::asin(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, sqrt(oneLessSquare(x)))}; }
 };
@@ -75,7 +73,7 @@ struct Acos : SteepAtOne {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::acos(x);
+    return libm::acos(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {-chainOver(g, sqrt(oneLessSquare(x)))}; }
 };
@@ -85,7 +83,7 @@ struct Atan : Holomorphic {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::atan(x);
+    return libm::atan(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, 1 + square(x))}; }
 };
@@ -95,7 +93,7 @@ struct Sinh : Holomorphic {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::sinh(x);
+    return libm::sinh(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, cosh(x))}; }
 };
@@ -105,7 +103,7 @@ struct Cosh : Holomorphic {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::cosh(x);
+    return libm::cosh(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, sinh(x))}; }
 };
@@ -115,7 +113,7 @@ struct Asinh : Holomorphic {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::asinh(x);
+    return libm::asinh(x);
   }
   static SDVariables doDiff(In g, In x, In) {
     return {chainOver(g, types::complex.has(x.dataType()) ? sqrt(1 + square(x)) : hypot(x, 1))};
@@ -127,7 +125,7 @@ struct Acosh : SteepAtOne {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::acosh(x);
+    return libm::acosh(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, sqrt(x - 1) * sqrt(x + 1))}; }
 };
@@ -137,7 +135,7 @@ struct Atanh : Holomorphic {
   static constexpr int cost = libraryCallCost;
   template <class T>
   static T kernel(T x) {
-    return std::atanh(x);
+    return libm::atanh(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, oneLessSquare(x))}; }
   static Singularity singularity(const SDVariables&) { return atInfiniteResults(); }
@@ -149,7 +147,7 @@ struct Hypot {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T a, T b) {
-    return std::hypot(a, b);
+    return libm::hypot(a, b);
   }
   static SDVariables doDiff(In g, In a, In b, In y) {
     return {chain(g, chainOver(a, y)), chain(g, chainOver(b, y))};
@@ -163,7 +161,7 @@ struct Atan2 {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T y, T x) {
-    return std::atan2(y, x);
+    return libm::atan2(y, x);
   }
   static SDVariables doDiff(In g, In y, In x, In) {
     const SDVariable radius = hypot(y, x);  // divided by twice, since its square may overflow

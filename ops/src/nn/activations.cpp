@@ -1,4 +1,3 @@
-#include <cmath>
 #include <numbers>
 
 #include "dodiff/ops/math.hpp"
@@ -21,7 +20,7 @@ struct Relu {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return x <= 0 ? 0 : x;
+    return select(x <= 0, 0, x);
   }
   // Asking y, not x, lets the forward step run in place.
   static SDVariables doDiff(In g, In, In y) { return {where(y <= 0, 0, g)}; }
@@ -29,10 +28,10 @@ struct Relu {
 
 struct Tanh : Holomorphic {
   static constexpr std::string_view name = "tanh";
-  template <class T>
-  static Lanes<T> kernel(Lanes<T> x) {
-    if constexpr (isComplex<T>) {
-      return std::tanh(x);
+  template <Lanes V>
+  static V kernel(V x) {
+    if constexpr (ComplexNumber<V>) {
+      return libm::tanh(x);
     } else {
       return simd::tanh(x);
     }
@@ -44,8 +43,8 @@ struct Tanh : Holomorphic {
 struct SigmoidSlope {
   static constexpr std::string_view name = "sigmoid_slope";
   static constexpr TypeSet types = types::floating;
-  template <class T>
-  static Batch<T> kernel(Batch<T> x) {
+  template <Lanes V>
+  static V kernel(V x) {
     return simd::sigmoidSlope(x);
   }
   static SDVariables doDiff(In g, In x, In y) { return {chain(g, y * tanh(-0.5 * x))}; }
@@ -54,8 +53,8 @@ struct SigmoidSlope {
 struct Sigmoid {
   static constexpr std::string_view name = "sigmoid";
   static constexpr TypeSet types = types::floating;
-  template <class T>
-  static Batch<T> kernel(Batch<T> x) {
+  template <Lanes V>
+  static V kernel(V x) {
     return simd::sigmoid(x);
   }
   static SDVariables doDiff(In g, In x, In) {
@@ -66,8 +65,8 @@ struct Sigmoid {
 struct Softplus {
   static constexpr std::string_view name = "softplus";
   static constexpr TypeSet types = types::floating;
-  template <class T>
-  static Batch<T> kernel(Batch<T> x) {
+  template <Lanes V>
+  static V kernel(V x) {
     return simd::softplus(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, sigmoid(x))}; }
@@ -78,7 +77,7 @@ struct Softsign {
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return std::isinf(x) ? std::copysign(T{1}, x) : x / (1 + std::abs(x));
+    return select(number::isInfinite(x), number::copySign(T{1}, x), x / (1 + number::abs(x)));
   }
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, square(1 + abs(x)))}; }
 };
@@ -89,8 +88,8 @@ constexpr double normalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 struct NormalCdf {
   static constexpr std::string_view name = "normal_cdf";
   static constexpr TypeSet types = types::floating;
-  template <class T>
-  static Batch<T> kernel(Batch<T> x) {
+  template <Lanes V>
+  static V kernel(V x) {
     return simd::normalCdf(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {chain(g, normalPeak * exp(-0.5 * square(x)))}; }
@@ -101,28 +100,29 @@ struct NormalCdf {
 constexpr double geluLinear = 4 * normalPeak;
 constexpr double geluCubic = 0.044715 * geluLinear;
 
-template <class T>
-Batch<T> geluArgument(const Batch<T>& x) {
+template <class V, class T = Plain<V>>
+V geluArgument(const V& x) {
   return x * (static_cast<T>(geluLinear) + static_cast<T>(geluCubic) * (x * x));
 }
 
 /// a b, but 0 where b is, which gives the limits at infinity.
-template <class T>
-Batch<T> damped(const Batch<T>& a, const Batch<T>& b) {
-  return xsimd::select(b == Batch<T>(T{0}), b, a * b);
+template <class V, class T = Plain<V>>
+V damped(const V& a, const V& b) {
+  return select(b == V(T{0}), b, a * b);
 }
 
 struct TanhGeluSlope {
   static constexpr std::string_view name = "tanh_gelu_slope";
   static constexpr TypeSet types = types::floating;
-  template <class T>
-  static Batch<T> kernel(Batch<T> x) {
-    const Batch<T> u = geluArgument(x);
-    const Batch<T> small = simd::expOfNonPositive(-xsimd::abs(u));
-    const Batch<T> upper = T{1} / (small + T{1});
-    const Batch<T> lower = small * upper;
-    const Batch<T> growth = x * (static_cast<T>(geluLinear) + static_cast<T>(3 * geluCubic) * (x * x));
-    return xsimd::select(u < Batch<T>(T{0}), lower, upper) + damped(growth, lower * upper);
+  template <Lanes V>
+  static V kernel(V x) {
+    using T = Plain<V>;
+    const V u = geluArgument(x);
+    const V small = simd::expOfNonPositive(-simd::magnitude(u));
+    const V upper = T{1} / (small + T{1});
+    const V lower = small * upper;
+    const V growth = x * (static_cast<T>(geluLinear) + static_cast<T>(3 * geluCubic) * (x * x));
+    return select(u < V(T{0}), lower, upper) + damped(growth, lower * upper);
   }
   static SDVariables doDiff(In g, In x, In) {
     const SDVariable u = x * (geluLinear + geluCubic * square(x));
@@ -135,8 +135,8 @@ struct TanhGeluSlope {
 struct TanhGelu {
   static constexpr std::string_view name = "tanh_gelu";
   static constexpr TypeSet types = types::floating;
-  template <class T>
-  static Batch<T> kernel(Batch<T> x) {
+  template <Lanes V>
+  static V kernel(V x) {
     return damped(x, simd::sigmoid(geluArgument(x)));
   }
   static SDVariables doDiff(In g, In x, In) {

@@ -11,6 +11,8 @@
 #include <concepts>
 #include <cstdint>
 
+#include "linalg/formulas/libm.hpp"
+
 namespace dodiff::detail {
 
 /// The sums of one pass.
@@ -81,8 +83,10 @@ struct Moments {
 };
 
 /// sqrt(a^2 + b), for a and b of at least 0.
-inline double rootOfSquarePlus(double a, double b) {
-  return a > 0x1p-500 && a < 0x1p500 ? std::sqrt(a * a + b) : std::hypot(a, std::sqrt(b));
+template <class Double>
+Double rootOfSquarePlus(Double a, Double b) {
+  return select(a > 0x1p-500 && a < 0x1p500, number::sqrt(a * a + b),
+                [&] { return libm::hypot(a, number::sqrt(b)); });
 }
 
 }  // namespace dodiff::detail

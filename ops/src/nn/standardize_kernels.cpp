@@ -9,6 +9,7 @@
 #include "linalg/threads/tasks.hpp"
 #include "linalg/tiles/tile_spec.hpp"
 #include "nn/moments.hpp"
+#include "ops/element_functions.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -53,20 +54,16 @@ void deviationsOfRows(std::int64_t rows, std::int64_t width, void* out, const vo
   }
 }
 
-template <class T>
-T inverseSpreadOf(T deviation, T epsilon) {
-  return static_cast<T>(1 / rootOfSquarePlus(deviation, epsilon));
-}
-
-template <class T>
-T dampingOf(T deviation, T epsilon) {
-  return static_cast<T>(deviation / rootOfSquarePlus(deviation, epsilon));
-}
-
-template <class T>
-T productOf(T a, T b) {
-  return a * b;
-}
+/// 1, or else the deviation, over the root of deviation^2 + epsilon.
+template <bool OfDeviation>
+struct OverSpread {
+  template <class T>
+  static T kernel(T deviation, T epsilon) {
+    const auto wide = number::converted<double>(deviation);
+    const auto spread = rootOfSquarePlus(wide, number::converted<double>(epsilon));
+    return number::converted<Plain<T>>((OfDeviation ? wide : 1.0) / spread);
+  }
+};
 
 /// The first two outputs for contiguous rows, in a form that fuses with the ops around it. A loop over rows
 /// has one input, so epsilon comes in afterwards, as a factor that damps the scores.
@@ -82,10 +79,11 @@ Kernel tiledKernel(std::int64_t rows, std::int64_t width, const ArgSet& unused) 
   const auto byRow = [&](const ElementCode& code) {
     return spec.add({TileSpec::Map{code}, type, {deviation, epsilon}, true});
   };
-  const std::size_t damping = spec.add({TileSpec::Spread{}, type, {byRow(elementCode<&dampingOf<T>>())}});
-  const std::size_t y = spec.add({TileSpec::Map{elementCode<&productOf<T>>()}, type, {scores, damping}});
+  const std::size_t damping =
+      spec.add({TileSpec::Spread{}, type, {byRow(elementCode<OverSpread<true>, T>())}});
+  const std::size_t y = spec.add({TileSpec::Map{functions::multiply.code(type)}, type, {scores, damping}});
   if (!unused.has(0)) spec.writes.push_back({y, 0});
-  if (!unused.has(1)) spec.writes.push_back({byRow(elementCode<&inverseSpreadOf<T>>()), 1});
+  if (!unused.has(1)) spec.writes.push_back({byRow(elementCode<OverSpread<false>, T>()), 1});
   spec.prune();
   return {.skipsUnusedOutputs = true, .tiles = std::make_shared<TileSpec>(std::move(spec))};
 }

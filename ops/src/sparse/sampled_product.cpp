@@ -6,6 +6,7 @@
 
 #include "autodiff/built_in_op.hpp"
 #include "linalg/array/array_access.hpp"
+#include "linalg/formulas/number.hpp"
 #include "linalg/product/sparse_rows.hpp"
 #include "linalg/reduce/sum_run.hpp"
 #include "linalg/simd/simd.hpp"
@@ -28,7 +29,7 @@ T dotWithConjugate(const T* a, const T* b, std::int64_t count) {
       sum += sumLanes(sums);
     }
   }
-  for (; i < count; ++i) sum += a[i] * conjugate(b[i]);
+  for (; i < count; ++i) sum += a[i] * number::conjugate(b[i]);
   return static_cast<T>(sum);
 }
 

@@ -7,6 +7,8 @@
 
 #include "linalg/array/array_access.hpp"
 #include "linalg/elementwise/element_code.hpp"
+#include "linalg/elementwise/xtensor_runs.hpp"
+#include "linalg/formulas/number.hpp"
 #include "linalg/product/sparse_rows.hpp"
 #include "linalg/reduce/summation.hpp"
 #include "linalg/tiles/tile_program.hpp"
@@ -14,10 +16,17 @@
 namespace dodiff::detail {
 namespace {
 
+struct Conjugation {
+  template <class T>
+  static T kernel(T x) {
+    return number::conjugate(x);
+  }
+};
+
 /// Writes the adjoint of a dense matrix.
 TileProgram adjointMap(DataType type, const Shape& shape) {
   const ElementCode code =
-      dispatch<types::differentiable>(type, []<class T>() { return elementCode<&conjugate<T>>(); });
+      dispatch<types::differentiable>(type, []<class T>() { return elementCode<Conjugation, T>(); });
   const TileSpec::Read transposed{0, {{shape[1], shape[0]}, {0, {1, shape[1]}}}};
   return TileProgram(
       {shape.elementCount(), 0, {{transposed, type}, {TileSpec::Map{code}, type, {0}}}, {{1, 0}}});
@@ -28,7 +37,7 @@ void orderValues(const SparseRows& rows, std::int64_t count, bool conjugated, co
                  void* ordered) {
   for (std::int64_t i = 0; i < count; ++i) {
     const T value = static_cast<const T*>(values)[rows.entries[i]];
-    static_cast<T*>(ordered)[i] = conjugated ? conjugate(value) : value;
+    static_cast<T*>(ordered)[i] = conjugated ? number::conjugate(value) : value;
   }
 }
 
@@ -119,9 +128,10 @@ void multiplyByEntries(const SparseTensorDenseMatMul& op, InputArrays inputs, ND
     for (std::int64_t entry = 0; entry < matrix.count; ++entry) {
       const T value = inputs[1].values<T>()[entry];
       const std::int64_t k = matrix.at(entry, adjointA ? 0 : 1);
-      for (std::int64_t j = 0; j < width && adjointB; ++j) adjointRow[j] = conjugate(b[j * bPitch + k]);
+      for (std::int64_t j = 0; j < width && adjointB; ++j)
+        adjointRow[j] = number::conjugate(b[j * bPitch + k]);
       auto row = adaptRun(totals.data() + matrix.at(entry, adjointA ? 1 : 0) * width, width);
-      xt::noalias(row) += xt::cast<Total<T>>((adjointA ? conjugate(value) : value) *
+      xt::noalias(row) += xt::cast<Total<T>>((adjointA ? number::conjugate(value) : value) *
                                              adaptRun(adjointB ? adjointRow.data() : b + k * bPitch, width));
     }
     std::ranges::transform(totals, out.values<T>().begin(),

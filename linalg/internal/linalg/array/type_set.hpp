@@ -59,16 +59,6 @@ constexpr DataType wideTypeOf(DataType type) {
   return type == DataType::Complex64 ? DataType::Complex128 : type;
 }
 
-/// std::conj, but a real number stays real.
-template <class T>
-T conjugate(T value) {
-  if constexpr (isComplex<T>) {
-    return std::conj(value);
-  } else {
-    return value;
-  }
-}
-
 /// What no T is below, or above: an infinity where there is one.
 template <class T>
 constexpr T lowestOf() {

@@ -1,15 +1,13 @@
-// Making the loops of an elementwise function from its kernel. This header brings in xtensor.
+// Making the loop and the formula of an elementwise function from its kernel.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include "linalg/elementwise/element_map.hpp"
-#include "linalg/elementwise/xtensor_runs.hpp"
-#include "linalg/simd/simd.hpp"
+#include "linalg/simd/float.hpp"
 
 namespace dodiff::detail {
 
@@ -52,6 +50,7 @@ struct ElementLoops<Kernel, Result (*)(Inputs...)> {
   using Element = Result;
   static constexpr std::size_t arity = sizeof...(Inputs);
   static constexpr int cost = 1;
+  static constexpr bool takesOne = true;
 
   static void loop(std::int64_t count, void* out, const void* const* inputs, unsigned repeated) {
     [&]<std::size_t... I>(std::index_sequence<I...>) {
@@ -62,19 +61,6 @@ struct ElementLoops<Kernel, Result (*)(Inputs...)> {
         blocks(count, results, {inputs[I], (repeated >> I & 1U) != 0}...);
       }
     }(std::index_sequence_for<Inputs...>());
-  }
-
-  static void expression(std::int64_t count, void* out, const void* const* inputs) {
-    if constexpr (requires(Stored<Inputs>... values) { (values + ...); }) {
-      [&]<std::size_t... I>(std::index_sequence<I...>) {
-        auto results = adaptRun(static_cast<Stored<Result>*>(out), count);
-        xt::noalias(results) = xt::make_lambda_xfunction(
-            [](Stored<Inputs>... values) -> Stored<Result> { return Kernel(values...); },
-            adaptRun(static_cast<const Stored<Inputs>*>(inputs[I]), count)...);
-      }(std::index_sequence_for<Inputs...>());
-    } else {
-      loop(count, out, inputs, 0);  // xtensor takes only operands that can be added: not a byte and a complex
-    }
   }
 
  private:
@@ -106,6 +92,7 @@ struct ElementLoops<Kernel, Batch<T> (*)(Batch<T>)> {
   using Element = T;
   static constexpr std::size_t arity = 1;
   static constexpr int cost = approximationCost;
+  static constexpr bool takesOne = false;
 
   static void loop(std::int64_t count, void* out, const void* const* inputs, unsigned repeated) {
     auto* results = static_cast<T*>(out);
@@ -113,16 +100,26 @@ struct ElementLoops<Kernel, Batch<T> (*)(Batch<T>)> {
                      [](const Batch<T>& x) { return Kernel(x); });
     if (repeated != 0) std::fill_n(results + 1, count - 1, results[0]);
   }
-
-  static void expression(std::int64_t count, void* out, const void* const* inputs) {
-    loop(count, out, inputs, 0);
-  }
 };
 
-template <auto Kernel>
+/// `Function::kernel` on T's, or on registers of them if it takes only Lanes.
+template <class Function, class T>
+inline constexpr auto kernelFor = [] {
+  if constexpr (requires { &Function::template kernel<T>; }) {
+    return &Function::template kernel<T>;
+  } else {
+    return &Function::template kernel<Batch<T>>;
+  }
+}();
+
+template <class Function, class T>
 ElementCode elementCode() {
-  using Loops = ElementLoops<Kernel>;
-  return {dataTypeOf<typename Loops::Element>(), Loops::loop, Loops::expression, Loops::cost};
+  using Loops = ElementLoops<kernelFor<Function, T>>;
+  return {.result = dataTypeOf<typename Loops::Element>(),
+          .formula = [] { return formulaOf(&Function::template kernel<Recorded<T>>); },
+          .loop = Loops::loop,
+          .single = Loops::takesOne ? reinterpret_cast<FunctionAddress>(kernelFor<Function, T>) : nullptr,
+          .cost = Loops::cost};
 }
 
 }  // namespace dodiff::detail

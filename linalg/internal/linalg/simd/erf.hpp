@@ -6,43 +6,43 @@
 
 namespace dodiff::detail::simd {
 
-template <class T>
-[[gnu::always_inline]] inline Batch<T> erf(const Batch<T>& x) {
+template <class V, class T = Plain<V>>
+[[gnu::always_inline]] inline V erf(const V& x) {
   constexpr T limit = FloatLayout<T>::single ? 4 : 6;  // from here on, erf rounds to 1
-  const Batch<T> a = atMost(xsimd::abs(x), limit);
-  const Batch<T> inner = multiplyAdd(a, polynomial(a * a, Coefficients<T>::erf), a);
-  const Batch<T> outer = T{1} - ExpParts<T>(polynomial(a - T{1}, Coefficients<T>::logErfc)).value();
-  return xsimd::select(a < Batch<T>(T{1}), inner, outer) | signOf(x);
+  const V a = atMost(magnitude(x), limit);
+  const V inner = multiplyAdd(a, polynomial(a * a, Coefficients<T>::erf), a);
+  const V outer = T{1} - ExpParts<V>(polynomial(a - T{1}, Coefficients<T>::logErfc)).value();
+  return select(a < V(T{1}), inner, outer) | signOf(x);
 }
 
 /// Phi(-a) for a >= 0, as exp(correction - a^2 / 2) / (2 (1 + a)). The correction is below 1/4, so that its
 /// own rounding hardly shows.
-template <class T>
-[[gnu::always_inline]] inline Batch<T> normalTail(const Batch<T>& distance) {
+template <class V, class T = Plain<V>>
+[[gnu::always_inline]] inline V normalTail(const V& distance) {
   using Layout = FloatLayout<T>;
   constexpr T limit = Layout::single ? 14.5 : 38.7;  // from here on, the result is 0
-  const Batch<T> a = atMost(distance, limit);
-  const Batch<T> correction =
+  const V a = atMost(distance, limit);
+  const V correction =
       a * polynomial(a, Coefficients<T>::normalTail) / polynomial(a, Coefficients<T>::normalTailDenominator);
 
   // exp would magnify the rounding of a^2, so that is split into an exact square and a small rest.
   constexpr auto upperHalf = ~typename Layout::Bits{0} << (Layout::fractionBits / 2 + 1);
-  const Batch<T> head = fromBits<T>(bitsOf(a) & upperHalf);
-  const Batch<T> restOfSquare = (a - head) * (a + head);
+  const V head = fromBits<V>(bitsOf(a) & upperHalf);
+  const V restOfSquare = (a - head) * (a + head);
 
   // The rounding of 1 + a is taken back in the exponent too.
-  const Batch<T> sum = a + T{1};
-  const Batch<T> inverse = T{1} / sum;
-  const Batch<T> lost = multiplyAdd(sum - T{1} - a, inverse, restOfSquare * T{-0.5});
+  const V sum = a + T{1};
+  const V inverse = T{1} / sum;
+  const V lost = multiplyAdd(sum - T{1} - a, inverse, restOfSquare * T{-0.5});
 
-  const ExpParts<T, lift> parts(head * head * T{-0.5}, correction + lost);
+  const ExpParts<V, lift> parts(head * head * T{-0.5}, correction + lost);
   return multiplyAdd(inverse, parts.excess, inverse) * parts.scale() * (T{0.5} / liftedOne<T>);
 }
 
-template <class T>
-[[gnu::always_inline]] inline Batch<T> normalCdf(const Batch<T>& x) {
-  const Batch<T> tail = normalTail(xsimd::abs(x));
-  return xsimd::select(x < Batch<T>(T{0}), tail, T{1} - tail);
+template <class V, class T = Plain<V>>
+[[gnu::always_inline]] inline V normalCdf(const V& x) {
+  const V tail = normalTail(magnitude(x));
+  return select(x < V(T{0}), tail, T{1} - tail);
 }
 
 }  // namespace dodiff::detail::simd

@@ -1,4 +1,5 @@
-// What the approximated functions on SIMD registers are made of: bits, rounding, bounds and polynomials.
+// What the approximated functions are made of: bits, rounding, bounds and polynomials. Their type V is a SIMD
+// register, or a Recorded number, which stands for any one lane.
 #pragma once
 
 #include <array>
@@ -8,9 +9,30 @@
 #include <limits>
 #include <type_traits>
 
+#include "linalg/formulas/number.hpp"
 #include "linalg/simd/simd.hpp"
 
-namespace dodiff::detail::simd {
+namespace dodiff::detail {
+
+template <class T, class Architecture>
+struct PlainType<xsimd::batch<T, Architecture>> {
+  using Type = T;
+};
+
+/// The type of a kernel that takes real numbers a register at a time, and complex ones singly.
+template <class V>
+concept Lanes = !std::is_arithmetic_v<V>;
+
+/// One instruction where the registers' own multiplyAdd rounds once, and else two.
+template <class T>
+Recorded<T> multiplyAdd(Recorded<T> a, Recorded<T> b, Recorded<T> c) {
+  constexpr T tiny = std::numeric_limits<T>::epsilon();
+  const bool fuses =
+      xsimd::all(multiplyAdd(Batch<T>(1 + tiny), Batch<T>(1 - tiny), Batch<T>(-1)) < Batch<T>(0));
+  return fuses ? Recorded<T>::of(Formula::Operation::MultiplyAdd, a, b, c) : a * b + c;
+}
+
+namespace simd {
 
 template <class T>
 struct FloatLayout {
@@ -32,34 +54,64 @@ struct FloatLayout {
   static constexpr T ln2Low = static_cast<T>(1.42860682030941723212e-6L);
 };
 
-template <class T>
-using BatchBits = typename FloatLayout<T>::BatchBits;
+template <class V>
+using BitsOf =
+    std::conditional_t<RecordedNumber<V>, Recorded<std::make_signed_t<typename FloatLayout<Plain<V>>::Bits>>,
+                       typename FloatLayout<Plain<V>>::BatchBits>;
 
-template <class T>
-[[gnu::always_inline]] inline BatchBits<T> bitsOf(const Batch<T>& x) {
-  return std::bit_cast<BatchBits<T>>(x);
+template <class To, class From>
+[[gnu::always_inline]] inline To reinterpreted(const From& from) {
+  if constexpr (RecordedNumber<To>) {
+    return To::of(Formula::Operation::Reinterpret, from);
+  } else {
+    return std::bit_cast<To>(from);
+  }
 }
 
-template <class T>
-[[gnu::always_inline]] inline Batch<T> fromBits(const BatchBits<T>& bits) {
-  return std::bit_cast<Batch<T>>(bits);
+template <class V>
+[[gnu::always_inline]] inline BitsOf<V> bitsOf(const V& x) {
+  return reinterpreted<BitsOf<V>>(x);
+}
+
+template <class V>
+[[gnu::always_inline]] inline V fromBits(const BitsOf<V>& bits) {
+  return reinterpreted<V>(bits);
 }
 
 /// The power of two whose biased exponent is in the lowest bits. The higher bits are shifted out.
-template <class T>
-[[gnu::always_inline]] inline Batch<T> fromExponent(const BatchBits<T>& biased) {
-  return fromBits<T>(biased << FloatLayout<T>::fractionBits);
+template <class V, class T = Plain<V>>
+[[gnu::always_inline]] inline V fromExponent(const BitsOf<V>& biased) {
+  return fromBits<V>(biased << FloatLayout<T>::fractionBits);
 }
 
 /// A zero with the sign of x.
-template <class T>
-[[gnu::always_inline]] inline Batch<T> signOf(const Batch<T>& x) {
-  return x & Batch<T>(-T{0});
+template <class V, class T = Plain<V>>
+[[gnu::always_inline]] inline V signOf(const V& x) {
+  return x & V(-T{0});
 }
 
-template <class T>
-[[gnu::always_inline]] inline Batch<T> minusAbs(const Batch<T>& x) {
-  return x | Batch<T>(-T{0});
+template <class V, class T = Plain<V>>
+[[gnu::always_inline]] inline V minusAbs(const V& x) {
+  return x | V(-T{0});
+}
+
+template <class V>
+[[gnu::always_inline]] inline V magnitude(const V& x) {
+  if constexpr (RecordedNumber<V>) {
+    return number::abs(x);
+  } else {
+    return xsimd::abs(x);
+  }
+}
+
+/// Whether a condition is known to hold in every lane, so that a shortcut may be taken. A formula takes none.
+template <class Mask>
+[[gnu::always_inline]] inline bool isSureOfAll(const Mask& condition) {
+  if constexpr (RecordedNumber<Mask>) {
+    return false;
+  } else {
+    return xsimd::all(condition);
+  }
 }
 
 /// A value that the optimiser cannot see. Against a known one, GCC compares and blends where one min or max
@@ -87,21 +139,31 @@ template <class T>
   return bound.data > x.data ? bound.data : x.data;
 }
 
+template <class T>
+Recorded<T> atMost(Recorded<T> x, std::type_identity_t<T> limit) {
+  return select(limit < x, limit, x);
+}
+
+template <class T>
+Recorded<T> atLeast(Recorded<T> x, std::type_identity_t<T> limit) {
+  return select(limit > x, limit, x);
+}
+
 /// Estrin's scheme, whose chain of dependent steps grows with the logarithm of the degree.
-template <class T, class Coefficient, std::size_t Count>
-[[gnu::always_inline]] inline Batch<T> polynomial(const Batch<T>& x,
-                                                  const std::array<Coefficient, Count>& coefficients) {
+template <class V, class Coefficient, std::size_t Count>
+[[gnu::always_inline]] inline V polynomial(const V& x, const std::array<Coefficient, Count>& coefficients) {
   if constexpr (Count == 1) {
     return coefficients[0];
   } else {
-    std::array<Batch<T>, (Count + 1) / 2> pairs;
+    std::array<V, (Count + 1) / 2> pairs;
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < Count / 2; ++i) {
-      pairs[i] = multiplyAdd(Batch<T>(coefficients[2 * i + 1]), x, Batch<T>(coefficients[2 * i]));
+      pairs[i] = multiplyAdd(V(coefficients[2 * i + 1]), x, V(coefficients[2 * i]));
     }
-    if constexpr (Count % 2 == 1) pairs.back() = Batch<T>(coefficients.back());
+    if constexpr (Count % 2 == 1) pairs.back() = V(coefficients.back());
     return polynomial(x * x, pairs);
   }
 }
 
-}  // namespace dodiff::detail::simd
+}  // namespace simd
+}  // namespace dodiff::detail

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "linalg/formulas/libm.hpp"
 #include "linalg/simd/coefficients.hpp"
 #include "linalg/simd/float.hpp"
 
@@ -15,25 +16,24 @@ template <class T>
 inline constexpr T trigLimit = T{1.5} * Coefficients<T>::mostQuadrants;
 
 /// sin(a + Quadrants pi / 2), for 0 <= a <= trigLimit or NaN.
-template <int Quadrants, class T>
-[[gnu::always_inline]] inline Batch<T> shiftedSine(const Batch<T>& a) {
+template <int Quadrants, class V, class T = Plain<V>>
+[[gnu::always_inline]] inline V shiftedSine(const V& a) {
   using Layout = FloatLayout<T>;
-  const Batch<T> rounder(Layout::rounder + Quadrants);
-  const Batch<T> rounded = multiplyAdd(a, Batch<T>(2 * std::numbers::inv_pi_v<T>), rounder);
-  const Batch<T> k = rounded - rounder;
-  Batch<T> r = a;
-  for (const T part : Coefficients<T>::halfPi) r = multiplyAdd(k, Batch<T>(-part), r);
+  const V rounder(Layout::rounder + Quadrants);
+  const V rounded = multiplyAdd(a, V(2 * std::numbers::inv_pi_v<T>), rounder);
+  const V k = rounded - rounder;
+  V r = a;
+  for (const T part : Coefficients<T>::halfPi) r = multiplyAdd(k, V(-part), r);
 
-  const Batch<T> square = r * r;
-  const Batch<T> sine = multiplyAdd(polynomial(square, Coefficients<T>::sin), r * square, r);
-  const Batch<T> cosine = multiplyAdd(polynomial(square, Coefficients<T>::cos), square, Batch<T>(T{1}));
+  const V square = r * r;
+  const V sine = multiplyAdd(polynomial(square, Coefficients<T>::sin), r * square, r);
+  const V cosine = multiplyAdd(polynomial(square, Coefficients<T>::cos), square, V(T{1}));
   // The quadrant's lowest bit chooses between the two, and the next is the sign.
-  const BatchBits<T> quadrant = bitsOf(rounded);
-  const auto even = fromExponent<T>(quadrant & 1) == Batch<T>(T{0});
-  return xsimd::select(even, sine, cosine) ^ signOf(fromBits<T>(quadrant << (Layout::signBit - 1)));
+  const BitsOf<V> quadrant = bitsOf(rounded);
+  const auto even = fromExponent<V>(quadrant & 1) == V(T{0});
+  return select(even, sine, cosine) ^ signOf(fromBits<V>(quadrant << (Layout::signBit - 1)));
 }
 
-/// `ordinary`, but `function` of x in the lanes that are beyond trigLimit.
 template <class T, class Function>
 [[gnu::noinline]] Batch<T> replaceHugeLanes(Batch<T> x, Batch<T> ordinary, Function function) {
   std::array<T, lanes<T>> arguments;
@@ -46,25 +46,27 @@ template <class T, class Function>
   return load(results.data());
 }
 
-template <class T>
-[[gnu::always_inline]] inline bool hasHugeLane(const Batch<T>& x) {
-  return xsimd::any(xsimd::abs(x) > Batch<T>(trigLimit<T>));
+/// `ordinary`, but `function` of x in the lanes that are beyond trigLimit.
+template <class V, class Function>
+[[gnu::always_inline]] inline V unlessHuge(const V& x, const V& ordinary, const Function& function) {
+  const auto isHuge = magnitude(x) > V(trigLimit<Plain<V>>);
+  if constexpr (RecordedNumber<V>) {
+    return select(isHuge, function(x), ordinary);
+  } else {
+    if (xsimd::any(isHuge)) [[unlikely]]
+      return replaceHugeLanes(x, ordinary, function);
+    return ordinary;
+  }
 }
 
-template <class T>
-[[gnu::always_inline]] inline Batch<T> sin(const Batch<T>& x) {
-  const Batch<T> result = shiftedSine<0>(xsimd::abs(x)) ^ signOf(x);
-  if (hasHugeLane(x)) [[unlikely]]
-    return replaceHugeLanes(x, result, [](T huge) { return std::sin(huge); });
-  return result;
+template <class V>
+[[gnu::always_inline]] inline V sin(const V& x) {
+  return unlessHuge(x, shiftedSine<0>(magnitude(x)) ^ signOf(x), libm::sin);
 }
 
-template <class T>
-[[gnu::always_inline]] inline Batch<T> cos(const Batch<T>& x) {
-  const Batch<T> result = shiftedSine<1>(xsimd::abs(x));
-  if (hasHugeLane(x)) [[unlikely]]
-    return replaceHugeLanes(x, result, [](T huge) { return std::cos(huge); });
-  return result;
+template <class V>
+[[gnu::always_inline]] inline V cos(const V& x) {
+  return unlessHuge(x, shiftedSine<1>(magnitude(x)), libm::cos);
 }
 
 }  // namespace dodiff::detail::simd
