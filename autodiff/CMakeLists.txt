@@ -14,8 +14,13 @@ dodiff_module(autodiff AFTER linalg
     checker/wide_evaluator.cpp
     cpu/back_end.cpp
     cpu/control_kernels.cpp
+    cpu/convolution_kernels.cpp
+    cpu/indexed_kernels.cpp
     cpu/kernels.cpp
+    cpu/long_windows.cpp
+    cpu/matrix_kernels.cpp
     cpu/non_finite.cpp
+    cpu/pooling_kernels.cpp
     cpu/routine.cpp
     cpu/scan_kernel.cpp
     cpu/subroutine.cpp
@@ -60,6 +65,7 @@ dodiff_module(autodiff AFTER linalg
     primitives/shared_kernels.cpp
     primitives/term_count.cpp
     primitives/views.cpp
+    program/steps.cpp
     regions/branch.cpp
     regions/custom_gradient.cpp
     regions/region_op.cpp

@@ -18,17 +18,15 @@ dodiff_module(ops AFTER autodiff
     matrix/einsum.cpp
     matrix/einsum_equation.cpp
     matrix/matmul.cpp
+    matrix/matrix_op.cpp
     matrix/solve.cpp
     matrix/spectrum.cpp
     matrix/triangles.cpp
     nn/activations.cpp
     nn/attention.cpp
     nn/convolution.cpp
-    nn/convolution_kernels.cpp
-    nn/long_windows.cpp
     nn/normalization.cpp
     nn/pooling.cpp
-    nn/pooling_kernels.cpp
     nn/recurrent.cpp
     nn/softmax.cpp
     nn/softmax_kernels.cpp

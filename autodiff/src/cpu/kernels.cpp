@@ -1,8 +1,10 @@
 #include "cpu/kernels.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "autodiff/prepared_op.hpp"
+#include "cpu/array_kernels.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/tiles/tile_program.hpp"
 #include "linalg/walk/strided_copy.hpp"
@@ -78,7 +80,8 @@ Kernel hostCallOf(const CopyStep& step) {
   std::vector<Prepared> parts;
   for (const auto& [type, input, from, output, to] : step.parts)
     parts.push_back({{type.dataType, type.shape, from, to}, input, output});
-  return {[parts = std::move(parts)](const Buffers& buffers) {
+  return {[parts = std::move(parts), zeroed = step.zeroedBytes](const Buffers& buffers) {
+    if (zeroed != 0) std::memset(buffers.outputs[0], 0, zeroed);
     for (const Prepared& part : parts) part.copy(buffers.inputs[part.input], buffers.outputs[part.output]);
   }};
 }
@@ -126,6 +129,10 @@ Kernel hostCallOf(const EpilogueStep& step) {
     });
   };
   return kernel;
+}
+
+Kernel hostCallOf(const ArrayStep& step) {
+  return std::visit([](const auto& work) { return hostCallOf(work); }, step);
 }
 
 /// For the steps that have no body.

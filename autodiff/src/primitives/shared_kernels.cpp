@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "program/steps.hpp"
+#include "autodiff/program/array_steps.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -24,12 +24,16 @@ TileSpec reading(DataType type, std::int64_t count, std::int64_t width) {
 /// Tiles take the floating sums of everything, of rows and of columns.
 std::optional<TileSpec> tilesOf(const SumSpec& sum) {
   if (!types::floating.has(sum.type) || sum.input.elementCount() == 0) return std::nullopt;
+  using enum RowFunction;
   const Runs runs = sum.runs();
   TileSpec spec = reading(sum.type, sum.input.elementCount(), runs.outer.empty() ? 0 : runs.run.size);
   if (runs.outer.empty() && runs.run.strides[1] == 0) {
     spec.writes = {{0, 0, TileSpec::Total{1, sum.divisor()}}};
   } else if (reducedRowWidth(sum) != 0) {
-    spec.writes = {{spec.add({TileSpec::MapRows{rowSums(sum.type, sum.mean)}, sum.type, {0}, true}), 0}};
+    spec.writes = {
+        {spec.add(
+             {TileSpec::MapRows{sum.mean ? Mean : Sum, rowSums(sum.type, sum.mean)}, sum.type, {0}, true}),
+         0}};
   } else if (runs.outer.size() == 1 && runs.outer[0].strides[1] == 0 && runs.run.strides[1] == 1) {
     spec.writes = {{0, 0, TileSpec::Total{spec.width, sum.divisor()}}};
   } else {
@@ -52,8 +56,6 @@ Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
   spec.writes = {{spec.add(std::move(result)), 0}};
   return kernelOf(std::move(spec));
 }
-
-std::shared_ptr<Step> stepOf(CopyStep copy) { return stepOf<CopyStep>(std::move(copy)); }
 
 Kernel copyKernel(const KernelRequest& request, const Window& window, std::size_t input) {
   const auto& [type, shape] = request.outputs[0];

@@ -1,12 +1,11 @@
-// The steps that are neither a tile program, a plain product nor a call of the host, as data.
+// All the steps that are neither a tile program, a plain product nor a call of the host, as data.
 #pragma once
 
 #include <string_view>
 #include <variant>
 
-#include "autodiff/copy_step.hpp"
+#include "autodiff/program/array_steps.hpp"
 #include "linalg/product/matrix_product.hpp"
-#include "linalg/reduce/summation.hpp"
 #include "linalg/tiles/tile_spec.hpp"
 #include "program/program.hpp"
 
@@ -83,15 +82,13 @@ struct Body {
 };
 
 struct Step {
-  std::variant<MoveStep, CopyStep, SumSpec, PackStep, EpilogueStep, BranchStep, WhileStep, ScanStep,
-               TrialStep>
-      work;
+  using Work =
+      std::variant<ArrayStep, MoveStep, PackStep, EpilogueStep, BranchStep, WhileStep, ScanStep, TrialStep>;
+
+  Work work;
   std::vector<Body> bodies = {};
 };
 
-template <class Work>
-std::shared_ptr<Step> stepOf(Work work, std::vector<Body> bodies = {}) {
-  return std::make_shared<Step>(Step{std::move(work), std::move(bodies)});
-}
+std::shared_ptr<Step> stepOf(Step::Work work, std::vector<Body> bodies = {});
 
 }  // namespace dodiff::detail

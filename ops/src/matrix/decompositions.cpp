@@ -27,20 +27,9 @@ SDVariable asColumn(In values, In like) { return expandDims(cast(values, like.da
 class Cholesky final : public MatrixOp<Cholesky> {
  public:
   static constexpr std::string_view name = "cholesky";
-  static constexpr std::string_view flaw = "is not positive definite, at least to the precision of its type";
+  static constexpr auto kind = MatrixStep::Kind::Cholesky;
   static constexpr int arity = 1;
   using MatrixOp::MatrixOp;
-
-  template <class T>
-  struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes) : factor(space, sizes.rows) {}
-
-    bool operator()(const Cholesky& /*op*/, const Buffers& one) const {
-      return factor.factor(one.input<T>(0), one.output<T>());
-    }
-
-    CholeskyFactor<T> factor;
-  };
 
   Types calculateOutputTypes(InputTypes inputs) const override { return {matrices(inputs, 0, true).type()}; }
 
@@ -87,20 +76,8 @@ class Factorization : public MatrixOp<Op> {
 class QrOp final : public Factorization<QrOp> {
  public:
   static constexpr std::string_view name = "qr";
-  static constexpr std::string_view flaw = {};
+  static constexpr auto kind = MatrixStep::Kind::Qr;
   using Factorization::Factorization;
-
-  template <class T>
-  struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes) : factors(space, sizes.rows, sizes.columns) {}
-
-    bool operator()(const QrOp& /*op*/, const Buffers& one) const {
-      factors.factor(one.input<T>(0), one.output<T>(0), one.output<T>(1));
-      return true;
-    }
-
-    QrFactors<T> factors;
-  };
 
   Types calculateOutputTypes(InputTypes inputs) const override {
     const auto [type, shape] = matrices(inputs, 0, false).type();
@@ -128,23 +105,11 @@ class QrOp final : public Factorization<QrOp> {
 class EighOp final : public Factorization<EighOp> {
  public:
   static constexpr std::string_view name = "eigh";
-  static constexpr std::string_view flaw = "has eigenvalues that LAPACK could not find";
-  static constexpr std::array optional = {false, true};
+  static constexpr auto kind = MatrixStep::Kind::Eigh;
   static constexpr std::size_t values = 0;
   using Factorization::Factorization;
 
   static SDVariable gap(const DifferentialFunction& op) { return isSimple(op.outputVariable(values)); }
-
-  template <class T>
-  struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes) : factors(space, sizes.rows) {}
-
-    bool operator()(const EighOp& /*op*/, const Buffers& one) const {
-      return factors.factor(one.input<T>(0), one.output<RealOf<T>>(0), one.output<T>(1));
-    }
-
-    EigenFactors<T> factors;
-  };
 
   Types calculateOutputTypes(InputTypes inputs) const override {
     const auto [type, shape] = matrices(inputs, 0, true).type();
@@ -167,8 +132,7 @@ class EighOp final : public Factorization<EighOp> {
 class SvdOp final : public Factorization<SvdOp> {
  public:
   static constexpr std::string_view name = "svd";
-  static constexpr std::string_view flaw = "has singular values that LAPACK could not find";
-  static constexpr std::array optional = {true, false, true};
+  static constexpr auto kind = MatrixStep::Kind::Svd;
   static constexpr std::size_t values = 1;
   using Factorization::Factorization;
 
@@ -176,17 +140,6 @@ class SvdOp final : public Factorization<SvdOp> {
   static SDVariable gap(const DifferentialFunction& op) {
     return isSimple(op.outputVariable(values)) * withoutRounding(op.outputVariable(values));
   }
-
-  template <class T>
-  struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes) : factors(space, sizes.rows, sizes.columns) {}
-
-    bool operator()(const SvdOp& /*op*/, const Buffers& one) const {
-      return factors.factor(one.input<T>(0), one.output<T>(0), one.output<RealOf<T>>(1), one.output<T>(2));
-    }
-
-    SingularFactors<T> factors;
-  };
 
   Types calculateOutputTypes(InputTypes inputs) const override {
     const auto [type, shape] = matrices(inputs, 0, false).type();

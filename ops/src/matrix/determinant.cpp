@@ -1,6 +1,3 @@
-#include <limits>
-#include <numbers>
-
 #include "dodiff/autodiff/gradients.hpp"
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/matrix.hpp"
@@ -21,34 +18,9 @@ namespace {
 class Adjugate final : public MatrixOp<Adjugate> {
  public:
   static constexpr std::string_view name = "adjugate";
-  static constexpr std::string_view flaw = {};
+  static constexpr auto kind = MatrixStep::Kind::Adjugate;
   static constexpr int arity = 1;
   using MatrixOp::MatrixOp;
-
-  template <class T>
-  struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes)
-        : lu(space, sizes.rows), x(space, sizes.rows, sizes.rows) {}
-
-    /// Near a singular matrix both factors are inaccurate, but their errors cancel.
-    bool operator()(const Adjugate& /*op*/, const Buffers& one) {
-      lu.factor(one.input<T>(0));
-      lu.avoidZeroPivots();
-      x.fill([](std::int64_t row, std::int64_t column) { return row == column ? T{1} : T{0}; });
-      lu.solve(x);
-      const auto determinant = lu.determinant();
-      x.fill([&](std::int64_t row, std::int64_t column) {
-        const T element = x.at(row, column);
-        const RealOf<T> size = std::abs(element);
-        return size == 0 ? element : determinant.times(element / size, size).value();
-      });
-      x.write(one.output<T>());
-      return true;
-    }
-
-    LuFactors<T> lu;
-    ColumnMajor<T> x;
-  };
 
   Types calculateOutputTypes(InputTypes inputs) const override { return {matrices(inputs, 0, true).type()}; }
 
@@ -68,24 +40,12 @@ class Adjugate final : public MatrixOp<Adjugate> {
   }
 };
 
-/// `Op::write` makes one number of a factored matrix.
+/// An op that gives one number for each matrix.
 template <class Op>
 class OfDeterminant : public MatrixOp<Op> {
  public:
   static constexpr int arity = 1;
   using MatrixOp<Op>::MatrixOp;
-
-  template <class T>
-  struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes) : lu(space, sizes.rows) {}
-
-    bool operator()(const Op& /*op*/, const Buffers& one) {
-      lu.factor(one.input<T>(0));
-      return Op::write(lu, *one.output<T>());
-    }
-
-    LuFactors<T> lu;
-  };
 
   Types calculateOutputTypes(InputTypes inputs) const final {
     const Input a = this->matrices(inputs, 0, true);
@@ -96,14 +56,8 @@ class OfDeterminant : public MatrixOp<Op> {
 class Determinant final : public OfDeterminant<Determinant> {
  public:
   static constexpr std::string_view name = "det";
-  static constexpr std::string_view flaw = {};
+  static constexpr auto kind = MatrixStep::Kind::Determinant;
   using OfDeterminant::OfDeterminant;
-
-  template <class T>
-  static bool write(const LuFactors<T>& lu, T& out) {
-    out = lu.determinant().value();
-    return true;
-  }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     return {chain(asMatrices(gradientAt(gradients, 0)), adjoint(addNode<Adjugate>({arg()})))};
@@ -114,21 +68,9 @@ template <bool Absolute>
 class LogDeterminant final : public OfDeterminant<LogDeterminant<Absolute>> {
  public:
   static constexpr std::string_view name = Absolute ? "log_abs_det" : "logdet";
-  static constexpr std::string_view flaw =
-      Absolute ? "" : "has a negative determinant, which only logAbsDet takes";
+  static constexpr auto kind =
+      Absolute ? MatrixStep::Kind::LogAbsDeterminant : MatrixStep::Kind::LogDeterminant;
   using OfDeterminant<LogDeterminant>::OfDeterminant;
-
-  template <class T>
-  static bool write(const LuFactors<T>& lu, T& out) {
-    if (lu.isSingular()) {
-      out = -std::numeric_limits<RealOf<T>>::infinity();
-      return true;
-    }
-    const auto [unit, fraction, exponent] = lu.determinant();
-    out = static_cast<RealOf<T>>(std::log(2 * fraction) + (exponent - 1) * std::numbers::ln2);
-    if constexpr (isComplex<T>) out.imag(std::arg(unit));
-    return Absolute || isComplex<T> || std::real(unit) > 0;
-  }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable a = this->arg();

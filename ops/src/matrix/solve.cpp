@@ -37,26 +37,8 @@ class System : public MatrixOp<Op> {
 class Solve final : public System<Solve> {
  public:
   static constexpr std::string_view name = "solve";
-  static constexpr std::string_view flaw = "is singular, at least to the precision of its type";
+  static constexpr auto kind = MatrixStep::Kind::Solve;
   using System::System;
-
-  template <class T>
-  struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes)
-        : lu(space, sizes.rows), x(space, sizes.rows, sizes.lastColumns) {}
-
-    bool operator()(const Solve& /*op*/, const Buffers& one) {
-      lu.factor(one.input<T>(0));
-      if (lu.isSingular()) return false;
-      x.read(one.input<T>(1));
-      lu.solve(x);
-      x.write(one.output<T>());
-      return true;
-    }
-
-    LuFactors<T> lu;
-    ColumnMajor<T> x;
-  };
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable ofB = addNode<Solve>({adjoint(larg()), gradientAt(gradients, 0)});
@@ -67,25 +49,8 @@ class Solve final : public System<Solve> {
 class TriangularSolve final : public System<TriangularSolve> {
  public:
   static constexpr std::string_view name = "triangular_solve";
-  static constexpr std::string_view flaw = "is singular: it has a zero on its diagonal";
-  static constexpr bool wantsFinite = false;  // the other triangle may hold anything
+  static constexpr auto kind = MatrixStep::Kind::TriangularSolve;
   using System::System;
-
-  template <class T>
-  struct Worker {
-    Worker(Workspace& space, const MatrixSizes& sizes)
-        : a(space, sizes.rows, sizes.rows), x(space, sizes.rows, sizes.lastColumns) {}
-
-    bool operator()(const TriangularSolve& op, const Buffers& one) const {
-      a.read(one.input<T>(0));
-      x.read(one.input<T>(1));
-      if (!solveTriangular(a, op.triangle_, x)) return false;
-      x.write(one.output<T>());
-      return true;
-    }
-
-    ColumnMajor<T> a, x;
-  };
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const auto [lower, isAdjoint, unitDiagonal] = triangle_;
@@ -98,6 +63,8 @@ class TriangularSolve final : public System<TriangularSolve> {
   }
 
  private:
+  Triangle triangle() const override { return triangle_; }
+
   Triangle triangle_{attribute<bool>("lower"), attribute<bool>("adjoint"), attribute<bool>("unitDiagonal")};
 };
 

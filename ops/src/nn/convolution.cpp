@@ -6,8 +6,8 @@
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/prepared_op.hpp"
-#include "nn/convolution_kernels.hpp"
-#include "nn/long_windows.hpp"
+#include "autodiff/program/array_steps.hpp"
+#include "nn/windows.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -52,25 +52,11 @@ class ConvolutionOp : public PreparedOp<Op> {
             sliding_.fitting(1, x, 2, w.shape[1]).count, w.shape[3]};
   }
 
-  Convolution convolutionOf(const TensorType& x, const Shape& w) const {
-    return {x.dataType,
-            x.shape[0],
-            sliding_.along(0, x.shape[1], w[0]),
-            sliding_.along(1, x.shape[2], w[1]),
-            groups_,
-            w[2],
-            w[3] / groups_};
-  }
-
-  /// For a kernel that sums over the filter's taps, and over so many channels at each.
-  static Kernel overTaps(Kernel (*prepare)(const Convolution&), Convolution convolution,
-                         std::int64_t channels, const KernelRequest& request) {
-    constexpr std::int64_t mostTerms = 1 << 16;
-    const bool isLong = convolution.rows.size * convolution.columns.size * channels > mostTerms;
-    return widenedIf(isLong, request, 2, [&](DataType type) {
-      convolution.type = type;
-      return prepare(convolution);
-    });
+  Kernel described(ConvolutionStep::Kind kind, const TensorType& x, const Shape& w) const {
+    const Windows rows = sliding_.along(0, x.shape[1], w[0]);
+    const Windows columns = sliding_.along(1, x.shape[2], w[1]);
+    return {.step = stepOf(
+                ConvolutionStep{kind, x.dataType, x.shape[0], rows, columns, groups_, w[2], w[3] / groups_})};
   }
 
   const Sliding& sliding() const { return sliding_; }
@@ -100,8 +86,7 @@ class Conv final : public ConvolutionOp<Conv> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const Convolution convolution = convolutionOf(request.inputs[0], request.inputs[1].shape);
-    return overTaps(convolutionKernel, convolution, convolution.inputs, request);
+    return described(ConvolutionStep::Kind::Forward, request.inputs[0], request.inputs[1].shape);
   }
 };
 
@@ -121,8 +106,7 @@ class Transposed : public ConvolutionOp<Op> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const final {
-    const Convolution convolution = this->convolutionOf(request.outputs[0], request.inputs[1].shape);
-    return this->overTaps(inputGradientKernel, convolution, convolution.outputs, request);
+    return this->described(ConvolutionStep::Kind::InputGradient, request.outputs[0], request.inputs[1].shape);
   }
 };
 
@@ -197,7 +181,7 @@ class FilterGradient final : public ConvolutionOp<FilterGradient> {
 
  private:
   Kernel prepareKernel(const KernelRequest& request) const override {
-    return filterGradientKernel(convolutionOf(request.inputs[0], request.outputs[0].shape));
+    return described(ConvolutionStep::Kind::FilterGradient, request.inputs[0], request.outputs[0].shape);
   }
 };
 

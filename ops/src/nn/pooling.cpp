@@ -5,9 +5,9 @@
 #include "dodiff/ops/convolution.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/array_steps.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "nn/long_windows.hpp"
-#include "nn/pooling_kernels.hpp"
+#include "nn/windows.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 
@@ -62,19 +62,12 @@ class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
 
   Kernel prepareKernel(const KernelRequest& request) const override {
     const auto& [type, shape] = request.inputs[1];
-    Pooling pooling{type,
-                    shape[0],
-                    sliding_.along(0, shape[1], window_[0]),
-                    sliding_.along(1, shape[2], window_[1]),
-                    shape[3],
-                    countPadding_};
-    if (!Adjoint) return Maximum ? pickAtMaximaKernel(pooling) : averageKernel(pooling);
-    constexpr std::int64_t mostTerms = 256;
-    const bool isLong = pooling.rows.mostOverlap() * pooling.columns.mostOverlap() > mostTerms;
-    return widenedIf(isLong, request, Maximum ? 2 : 1, [&](DataType wide) {
-      pooling.type = wide;
-      return Maximum ? addAtMaximaKernel(pooling) : spreadAverageKernel(pooling);
-    });
+    using enum PoolingStep::Kind;
+    constexpr auto kind =
+        Maximum ? (Adjoint ? AddAtMaxima : PickAtMaxima) : (Adjoint ? SpreadAverage : Average);
+    const Windows rows = sliding_.along(0, shape[1], window_[0]);
+    const Windows columns = sliding_.along(1, shape[2], window_[1]);
+    return {.step = stepOf(PoolingStep{kind, type, shape[0], rows, columns, shape[3], countPadding_})};
   }
 
   Sliding sliding_{this->attributes()};

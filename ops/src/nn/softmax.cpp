@@ -32,7 +32,9 @@ class RowNormalizer : public PreparedOp<Op> {
  private:
   Kernel prepareKernel(const KernelRequest& request) const final {
     const auto& [type, shape] = request.inputs[0];
-    return rowKernel({softmaxOfRows(type, Logarithm), 2 * approximationCost}, request, shape[-1], false);
+    const RowFunction function = Logarithm ? RowFunction::LogSoftmax : RowFunction::Softmax;
+    return rowKernel({function, softmaxOfRows(type, Logarithm), 2 * approximationCost}, request, shape[-1],
+                     false);
   }
 };
 

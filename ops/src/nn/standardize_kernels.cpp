@@ -69,13 +69,18 @@ struct OverSpread {
 /// has one input, so epsilon comes in afterwards, as a factor that damps the scores.
 template <class T, bool Centred>
 Kernel tiledKernel(std::int64_t rows, std::int64_t width, const ArgSet& unused) {
+  using enum RowFunction;
   constexpr DataType type = dataTypeOf<T>();
   TileSpec spec{rows * width, width};
   const std::size_t x = spec.add({TileSpec::Read{0, Walk::straight(spec.count)}, type});
   const std::size_t epsilon = spec.add({TileSpec::Read{1, {{rows}, {0, {0}}}}, type, {}, true});
-  const std::size_t scores = spec.add({TileSpec::MapRows{scoresOfRows<T, Centred>, 4}, type, {x}});
+  const std::size_t scores = spec.add(
+      {TileSpec::MapRows{Centred ? Scores : UncentredScores, scoresOfRows<T, Centred>, 4}, type, {x}});
   const std::size_t deviation =
-      spec.add({TileSpec::MapRows{deviationsOfRows<T, Centred>, 2}, type, {x}, true});
+      spec.add({TileSpec::MapRows{Centred ? Deviation : RootMeanSquare, deviationsOfRows<T, Centred>, 2},
+                type,
+                {x},
+                true});
   const auto byRow = [&](const ElementCode& code) {
     return spec.add({TileSpec::Map{code}, type, {deviation, epsilon}, true});
   };

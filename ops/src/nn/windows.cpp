@@ -16,20 +16,21 @@ constexpr std::int64_t mostCells = std::numeric_limits<int>::max();
 
 }  // namespace
 
-Windows::Windows(std::int64_t inputLength, std::int64_t taps, std::int64_t windowStride,
-                 std::int64_t tapDistance, const std::optional<PadWidth>& pads)
-    : length(inputLength), size(taps), stride(windowStride), dilation(tapDistance) {
-  if (size == 0 || size > mostCells)
-    fail("a window must have from 1 to {} cells along an axis, not {}", mostCells, size);
-  if (length == unknownSize || (size == unknownSize && pads)) return;
+Windows windowsOver(std::int64_t length, std::int64_t taps, std::int64_t stride, std::int64_t dilation,
+                    const std::optional<PadWidth>& pads) {
+  if (taps == 0 || taps > mostCells)
+    fail("a window must have from 1 to {} cells along an axis, not {}", mostCells, taps);
+  Windows windows{length, taps, stride, dilation};
+  if (length == unknownSize || (taps == unknownSize && pads)) return windows;
   if (pads) {
-    const std::int64_t room = length + pads->before + pads->after - extent();
-    count = room < 0 ? 0 : room / stride + 1;
-    before = pads->before;
+    const std::int64_t room = length + pads->before + pads->after - windows.extent();
+    windows.count = room < 0 ? 0 : room / stride + 1;
+    windows.before = pads->before;
   } else {
-    count = ceilDivide(length, stride);
-    before = std::max<std::int64_t>(0, (count - 1) * stride + extent() - length) / 2;
+    windows.count = ceilDivide(length, stride);
+    windows.before = std::max<std::int64_t>(0, (windows.count - 1) * stride + windows.extent() - length) / 2;
   }
+  return windows;
 }
 
 std::array<int, 2> perAxis(std::string_view role, const std::vector<int>& entries, int rank, int least) {
@@ -67,7 +68,7 @@ Sliding::Sliding(const Attributes& attributes)
 }
 
 Windows Sliding::along(int axis, std::int64_t length, std::int64_t taps) const {
-  return {length, taps, strides.at(axis), dilations.at(axis), pads.at(axis)};
+  return windowsOver(length, taps, strides.at(axis), dilations.at(axis), pads.at(axis));
 }
 
 Windows Sliding::fitting(int axis, const Input& x, int axisOfX, std::int64_t taps) const {

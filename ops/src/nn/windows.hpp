@@ -1,7 +1,6 @@
-// Where the windows of convolution and pooling lie.
+// From an op's attributes to the windows of its convolution or pooling.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <functional>
 #include <optional>
@@ -10,43 +9,13 @@
 #include "dodiff/ops/padding.hpp"
 
 #include "autodiff/checks.hpp"
-#include "linalg/array/strides.hpp"
+#include "autodiff/program/window_steps.hpp"
 
 namespace dodiff::detail {
 
-/// The windows along one axis. Each has `size` taps, `dilation` apart.
-struct Windows {
-  /// With no `pads`, as Padding::Same. The count is unknown if a size is, and 0 if no window fits.
-  Windows(std::int64_t inputLength, std::int64_t taps, std::int64_t windowStride, std::int64_t tapDistance,
-          const std::optional<PadWidth>& pads);
-
-  std::int64_t extent() const { return (size - 1) * dilation + 1; }
-
-  /// No cell lies in more windows than this.
-  std::int64_t mostOverlap() const { return std::min({count, size, ceilDivide(extent(), stride)}); }
-
-  /// Where a tap lies in the input; in the padding if that is below 0, or not below the length.
-  std::int64_t place(std::int64_t window, std::int64_t tap) const {
-    return window * stride - before + tap * dilation;
-  }
-
-  /// The cells of the input that a window spans are those from begin up to end.
-  std::int64_t begin(std::int64_t window) const { return std::max<std::int64_t>(0, place(window, 0)); }
-  std::int64_t end(std::int64_t window) const { return std::min(length, place(window, 0) + extent()); }
-
-  /// The taps that lie inside the input are those from the first up to the second.
-  std::pair<std::int64_t, std::int64_t> tapsInside(std::int64_t window) const {
-    const auto reaching = [&](std::int64_t cell) {
-      const std::int64_t distance = std::max<std::int64_t>(0, cell - place(window, 0));
-      return std::min(size, dilation == 1 ? distance : ceilDivide(distance, dilation));
-    };
-    return {reaching(0), reaching(length)};
-  }
-
-  std::int64_t length, size, stride, dilation;
-  std::int64_t count = unknownSize;
-  std::int64_t before = 0;  // the cells of padding before the input
-};
+/// With no `pads`, as Padding::Same. The count is unknown if a size is, and 0 if no window fits.
+Windows windowsOver(std::int64_t length, std::int64_t taps, std::int64_t stride, std::int64_t dilation,
+                    const std::optional<PadWidth>& pads);
 
 /// The attributes that say how windows slide over the two spatial axes of an NHWC image.
 struct Sliding {

@@ -51,8 +51,8 @@ void checkWindows(const Input& input, const std::vector<int>& ksize, const std::
 
 CodePooling poolingOf(const QuantizedMaxPool& op, const Shape& input) {
   const auto along = [&](int axis, Padding padding) {
-    return Windows(input[axis], op.getKsize()[axis], op.getStrides()[axis], 1,
-                   padding == Padding::Same ? std::nullopt : std::optional(PadWidth{0, 0}));
+    return windowsOver(input[axis], op.getKsize()[axis], op.getStrides()[axis], 1,
+                       padding == Padding::Same ? std::nullopt : std::optional(PadWidth{0, 0}));
   };
   return {input[0], along(1, op.getPadding()), along(2, op.getPadding()), along(channelAxis, Padding::Same)};
 }

@@ -92,7 +92,7 @@ class Reducer : public PreparedOp<Op> {
     const SumSpec spec{dataType, shape, request.outputs[0].shape, reduction_.alignment(shape.rank())};
     if (const std::int64_t width = reducedRowWidth(spec); width != 0 && types::floating.has(dataType)) {
       const RowLoop loop = dispatch<types::floating>(dataType, []<class T>() { return &reduceRows<T>; });
-      return rowKernel({loop, approximationCost / 2}, request, width, true);
+      return rowKernel({Op::ofRows, loop, approximationCost / 2}, request, width, true);
     }
     const Runs runs = spec.runs();
     const std::int64_t count = request.outputs[0].shape.elementCount();
@@ -124,6 +124,7 @@ template <bool Largest>
 class Extreme final : public Reducer<Extreme<Largest>> {
  public:
   static constexpr std::string_view name = Largest ? "reduce_max" : "reduce_min";
+  static constexpr RowFunction ofRows = Largest ? RowFunction::Max : RowFunction::Min;
   static constexpr OpType type = OpType::ReduceSame;
   static constexpr int number = Largest ? 1 : 2;
   static constexpr TypeSet types = types::real | types::boolean;
@@ -148,6 +149,7 @@ class Extreme final : public Reducer<Extreme<Largest>> {
 class Prod final : public Reducer<Prod> {
  public:
   static constexpr std::string_view name = "reduce_prod";
+  static constexpr RowFunction ofRows = RowFunction::Product;
   static constexpr OpType type = OpType::ReduceSame;
   static constexpr int number = 3;
   static constexpr TypeSet types = types::numeric;
@@ -186,6 +188,7 @@ template <int Power>
 class Norm final : public Reducer<Norm<Power>> {
  public:
   static constexpr std::string_view name = Power == 1 ? "reduce_norm1" : "reduce_norm2";
+  static constexpr RowFunction ofRows = Power == 1 ? RowFunction::Norm1 : RowFunction::Norm2;
   static constexpr OpType type = OpType::ReduceFloat;
   static constexpr int number = Power + 1;
   static constexpr TypeSet types = types::floating;

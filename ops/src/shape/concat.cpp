@@ -5,8 +5,8 @@
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/shape.hpp"
 
-#include "autodiff/copy_step.hpp"
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/array_steps.hpp"
 #include "linalg/tiles/tile_spec.hpp"
 #include "registry.hpp"
 

@@ -1,8 +1,5 @@
 // Writing into an array where a gather would read, and the segment reductions, which are that.
 
-#include <algorithm>
-#include <cmath>
-
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
 
@@ -14,33 +11,16 @@
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 #include "shape/indices.hpp"
-#include "shape/summed_rows.hpp"
 
 namespace dodiff {
 namespace detail {
 namespace {
 
-/// The rows of one block, each of which takes its updates as they come.
-template <class Op, class T>
-struct CombinedRows {
-  std::size_t scratchBytes() const { return 0; }
-  void open(T* block, void* /*scratch*/) { rows = block; }
-  void take(std::int64_t index, const T* update) const {
-    T* row = rows + index * width;
-    for (std::int64_t j = 0; j < width; ++j) row[j] = Op::combine(row[j], update[j]);
-  }
-  void close() const {}
-
-  std::int64_t width;
-  T* rows = nullptr;
-};
-
-/// Its arguments are x, the indices and the updates. `Op::combine` gives each element's new value.
+/// Its arguments are x, the indices and the updates.
 template <class Op>
 class Scatter : public PreparedOp<Op> {
  public:
   static constexpr int arity = 3;
-  static constexpr bool adds = false;
   using PreparedOp<Op>::PreparedOp;
 
   Types calculateOutputTypes(InputTypes inputs) const final {
@@ -61,37 +41,8 @@ class Scatter : public PreparedOp<Op> {
   }
 
  private:
-  /// On one thread, since repeated indices meet in one element.
   Kernel prepareKernel(const KernelRequest& request) const final {
-    const AxisSplit x(request.inputs[0].shape, axis_);
-    const std::int64_t count = request.inputs[1].shape.elementCount();
-    return dispatch<Op::types>(request.inputs[0].dataType, [&, read = IndexReader(*this, 1)]<class T>() {
-      const auto kernelWith = [&]<class Rows>(const Rows& prepared) {
-        const auto run = [=](const Buffers& buffers) {
-          T* out = buffers.output<T>();
-          if (out != buffers.input<T>(0)) std::copy_n(buffers.input<T>(0), x.outer * x.length * x.inner, out);
-          const T* update = buffers.input<T>(2);
-          // With nothing to write, one block is enough to check the indices.
-          const std::int64_t blocks = count * x.inner == 0 ? std::min<std::int64_t>(x.outer, 1) : x.outer;
-          for (std::int64_t block = 0; block < blocks; ++block) {
-            Rows rows = prepared;
-            rows.open(out + block * x.length * x.inner, buffers.scratch);
-            for (std::int64_t i = 0; i < count; ++i, update += x.inner)
-              rows.take(read(buffers.inputs[1], i, x.length), update);
-            rows.close();
-          }
-        };
-        return Kernel{.run = run,
-                      .scratchBytes = prepared.scratchBytes(),
-                      .inPlace = {ArgSet::only(0)},
-                      .canFail = true};
-      };
-      if constexpr (Op::adds && !std::same_as<T, Total<T>>) {
-        if (count > termsPerAccumulator && x.inner != 0)
-          return kernelWith(SummedRows<T>(x.length, x.inner, count));
-      }
-      return kernelWith(CombinedRows<Op, T>{x.inner});
-    });
+    return {.step = stepOf(ScatterStep{gatherStepOf(*this, request, axis_), Op::combine})};
   }
 
   int axis_ = this->template attribute<int>("axis");
@@ -101,13 +52,8 @@ class ScatterAdd final : public Scatter<ScatterAdd> {
  public:
   static constexpr std::string_view name = "scatter_add";
   static constexpr TypeSet types = types::numeric;
-  static constexpr bool adds = true;
+  static constexpr auto combine = ScatterStep::Combine::Add;
   using Scatter::Scatter;
-
-  template <class T>
-  static T combine(T old, T update) {
-    return old + update;
-  }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     return {gradientAt(gradients, 0), {}, gathered(gradientAt(gradients, 0))};
@@ -118,12 +64,8 @@ class ScatterUpdate final : public Scatter<ScatterUpdate> {
  public:
   static constexpr std::string_view name = "scatter_update";
   static constexpr TypeSet types = types::all;
+  static constexpr auto combine = ScatterStep::Combine::Replace;
   using Scatter::Scatter;
-
-  template <class T>
-  static T combine(T /*old*/, T update) {
-    return update;
-  }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable& g = gradientAt(gradients, 0);
@@ -139,12 +81,8 @@ class ScatterMax final : public Scatter<ScatterMax> {
  public:
   static constexpr std::string_view name = "scatter_max";
   static constexpr TypeSet types = types::real;
+  static constexpr auto combine = ScatterStep::Combine::Max;
   using Scatter::Scatter;
-
-  template <class T>
-  static T combine(T old, T update) {
-    return old > update || std::isnan(old) ? old : update;
-  }
 
   /// The old value is where a segment's maximum starts, so it takes no share of a tie.
   SDVariables doDiff(const SDVariables& gradients) const override {

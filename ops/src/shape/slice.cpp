@@ -1,11 +1,11 @@
 // A strided slice, and its gradient, which puts one back among zeros.
 
 #include <algorithm>
-#include <cstring>
 
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/array_steps.hpp"
 #include "autodiff/shared_kernels.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/walk/strided_copy.hpp"
@@ -111,11 +111,8 @@ class Unslice final : public PreparedOp<Unslice> {
   Kernel prepareKernel(const KernelRequest& request) const override {
     const auto& [type, part] = request.inputs[0];
     const Shape& whole = request.outputs[0].shape;
-    const StridedCopy copy(type, part, {0, contiguousStrides(part)}, slices_.windowOf(whole));
-    return {[copy, bytes = byteCount(whole, type)](const Buffers& buffers) {
-      std::memset(buffers.outputs[0], 0, bytes);
-      copy(buffers.inputs[0], buffers.outputs[0]);
-    }};
+    const CopyStep::Part copy{request.inputs[0], 0, {0, contiguousStrides(part)}, 0, slices_.windowOf(whole)};
+    return {.step = stepOf(CopyStep{{copy}, byteCount(whole, type)})};
   }
 
   Slices slices_{attributes()};

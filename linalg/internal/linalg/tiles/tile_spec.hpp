@@ -15,6 +15,24 @@ namespace dodiff::detail {
 /// Computes, from each of `rows` contiguous rows, a row or one value. `out` is not `in`.
 using RowLoop = void (*)(std::int64_t rows, std::int64_t width, void* out, const void* in);
 
+enum class RowFunction : std::uint8_t {
+  // These give one value for a row, as the reductions of their names do.
+  Sum,
+  Mean,
+  Max,
+  Min,
+  Product,
+  Norm1,
+  Norm2,
+  Deviation,       // the standard deviation, over the count
+  RootMeanSquare,  // the same about 0
+  // These give a row.
+  Softmax,
+  LogSoftmax,
+  Scores,           // each element's distance from the mean, in Deviations; zeros if that is 0
+  UncentredScores,  // the same from 0
+};
+
 /// Its domain is `count` positions, at least one, which fall into rows if it has a `width`. A term has a
 /// value at each position, or else one for each row.
 struct TileSpec {
@@ -28,7 +46,8 @@ struct TileSpec {
     ElementCode code;
   };
   struct MapRows {
-    RowLoop loop;
+    RowFunction function;
+    RowLoop loop;  // which does that on the CPU
     int cost = 1;
   };
   /// Repeats each row's value along the row.

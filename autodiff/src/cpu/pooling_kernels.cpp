@@ -1,5 +1,6 @@
-#include "nn/pooling_kernels.hpp"
-
+#include "cpu/array_kernels.hpp"
+#include "cpu/long_windows.hpp"
+#include "linalg/array/type_set.hpp"
 #include "linalg/simd/simd.hpp"
 #include "linalg/threads/tasks.hpp"
 
@@ -43,8 +44,8 @@ struct Patch {
 
 /// Calls `visit(patch)` through y's rows from `begin` up to `end`, counted through all the images.
 template <class T, class Visit>
-void forEachPatch(const Pooling& pooling, std::int64_t begin, std::int64_t end, const Visit& visit) {
-  const auto [type, images, rows, columns, channels, countPadding] = pooling;
+void forEachPatch(const PoolingStep& pooling, std::int64_t begin, std::int64_t end, const Visit& visit) {
+  const auto [kind, type, images, rows, columns, channels, countPadding] = pooling;
   const std::int64_t rowSize = columns.length * channels;
   for (std::int64_t line = begin; line < end; ++line) {
     const auto [top, bottom] = rows.tapsInside(line % rows.count);
@@ -65,7 +66,7 @@ void forEachPatch(const Pooling& pooling, std::int64_t begin, std::int64_t end, 
 
 /// A kernel that writes y, by `visit(patch, buffers)`.
 template <class Visit>
-Kernel gathering(const Pooling& pooling, const Visit& visit) {
+Kernel gathering(const PoolingStep& pooling, const Visit& visit) {
   const Tasks tasks(pooling.images * pooling.rows.count,
                     grainFor(2 * pooling.columns.length * pooling.channels));
   return dispatch<types::floating>(pooling.type, [&]<class T>() {
@@ -79,7 +80,7 @@ Kernel gathering(const Pooling& pooling, const Visit& visit) {
 
 /// A kernel that adds into x. Windows may overlap, so one task has all of an image.
 template <class Visit>
-Kernel scattering(const Pooling& pooling, const Visit& visit) {
+Kernel scattering(const PoolingStep& pooling, const Visit& visit) {
   const std::int64_t imageSize = pooling.rows.length * pooling.columns.length * pooling.channels;
   const Tasks tasks(pooling.images, grainFor(2 * imageSize));
   return dispatch<types::floating>(pooling.type, [&]<class T>() {
@@ -95,9 +96,7 @@ Kernel scattering(const Pooling& pooling, const Visit& visit) {
   });
 }
 
-}  // namespace
-
-Kernel pickAtMaximaKernel(const Pooling& pooling) {
+Kernel pickAtMaximaKernel(const PoolingStep& pooling) {
   return gathering(pooling, []<class T>(const Patch<T>& patch, const Buffers& buffers) {
     const auto value = [&, values = buffers.input<T>(0)](std::int64_t offset) {
       return patch.read(values + offset);
@@ -106,7 +105,7 @@ Kernel pickAtMaximaKernel(const Pooling& pooling) {
   });
 }
 
-Kernel addAtMaximaKernel(const Pooling& pooling) {
+Kernel addAtMaximaKernel(const PoolingStep& pooling) {
   return scattering(pooling, []<class T>(const Patch<T>& patch, const Buffers& buffers) {
     const T* x = buffers.input<T>(1);
     const Batch<T> largest = patch.atMaximum(x, [&](std::int64_t offset) { return patch.read(x + offset); });
@@ -120,7 +119,7 @@ Kernel addAtMaximaKernel(const Pooling& pooling) {
   });
 }
 
-Kernel averageKernel(const Pooling& pooling) {
+Kernel averageKernel(const PoolingStep& pooling) {
   return gathering(pooling, []<class T>(const Patch<T>& patch, const Buffers& buffers) {
     // Kahan's sum, since a window may be a whole image.
     Batch<T> total(T{0});
@@ -135,13 +134,32 @@ Kernel averageKernel(const Pooling& pooling) {
   });
 }
 
-Kernel spreadAverageKernel(const Pooling& pooling) {
+Kernel spreadAverageKernel(const PoolingStep& pooling) {
   return scattering(pooling, []<class T>(const Patch<T>& patch, const Buffers& buffers) {
     const Batch<T> share = patch.read(buffers.input<T>(0) + patch.result) / patch.divisor;
     patch.forEachTap([&, out = buffers.output<T>()](std::int64_t offset) {
       patch.write(patch.read(out + offset) + share, out + offset);
     });
   });
+}
+
+}  // namespace
+
+Kernel hostCallOf(const PoolingStep& pooling) {
+  using enum PoolingStep::Kind;
+  const auto& [kind, type, images, rows, columns, channels, countPadding] = pooling;
+  if (kind == PickAtMaxima) return pickAtMaximaKernel(pooling);
+  if (kind == Average) return averageKernel(pooling);
+  const auto kernel = kind == AddAtMaxima ? addAtMaximaKernel : spreadAverageKernel;
+  constexpr std::int64_t mostTerms = 256;
+  if (type != DataType::Float32 || rows.mostOverlap() * columns.mostOverlap() <= mostTerms)
+    return kernel(pooling);
+
+  PoolingStep wide = pooling;
+  wide.type = DataType::Float64;
+  const std::int64_t x = images * rows.length * columns.length * channels;
+  return widened(kernel(wide),
+                 {images * rows.count * columns.count * channels, kind == AddAtMaxima ? x : 0, x});
 }
 
 }  // namespace dodiff::detail

@@ -1,4 +1,4 @@
-#include "nn/long_windows.hpp"
+#include "cpu/long_windows.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,14 +7,7 @@
 
 namespace dodiff::detail {
 
-Kernel widenedIf(bool isLong, const KernelRequest& request, std::size_t read,
-                 const std::function<Kernel(DataType)>& prepare) {
-  const TensorType& result = request.outputs[0];
-  if (!isLong || result.dataType != DataType::Float32) return prepare(result.dataType);
-  const Kernel wide = prepare(DataType::Float64);
-  const std::array counts = {request.inputs[0].shape.elementCount(),
-                             read > 1 ? request.inputs[1].shape.elementCount() : 0,
-                             result.shape.elementCount()};
+Kernel widened(const Kernel& wide, const std::array<std::int64_t, 3>& counts) {
   std::array<std::size_t, 4> offsets = {alignedSize(wide.scratchBytes)};
   for (std::size_t i = 0; i < counts.size(); ++i)
     offsets[i + 1] = offsets[i] + alignedSize(counts[i] * sizeof(double));

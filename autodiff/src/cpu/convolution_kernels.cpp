@@ -1,11 +1,11 @@
 // Each kernel copies its first input into a frame of zeros, in which every tap of every window lies at a
 // pixel's offset plus a tap's. That makes it an IndexedProduct.
 
-#include "nn/convolution_kernels.hpp"
-
 #include <cstring>
 #include <memory>
 
+#include "cpu/array_kernels.hpp"
+#include "cpu/long_windows.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/product/indexed_product.hpp"
 
@@ -79,12 +79,12 @@ struct Frame {
   std::int64_t channels;
 };
 
-Frame inputFrame(const Convolution& conv) {
+Frame inputFrame(const ConvolutionStep& conv) {
   return {aroundInput(conv.rows), aroundInput(conv.columns), conv.groups * conv.inputs};
 }
 
 /// Where each group has one channel in and one out, the registers hold neighbouring groups.
-IndexedProduct prepare(const Convolution& conv, IndexedProductSpec spec) {
+IndexedProduct prepare(const ConvolutionStep& conv, IndexedProductSpec spec) {
   if (conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1) {
     spec.columns = conv.groups;
     spec.bStride = 1;
@@ -94,7 +94,7 @@ IndexedProduct prepare(const Convolution& conv, IndexedProductSpec spec) {
   return IndexedProduct(std::move(spec));
 }
 
-Kernel kernelOf(const Convolution& conv, const Frame& frame, std::vector<IndexedProduct> list) {
+Kernel framedKernel(const ConvolutionStep& conv, const Frame& frame, std::vector<IndexedProduct> list) {
   const bool copies = conv.groups > 1 || frame.rows.total() != frame.rows.length ||
                       frame.columns.total() != frame.columns.length;
   const std::size_t imageBytes = byteCount({conv.images, frame.imageSize()}, conv.type);
@@ -116,11 +116,11 @@ Kernel kernelOf(const Convolution& conv, const Frame& frame, std::vector<Indexed
           .scratchBytes = frameBytes + (products->empty() ? 0 : products->front().scratchBytes())};
 }
 
-Table windowsIn(const Frame& frame, const Convolution& conv) {
+Table windowsIn(const Frame& frame, const ConvolutionStep& conv) {
   return frame.at(series(conv.rows.count, conv.rows.stride), series(conv.columns.count, conv.columns.stride));
 }
 
-Table tapsIn(const Frame& frame, const Convolution& conv) {
+Table tapsIn(const Frame& frame, const ConvolutionStep& conv) {
   return frame.at(series(conv.rows.size, conv.rows.dilation),
                   series(conv.columns.size, conv.columns.dilation), series(conv.inputs, 1));
 }
@@ -150,43 +150,43 @@ std::vector<Phase> phasesOf(const Windows& windows) {
   return phases;
 }
 
-}  // namespace
-
-Kernel convolutionKernel(const Convolution& conv) {
+Kernel convolutionKernel(const ConvolutionStep& conv) {
   const Frame x = inputFrame(conv);
   const std::int64_t width = conv.groups * conv.outputs;
   const std::int64_t pixels = conv.rows.count * conv.columns.count;
-  return kernelOf(conv, x,
-                  {prepare(conv, {.type = conv.type,
-                                  .aRows = windowsIn(x, conv),
-                                  .cRows = series(pixels, width),
-                                  .aSteps = tapsIn(x, conv),
-                                  .bSteps = series(conv.rows.size * conv.columns.size * conv.inputs, width),
-                                  .columns = conv.outputs,
-                                  .bStride = 1,
-                                  .groups = {conv.groups, {conv.inputs, conv.outputs, conv.outputs}},
-                                  .images = {conv.images, {x.imageSize(), 0, pixels * width}}})});
+  return framedKernel(
+      conv, x,
+      {prepare(conv, {.type = conv.type,
+                      .aRows = windowsIn(x, conv),
+                      .cRows = series(pixels, width),
+                      .aSteps = tapsIn(x, conv),
+                      .bSteps = series(conv.rows.size * conv.columns.size * conv.inputs, width),
+                      .columns = conv.outputs,
+                      .bStride = 1,
+                      .groups = {conv.groups, {conv.inputs, conv.outputs, conv.outputs}},
+                      .images = {conv.images, {x.imageSize(), 0, pixels * width}}})});
 }
 
-Kernel filterGradientKernel(const Convolution& conv) {
+Kernel filterGradientKernel(const ConvolutionStep& conv) {
   const Frame x = inputFrame(conv);
   const std::int64_t width = conv.groups * conv.outputs;
   const std::int64_t pixels = conv.rows.count * conv.columns.count;
-  return kernelOf(conv, x,
-                  {prepare(conv, {.type = conv.type,
-                                  .aRows = tapsIn(x, conv),
-                                  .cRows = series(conv.rows.size * conv.columns.size * conv.inputs, width),
-                                  .aSteps = windowsIn(x, conv),
-                                  .bSteps = series(pixels, width),
-                                  .columns = conv.outputs,
-                                  .bStride = 1,
-                                  .groups = {conv.groups, {conv.inputs, conv.outputs, conv.outputs}},
-                                  .images = {conv.images, {x.imageSize(), pixels * width, 0}},
-                                  .sumsImages = true})});
+  return framedKernel(
+      conv, x,
+      {prepare(conv, {.type = conv.type,
+                      .aRows = tapsIn(x, conv),
+                      .cRows = series(conv.rows.size * conv.columns.size * conv.inputs, width),
+                      .aSteps = windowsIn(x, conv),
+                      .bSteps = series(pixels, width),
+                      .columns = conv.outputs,
+                      .bStride = 1,
+                      .groups = {conv.groups, {conv.inputs, conv.outputs, conv.outputs}},
+                      .images = {conv.images, {x.imageSize(), pixels * width, 0}},
+                      .sumsImages = true})});
 }
 
 /// A product for each phase, so that a stride wastes no multiplications.
-Kernel inputGradientKernel(const Convolution& conv) {
+Kernel inputGradientKernel(const ConvolutionStep& conv) {
   const Frame y{aroundOutput(conv.rows), aroundOutput(conv.columns), conv.groups * conv.outputs};
   const Frame x{{0, conv.rows.length, 0}, {0, conv.columns.length, 0}, conv.groups * conv.inputs};
   const Frame w{{0, conv.rows.size, 0}, {0, conv.columns.size, 0}, conv.inputs * y.channels};
@@ -206,7 +206,26 @@ Kernel inputGradientKernel(const Convolution& conv) {
                                         .images = {conv.images, {y.imageSize(), 0, x.imageSize()}}}));
     }
   }
-  return kernelOf(conv, y, std::move(products));
+  return framedKernel(conv, y, std::move(products));
+}
+
+}  // namespace
+
+Kernel hostCallOf(const ConvolutionStep& convolution) {
+  const auto& [kind, type, images, rows, columns, groups, inputs, outputs] = convolution;
+  if (kind == ConvolutionStep::Kind::FilterGradient) return filterGradientKernel(convolution);
+  const bool isForward = kind == ConvolutionStep::Kind::Forward;
+  const auto kernel = isForward ? convolutionKernel : inputGradientKernel;
+  const std::int64_t taps = rows.size * columns.size;
+  constexpr std::int64_t mostTerms = 1 << 16;
+  if (type != DataType::Float32 || taps * (isForward ? inputs : outputs) <= mostTerms)
+    return kernel(convolution);
+
+  ConvolutionStep wide = convolution;
+  wide.type = DataType::Float64;
+  const std::int64_t x = images * rows.length * columns.length * groups * inputs;
+  const std::int64_t y = images * rows.count * columns.count * groups * outputs;
+  return widened(kernel(wide), {isForward ? x : y, taps * groups * inputs * outputs, isForward ? y : x});
 }
 
 }  // namespace dodiff::detail

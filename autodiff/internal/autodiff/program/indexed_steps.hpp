@@ -1,0 +1,55 @@
+// Moves of rows along one axis of the first input, to or from the places that the second input gives.
+#pragma once
+
+#include <cstdint>
+
+#include "autodiff/checks.hpp"
+#include "linalg/array/strides.hpp"
+
+namespace dodiff::detail {
+
+/// Reads an op's Int32 or Int64 indices when it runs.
+class IndexReader {
+ public:
+  IndexReader(const DifferentialFunction& op, int argument)
+      : indices_(op.arg(argument)), wide_(indices_.dataType() == DataType::Int64) {}
+
+  /// Index `position`, as a number from 0, along an axis of `size`. Throws if it is out of range.
+  std::int64_t operator()(const void* data, std::int64_t position, std::int64_t size) const {
+    const std::int64_t index = wide_ ? static_cast<const std::int64_t*>(data)[position]
+                                     : static_cast<const std::int32_t*>(data)[position];
+    if (index >= 0 && index < size) [[likely]]
+      return index;
+    if (index < -size || index >= size) refuse(index, position, size);
+    return index + size;
+  }
+
+ private:
+  /// Apart, so that a loop over indices keeps these numbers in registers.
+  [[noreturn, gnu::noinline]] void refuse(std::int64_t index, std::int64_t position,
+                                          std::int64_t size) const {
+    fail("indices \"{}\" has {} at position {}, which is out of range for an axis of size {}",
+         indices_.name(), index, position, size);
+  }
+
+  SDVariable indices_;
+  bool wide_;
+};
+
+struct GatherStep {
+  DataType type;
+  AxisSplit x;
+  std::int64_t count;  // of the indices
+  IndexReader indices;
+};
+
+/// Gives x with the rows of the third input where a gather would read them, in the order of their indices.
+struct ScatterStep {
+  /// What an element becomes, of its old value and its update.
+  enum class Combine : std::uint8_t { Replace, Add, Max };
+
+  GatherStep places;
+  Combine combine;
+};
+
+}  // namespace dodiff::detail

@@ -1,0 +1,75 @@
+// Convolution and pooling of NHWC images x into y, and their adjoints.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "dodiff/linalg/data_type.hpp"
+
+#include "linalg/array/strides.hpp"
+
+namespace dodiff::detail {
+
+/// The windows along one axis. Each has `size` taps, `dilation` apart.
+struct Windows {
+  std::int64_t extent() const { return (size - 1) * dilation + 1; }
+
+  /// No cell lies in more windows than this.
+  std::int64_t mostOverlap() const { return std::min({count, size, ceilDivide(extent(), stride)}); }
+
+  /// Where a tap lies in the input; in the padding if that is below 0, or not below the length.
+  std::int64_t place(std::int64_t window, std::int64_t tap) const {
+    return window * stride - before + tap * dilation;
+  }
+
+  /// The cells of the input that a window spans are those from begin up to end.
+  std::int64_t begin(std::int64_t window) const { return std::max<std::int64_t>(0, place(window, 0)); }
+  std::int64_t end(std::int64_t window) const { return std::min(length, place(window, 0) + extent()); }
+
+  /// The taps that lie inside the input are those from the first up to the second.
+  std::pair<std::int64_t, std::int64_t> tapsInside(std::int64_t window) const {
+    const auto reaching = [&](std::int64_t cell) {
+      const std::int64_t distance = std::max<std::int64_t>(0, cell - place(window, 0));
+      return std::min(size, dilation == 1 ? distance : ceilDivide(distance, dilation));
+    };
+    return {reaching(0), reaching(length)};
+  }
+
+  std::int64_t length, size, stride, dilation;
+  std::int64_t count = unknownSize;
+  std::int64_t before = 0;  // the cells of padding before the input
+};
+
+/// Its filter w is HWIO.
+struct ConvolutionStep {
+  enum class Kind : std::uint8_t {
+    Forward,         // y, from x and w
+    InputGradient,   // x, from y and w
+    FilterGradient,  // w, from x and y
+  };
+
+  Kind kind;
+  DataType type;
+  std::int64_t images;
+  Windows rows, columns;
+  std::int64_t groups, inputs, outputs;  // the last two are the channels of one group
+};
+
+struct PoolingStep {
+  enum class Kind : std::uint8_t {
+    PickAtMaxima,  // from each window of the first input, the element where the second has its first maximum
+    AddAtMaxima,   // adds each element of the first input at that place in its window
+    Average,
+    SpreadAverage,  // the adjoint of that
+  };
+
+  Kind kind;
+  DataType type;
+  std::int64_t images;
+  Windows rows, columns;
+  std::int64_t channels;
+  bool countPadding;
+};
+
+}  // namespace dodiff::detail
