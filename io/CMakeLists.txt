@@ -25,7 +25,6 @@ dodiff_module(io AFTER catalogue
     model/model_file.cpp
     model/rebuild.cpp
     model/saved_model.cpp
-    model/weights.cpp
     text_file.cpp
     trace.cpp
   LIBRARIES ZLIB::ZLIB ${DODIFF_CSV_LIBRARY} ${DODIFF_ZIP_LIBRARY}

@@ -7,6 +7,7 @@ dodiff_module(train AFTER io
     checkpoints/model_record.cpp
     checkpoints/progress.cpp
     checkpoints/same_model.cpp
+    checkpoints/weights.cpp
     layers/initializers.cpp
     layers/layers.cpp
     loop/finite_steps.cpp

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "dodiff/autodiff/same_diff.hpp"
@@ -20,7 +21,6 @@
 namespace dodiff::detail {
 
 class Inspector;
-class SweepScope;
 
 struct Node {
   std::size_t id;  // nodes come after those that they read
@@ -86,6 +86,50 @@ class GraphCache {
   virtual void clear() noexcept = 0;
 };
 
+/// What a sweep is for. Forward mode is two of them: see jvp.cpp.
+enum class SweepRole { Reverse, FirstOfForward, SecondOfForward };
+
+/// The circumstances in which nodes are being added. Whoever changes one puts it back, as by a Temporarily.
+struct BuildScope {
+  std::string namePrefix;
+  const Node* origin = nullptr;       // of the new nodes
+  const Variable* loopKey = nullptr;  // see drawKey
+  int tracerDepth = 0;                // how many bodies are being built, one inside the other
+  SweepRole sweepRole =
+      SweepRole::Reverse;  // of the sweep under way, and of those over the bodies that it meets
+  Inspector* inspector = nullptr;
+};
+
+/// Gives a place another value for as long as it lives.
+template <class T>
+class Temporarily {
+ public:
+  Temporarily(T& place, std::type_identity_t<T> value)
+      : place_(place), before_(std::exchange(place, std::move(value))) {}
+  Temporarily(const Temporarily&) = delete;
+  Temporarily& operator=(const Temporarily&) = delete;
+  ~Temporarily() { place_ = std::move(before_); }
+
+  const T& before() const { return before_; }
+
+ private:
+  T& place_;
+  T before_;
+};
+
+/// What ops can know of a run: see run_context.hpp. Each leaf is null until an op needs it.
+struct RunContext {
+  const Variable* training = nullptr;
+  const Variable* runs = nullptr;
+  std::int64_t streams = 0;  // how many random ops have been made
+};
+
+/// What all calls of fit have done, so that the next has shuffles and seeds of its own.
+struct Fitted {
+  std::int64_t epochs = 0, steps = 0;
+  bool sinceLoaded = false;  // or made
+};
+
 /// Variables and nodes in the order that they were made. Ownership is flat, so nothing recurses.
 /// Callers hold lock(), but for what is immutable: a Node once its call has ended, and all of a Variable
 /// but its name, its value, and whether it is trained.
@@ -119,7 +163,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
     std::size_t variables, nodes;
     std::int64_t streams;
   };
-  Mark mark() const { return {variables_.size(), nodes_.size(), streams}; }
+  Mark mark() const { return {variables_.size(), nodes_.size(), runContext_.streams}; }
   void truncate(const Mark& mark) noexcept;
 
   /// `name` inside the open name scopes.
@@ -137,27 +181,36 @@ class Graph : public std::enable_shared_from_this<Graph> {
   const std::vector<std::shared_ptr<Variable>>& variables() const { return variables_; }
   const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
   std::size_t nodeCount() const { return nodes_.size(); }
+
+  const GraphOptions& options() const { return options_; }
+
+  /// Null once only plans keep the graph alive.
+  SameDiff* owner() const { return owner_; }
+  void setOwner(SameDiff* owner) noexcept { owner_ = owner; }
+
+  const BuildScope& scope() const { return scope_; }
+  BuildScope& scope() { return scope_; }
+
+  const RunContext& runContext() const { return runContext_; }
+  void setRunContext(const RunContext& context) { runContext_ = context; }
+
+  const Fitted& fitted() const { return fitted_; }
+  void setFitted(const Fitted& fitted) { fitted_ = fitted; }
+
+  bool checksNonFinite() const { return checksNonFinite_; }
+  void setNonFiniteCheck(bool on) { checksNonFinite_ = on; }
+
+  const SDVariables& outputs() const { return outputs_; }
+  void setOutputs(SDVariables outputs) { outputs_ = std::move(outputs); }
+
+  const SDVariables& losses() const { return losses_; }
+  void setLosses(SDVariables losses);
+
+  /// The gradients of the losses that calculateGradients has added, by what they are taken in.
+  std::unordered_map<const Variable*, SDVariable>& lossGradients() { return lossGradients_; }
+
   /// The plans behind eval; null until the first.
   std::unique_ptr<GraphCache>& plans() { return plans_; }
-
-  const GraphOptions options;
-  SameDiff* owner = nullptr;  // null once only plans keep the graph alive
-  std::string namePrefix;
-  const Node* origin = nullptr;        // for the nodes being added
-  const Variable* training = nullptr;  // these three are those of run_context.hpp
-  const Variable* runs = nullptr;
-  const Variable* loopKey = nullptr;
-  std::int64_t streams = 0;           // how many random ops have been made
-  int tracerDepth = 0;                // how many bodies are being built, one inside the other
-  const SweepScope* sweep = nullptr;  // the innermost that is under way
-  std::int64_t epochsFitted = 0;  // by all calls of fit, so that the next has shuffles and seeds of its own
-  std::int64_t stepsFitted = 0;
-  bool hasBeenFitted = false;  // since it was made or loaded
-  Inspector* inspector = nullptr;
-  bool checksNonFinite = false;
-  SDVariables outputs;
-  SDVariables losses;
-  std::unordered_map<const Variable*, SDVariable> lossGradients;
 
  private:
   friend class Transaction;
@@ -165,6 +218,15 @@ class Graph : public std::enable_shared_from_this<Graph> {
   Variable& addVariable(VariableType kind, const TensorType& type);
   void requireFree(const std::string& name) const;
   void nameAutomatically(Variable& variable, std::string_view stem);
+
+  GraphOptions options_;
+  SameDiff* owner_ = nullptr;
+  BuildScope scope_;
+  RunContext runContext_;
+  Fitted fitted_;
+  bool checksNonFinite_ = false;
+  SDVariables outputs_, losses_;
+  std::unordered_map<const Variable*, SDVariable> lossGradients_;
 
   mutable GraphMutex mutex_;
   std::vector<std::shared_ptr<Variable>> variables_;
@@ -202,6 +264,10 @@ struct Access {
   static Variable& variable(const SDVariable& handle);
   static bool isGone(const SDVariable& handle) { return handle.variable_.expired(); }
   static SDVariable handle(const Variable& variable);
+
+  /// A plan for a graph's own cache, which must not keep the graph alive.
+  static Plan unowningPlan(std::unique_ptr<Executable> executable);
+  static Executable& executable(const Plan& plan) { return plan.executable(); }
 
   static Graph& graph(const SameDiff& sd) { return sd.graph(); }
   static SDVariables& outputs(DifferentialFunction& op) { return op.outputs_; }

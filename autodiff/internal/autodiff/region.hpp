@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "autodiff/graph.hpp"
+#include "linalg/array/shape_rules.hpp"
 
 namespace dodiff::detail {
 
@@ -30,10 +31,14 @@ using EdgeFilter = std::function<bool(const Node& node, std::size_t argument)>;
 std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows);
 
 /// Whether the node reads the argument's value, and not just its shape.
-bool readsValue(const Node& node, std::size_t argument);
+inline bool readsValue(const Node& node, std::size_t argument) {
+  return !node.traits.shapeOnly.has(argument);
+}
 
 /// Whether planning needs the argument: for its value, or because only that will tell its shape.
-bool needsArgument(const Node& node, std::size_t argument);
+inline bool needsArgument(const Node& node, std::size_t argument) {
+  return readsValue(node, argument) || !isKnown(node.inputs[argument]->type.shape);
+}
 
 /// Whether a gradient can flow back along an edge.
 bool carriesGradient(const Node& node, std::size_t argument);

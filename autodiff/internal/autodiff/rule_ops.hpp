@@ -4,6 +4,7 @@
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "linalg/array/shape_rules.hpp"
+#include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail {
 
@@ -30,7 +31,9 @@ SDVariable termCount(const SDVariable& x, const Axes& axes);
 SDVariable inType(const SDVariable& x, DataType type);
 
 /// conj, but with no node for a real x.
-SDVariable conjIfComplex(const SDVariable& x);
+inline SDVariable conjIfComplex(const SDVariable& x) {
+  return types::complex.has(x.dataType()) ? conj(x) : x;
+}
 
 /// x with its axes from `begin` up to `end` made one.
 SDVariable mergeAxes(const SDVariable& x, int begin, int end);

@@ -110,7 +110,7 @@ const Program& WideEvaluator::programOf(const VariableList& results, const Bindi
     const DataType type = wideTypeOf(value.type.dataType);
     if (const auto number = value.array ? value.variable->number : std::nullopt) {
       value.array = number->toArray(type);
-    } else if (value.source == Value::Source::Stored && value.variable == graph().runs) {
+    } else if (value.source == Value::Source::Stored && value.variable == graph().runContext().runs) {
       value.array = copyOfValue(*value.variable);
     } else if (value.array && hasData(*value.array)) {
       if (type != value.type.dataType) value.array = value.array->castTo(type);

@@ -82,7 +82,8 @@ Routine::Routine(Program program) {
     if (value.source == Value::Source::Fed) {
       feeds_[feedIndex.at(root)].slots.push_back(slots_.size());
     } else if (value.array) {
-      if (value.source == Value::Source::Stored && value.variable == value.variable->graph->runs && isRead) {
+      if (value.source == Value::Source::Stored &&
+          value.variable == value.variable->graph->runContext().runs && isRead) {
         runs_ = static_cast<std::int64_t*>(writableData(*value.array));
         runNumberSlots_.push_back(slots_.size());
       }

@@ -51,7 +51,7 @@ PassedList capturedBy(const Region& region, std::size_t firstInside) {
   for (const Variable* variable : frontierOf(region.results, isOutside, everyEdge)) {
     // Only the outermost plan knows the training flag's value.
     const bool isOwnConstant = variable->kind == VariableType::Constant && !isOutside(variable) &&
-                               variable != variable->graph->training;
+                               variable != variable->graph->runContext().training;
     if (!isOwnConstant && !region.parameters.contains(variable))
       captured.push_back({variable, Access::handle(*variable)});
   }

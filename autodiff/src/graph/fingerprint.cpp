@@ -48,7 +48,7 @@ std::uint64_t Fingerprints::ofLeaf(const Variable& leaf) const {
   std::uint64_t type = hashed(0, toString(leaf.type.dataType));
   for (const std::int64_t size : leaf.type.shape) type = combined(type, size);
   if (leaf.kind == VariableType::Parameter) return type;
-  if (leaf.kind != VariableType::Constant || &leaf == leaf.graph->training)
+  if (leaf.kind != VariableType::Constant || &leaf == leaf.graph->runContext().training)
     return hashed(type + 1, leaf.name);
   if (constants_ == Constants::ByType) return type + 2;
   return hashed(type + 2, {static_cast<const char*>(rawData(leaf.value)), byteCount(leaf.value)});

@@ -20,7 +20,7 @@ NDArray copyOfValue(const Variable& leaf) {
       std::atomic_ref(*static_cast<std::int64_t*>(const_cast<void*>(rawData(leaf.value)))).load());
 }
 
-Graph::Graph(const GraphOptions& graphOptions) : options(graphOptions) {}
+Graph::Graph(const GraphOptions& graphOptions) : options_(graphOptions) {}
 Graph::~Graph() = default;
 
 Variable& Graph::addVariable(VariableType kind, const TensorType& type) {
@@ -72,7 +72,7 @@ Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op, std::span<const s
   // The second case is addOp, whose own copy of the name is soon gone.
   if (site.location.line() == 0 || site.function == op->opName()) site.function = op->opName();
   Node& node = *nodes_.emplace_back(std::make_unique<Node>(
-      Node{nodes_.size(), std::move(op), traits, site, origin, std::move(inputs), {}}));
+      Node{nodes_.size(), std::move(op), traits, site, scope_.origin, std::move(inputs), {}}));
   for (const TensorType& type : outputTypes) {
     Variable& output = addVariable(VariableType::Array, type);
     output.creator = &node;
@@ -91,7 +91,7 @@ void Graph::claimAsRule(std::size_t first) {
 
 std::string Graph::scoped(std::string_view name) const {
   if (name.empty()) fail("a name cannot be empty");
-  return namePrefix + std::string(name);
+  return scope_.namePrefix + std::string(name);
 }
 
 void Graph::requireFree(const std::string& name) const {
@@ -147,32 +147,37 @@ const Variable& Graph::member(const SDVariable& handle) const {
   return variable;
 }
 
+void Graph::setLosses(SDVariables losses) {
+  losses_ = std::move(losses);
+  lossGradients_.clear();
+}
+
 void Graph::truncate(const Mark& mark) noexcept {
   if (variables_.size() > mark.variables) {
     if (plans_) plans_->clear();
     const auto isLate = [&](const SDVariable& handle) {
       return Access::variable(handle).id >= mark.variables;
     };
-    std::erase_if(outputs, isLate);
-    if (std::erase_if(losses, isLate) != 0) lossGradients.clear();
-    std::erase_if(lossGradients, [&](const auto& entry) { return isLate(entry.second); });
+    std::erase_if(outputs_, isLate);
+    if (std::erase_if(losses_, isLate) != 0) lossGradients_.clear();
+    std::erase_if(lossGradients_, [&](const auto& entry) { return isLate(entry.second); });
   }
   for (; variables_.size() > mark.variables; variables_.pop_back()) {
     const Variable& variable = *variables_.back();
-    if (&variable == training) training = nullptr;
-    if (&variable == runs) runs = nullptr;
+    if (&variable == runContext_.training) runContext_.training = nullptr;
+    if (&variable == runContext_.runs) runContext_.runs = nullptr;
     if (find(variable.name) == &variable) byName_.erase(variable.name);
     if (variable.nameCounter != nullptr) *variable.nameCounter = variable.previousCount;
   }
   nodes_.resize(mark.nodes);
-  streams = mark.streams;
+  runContext_.streams = mark.streams;
 }
 
 Transaction::Transaction(Graph& graph) : graph_(graph) {
   graph.mutex_.lockToBuild();
   lock_ = {graph.mutex_, std::adopt_lock};
   start_ = graph.mark();
-  if (graph.owner == nullptr) fail("a variable has outlived its SameDiff; a Plan keeps only its value");
+  if (graph.owner() == nullptr) fail("a variable has outlived its SameDiff; a Plan keeps only its value");
 }
 
 Transaction::Transaction(Graph& graph, const CallSite& site) : Transaction(graph) {

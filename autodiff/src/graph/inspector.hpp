@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "autodiff/region.hpp"
 
 namespace dodiff::detail {
@@ -10,10 +8,10 @@ namespace dodiff::detail {
 /// the sweep from going back through a node.
 class Inspector {
  public:
-  explicit Inspector(Graph& graph) : graph_(graph), outer_(std::exchange(graph.inspector, this)) {}
+  explicit Inspector(Graph& graph) : graph_(graph), installed_(graph.scope().inspector, this) {}
   Inspector(const Inspector&) = delete;
   Inspector& operator=(const Inspector&) = delete;
-  virtual ~Inspector() { graph_.inspector = outer_; }
+  virtual ~Inspector() = default;
 
   virtual std::vector<NDArray> evaluate(const VariableList& results, const Bindings& bindings) = 0;
   virtual bool skips(const Node& node) const = 0;
@@ -22,7 +20,7 @@ class Inspector {
 
  private:
   Graph& graph_;
-  Inspector* outer_;
+  Temporarily<Inspector*> installed_;
 };
 
 }  // namespace dodiff::detail

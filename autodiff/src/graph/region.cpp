@@ -34,12 +34,6 @@ std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows
   return nodes;
 }
 
-bool readsValue(const Node& node, std::size_t argument) { return !node.traits.shapeOnly.has(argument); }
-
-bool needsArgument(const Node& node, std::size_t argument) {
-  return readsValue(node, argument) || !isKnown(node.inputs[argument]->type.shape);
-}
-
 bool carriesGradient(const Node& node, std::size_t argument) {
   return !node.traits.stopsGradient && !node.traits.bypassed.has(argument) && readsValue(node, argument) &&
          types::differentiable.has(node.inputs[argument]->type.dataType);

@@ -26,13 +26,13 @@ SDVariable addStored(Graph& graph, const detail::CallSite& site, VariableType ki
 
 NameScope::NameScope(Graph& graph, const std::string& name) : graph_(graph.weak_from_this()) {
   const auto lock = graph.lock();
-  outer_ = std::exchange(graph.namePrefix, graph.scoped(name) + '/');
+  outer_ = std::exchange(graph.scope().namePrefix, graph.scoped(name) + '/');
 }
 
 NameScope::~NameScope() {
   if (const auto graph = graph_.lock()) {
     const auto lock = graph->lock();
-    graph->namePrefix = std::move(outer_);
+    graph->scope().namePrefix = std::move(outer_);
   }
 }
 
@@ -50,9 +50,9 @@ SameDiff& SameDiff::operator=(SameDiff&& other) noexcept {
 SameDiff::~SameDiff() { own(nullptr); }
 
 void SameDiff::own(std::shared_ptr<Graph> graph) noexcept {
-  if (graph_) graph_->owner = nullptr;
+  if (graph_) graph_->setOwner(nullptr);
   graph_ = std::move(graph);
-  if (graph_) graph_->owner = this;
+  if (graph_) graph_->setOwner(this);
 }
 
 Graph& SameDiff::graph() const {
@@ -60,7 +60,7 @@ Graph& SameDiff::graph() const {
   return *graph_;
 }
 
-const GraphOptions& SameDiff::options() const { return graph().options; }
+const GraphOptions& SameDiff::options() const { return graph().options(); }
 
 SDVariable SameDiff::placeHolder(const std::string& name, DataType type, const Shape& shape,
                                  Location location) {
@@ -93,7 +93,7 @@ const DifferentialFunction& SameDiff::addOp(std::unique_ptr<DifferentialFunction
 
 void SameDiff::setNonFiniteCheck(bool on) {
   const auto lock = graph().lock();
-  graph_->checksNonFinite = on;
+  graph_->setNonFiniteCheck(on);
 }
 
 NameScope SameDiff::withNameScope(const std::string& name, Location location) {
@@ -131,24 +131,23 @@ void SameDiff::setLossVariables(const SDVariables& losses, Location location) {
       detail::Input(loss, "loss").requireType(detail::types::differentiable);
     }
   });
-  graph_->losses = losses;
-  graph_->lossGradients.clear();
+  graph_->setLosses(losses);
 }
 
 SDVariables SameDiff::getLossVariables() const {
   const auto lock = graph().lock();
-  return graph_->losses;
+  return graph_->losses();
 }
 
 void SameDiff::setOutputVariables(const SDVariables& outputs, Location location) {
   const auto lock = graph().lock();
   detail::located({"setOutputVariables", location}, [&] { membersOf(*graph_, outputs); });
-  graph_->outputs = outputs;
+  graph_->setOutputs(outputs);
 }
 
 SDVariables SameDiff::getOutputVariables() const {
   const auto lock = graph().lock();
-  return graph_->outputs;
+  return graph_->outputs();
 }
 
 }  // namespace dodiff

@@ -50,7 +50,7 @@ DataType SDVariable::dataType() const { return Access::variable(*this).type.data
 VariableType SDVariable::variableType() const { return publicKind(Access::variable(*this)); }
 
 SameDiff& SDVariable::sameDiff() const {
-  SameDiff* owner = detail::graphOf(*this).owner;
+  SameDiff* owner = detail::graphOf(*this).owner();
   if (owner == nullptr) fail("\"{}\" has outlived its SameDiff; only a Plan keeps it", name());
   return *owner;
 }

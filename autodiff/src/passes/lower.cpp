@@ -122,7 +122,7 @@ class Lowering {
       if (!isKnown(variable.type.shape)) failUnfed(variable);
       return program_.add({variable.type, Source::Fed, &variable});  // an error only if something reads it
     }
-    if (&variable == variable.graph->training)
+    if (&variable == variable.graph->runContext().training)
       return program_.add({variable.type, Source::Constant, &variable, NDArray::scalar(training_)});
     const Source source = variable.kind == VariableType::Constant ? Source::Constant : Source::Stored;
     return program_.add({variable.type, source, &variable, variable.value});
@@ -212,7 +212,8 @@ Bindings bindTypes(const VariableList& parameters, std::span<const TensorType> t
 }
 
 void bindTraining(const Graph& graph, Bindings& bindings) {
-  if (graph.training != nullptr) bindings.emplace(graph.training, NDArray::scalar(true));
+  if (graph.runContext().training != nullptr)
+    bindings.emplace(graph.runContext().training, NDArray::scalar(true));
 }
 
 VariableList varsWrittenBy(const Graph& graph, const std::vector<Update>& updates) {
@@ -229,7 +230,7 @@ Program lower(const Graph& graph, const VariableList& outputs, const Bindings& b
   for (const auto& [variable, array] : bindings) region.parameters.insert(variable);
 
   Program program;
-  program.checksNonFinite = graph.checksNonFinite;
+  program.checksNonFinite = graph.checksNonFinite();
   Lowering lowering(program, bindings, training, varsWrittenBy(graph, updates));
   for (const Variable* output : outputs) lowering.noteResult(output);
   for (const Node* node : nodesOf(region, needsArgument)) lowering.addInstruction(*node);

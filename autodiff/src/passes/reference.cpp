@@ -9,8 +9,8 @@ std::vector<NDArray> evaluateReference(const Graph& graph, const VariableList& o
                                        const Bindings& bindings) {
   Program program = lower(graph, outputs, bindings);
   for (Value& value : program.values) {
-    if (value.source == Value::Source::Stored && value.variable == graph.runs)
-      value.array = copyOfValue(*graph.runs);
+    if (value.source == Value::Source::Stored && value.variable == graph.runContext().runs)
+      value.array = copyOfValue(*graph.runContext().runs);
   }
   runSome(program, [&](const Instruction& instruction) {
     runForward(program, instruction);

@@ -66,8 +66,6 @@ SDVariables quotientRule(In gradient, In divisor, In quotient) {
   return {ofDividend, chain(ofDividend, chain(-1, conjIfComplex(quotient)))};
 }
 
-SDVariable conjIfComplex(const SDVariable& x) { return types::complex.has(x.dataType()) ? conj(x) : x; }
-
 void registerChain(OpRegistry& registry) {
   registerElementwise<Chain, ChainOver, Accumulate, Conj>(registry);
 }

@@ -101,21 +101,27 @@ class Track final : public PreparedOp<Track> {
 };
 
 /// The graph's one leaf of some role, added on first use and outside any name scope.
-SDVariable sharedLeaf(Graph& graph, const Variable*& slot, VariableType kind, const std::string& name,
-                      const NDArray& value) {
-  if (slot == nullptr) slot = &graph.member(graph.addLeaf(kind, name, {value.dataType(), {}}, value));
-  return Access::handle(*slot);
+SDVariable sharedLeaf(Graph& graph, const Variable* RunContext::* role, VariableType kind,
+                      const std::string& name, const NDArray& value) {
+  RunContext context = graph.runContext();
+  if (context.*role == nullptr) {
+    context.*role = &graph.member(graph.addLeaf(kind, name, {value.dataType(), {}}, value));
+    graph.setRunContext(context);
+  }
+  return Access::handle(*(context.*role));
 }
 
 }  // namespace
 
 SDVariable trainingFlag(Graph& graph) {
-  return sharedLeaf(graph, graph.training, VariableType::Constant, "dodiff/training", NDArray::scalar(false));
+  return sharedLeaf(graph, &RunContext::training, VariableType::Constant, "dodiff/training",
+                    NDArray::scalar(false));
 }
 
 SDVariable drawKey(Graph& graph) {
-  if (graph.loopKey != nullptr) return Access::handle(*graph.loopKey);
-  return sharedLeaf(graph, graph.runs, VariableType::State, "dodiff/runs", NDArray::scalar(std::int64_t{0}));
+  if (graph.scope().loopKey != nullptr) return Access::handle(*graph.scope().loopKey);
+  return sharedLeaf(graph, &RunContext::runs, VariableType::State, "dodiff/runs",
+                    NDArray::scalar(std::int64_t{0}));
 }
 
 SDVariable derivedKey(const SDVariable& key, KeyStep step) {

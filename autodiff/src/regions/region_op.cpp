@@ -59,7 +59,7 @@ std::vector<NDArray> RegionOp::evaluate(const VariableList& results, InputArrays
   for (std::size_t i = 0; i < parameters_.size(); ++i) bindings.emplace(parameters_[i], parameterValues[i]);
   const Graph& graph = graphOf(arg());
   const auto lock = graph.lock();
-  if (graph.inspector != nullptr) return graph.inspector->evaluate(results, bindings);
+  if (graph.scope().inspector != nullptr) return graph.scope().inspector->evaluate(results, bindings);
   return evaluateReference(graph, results, bindings);
 }
 

@@ -23,28 +23,23 @@ Tracer::Tracer(const CallSite& site, const SDVariables& anchors)
       graph_(graphOfFirst(site, anchors)),
       transaction_(graph_),
       firstInside_(graph_.variables().size()),
-      outerKey_(graph_.loopKey) {
+      loopKey_(graph_.scope().loopKey, graph_.scope().loopKey),
+      depth_(graph_.scope().tracerDepth, graph_.scope().tracerDepth + 1) {
   // The user's function may recurse, and never come to the node that would check its own depth.
   located(site_, [&] {
-    requireNestingDepth(graph_.tracerDepth + 1);
+    requireNestingDepth(graph_.scope().tracerDepth);
     requireStackForBody();
   });
-  ++graph_.tracerDepth;
-}
-
-Tracer::~Tracer() {
-  --graph_.tracerDepth;
-  graph_.loopKey = outerKey_;
 }
 
 void Tracer::require(bool isGiven) const {
   if (!isGiven) located(site_, [] { fail("a function is empty"); });
 }
 
-void Tracer::openLoop() { graph_.loopKey = graph_.addParameter({DataType::Int64, {}}); }
+void Tracer::openLoop() { graph_.scope().loopKey = graph_.addParameter({DataType::Int64, {}}); }
 
 void Tracer::closeLoop(const VariableList& results, PassedList& state, VariableList& next) {
-  const Variable* key = std::exchange(graph_.loopKey, outerKey_);
+  const Variable* key = std::exchange(graph_.scope().loopKey, loopKey_.before());
   const VariableList taken = parametersOf(captured(results, {}));
   if (std::ranges::find(taken, key) == taken.end()) return;
   state.push_back({key, derivedKey(drawKey(graph_), KeyStep::Enter)});

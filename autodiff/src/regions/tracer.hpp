@@ -10,9 +10,6 @@ class Tracer {
  public:
   /// `anchors` are the call's variables, of which there must be at least one.
   Tracer(const CallSite& site, const SDVariables& anchors);
-  Tracer(const Tracer&) = delete;
-  Tracer& operator=(const Tracer&) = delete;
-  ~Tracer();
 
   /// Throws if a function that the user gave is empty.
   void require(bool isGiven) const;
@@ -44,7 +41,8 @@ class Tracer {
   Graph& graph_;
   Transaction transaction_;
   std::size_t firstInside_;
-  const Variable* outerKey_;
+  Temporarily<const Variable*> loopKey_;
+  Temporarily<int> depth_;
 };
 
 }  // namespace dodiff::detail

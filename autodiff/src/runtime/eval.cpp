@@ -5,9 +5,11 @@
 #include "dodiff/autodiff/same_diff.hpp"
 
 #include "autodiff/build.hpp"
+#include "autodiff/plan_cache.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "linalg/errors/fail.hpp"
-#include "runtime/plan_cache.hpp"
+#include "passes/lower.hpp"
+#include "runtime/compile.hpp"
 #include "sweep/sweep.hpp"
 
 namespace dodiff {
@@ -18,6 +20,29 @@ using detail::Graph;
 using detail::VariableList;
 
 namespace {
+
+/// Gives arrays that the caller owns. It holds the graph's lock, but not while it computes.
+std::vector<NDArray> compute(Graph& graph, const VariableList& outputs, const Arrays& feeds) {
+  return detail::reportingLackOfMemory([&] {
+    constexpr std::size_t keptPlans = 8;
+    auto lock = graph.lock();
+    if (!graph.plans()) graph.plans() = std::make_unique<detail::PlanCache>(keptPlans);
+    auto& cache = static_cast<detail::PlanCache&>(*graph.plans());
+    auto loan = cache.take(graph, outputs, feeds, [&](const detail::Bindings& bindings) {
+      return Access::unowningPlan(compiled(lower(graph, outputs, bindings)));
+    });
+    lock.unlock();
+
+    detail::Executable& executable = Access::executable(loan.front().plan);
+    executable.run(nullptr);
+    std::vector<NDArray> arrays;
+    for (const NDArray& output : executable.outputs()) arrays.push_back(output.dup());
+
+    lock.lock();
+    cache.putBack(std::move(loan));
+    return arrays;
+  });
+}
 
 VariableList variablesNamed(const Graph& graph, const std::vector<std::string>& names) {
   const auto lock = graph.lock();
@@ -35,22 +60,22 @@ Arrays byName(const std::vector<std::string>& names, const std::vector<NDArray>&
 Arrays gradientsOfLoss(Graph& graph, const Arrays& feeds, const std::vector<std::string>& names) {
   const detail::CallSite site{"calculateGradients"};
   const VariableList xs = variablesNamed(graph, names);
-  auto& known = graph.lossGradients;
+  auto& known = graph.lossGradients();
   auto lock = graph.lock();
-  if (graph.losses.empty()) fail("calculateGradients: there is no loss; call setLossVariables first");
+  if (graph.losses().empty()) fail("calculateGradients: there is no loss; call setLossVariables first");
 
   if (std::ranges::all_of(xs, [&](const detail::Variable* x) { return known.contains(x); })) {
     VariableList gradients;
     for (const detail::Variable* x : xs) gradients.push_back(&Access::variable(known.at(x)));
     lock.unlock();
-    return byName(names, detail::evaluate(graph, gradients, feeds));
+    return byName(names, compute(graph, gradients, feeds));
   }
 
   // The new nodes stay only if they can be evaluated.
   detail::Transaction transaction(graph, site);
-  const SDVariables gradients =
-      detail::located(site, [&] { return detail::backpropagate({membersOf(graph, graph.losses)}, {}, xs); });
-  Arrays arrays = byName(names, detail::evaluate(graph, membersOf(graph, gradients), feeds));
+  const SDVariables gradients = detail::located(
+      site, [&] { return detail::backpropagate({membersOf(graph, graph.losses())}, {}, xs); });
+  Arrays arrays = byName(names, compute(graph, membersOf(graph, gradients), feeds));
   for (std::size_t i = 0; i < xs.size(); ++i) known[xs[i]] = gradients[i];
   transaction.commit();
   return arrays;
@@ -59,18 +84,18 @@ Arrays gradientsOfLoss(Graph& graph, const Arrays& feeds, const std::vector<std:
 }  // namespace
 
 NDArray SDVariable::eval(const Arrays& feeds) const {
-  return detail::evaluate(detail::graphOf(*this), {&Access::variable(*this)}, feeds).front();
+  return compute(detail::graphOf(*this), {&Access::variable(*this)}, feeds).front();
 }
 
 std::vector<NDArray> evaluate(const SDVariables& variables, const Arrays& feeds) {
   if (variables.empty()) return {};
   detail::Graph& graph = detail::graphOf(variables.front());
-  return detail::evaluate(graph, membersOf(graph, variables), feeds);
+  return compute(graph, membersOf(graph, variables), feeds);
 }
 
 Arrays SameDiff::output(const Arrays& feeds, const std::vector<std::string>& names) const {
   return detail::reportingLackOfMemory(
-      [&] { return byName(names, detail::evaluate(graph(), variablesNamed(graph(), names), feeds)); });
+      [&] { return byName(names, compute(graph(), variablesNamed(graph(), names), feeds)); });
 }
 
 Arrays SameDiff::calculateGradients(const Arrays& feeds, const std::vector<std::string>& names) {

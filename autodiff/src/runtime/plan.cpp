@@ -44,6 +44,10 @@ Plan::Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executa
       newest_(std::move(newest)),
       written_(std::move(written)) {}
 
+Plan detail::Access::unowningPlan(std::unique_ptr<Executable> executable) {
+  return {nullptr, std::move(executable), {}, {}};
+}
+
 Plan::Plan(Plan&& other) noexcept = default;
 Plan& Plan::operator=(Plan&& other) noexcept = default;
 Plan::~Plan() = default;

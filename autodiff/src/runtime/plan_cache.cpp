@@ -1,55 +1,37 @@
-#include "runtime/plan_cache.hpp"
+#include "autodiff/plan_cache.hpp"
 
 #include <algorithm>
 
 #include "dodiff/linalg/threads.hpp"
 
-#include "linalg/errors/error_context.hpp"
 #include "passes/lower.hpp"
-#include "runtime/compile.hpp"
+#include "program/back_end.hpp"
 
 namespace dodiff::detail {
 
-PlanCache::Entry PlanCache::take(const Graph& graph, const VariableList& outputs, const Bindings& bindings) {
-  Entry entry{outputs, threadCount(), graph.checksNonFinite, nullptr, generation_};
+PlanCache::Loan PlanCache::take(const Graph& graph, const VariableList& outputs, const Arrays& feeds,
+                                const std::function<Plan(const Bindings&)>& compile) {
+  const Bindings bindings = bindFeeds(graph, feeds);
+  const int threads = threadCount();
   const auto found = std::ranges::find_if(entries_, [&](const Entry& each) {
-    return each.outputs == outputs && each.threads == entry.threads &&
-           each.checksNonFinite == entry.checksNonFinite && each.executable->accepts(bindings);
+    return each.outputs == outputs && each.threads == threads &&
+           each.checksNonFinite == graph.checksNonFinite() && Access::executable(each.plan).accepts(bindings);
   });
+  Loan loan;
   if (found == entries_.end()) {
-    entry.executable = compiled(lower(graph, outputs, bindings));
+    loan.push_back({outputs, threads, graph.checksNonFinite(), generation_, compile(bindings)});
   } else {
-    entry.executable = std::move(found->executable);
-    entries_.erase(found);
+    loan.splice(loan.begin(), entries_, found);
   }
-  entry.executable->bind(bindings);
-  return entry;
+  Access::executable(loan.front().plan).bind(bindings);
+  return loan;
 }
 
-void PlanCache::putBack(Entry entry) {
-  constexpr std::size_t capacity = 8;
-  if (entry.generation != generation_) return;
-  entry.executable->unbind();
-  entries_.push_front(std::move(entry));
-  if (entries_.size() > capacity) entries_.pop_back();
-}
-
-std::vector<NDArray> evaluate(Graph& graph, const VariableList& outputs, const Arrays& feeds) {
-  return reportingLackOfMemory([&] {
-    auto lock = graph.lock();
-    if (!graph.plans()) graph.plans() = std::make_unique<PlanCache>();
-    auto& cache = static_cast<PlanCache&>(*graph.plans());
-    PlanCache::Entry entry = cache.take(graph, outputs, bindFeeds(graph, feeds));
-    lock.unlock();
-
-    entry.executable->run(nullptr);
-    std::vector<NDArray> arrays;
-    for (const NDArray& output : entry.executable->outputs()) arrays.push_back(output.dup());
-
-    lock.lock();
-    cache.putBack(std::move(entry));
-    return arrays;
-  });
+void PlanCache::putBack(Loan loan) {
+  if (loan.empty() || loan.front().generation != generation_) return;
+  Access::executable(loan.front().plan).unbind();
+  entries_.splice(entries_.begin(), loan);
+  if (entries_.size() > capacity_) entries_.pop_back();
 }
 
 }  // namespace dodiff::detail

@@ -8,7 +8,6 @@
 #include "primitives/nudge.hpp"
 #include "regions/scan_op.hpp"
 #include "regions/trial.hpp"
-#include "sweep/sweep_scope.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -21,7 +20,7 @@ struct ById {
 using Sites = std::map<const Node*, int, ById>;
 
 Sites sitesOfSweep(const Graph& graph, std::size_t firstNode) {
-  const int spare = SweepScope::roleIn(graph) == SweepRole::SecondOfForward ? 1 : 0;
+  const int spare = graph.scope().sweepRole == SweepRole::SecondOfForward ? 1 : 0;
   Sites sites;
   for (const auto& node : std::span(graph.nodes()).subspan(firstNode)) {
     int rules = 0;
@@ -105,7 +104,7 @@ SDVariables guardedAgainstChanceZeros(const SDVariables& derivatives, const Vari
                                       std::size_t firstNode) {
   if (derivatives.empty()) return {};
   Graph& graph = graphOf(derivatives.front());
-  if (SweepScope::roleIn(graph) == SweepRole::FirstOfForward) return derivatives;
+  if (graph.scope().sweepRole == SweepRole::FirstOfForward) return derivatives;
   Sites sites = sitesOfSweep(graph, firstNode);
   if (sites.empty()) return derivatives;
 
@@ -122,7 +121,7 @@ SDVariables guardedAgainstChanceZeros(const SDVariables& derivatives, const Vari
   if (results.empty()) return derivatives;
   VariableList nudges;
   for (const Variable* singular : moved.nudged()) {
-    graph.origin = &forwardNodeOf(*singular->creator);
+    graph.scope().origin = &forwardNodeOf(*singular->creator);
     nudges.push_back(
         &graph.member(nudged(Access::handle(*singular), gapOf(singular), moved.startOf(singular))));
   }

@@ -12,7 +12,6 @@
 #include "linalg/errors/error_context.hpp"
 #include "sweep/chance_zeros.hpp"
 #include "sweep/linearity.hpp"
-#include "sweep/sweep_scope.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -25,14 +24,8 @@ class Sweep {
   Sweep(Graph& graph, VariableSet dependents)
       : graph_(graph),
         dependents_(std::move(dependents)),
-        outerPrefix_(std::exchange(graph.namePrefix, graph.scoped("grad/"))),
-        outerOrigin_(graph.origin) {}
-  Sweep(const Sweep&) = delete;
-  Sweep& operator=(const Sweep&) = delete;
-  ~Sweep() {
-    graph_.namePrefix = std::move(outerPrefix_);
-    graph_.origin = outerOrigin_;
-  }
+        prefix_(graph.scope().namePrefix, graph.scoped("grad/")),
+        origin_(graph.scope().origin, graph.scope().origin) {}
 
   void add(const Variable* variable, const SDVariable& gradient) {
     const auto [entry, first] = gradients_.emplace(variable, gradient);
@@ -44,9 +37,9 @@ class Sweep {
     SDVariables upstream;
     for (const Variable* output : node.outputs) upstream.push_back(gradientOf(output));
     if (wanted.empty() || std::ranges::all_of(upstream, &SDVariable::empty)) return;
-    if (graph_.inspector != nullptr && graph_.inspector->skips(node)) return;
+    if (graph_.scope().inspector != nullptr && graph_.scope().inspector->skips(node)) return;
 
-    graph_.origin = &node;
+    graph_.scope().origin = &node;
     const SDVariables gradients = applyRule(node, upstream, wanted);
     for (std::size_t i = 0; i < gradients.size(); ++i) {
       if (!gradients[i].empty() && wanted.has(i))
@@ -86,7 +79,7 @@ class Sweep {
     return during(context, [&] {
       SDVariables gradients = Access::differentiate(*node.op, upstream, wanted);
       checkRule(node, gradients);
-      if (!node.traits.builtIn && SweepScope::roleIn(graph_) == SweepRole::FirstOfForward)
+      if (!node.traits.builtIn && graph_.scope().sweepRole == SweepRole::FirstOfForward)
         requireNoOwnTerm(upstream, gradients, wanted);
       return gradients;
     });
@@ -124,8 +117,8 @@ class Sweep {
 
   Graph& graph_;
   VariableSet dependents_;
-  std::string outerPrefix_;
-  const Node* outerOrigin_;
+  Temporarily<std::string> prefix_;
+  Temporarily<const Node*> origin_;
   std::unordered_map<const Variable*, SDVariable> gradients_;
 };
 
@@ -165,7 +158,7 @@ SDVariables backpropagate(const Region& region, const SDVariables& cotangents, c
   for (std::size_t i = 0; i < region.results.size(); ++i) {
     const Variable* result = region.results[i];
     if (!types::differentiable.has(result->type.dataType)) continue;
-    if (result->creator != nullptr) result->graph->origin = result->creator;
+    if (result->creator != nullptr) result->graph->scope().origin = result->creator;
     sweep.add(result, cotangents.empty() ? onesLike(Access::handle(*result)) : cotangents[i]);
   }
   for (const Node* node : std::views::reverse(nodes)) sweep.passThrough(*node);

@@ -14,7 +14,6 @@
 #include "autodiff/rule_ops.hpp"
 #include "sweep/linearity.hpp"
 #include "sweep/sweep.hpp"
-#include "sweep/sweep_scope.hpp"
 
 namespace dodiff {
 
@@ -28,7 +27,7 @@ namespace {
 }
 
 SDVariable sweepAs(SweepRole role, const Variable* y, const SDVariable& cotangent, const Variable* x) {
-  const SweepScope scope(*y->graph, role);
+  const Temporarily inRole(y->graph->scope().sweepRole, role);
   return backpropagate({{y}}, {cotangent}, {x}).front();
 }
 

@@ -118,12 +118,8 @@ class Scope {
 
   /// The copy keeps the line that made the node and, in a gradient, the op whose rule it is a part of.
   const Node& add(const Node& node, const SDVariables& arguments, const Attributes& attributes) {
-    struct Restore {
-      ~Restore() { graph.origin = origin; }
-      Graph& graph;
-      const Node* origin;
-    } const restore{graph_, graph_.origin};
-    if (node.origin != nullptr && node.origin->id < node.id) graph_.origin = copyOf(node.origin);
+    const bool isOfRule = node.origin != nullptr && node.origin->id < node.id;
+    const Temporarily origin(graph_.scope().origin, isOfRule ? copyOf(node.origin) : graph_.scope().origin);
 
     // A user's class has no way to make itself, and one that derives from ours would come back as ours.
     std::unique_ptr<DifferentialFunction> op = Access::remade(*node.op, arguments, attributes);

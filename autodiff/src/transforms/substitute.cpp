@@ -56,7 +56,8 @@ SDVariables substitute(const SDVariables& outputs,
     const VariableList copies = rewrite(membersOf(graph, outputs), std::move(replacements));
     // While a body is being built, its variables are in scope.
     if (const VariableList strays = loopVariablesOf(copies);
-        !strays.empty() && graph.tracerDepth == 0 && loopVariablesOf(membersOf(graph, outputs)).empty()) {
+        !strays.empty() && graph.scope().tracerDepth == 0 &&
+        loopVariablesOf(membersOf(graph, outputs)).empty()) {
       fail(
           "a replacement reads \"{}\", which has a value only inside its loop, but stands for a variable "
           "outside it; "

@@ -13,7 +13,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 SDVariable choice(R r) {
   const Variable& condition = Access::variable(r[0]);
-  const bool isTraining = &condition == condition.graph->training ||
+  const bool isTraining = &condition == condition.graph->runContext().training ||
                           (condition.creator != nullptr && condition.creator->traits.gatesTraining);
   if (!isTraining) return r.asWide("Where", r.op().args());
   return r[2].shape() == r.result().shape() ? r[2] : r.as("Expand", {r[2], shapeVector(r[1])});

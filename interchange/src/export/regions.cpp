@@ -130,7 +130,7 @@ Names Exporter::addLoop(Scope& scope, const Node& node, const Names& arguments) 
 
   Names inputs = {"", inlined(scope.graph, parameters, arguments, condition)[0]};
   std::ranges::copy(firstOf(arguments, results.size()), std::back_inserter(inputs));
-  inputs.push_back(nameOf(scope, &graph.member(valueOf(*graph.owner, 0))));
+  inputs.push_back(nameOf(scope, &graph.member(valueOf(*graph.owner(), 0))));
   return emit(scope, {"Loop", inputs, {}, {{"body", std::make_shared<const GraphData>(std::move(body))}}},
               node.outputs);
 }

@@ -70,7 +70,7 @@ Sizes elementsOf(const Known& known) {
 }
 
 std::optional<NDArray> KnownValues::valueOfLeaf(const Variable& leaf, Need need) const {
-  if (&leaf == leaf.graph->training) return {};
+  if (&leaf == leaf.graph->runContext().training) return {};
   if (leaf.kind == VariableType::Constant) return leaf.value;
   if (need == Need::Helpful && types::differentiable.has(leaf.type.dataType)) return {};
   if (leaf.kind == VariableType::Variable) return leaf.value;

@@ -9,6 +9,8 @@
 #include "dodiff/autodiff/op_registry.hpp"
 #include "dodiff/autodiff/same_diff.hpp"
 
+#include "io/array_entry.hpp"
+
 namespace dodiff::detail {
 
 struct SavedModel {
@@ -38,6 +40,9 @@ void writeModel(const SavedModel& model, const std::filesystem::path& path);
 
 /// Throws on a later version, or a wrong checksum.
 SavedModel readModel(const std::filesystem::path& path);
+
+/// The arrays of such a file, which are left in it. Only its version is checked.
+ArrayEntries entriesOfModel(const std::filesystem::path& path);
 
 /// Whether it is a safetensors file that has our metadata.
 bool isModelFile(const std::filesystem::path& path);

@@ -1,4 +1,4 @@
-#include "arrays/array_entry.hpp"
+#include "io/array_entry.hpp"
 
 #include <algorithm>
 #include <numeric>

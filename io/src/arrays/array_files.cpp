@@ -2,10 +2,10 @@
 
 #include <ranges>
 
-#include "arrays/array_reader.hpp"
 #include "arrays/npy.hpp"
 #include "arrays/npz.hpp"
 #include "arrays/safetensors.hpp"
+#include "io/array_formats.hpp"
 #include "io/listing.hpp"
 
 namespace dodiff {

@@ -1,5 +1,3 @@
-#include "arrays/array_reader.hpp"
-
 #include <set>
 #include <utility>
 

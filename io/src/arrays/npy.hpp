@@ -1,7 +1,7 @@
 // The header of a .npy file, which the array's bytes follow.
 #pragma once
 
-#include "arrays/stored_array.hpp"
+#include "io/stored_array.hpp"
 
 namespace dodiff::detail {
 

@@ -1,7 +1,7 @@
 // A zip archive of .npy files.
 #pragma once
 
-#include "arrays/array_entry.hpp"
+#include "io/array_entry.hpp"
 
 namespace dodiff::detail {
 

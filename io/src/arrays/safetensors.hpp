@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "arrays/array_entry.hpp"
+#include "io/array_entry.hpp"
 
 namespace dodiff::detail {
 

@@ -1,4 +1,4 @@
-#include "arrays/stored_array.hpp"
+#include "io/stored_array.hpp"
 
 #include <algorithm>
 #include <array>

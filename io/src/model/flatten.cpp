@@ -1,9 +1,9 @@
 #include "dodiff/io/built_in_ops.hpp"
 
-#include "arrays/stored_array.hpp"
 #include "autodiff/graph.hpp"
 #include "autodiff/region.hpp"
 #include "io/saved_model.hpp"
+#include "io/stored_array.hpp"
 #include "linalg/array/type_set.hpp"
 #include "model/attribute_json.hpp"
 
@@ -37,9 +37,9 @@ Json leafLine(const Variable& leaf, Arrays& arrays) {
   } else if (leaf.kind == VariableType::Constant) {
     arrays.emplace(constantKey(leaf.name), leaf.value);
   } else if (isWritable(leaf)) {
-    if (isReservedName(leaf.name) && &leaf != leaf.graph->runs)
+    if (isReservedName(leaf.name) && &leaf != leaf.graph->runContext().runs)
       fail("{} must be renamed: names that start with \"dodiff/\" are the library's", shown(leaf.name));
-    arrays.emplace(leaf.name, &leaf == leaf.graph->runs ? copyOfValue(leaf) : leaf.value);
+    arrays.emplace(leaf.name, &leaf == leaf.graph->runContext().runs ? copyOfValue(leaf) : leaf.value);
   }
   return line;
 }
@@ -68,14 +68,14 @@ bool isOwnOp(const DifferentialFunction& op) {
 }
 
 SavedModel flatten(const Graph& graph, std::size_t variableCount) {
-  Json first = {{"seed", graph.options.seed},
-                {"streams", graph.streams},
-                {"losses", placesOf(membersOf(graph, graph.losses))}};
-  if (!graph.outputs.empty()) first["outputs"] = placesOf(membersOf(graph, graph.outputs));
-  if (graph.training != nullptr) first["training"] = graph.training->id;
-  if (graph.runs != nullptr) first["runs"] = graph.runs->id;
-  if (graph.stepsFitted != 0)
-    first["fitted"] = {{"epochs", graph.epochsFitted}, {"steps", graph.stepsFitted}};
+  Json first = {{"seed", graph.options().seed},
+                {"streams", graph.runContext().streams},
+                {"losses", placesOf(membersOf(graph, graph.losses()))}};
+  if (!graph.outputs().empty()) first["outputs"] = placesOf(membersOf(graph, graph.outputs()));
+  if (graph.runContext().training != nullptr) first["training"] = graph.runContext().training->id;
+  if (graph.runContext().runs != nullptr) first["runs"] = graph.runContext().runs->id;
+  if (graph.fitted().steps != 0)
+    first["fitted"] = {{"epochs", graph.fitted().epochs}, {"steps", graph.fitted().steps}};
 
   SavedModel model{jsonText(first) + '\n', {}};
   for (const auto& variable : graph.variables()) {

@@ -95,18 +95,20 @@ class Builder {
   }
 
   void finish(const Json& first) {
-    graph_.streams = integerIn(first.at("streams"));
-    for (const std::int64_t place : integersIn(first.at("losses")))
-      graph_.losses.push_back(Access::handle(at(place)));
-    for (const std::int64_t place : integersIn(first.value("outputs", Json::array())))
-      graph_.outputs.push_back(Access::handle(at(place)));
+    RunContext context{.streams = integerIn(first.at("streams"))};
+    const auto handlesAt = [&](const Json& places) {
+      SDVariables handles;
+      for (const std::int64_t place : integersIn(places)) handles.push_back(Access::handle(at(place)));
+      return handles;
+    };
+    graph_.setLosses(handlesAt(first.at("losses")));
+    graph_.setOutputs(handlesAt(first.value("outputs", Json::array())));
     if (first.contains("training"))
-      graph_.training = &scalarAt(first["training"], VariableType::Constant, DataType::Bool);
-    if (first.contains("runs")) graph_.runs = &scalarAt(first["runs"], VariableType::State, DataType::Int64);
-    if (first.contains("fitted")) {
-      graph_.epochsFitted = countIn(first["fitted"].at("epochs"));
-      graph_.stepsFitted = countIn(first["fitted"].at("steps"));
-    }
+      context.training = &scalarAt(first["training"], VariableType::Constant, DataType::Bool);
+    if (first.contains("runs")) context.runs = &scalarAt(first["runs"], VariableType::State, DataType::Int64);
+    graph_.setRunContext(context);
+    if (first.contains("fitted"))
+      graph_.setFitted({countIn(first["fitted"].at("epochs")), countIn(first["fitted"].at("steps"))});
 
     // An origin may come after its node. Each link of a chain is an order of derivative.
     constexpr int longestChain = 100;

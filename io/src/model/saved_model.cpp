@@ -10,7 +10,6 @@
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/array/type_set.hpp"
-#include "model/model_entries.hpp"
 #include "text.hpp"
 
 namespace dodiff::detail {
@@ -104,6 +103,17 @@ void requireVersion(const Metadata& metadata) {
          formatVersion);
 }
 
+Safetensors openModel(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const InputFile>(path);
+  if (!startsAsSafetensors(*file))
+    fail("it is not a safetensors file, as a saved model is, or is cut short within its first bytes");
+  Safetensors content = readSafetensorsHeader(file);
+  requireVersion(content.metadata);
+  requireChecksum(content);
+  if (content.metadata.contains(complexKey)) joinPairs(content.entries, content.metadata[complexKey]);
+  return content;
+}
+
 }  // namespace
 
 std::uint32_t crcOf(const Arrays& arrays, std::uint32_t sum) {
@@ -133,16 +143,7 @@ void writeModel(const SavedModel& model, const std::filesystem::path& path) {
   writeSafetensors(arrays, metadata, path);
 }
 
-Safetensors openModel(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const InputFile>(path);
-  if (!startsAsSafetensors(*file))
-    fail("it is not a safetensors file, as a saved model is, or is cut short within its first bytes");
-  Safetensors content = readSafetensorsHeader(file);
-  requireVersion(content.metadata);
-  requireChecksum(content);
-  if (content.metadata.contains(complexKey)) joinPairs(content.entries, content.metadata[complexKey]);
-  return content;
-}
+ArrayEntries entriesOfModel(const std::filesystem::path& path) { return openModel(path).entries; }
 
 SavedModel readModel(const std::filesystem::path& path) {
   auto [metadata, entries] = openModel(path);

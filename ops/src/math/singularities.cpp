@@ -50,7 +50,7 @@ bool mayMove(const Variable& x, int depth) {
 
 bool mayPassZero(const SDVariable& handle) {
   const Variable& x = Access::variable(handle);
-  return x.graph->origin == nullptr && mayMove(x, reach) && signOf(x, reach) != Sign::Positive;
+  return x.graph->scope().origin == nullptr && mayMove(x, reach) && signOf(x, reach) != Sign::Positive;
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ class RandomOp : public PreparedOp<Op> {
   auto inBlocks(const KernelRequest& request, std::int64_t perBlock, const Use& use) const {
     const std::int64_t count = request.outputs[0].shape.elementCount();
     const Tasks tasks(ceilDivide(count, perBlock), grainFor(8 * RandomBits::blockSize));
-    return [=, seed = graphOf(this->arg()).options.seed, stream = stream_](const Buffers& buffers) {
+    return [=, seed = graphOf(this->arg()).options().seed, stream = stream_](const Buffers& buffers) {
       const RandomBits bits(seed, stream, *buffers.input<std::uint64_t>(1));
       tasks.run([&](std::int64_t block, std::int64_t end) {
         for (; block < end; ++block)
@@ -200,9 +200,10 @@ template <class Op>
 SDVariable draw(SDVariables arguments, Attributes attributes) {
   Graph& graph = graphOf(arguments.front());
   arguments.insert(arguments.begin() + 1, drawKey(graph));
-  attributes["stream"] = graph.streams;
+  RunContext context = graph.runContext();
+  attributes["stream"] = context.streams++;
   SDVariable drawn = addNode<Op>(arguments, attributes);
-  ++graph.streams;
+  graph.setRunContext(context);
   return drawn;
 }
 

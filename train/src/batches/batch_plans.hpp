@@ -1,9 +1,10 @@
 #pragma once
 
-#include <list>
 #include <utility>
 
 #include "dodiff/autodiff/same_diff.hpp"
+
+#include "autodiff/plan_cache.hpp"
 
 namespace dodiff::detail {
 
@@ -13,21 +14,21 @@ class BatchPlans {
   /// The spec's feeds are those that every batch shares.
   BatchPlans(SameDiff& sd, PlanSpec spec) : sd_(sd), spec_(std::move(spec)) {}
 
-  /// One that reads this batch.
+  /// One that reads this batch. It lasts until the next call.
   Plan& planFor(const Arrays& batch);
 
   /// The spec with the batch among its feeds.
   PlanSpec specFor(const Arrays& batch) const;
 
  private:
-  struct Entry {
-    std::vector<std::pair<std::string, TensorType>> types;
-    Plan plan;
-  };
+  Arrays feedsFor(const Arrays& batch) const;
+
+  static constexpr std::size_t keptPlans = 16;
 
   SameDiff& sd_;
   PlanSpec spec_;
-  std::list<Entry> entries_;  // the latest first
+  PlanCache plans_{keptPlans};
+  PlanCache::Loan current_;
 };
 
 }  // namespace dodiff::detail

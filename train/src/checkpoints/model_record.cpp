@@ -5,7 +5,7 @@
 #include <set>
 
 #include "autodiff/fingerprint.hpp"
-#include "io/assignment.hpp"
+#include "checkpoints/assignment.hpp"
 #include "io/listing.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "optimizers/update_rules.hpp"
@@ -64,7 +64,8 @@ ModelRecord::ModelRecord(SameDiff& sd, SDVariables losses, const Descent& descen
   for (const Node* node : nodesOf({membersOf(graph, losses_)}, readsValue)) {
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       const Variable* input = node->inputs[i];
-      if (isWritable(*input) && input != graph.runs && readsValue(*node, i) && seen.insert(input).second)
+      if (isWritable(*input) && input != graph.runContext().runs && readsValue(*node, i) &&
+          seen.insert(input).second)
         untrained_[input->name] = checksumOf(input->value);
     }
   }
@@ -144,7 +145,8 @@ void ModelRecord::requireSameFrozen(const SameDiff& saved) const {
 void ModelRecord::assign(Arrays arrays, const Fields& fields) const {
   const Graph& graph = Access::graph(sd_);
   std::erase_if(arrays, [&](const auto& each) {
-    return isReservedName(each.first) && (graph.runs == nullptr || each.first != graph.runs->name);
+    return isReservedName(each.first) &&
+           (graph.runContext().runs == nullptr || each.first != graph.runContext().runs->name);
   });
   const Names pairs = fields.has("states") ? fields.texts("states") : Names();
   std::map<std::string, std::string> savedNames;

@@ -242,7 +242,7 @@ std::vector<SDVariables> possibleLosses(const SameDiff& saved, const SDVariables
                                         std::size_t usersVariables) {
   const Graph& graph = Access::graph(saved);
   std::vector<SDVariables> candidates;
-  if (!graph.losses.empty()) candidates.push_back(graph.losses);
+  if (!graph.losses().empty()) candidates.push_back(graph.losses());
   const auto mayBeLoss = [](const Variable* v) {
     return v != nullptr && v->creator != nullptr && v->creator->origin == nullptr &&
            types::floating.has(v->type.dataType);

@@ -123,7 +123,7 @@ SDVariable initializedVar(SameDiff& sd, const std::string& name, const Shape& sh
     const std::string whole = graph.scoped(name);
     if (!initializer) fail("the initializer of \"{}\" is empty", whole);
     if (!isKnown(shape)) fail("\"{}\" would have shape {}, but a var's sizes must be known", whole, shape);
-    const NDArray value = initializer(shape, type, derivedSeed(graph.options.seed, whole));
+    const NDArray value = initializer(shape, type, derivedSeed(graph.options().seed, whole));
     if (value.shape() != shape || value.dataType() != type) {
       fail("the initializer of \"{}\" made {} {}, not {} {}", whole, value.dataType(), value.shape(), type,
            shape);

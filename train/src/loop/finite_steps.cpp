@@ -80,13 +80,14 @@ PlanSpec carefulSpec(PlanSpec spec) {
 /// update.
 std::string firstNonFinite(SameDiff& sd, const PlanSpec& spec) {
   struct Restore {
-    ~Restore() { graph.checksNonFinite = before; }
+    ~Restore() { graph.setNonFiniteCheck(before); }
     Graph& graph;
     bool before;
   };
   Graph& graph = Access::graph(sd);
   const auto lock = graph.lock();
-  const Restore restore{graph, std::exchange(graph.checksNonFinite, true)};
+  const Restore restore{graph, graph.checksNonFinite()};
+  graph.setNonFiniteCheck(true);
   try {
     sd.compile(spec, {}).run();
   } catch (const Error& error) {

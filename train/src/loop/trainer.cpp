@@ -16,7 +16,7 @@ namespace dodiff::detail {
 namespace {
 
 SDVariables lossesOf(const Graph& graph, const SDVariable& given) {
-  SDVariables losses = given.empty() ? graph.losses : SDVariables{given};
+  SDVariables losses = given.empty() ? graph.losses() : SDVariables{given};
   if (losses.empty()) fail("there is no loss; set the config's, or call setLossVariables");
   for (const SDVariable& loss : losses) {
     graph.member(loss);
@@ -46,20 +46,14 @@ SDVariables withMetrics(const SDVariable& loss, const TrainingConfig& config) {
   return figures;
 }
 
-/// The updater's states outlast the nodes of its step, so they are added first. A trial tells which they are.
+/// The updater's states outlast the nodes of its step, so they are added first.
 Graph& withUpdaterStates(Graph& graph, const SDVariables& losses, const TrainingConfig& config) {
-  std::vector<std::pair<std::string, NDArray>> states;
-  {
+  const auto states = [&] {
     const Transaction uncommitted(graph);
-    const std::size_t first = graph.variables().size();
-    descend(totalOf(losses), config.updater, config.minimize, Caller::Fit);
-    for (const auto& variable : std::span(graph.variables()).subspan(first)) {
-      if (isWritable(*variable) && namesUpdaterState(variable->name))
-        states.emplace_back(variable->name, variable->value);
-    }
-  }
-  for (const auto& [name, value] : states)
-    graph.addLeaf(VariableType::State, name, {value.dataType(), value.shape()}, value);
+    return statesMissingFor(totalOf(losses), config.updater, config.minimize);
+  }();
+  for (const auto& [name, type] : states)
+    graph.addLeaf(VariableType::State, name, type, NDArray::zeros(type.shape, type.dataType));
   return graph;
 }
 
@@ -79,9 +73,9 @@ Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config
       validation_(sd, {.feeds = config.feeds, .outputs = figures_.outputs()}),
       dataRecord_(data, config, batches_.examples(), sd.options().seed),
       modelRecord_(sd, losses_, descent_, config, nodes_.countBefore()),
-      progress_{.firstEpoch = Access::graph(sd).epochsFitted,
-                .firstStep = Access::graph(sd).stepsFitted,
-                .stepsBefore = Access::graph(sd).stepsFitted,
+      progress_{.firstEpoch = Access::graph(sd).fitted().epochs,
+                .firstStep = Access::graph(sd).fitted().steps,
+                .stepsBefore = Access::graph(sd).fitted().steps,
                 .totals = figures_.noTotals()} {
   nodes_.close();
   requireAtLeast("epochs", config.epochs, 0);
@@ -147,9 +141,10 @@ void Trainer::takeStep() {
 void Trainer::noteProgress() {
   Graph& graph = Access::graph(sd_);
   const auto lock = graph.lock();
-  graph.epochsFitted = progress_.firstEpoch + progress_.history.epochs() + (progress_.batch == 0 ? 0 : 1);
-  graph.stepsFitted = progress_.firstStep + progress_.step;
-  graph.hasBeenFitted = true;
+  graph.setFitted(
+      {.epochs = progress_.firstEpoch + progress_.history.epochs() + (progress_.batch == 0 ? 0 : 1),
+       .steps = progress_.firstStep + progress_.step,
+       .sinceLoaded = true});
 }
 
 void Trainer::finishEpoch() {

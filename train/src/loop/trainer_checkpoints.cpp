@@ -75,10 +75,10 @@ void Trainer::requireNothingLost(const Fields& fields, std::int64_t stepsBefore)
   // Such a model comes from the checkpoint's run, though a listener or a few more steps may have changed
   // it.
   const bool isOfThisRun = stepsBefore == progress_.firstStep + progress_.step ||
-                           (graph.hasBeenFitted && stepsBefore > progress_.stepsBefore);
+                           (graph.fitted().sinceLoaded && stepsBefore > progress_.stepsBefore);
   if (isFinished()) {
     if (otherUpdater) fail("its run has finished, so nothing would be trained, but {}", *otherUpdater);
-    if (graph.hasBeenFitted && stepsBefore != progress_.stepsBefore) {
+    if (graph.fitted().sinceLoaded && stepsBefore != progress_.stepsBefore) {
       fail(
           "its run has finished, so nothing would be trained, and it is of another call of fit: that began "
           "after {} steps, and this one after {}. Give each call its own file",

@@ -103,14 +103,19 @@ const Variable* withoutOuterSums(const Variable* loss) {
   return loss;
 }
 
+Purpose purposeOf(const SDVariable& loss, Caller caller) {
+  const Variable* summed = withoutOuterSums(&Access::variable(loss));
+  Purpose owner{Fingerprints().of(summed)};
+  if (caller == Caller::Fit) owner.kin = Fingerprints(Fingerprints::Constants::ByType).of(summed);
+  return owner;
+}
+
 }  // namespace
 
 Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options,
                 Caller caller) {
   const SDVariables variables = variablesToTrain(loss, options.variables);
-  const Variable* summed = withoutOuterSums(&Access::variable(loss));
-  Purpose owner{Fingerprints().of(summed)};
-  if (caller == Caller::Fit) owner.kin = Fingerprints(Fingerprints::Constants::ByType).of(summed);
+  const Purpose owner = purposeOf(loss, caller);
   return descendFor(std::vector(variables.size(), owner), variables, gradients(loss, variables), updater,
                     options);
 }
@@ -122,6 +127,23 @@ Descent descend(const SDVariables& variables, const SDVariables& gradients, cons
   for (const SDVariable& gradient : gradients)
     owners.push_back({fingerprints.of(&Access::variable(gradient))});
   return descendFor(owners, variables, gradients, updater, options);
+}
+
+std::vector<std::pair<std::string, TensorType>> statesMissingFor(const SDVariable& loss,
+                                                                 const Updater& updater,
+                                                                 const MinimizeOptions& options) {
+  const Graph& graph = graphOf(loss);
+  const std::size_t first = graph.variables().size();
+  const SDVariables variables = variablesToTrain(loss, options.variables);
+  // No state depends on what a gradient is, so each var stands in for its own.
+  descendFor(std::vector(variables.size(), purposeOf(loss, Caller::Fit)), variables, variables, updater,
+             options);
+  std::vector<std::pair<std::string, TensorType>> states;
+  for (const auto& variable : std::span(graph.variables()).subspan(first)) {
+    if (isWritable(*variable) && namesUpdaterState(variable->name))
+      states.emplace_back(variable->name, variable->type);
+  }
+  return states;
 }
 
 std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater) {

@@ -26,6 +26,11 @@ Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOp
 Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
                 const MinimizeOptions& options);
 
+/// The states that fit's descent would add, by name and in order. It adds nodes, which the caller takes back.
+std::vector<std::pair<std::string, TensorType>> statesMissingFor(const SDVariable& loss,
+                                                                 const Updater& updater,
+                                                                 const MinimizeOptions& options);
+
 /// How many steps the updater's schedule has taken, if it has ended for any of the vars, so that more would
 /// change nothing.
 std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autodiff/graph.hpp"
-#include "io/updater_states.hpp"
+#include "optimizers/updater_states.hpp"
 
 namespace dodiff::detail {
 

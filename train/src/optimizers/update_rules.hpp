@@ -9,8 +9,8 @@
 #include "dodiff/ops/math.hpp"
 #include "dodiff/train/updaters.hpp"
 
-#include "io/updater_states.hpp"
 #include "linalg/array/type_set.hpp"
+#include "optimizers/updater_states.hpp"
 
 namespace dodiff::detail {
 

@@ -75,6 +75,7 @@ class Plan {
 
  private:
   friend SameDiff;
+  friend detail::Access;
 
   Plan(std::shared_ptr<detail::Graph> graph, std::unique_ptr<detail::Executable> executable,
        SDVariable newest, std::vector<const detail::Variable*> written);

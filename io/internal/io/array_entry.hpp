@@ -5,8 +5,8 @@
 
 #include "dodiff/io/array_files.hpp"
 
-#include "arrays/stored_array.hpp"
 #include "io/files.hpp"
+#include "io/stored_array.hpp"
 
 namespace dodiff::detail {
 

@@ -4,14 +4,13 @@
 
 #include <fmt/ranges.h>
 
-#include "arrays/array_reader.hpp"
-#include "io/assignment.hpp"
+#include "checkpoints/assignment.hpp"
+#include "io/array_formats.hpp"
 #include "io/files.hpp"
 #include "io/saved_model.hpp"
-#include "io/updater_states.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/type_set.hpp"
-#include "model/model_entries.hpp"
+#include "optimizers/updater_states.hpp"
 
 namespace dodiff {
 
@@ -21,7 +20,7 @@ namespace {
 
 bool isWeight(const Variable& variable) {
   return variable.kind == VariableType::Variable ||
-         (variable.kind == VariableType::State && &variable != variable.graph->runs &&
+         (variable.kind == VariableType::State && &variable != variable.graph->runContext().runs &&
           !namesUpdaterState(variable.name));
 }
 
@@ -141,7 +140,7 @@ WeightsReport loadWeights(SameDiff& sd, const std::filesystem::path& path, const
   return withFile("loadWeights", path, [&] {
     const Graph& graph = Access::graph(sd);
     const bool isModel = isModelFile(path);
-    ArrayEntries entries = isModel ? openModel(path).entries : entriesIn(path);
+    ArrayEntries entries = isModel ? entriesOfModel(path) : entriesIn(path);
     const auto lock = graph.lock();
     std::erase_if(entries, [&](const ArrayEntry& entry) {
       const Variable* own = graph.find(entry.name);
