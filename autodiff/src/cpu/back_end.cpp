@@ -7,6 +7,7 @@
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/fail.hpp"
 #include "linalg/threads/thread_scratch.hpp"
+#include "linalg/tiles/tile_layout.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -110,8 +111,10 @@ class Cpu final : public BackEnd {
  public:
   std::int64_t packedSize(const ProductSpec& product) const override { return detail::packedSize(product); }
 
-  bool joins(const ProductSpec& product, const TileSpec& tiles) const override {
-    return productBefore(product, tiles).stripRows() != 0;
+  std::optional<std::int64_t> epilogueCost(const ProductSpec& product, const TileSpec& tiles) const override {
+    const TileLayout layout(tiles);
+    const std::int64_t cost = layout.cost / layout.tile;
+    return MatrixProduct(product, cost).stripRows() != 0 ? std::optional(cost) : std::nullopt;
   }
 
   std::unique_ptr<Executable> load(Program program) const override {

@@ -101,7 +101,7 @@ Kernel hostCallOf(const PackStep& pack) {
 
 /// A product that has no output of its own goes into one that may overwrite it, or else into scratch memory.
 Kernel hostCallOf(const EpilogueStep& step) {
-  const MatrixProduct multiply = productBefore(step.product, step.tiles);
+  const MatrixProduct multiply(step.product, step.elementCost);
   TileSpec spec = step.tiles;
   spec.width = step.product.c[-1];
   const TileProgram tiles(spec, {multiply.stripRows(), multiply.blockCost()});
@@ -154,11 +154,6 @@ void addHostCall(Kernel& kernel, const Subroutines& bodies) {
 }
 
 void addHostCall(Kernel& kernel) { addHostCall(kernel, {}); }
-
-MatrixProduct productBefore(const ProductSpec& product, const TileSpec& tiles) {
-  const TileLayout layout(tiles);
-  return MatrixProduct(product, layout.cost / layout.tile);
-}
 
 void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs) {
   Types inputTypes;

@@ -9,9 +9,6 @@ namespace dodiff::detail {
 /// As in host_call.hpp, for a step with these compiled bodies.
 void addHostCall(Kernel& kernel, const Subroutines& bodies);
 
-/// The product, cut into blocks for threads that go on to run the tile program on what they have made.
-MatrixProduct productBefore(const ProductSpec& product, const TileSpec& tiles);
-
 /// Makes each step throw on a NaN or an infinity. It has its call already.
 void guardAgainstNonFinite(Program& program);
 

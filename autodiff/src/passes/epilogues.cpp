@@ -21,8 +21,9 @@ bool followsRows(const TileSpec& spec, std::size_t input, const Shape& shape) {
          shape[-1] <= longestFusedRow && !spec.canFail() && std::ranges::all_of(spec.terms, isInStep);
 }
 
-void join(const Instruction& product, Instruction& reader, std::size_t input, bool isReadByOthers) {
-  EpilogueStep joint{*product.kernel.product, *reader.kernel.tiles, input, reader.inputs.size(), {}};
+void join(const Instruction& product, Instruction& reader, std::size_t input, std::int64_t cost,
+          bool isReadByOthers) {
+  EpilogueStep joint{*product.kernel.product, *reader.kernel.tiles, cost, input, reader.inputs.size(), {}};
   if (isReadByOthers) {
     joint.productOutput = reader.outputs.size();
     reader.outputs.push_back(product.outputs[0]);
@@ -62,8 +63,8 @@ void attachEpilogues(Program& program, const BackEnd& backEnd) {
       if (product == nullptr || !takesProducts(reader) || !isOnlyRead(root) ||
           !followsRows(*reader.kernel.tiles, input, product->kernel.product->c))
         continue;
-      if (backEnd.joins(*product->kernel.product, *reader.kernel.tiles))
-        join(std::exchange(*product, {}), reader, input, reads[root] > 1);
+      if (const auto cost = backEnd.epilogueCost(*product->kernel.product, *reader.kernel.tiles))
+        join(std::exchange(*product, {}), reader, input, *cost, reads[root] > 1);
     }
     if (reader.kernel.product) unread[reader.outputs[0]] = &reader;
   }

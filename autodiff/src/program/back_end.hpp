@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 
 #include "dodiff/autodiff/plan_description.hpp"
 
@@ -58,8 +59,9 @@ class BackEnd {
   /// How many elements a PackStep makes of the product's second factor; 0 if it would gain nothing.
   virtual std::int64_t packedSize(const ProductSpec& product) const = 0;
 
-  /// Whether it takes the two as one EpilogueStep.
-  virtual bool joins(const ProductSpec& product, const TileSpec& tiles) const = 0;
+  /// If it takes the two as one EpilogueStep, that step's `elementCost`.
+  virtual std::optional<std::int64_t> epilogueCost(const ProductSpec& product,
+                                                   const TileSpec& tiles) const = 0;
 
   /// The program has been through the passes. Its graph must be locked now, and must outlive the result.
   virtual std::unique_ptr<Executable> load(Program program) const = 0;

@@ -26,6 +26,7 @@ struct PackStep {
 struct EpilogueStep {
   ProductSpec product;
   TileSpec tiles;
+  std::int64_t elementCost;  // of the tile program, for each element of the product, as the back end counts
   std::size_t input;
   std::size_t lastInput;
   std::optional<std::size_t> productOutput;  // if others read the product too
