@@ -4,6 +4,7 @@ project(dodiff VERSION 0.1.0 DESCRIPTION "A SameDiff-style autodiff engine" LANG
 option(DODIFF_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(DODIFF_BUILD_BENCHMARKS "Build dodiff_bench" OFF)
 option(DODIFF_BUILD_FUZZERS "Build the libFuzzer programs; needs clang" OFF)
+option(DODIFF_UNITY_BUILD "Compile the core's files a folder or more at a time" ON)
 option(DODIFF_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 set(DODIFF_ARCH native CACHE STRING "The instruction set of the kernels, as given to -march")
 set(DODIFF_HWCAPS "" CACHE STRING "Further instruction sets to install the library for, such as x86-64-v3")

@@ -1,4 +1,5 @@
 dodiff_module(autodiff AFTER linalg
+  UNITS ". graph program reports runtime" "passes memory" "regions sweep transforms"
   SOURCES
     checker/comparison.cpp
     checker/extrapolation.cpp

@@ -1,4 +1,5 @@
 dodiff_module(io AFTER catalogue
+  UNITS "arrays model" ". csv"
   SOURCES
     arrays/array_entry.cpp
     arrays/array_files.cpp

@@ -1,4 +1,5 @@
 dodiff_module(linalg
+  UNITS "errors formulas array threads lapack" "elementwise reduce" "walk tiles"
   SOURCES
     array/data_type.cpp
     array/ndarray.cpp

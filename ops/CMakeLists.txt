@@ -1,4 +1,5 @@
 dodiff_module(ops AFTER autodiff
+  UNITS "nn loss random" ". matrix shape" "sparse quantized"
   SOURCES
     loss/labels.cpp
     loss/losses.cpp

@@ -101,6 +101,7 @@ add_subdirectory(formulas)
 add_subdirectory(fuzz)
 add_subdirectory(hostile)
 add_subdirectory(packages)
+add_subdirectory(plain)
 add_subdirectory(process)
 
 dodiff_program(rewrite io/rewrite.cpp)

@@ -1,4 +1,5 @@
 dodiff_module(train AFTER io
+  UNITS "batches checkpoints layers loop metrics optimizers reporting"
   SOURCES
     batches/batch_plans.cpp
     batches/batches.cpp
