@@ -1,11 +1,11 @@
-# Each block of C++ in the README and the manual must stand, but for indentation, in a compiled example.
+# Each block of C++ in the README and the manual must stand, but for indentation, in a compiled example or op.
 function(read_unindented path variable)
   file(READ ${path} text)
   string(REGEX REPLACE "\n +" "\n" text "${text}")
   set(${variable} "${text}" PARENT_SCOPE)
 endfunction()
 
-file(GLOB examples ${SOURCE_DIR}/examples/*.cpp)
+file(GLOB examples ${SOURCE_DIR}/examples/*.cpp ${SOURCE_DIR}/ops/src/nn/activations.cpp)
 foreach(example ${examples})
   read_unindented(${example} text)
   string(APPEND compiled "\n${text}")

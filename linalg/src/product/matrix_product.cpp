@@ -3,8 +3,8 @@
 //
 //   [1, 512] x [512, 512]       one row: GEMV, which reads the matrix once
 //   [256, 784] x [784, 128]     Goto's blocked GEMM, in strips of rows
-//   [8, 65536] x [65536, 8]     a small result of long sums: the sums are split ("split-K"), and added in
-//   order complex numbers             blocks for BLAS
+//   [8, 65536] x [65536, 8]     a small result of long sums: split-K, with the parts added in order
+//   complex numbers             blocks for BLAS
 
 #include "linalg/product/matrix_product.hpp"
 
