@@ -77,7 +77,9 @@ function(dodiff_module name)
     -fwrapv # integer ops wrap
     -fno-math-errno -fno-trapping-math) # these change no value, and let sqrt and ?: vectorise
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    target_compile_options(${target} PRIVATE -mprefer-vector-width=512) # as wide as xsimd's loops
+    target_compile_options(${target} PRIVATE
+      -mprefer-vector-width=512 # as wide as xsimd's loops
+      -falign-loops=32) # a short loop that straddles two cache lines is up to half as fast
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12.3)
     # These fire inside its own AVX-512 intrinsics.
@@ -98,11 +100,26 @@ function(dodiff_has_no_kernels module)
 endfunction()
 
 # For what is built beside the library, and sees the headers that its modules share.
-function(dodiff_uses_internals target)
+function(dodiff_sees_internals target)
   foreach(module linalg autodiff ops io)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${module}/internal)
   endforeach()
   target_link_libraries(${target} PRIVATE fmt::fmt)
+endfunction()
+
+# These files keep no state, and need only the public API. So the shared library does not export them, and those
+# who use them have their own copy.
+add_library(dodiff_helpers OBJECT EXCLUDE_FROM_ALL io/src/files.cpp linalg/src/array/shape_rules.cpp)
+set_target_properties(dodiff_helpers PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(dodiff_helpers PRIVATE dodiff)
+dodiff_sees_internals(dodiff_helpers)
+dodiff_warnings(dodiff_helpers)
+
+function(dodiff_uses_internals target)
+  dodiff_sees_internals(${target})
+  if(BUILD_SHARED_LIBS)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:dodiff_helpers>)
+  endif()
 endfunction()
 
 # dodiff_program(<name> <source>...): a program that sees the public headers alone, as a user's does.

@@ -1,6 +1,6 @@
 # A program of its own, since it reads the library's internal headers.
 dodiff_program(dodiff_formula_tests interpreter.cpp test_formulas.cpp)
-dodiff_uses_internals(dodiff_formula_tests)
+dodiff_sees_internals(dodiff_formula_tests)
 target_link_libraries(dodiff_formula_tests PRIVATE test_support ${CMAKE_DL_LIBS})
 # Each instruction is to be rounded on its own.
 target_compile_options(dodiff_formula_tests PRIVATE -ffp-contract=off -fwrapv)

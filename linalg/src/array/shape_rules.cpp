@@ -47,7 +47,30 @@ Placement alignOnListedAxes(const Shape& small, const Shape& large, const Axes& 
 
 }  // namespace
 
+bool mayEqual(const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, [](std::int64_t x, std::int64_t y) { return mayEqual(x, y); });
+}
+
+Shape subShape(const Shape& shape, int begin, int end) {
+  return std::vector<std::int64_t>(shape.begin() + begin, shape.begin() + end);
+}
+
 Shape batchOf(const Shape& shape) { return subShape(shape, 0, std::max(0, shape.rank() - 2)); }
+
+Shape withSize(const Shape& shape, int axis, std::int64_t size) {
+  std::vector<std::int64_t> sizes = shape.toVector();
+  sizes[axis] = size;
+  return sizes;
+}
+
+std::vector<std::int64_t> indexOf(std::int64_t element, const Shape& shape) {
+  std::vector<std::int64_t> index(shape.rank());
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    index[axis] = element % shape[axis];
+    element /= shape[axis];
+  }
+  return index;
+}
 
 int normalizeAxis(int axis, int rank) {
   if (rank == 0) fail("axis {} is out of range: a scalar has no axes", axis);

@@ -1,7 +1,6 @@
 // The rules of shapes and axes. All of them accept sizes of -1.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -18,34 +17,19 @@ inline bool isKnown(const Shape& shape) { return shape.elementCount() != unknown
 inline bool mayEqual(std::int64_t a, std::int64_t b) {
   return a == b || a == unknownSize || b == unknownSize;
 }
-inline bool mayEqual(const Shape& a, const Shape& b) {
-  return std::ranges::equal(a, b, [](std::int64_t x, std::int64_t y) { return mayEqual(x, y); });
-}
+bool mayEqual(const Shape& a, const Shape& b);
 
 /// The axes from `begin` up to `end`.
-inline Shape subShape(const Shape& shape, int begin, int end) {
-  return std::vector<std::int64_t>(shape.begin() + begin, shape.begin() + end);
-}
+Shape subShape(const Shape& shape, int begin, int end);
 
 /// The axes before the last two; none for a vector.
 Shape batchOf(const Shape& shape);
 
 /// The shape with another size on one axis, which is counted from 0.
-inline Shape withSize(const Shape& shape, int axis, std::int64_t size) {
-  std::vector<std::int64_t> sizes = shape.toVector();
-  sizes[axis] = size;
-  return sizes;
-}
+Shape withSize(const Shape& shape, int axis, std::int64_t size);
 
 /// The place on each axis of an element that is counted through the whole array.
-inline std::vector<std::int64_t> indexOf(std::int64_t element, const Shape& shape) {
-  std::vector<std::int64_t> index(shape.rank());
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    index[axis] = element % shape[axis];
-    element /= shape[axis];
-  }
-  return index;
-}
+std::vector<std::int64_t> indexOf(std::int64_t element, const Shape& shape);
 
 /// The axis as a number from 0. Throws if it lies outside [-rank, rank).
 int normalizeAxis(int axis, int rank);
