@@ -257,6 +257,22 @@ TEST_CASE("the Jacobian of a peak that is fitted to data passes, tails and all")
   CHECK(fails(checkJacobian(residuals, spoilt(jacobian, {3 * 110 + 2}, 1 + 5e-6), {2.5, 91.3, 6})));
 }
 
+TEST_CASE("a slope of 0 does not pass where the function varies in its last digits") {
+  const auto zero = [](const Numbers&) { return Numbers{0}; };
+  for (int quarters = -24; quarters < 24; ++quarters) {
+    const double at = quarters / 4.0;
+    CAPTURE(at);
+    CHECK(isInconclusive(
+        checkGradients([](const Numbers& x) { return 1e14 + std::sin(x[0]); }, zero, {at + 0.1})));
+    // A flat tail, and a constant with rounding in it, are right to have it.
+    CHECK(checkGradients([](const Numbers& x) { return std::tanh(x[0]); }, zero, {at + 26}));
+    const auto one = [](const Numbers& x) {
+      return std::pow(std::sin(x[0]), 2) + std::pow(std::cos(x[0]), 2);
+    };
+    CHECK(checkGradients(one, zero, {at}));
+  }
+}
+
 TEST_CASE("each output counts, whatever its units") {
   const double unit = GENERATE(1e-6, 1e-20, 1e12);
   const auto f = [&](const Numbers& x) { return Numbers{x[0] * x[1], unit * (x[0] + x[1] * x[1])}; };

@@ -2,9 +2,9 @@
 // does, the sharpest estimate that can be trusted decides. Two things make an estimate look sharp and be
 // false:
 // - Long steps stride over a narrow feature, such as a pulse or a ripple. Shorter steps contradict them.
-// - Short steps stay on one of the stairs that rounding makes inside the function. Far below 0, they do not
-// move the
-//   erf of x * (1 + erf(x)), and give a clean but wrong slope. Longer steps turn suddenly rough.
+// - Short steps stay on one of the stairs that rounding makes inside the function. Far below 0, they
+//   do not move the erf of x * (1 + erf(x)), and give a clean but wrong slope. Longer steps turn suddenly
+//   rough.
 
 #include "checker/finite_differences.hpp"
 
@@ -248,9 +248,17 @@ class Ladder {
 
 bool isStill(const Rung& rung) { return !rung.moved() && std::isfinite(rung.largestChange()); }
 
-}  // namespace
+/// Whether the function varies to both sides, but only in its last few digits, as 1e14 + sin(x) does. A flat
+/// tail varies to one side, and rounding alone shows at short steps too.
+bool isDrowned(const Line& line) {
+  const Rung longest = line.rung(line.longest);
+  const double roundings = longest.largestChange() / std::max(longest.left.rounding, longest.right.rounding);
+  if (!isStill(line.rung(0)) || !(roundings > 2 && roundings < 1000)) return false;
+  const Rung next = line.rung(line.longest - 1);  // the longest may land level with the origin, over a crest
+  return (longest.left.moved || next.left.moved) && (longest.right.moved || next.right.moved);
+}
 
-Judgement judge(const Line& line) {
+Judgement judgeBySteps(const Line& line) {
   // Most entries of a sparse Jacobian end here. The long step shows a slope that rounding hides from the
   // short one.
   if (line.symbolic == 0 && isStill(line.rung(0))) {
@@ -262,6 +270,17 @@ Judgement judge(const Line& line) {
     }
   }
   return Ladder(line, 0).climb();
+}
+
+}  // namespace
+
+Judgement judge(const Line& line) {
+  Judgement judgement = judgeBySteps(line);
+  // A slope of 0 agrees with any estimate that is blunt enough.
+  const bool isBlunt = judgement.doubt > line.precision.tolerance * line.largestSlope;
+  if (judgement.verdict == Verdict::Right && line.symbolic == 0 && isBlunt && isDrowned(line))
+    judgement.verdict = Verdict::Lost;
+  return judgement;
 }
 
 }  // namespace dodiff::detail
