@@ -270,6 +270,7 @@ struct Access {
   static Executable& executable(const Plan& plan) { return plan.executable(); }
 
   static Graph& graph(const SameDiff& sd) { return sd.graph(); }
+  static const SDVariables& arguments(const DifferentialFunction& op) { return op.args_; }
   static SDVariables& outputs(DifferentialFunction& op) { return op.outputs_; }
   static OpTraits traits(const DifferentialFunction& op) { return op.plannerTraits(); }
   static SDVariables differentiate(const DifferentialFunction& op, const SDVariables& gradients,

@@ -58,7 +58,10 @@ const Variable* Graph::addParameter(const TensorType& type, const std::string& n
 Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op, std::span<const std::string> names) {
   std::vector<const Variable*> inputs;
   std::vector<TensorType> inputTypes;
-  for (const SDVariable& argument : op->args()) {
+  const SDVariables& arguments = Access::arguments(*op);
+  inputs.reserve(arguments.size());
+  inputTypes.reserve(arguments.size());
+  for (const SDVariable& argument : arguments) {
     inputs.push_back(&member(argument));
     inputTypes.push_back(inputs.back()->type);
   }

@@ -18,6 +18,7 @@ class Joiner {
   void add(const Instruction& member, bool isBorrowed) {
     const TileSpec& own = *member.kernel.tiles;
     std::vector<std::size_t> places;
+    places.reserve(own.terms.size());
     for (TileSpec::Term term : own.terms) {
       term.perRow = term.perRow || own.count != spec_.count;
       for (std::size_t& operand : term.operands) operand = places[operand];

@@ -59,6 +59,8 @@ class Lowering {
     }
     Instruction instruction{&node, {}, {}};
     std::vector<TensorType> inputTypes;
+    inputTypes.reserve(node.inputs.size());
+    instruction.inputs.reserve(node.inputs.size());
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Variable* input = node.inputs[i];
       inputTypes.push_back(needsArgument(node, i) ? typeOf(input) : input->type);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <unordered_map>
 
@@ -16,7 +17,7 @@ void append(std::string& key, const T* data, std::size_t count) {
 
 void append(std::string& key, const TensorType& type) {
   key += static_cast<char>(type.dataType);
-  append(key, type.shape.toVector().data(), type.shape.rank());
+  append(key, std::to_address(type.shape.begin()), type.shape.rank());
 }
 
 /// Each use of a plain number is a constant of its own, so those go by their bits.
@@ -33,9 +34,9 @@ void appendInput(std::string& key, const Program& program, ValueId id) {
   }
 }
 
-/// Bytes that two instructions share only if they compute the same.
-std::string keyOf(const Program& program, const Instruction& instruction) {
-  std::string key;
+/// Fills `key` with bytes that two instructions share only if they compute the same.
+const std::string& keyOf(const Program& program, const Instruction& instruction, std::string& key) {
+  key.clear();
   const std::string_view opName = instruction.node->op->opName();
   append(key, opName.data(), opName.size());
   for (const auto& [name, attribute] : instruction.node->op->attributes()) {
@@ -62,13 +63,14 @@ std::string keyOf(const Program& program, const Instruction& instruction) {
 void mergeEqual(Program& program) {
   std::unordered_multimap<std::size_t, const Instruction*> earlier;  // by their keys' hashes
   earlier.reserve(program.instructions.size());
+  std::string key;
+  std::string otherKey;
   for (const Instruction& instruction : program.instructions) {
     if (!instruction.node->traits.pure) continue;
-    const std::string key = keyOf(program, instruction);
-    const std::size_t hash = std::hash<std::string>()(key);
+    const std::size_t hash = std::hash<std::string>()(keyOf(program, instruction, key));
     const auto [first, last] = earlier.equal_range(hash);
-    const auto same =
-        std::find_if(first, last, [&](const auto& entry) { return keyOf(program, *entry.second) == key; });
+    const auto same = std::find_if(
+        first, last, [&](const auto& entry) { return keyOf(program, *entry.second, otherKey) == key; });
     if (same == last) {
       earlier.emplace(hash, &instruction);
       continue;

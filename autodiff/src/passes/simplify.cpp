@@ -78,6 +78,7 @@ class Simplifier {
   /// Inputs that are no longer read would keep their instructions alive.
   static void keepReadInputs(Instruction& instruction) {
     std::vector<ValueId> kept;
+    kept.reserve(instruction.inputs.size());
     for (TileSpec::Term& term : instruction.kernel.tiles->terms) {
       auto* read = std::get_if<TileSpec::Read>(&term.rule);
       if (read == nullptr) continue;

@@ -11,8 +11,8 @@ namespace {
 
 class ElementwiseOp final : public DifferentialFunction {
  public:
-  ElementwiseOp(const ElementFunction& function, const SDVariables& arguments)
-      : DifferentialFunction(arguments), function_(function) {}
+  ElementwiseOp(const ElementFunction& function, SDVariables arguments)
+      : DifferentialFunction(std::move(arguments)), function_(function) {}
 
   std::string_view opName() const override { return function_.name; }
 
@@ -73,6 +73,7 @@ class ElementwiseOp final : public DifferentialFunction {
 
   Kernel prepareKernel(const KernelRequest& request) const override {
     std::vector<Walked> operands;
+    operands.reserve(function_.arity);
     for (const TensorType& input : request.inputs)
       operands.push_back({operands.size(), stridesOver(input.shape, request.outputs[0].shape)});
     const NDArray* condition =
@@ -109,11 +110,12 @@ SDVariable applyElementwise(std::string_view caller, const ElementFunction& func
   }
   return build(caller, typed->variable(), [&] {
     SDVariables arguments;
+    arguments.reserve(operands.size());
     for (const Operand& operand : operands) {
       const auto& number = operand.number();
       arguments.push_back(number ? scalarLike(typed->variable(), *number) : SDVariable(operand.variable()));
     }
-    return addNode(std::make_unique<ElementwiseOp>(function, arguments));
+    return addNode(std::make_unique<ElementwiseOp>(function, std::move(arguments)));
   });
 }
 

@@ -50,6 +50,7 @@ Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
   TileSpec spec{shape.elementCount()};
   TileSpec::Term result{TileSpec::Map{code}, code.result};
   spec.terms.reserve(operands.size() + 1);
+  result.operands.reserve(operands.size());
   for (const auto& [input, strides] : operands)
     result.operands.push_back(
         spec.add({TileSpec::Read{input, {shape, {0, strides}}}, request.inputs[input].dataType}));

@@ -17,6 +17,7 @@ Strides contiguousStrides(const Shape& shape) {
 }
 
 Strides stridesOver(const Shape& small, const Shape& large, const Alignment& alignment) {
+  if (small.rank() == 0 && !alignment) return Strides(large.rank());
   const auto axes = align(small, large, alignment);
   if (!axes) fail("shape {} does not broadcast to {}", small, large);
   const Strides own = contiguousStrides(small);
