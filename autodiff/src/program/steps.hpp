@@ -21,8 +21,9 @@ struct PackStep {
   ProductSpec product;
 };
 
-/// A product, and a tile program that reads it. The first factor is in the place of the input that the tile
-/// program takes the product for, and the second is the last input.
+/// A product, and a tile program that reads it by rows of the product's width. The step's inputs are the tile
+/// program's, with two changes: the first factor is at `input`, where the product was, and the second is
+/// added at `lastInput`.
 struct EpilogueStep {
   ProductSpec product;
   TileSpec tiles;
@@ -34,7 +35,7 @@ struct EpilogueStep {
 
 // The steps below run bodies. Their first inputs are the bodies' parameters.
 
-/// Runs its one body, or the first or the second as its last input says.
+/// Runs its one body, or else the first if its last input is true and the second if not.
 struct BranchStep {
   std::vector<std::size_t> outputs;  // of the bodies' results
 };
@@ -43,7 +44,7 @@ struct BranchStep {
 /// trips.
 struct WhileStep {
   std::vector<std::size_t> stateBytes;
-  std::optional<std::int64_t> mostTrips;
+  std::optional<std::int64_t> mostTrips;  // needing more throws
 };
 
 /// Runs its body for each row of the sequences. The body's results are the next carries, and then the stacks'

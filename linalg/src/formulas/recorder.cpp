@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "linalg/errors/fail.hpp"
 #include "linalg/formulas/recorded.hpp"
 
 namespace dodiff::detail {
@@ -31,6 +32,8 @@ std::size_t Recorder::add(Formula::Operation operation, DataType type,
                           std::initializer_list<std::size_t> operands, const Formula::Callee& callee) {
   return placeOf({operation, type, operands, 0, callee});
 }
+
+void Recorder::refuseConstant() { fail("a kernel has a constant that its type cannot hold"); }
 
 Formula Recorder::formulaFor(std::size_t result) const {
   std::vector<bool> isNeeded(instructions_.size());

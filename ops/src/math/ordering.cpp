@@ -86,7 +86,7 @@ struct Sign {
   static constexpr TypeSet types = types::real;
   template <class T>
   static T kernel(T x) {
-    return select(number::isNaN(x), x, select(x > 0, T{1}, select(x < T{0}, T(-1), T{0})));
+    return select(number::isNaN(x), x, select(x > 0, T{1}, select(x < T{0}, -T{1}, T{0})));
   }
 };
 

@@ -22,11 +22,10 @@ Plan& BatchPlans::planFor(const Arrays& batch) {
   const Graph& graph = Access::graph(sd_);
   const auto lock = graph.lock();
   plans_.putBack(std::exchange(current_, {}));
-  const Arrays feeds = feedsFor(batch);
+  const Arrays joined = spec_.feeds.empty() ? Arrays() : feedsFor(batch);
+  const Arrays& feeds = spec_.feeds.empty() ? batch : joined;
   const auto compile = [&](const Bindings& /*bindings*/) { return sd_.compile(specFor(batch), {}); };
-  current_ = located(
-      {"compile"}, [&] { return plans_.take(graph, membersOf(graph, spec_.outputs), feeds, compile); },
-      Inner::Keep);
+  current_ = located({"compile"}, [&] { return plans_.take(graph, outputs_, feeds, compile); }, Inner::Keep);
   return current_.front().plan;
 }
 

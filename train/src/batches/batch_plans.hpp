@@ -12,7 +12,8 @@ namespace dodiff::detail {
 class BatchPlans {
  public:
   /// The spec's feeds are those that every batch shares.
-  BatchPlans(SameDiff& sd, PlanSpec spec) : sd_(sd), spec_(std::move(spec)) {}
+  BatchPlans(SameDiff& sd, PlanSpec spec)
+      : sd_(sd), spec_(std::move(spec)), outputs_(membersOf(Access::graph(sd), spec_.outputs)) {}
 
   /// One that reads this batch. It lasts until the next call.
   Plan& planFor(const Arrays& batch);
@@ -27,6 +28,7 @@ class BatchPlans {
 
   SameDiff& sd_;
   PlanSpec spec_;
+  VariableList outputs_;
   PlanCache plans_{keptPlans};
   PlanCache::Loan current_;
 };

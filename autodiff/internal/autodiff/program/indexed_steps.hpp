@@ -36,6 +36,7 @@ class IndexReader {
   bool wide_;
 };
 
+/// A negative index counts from the end, and one that is out of range throws.
 struct GatherStep {
   DataType type;
   AxisSplit x;
@@ -43,10 +44,15 @@ struct GatherStep {
   IndexReader indices;
 };
 
-/// Gives x with the rows of the third input where a gather would read them, in the order of their indices.
+/// Gives x with the rows of the third input where a gather would read them. Rows that meet are taken first to
+/// last.
 struct ScatterStep {
   /// What an element becomes, of its old value and its update.
-  enum class Combine : std::uint8_t { Replace, Add, Max };
+  enum class Combine : std::uint8_t {
+    Replace,
+    Add,  // to the accuracy of `sum`, however many updates meet
+    Max,  // or NaN, if either is
+  };
 
   GatherStep places;
   Combine combine;

@@ -10,19 +10,20 @@
 namespace dodiff::detail {
 
 /// A factorisation, or what is computed from one, for each matrix of a batch. Its inputs and outputs are
-/// those of the op of the same name.
+/// those of the op that describes it. A first matrix with a NaN or an infinity gives all NaN, but in a
+/// TriangularSolve.
 struct MatrixStep {
   enum class Kind : std::uint8_t {
-    Cholesky,
+    Cholesky,  // throws unless the matrix is positive definite
     Qr,
     Eigh,
     Svd,
-    Solve,
+    Solve,  // these two throw on a singular matrix
     TriangularSolve,
     Adjugate,
     Determinant,
-    LogDeterminant,
-    LogAbsDeterminant,
+    LogDeterminant,     // -inf for a singular matrix; throws if a real determinant is negative
+    LogAbsDeterminant,  // the same, but it does not throw
   };
 
   /// Of the first input's matrices, and the columns of the last input's.

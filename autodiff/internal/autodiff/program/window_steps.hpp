@@ -41,7 +41,8 @@ struct Windows {
   std::int64_t before = 0;  // the cells of padding before the input
 };
 
-/// Its filter w is HWIO.
+/// Its filter w is [rows.size, columns.size, inputs, groups * outputs]. In Float32, a sum of more than 65,536
+/// terms over the taps is to be made in double precision.
 struct ConvolutionStep {
   enum class Kind : std::uint8_t {
     Forward,         // y, from x and w
@@ -56,6 +57,8 @@ struct ConvolutionStep {
   std::int64_t groups, inputs, outputs;  // the last two are the channels of one group
 };
 
+/// A NaN counts as a maximum. In Float32, an adjoint is to be made in double precision where more than 256
+/// windows overlap.
 struct PoolingStep {
   enum class Kind : std::uint8_t {
     PickAtMaxima,  // from each window of the first input, the element where the second has its first maximum
@@ -69,7 +72,7 @@ struct PoolingStep {
   std::int64_t images;
   Windows rows, columns;
   std::int64_t channels;
-  bool countPadding;
+  bool countPadding;  // an average divides by all of its window, not just by what lies inside the image
 };
 
 }  // namespace dodiff::detail

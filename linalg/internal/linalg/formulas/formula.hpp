@@ -6,8 +6,10 @@
 //   2  LessEqual  Bool     (0, 1)
 //   3  Select     Float32  (2, 1, 0)
 //
-// A back end that follows a formula to the letter gets the bits of the precompiled loops. The exception is
-// the sign and the payload of a NaN that comes out of arithmetic, which IEEE 754 leaves open.
+// A back end that follows a formula to the letter gets the bits of the precompiled loops, if it has the same
+// C library, fuses no product with a sum, and keeps subnormal numbers. The exception is the sign and the
+// payload of a NaN that comes out of arithmetic, which IEEE 754 leaves open. A formula has MultiplyAdd only
+// in a build whose loops have that instruction.
 #pragma once
 
 #include <cstddef>
@@ -46,10 +48,10 @@ struct Formula {
     And,  // these three work on the bits of any real type
     Or,
     Xor,
-    ShiftLeft,
+    ShiftLeft,    // by less than the width
     ShiftRight,   // which shifts zeros in
     Select,       // the second if the first is true, else the third
-    Convert,      // as `converted` does
+    Convert,      // as `converted` in number.hpp does
     Reinterpret,  // the same bits, in another type of their size
     RealPart,
     ImaginaryPart,
@@ -57,8 +59,8 @@ struct Formula {
     Call,     // which has no effect but its result, so a back end may skip one that Select drops
   };
 
-  /// A name is that of C's function for doubles, such as "tan" for tanf and ctan too. One that starts with
-  /// "dodiff_" is this library's own.
+  /// A name is C's, less the c and the f that mark a type: "tan" stands for tan, tanf, ctan and ctanf. One
+  /// that starts with "dodiff_" is this library's own, and so far has only its address.
   struct Callee {
     bool operator==(const Callee&) const = default;
 

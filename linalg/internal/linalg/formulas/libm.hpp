@@ -1,4 +1,4 @@
-// The C library's functions, for kernels. One that is not here can be named where it is needed.
+// The C library's functions, for kernels. One that is not here can be a NamedFunction beside its op.
 #pragma once
 
 #include <cmath>

@@ -50,7 +50,8 @@ template <class Choice>
   }
 }
 
-/// `condition ? ifTrue : ifFalse`.
+/// `condition ? ifTrue : ifFalse`, but a formula computes both sides, even a lambda. So neither may fail:
+/// guard a division as `quotient(a, select(b == 0, T{1}, b))`.
 template <std::same_as<bool> Condition, class A, class B>
 [[gnu::always_inline]] inline auto select(Condition condition, A ifTrue, B ifFalse) {
   return condition ? forced(ifTrue) : forced(ifFalse);
@@ -61,6 +62,7 @@ auto select(Recorded<bool> condition, A ifTrue, B ifFalse) {
   const auto first = forced(ifTrue);
   const auto second = forced(ifFalse);
   using Result = std::common_type_t<decltype(first), decltype(second)>;
+  static_assert(RecordedNumber<Result>, "give one side of select the kernel's type, as in T{1}");
   return Result::of(Formula::Operation::Select, condition, Result(first), Result(second));
 }
 

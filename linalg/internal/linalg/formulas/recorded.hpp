@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstring>
 #include <initializer_list>
+#include <limits>
 #include <tuple>
 #include <type_traits>
 
@@ -26,6 +27,8 @@ class Recorder {
   static std::size_t add(Formula::Operation operation, DataType type,
                          std::initializer_list<std::size_t> operands, const Formula::Callee& callee = {});
 
+  [[noreturn]] static void refuseConstant();
+
   Formula formulaFor(std::size_t result) const;
 
  private:
@@ -45,6 +48,11 @@ template <class T>
 class Recorded {
   using enum Formula::Operation;
 
+  /// The bits of a float are unsigned, and a formula holds them in the integer of their size.
+  static constexpr bool isBits = std::same_as<T, std::uint32_t> || std::same_as<T, std::uint64_t>;
+  static constexpr DataType type = dataTypeOf<
+      std::conditional_t<isBits, std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>, T>>();
+
  public:
   Recorded() : Recorded(0) {}
 
@@ -56,24 +64,28 @@ class Recorded {
 
   std::size_t place() const { return place_; }
 
-  static Recorded input() { return Recorded(Place{Recorder::input(dataTypeOf<T>())}); }
+  static Recorded input() { return Recorded(Place{Recorder::input(type)}); }
 
   template <class... Operands>
   static Recorded call(const Formula::Callee& callee, Recorded<Operands>... operands) {
-    return Recorded(Place{Recorder::add(Call, dataTypeOf<T>(), {operands.place()...}, callee)});
+    return Recorded(Place{Recorder::add(Call, type, {operands.place()...}, callee)});
   }
 
   /// The T that any other instruction gives.
   template <class... Operands>
   static Recorded of(Formula::Operation operation, Recorded<Operands>... operands) {
-    return Recorded(Place{Recorder::add(operation, dataTypeOf<T>(), {operands.place()...})});
+    return Recorded(Place{Recorder::add(operation, type, {operands.place()...})});
   }
 
   Recorded operator-() const { return of(Negate, *this); }
   friend Recorded operator+(Recorded a, Recorded b) { return of(Add, a, b); }
   friend Recorded operator-(Recorded a, Recorded b) { return of(Subtract, a, b); }
   friend Recorded operator*(Recorded a, Recorded b) { return of(Multiply, a, b); }
-  friend Recorded operator/(Recorded a, Recorded b) { return of(Divide, a, b); }
+  friend Recorded operator/(Recorded a, Recorded b)
+    requires(!isBits)
+  {
+    return of(Divide, a, b);
+  }
 
   friend auto operator==(Recorded a, Recorded b) { return compared(Equal, a, b); }
   friend auto operator!=(Recorded a, Recorded b) { return compared(NotEqual, a, b); }
@@ -85,8 +97,16 @@ class Recorded {
   friend Recorded operator&(Recorded a, Recorded b) { return of(And, a, b); }
   friend Recorded operator|(Recorded a, Recorded b) { return of(Or, a, b); }
   friend Recorded operator^(Recorded a, Recorded b) { return of(Xor, a, b); }
-  friend Recorded operator<<(Recorded a, Recorded b) { return of(ShiftLeft, a, b); }
-  friend Recorded operator>>(Recorded a, Recorded b) { return of(ShiftRight, a, b); }
+  friend Recorded operator<<(Recorded a, Recorded b)
+    requires isBits
+  {
+    return of(ShiftLeft, a, b);
+  }
+  friend Recorded operator>>(Recorded a, Recorded b)
+    requires isBits
+  {
+    return of(ShiftRight, a, b);
+  }
 
  private:
   struct Place {
@@ -96,6 +116,7 @@ class Recorded {
   explicit Recorded(Place place) : place_(place.index) {}
 
   static Recorded<bool> compared(Formula::Operation operation, Recorded a, Recorded b) {
+    static_assert(!isBits, "a formula would compare these as signed");
     return Recorded<bool>::of(operation, a, b);
   }
 
@@ -106,9 +127,11 @@ class Recorded {
       return of(Complex, Part(number), Part(0)).place();
     } else {
       const auto value = static_cast<T>(number);
+      if (std::integral<T> && static_cast<long double>(value) != static_cast<long double>(number))
+        Recorder::refuseConstant();
       std::uint64_t bits = 0;
       std::memcpy(&bits, &value, sizeof value);
-      return Recorder::constant(dataTypeOf<T>(), bits);
+      return Recorder::constant(type, bits);
     }
   }
 
@@ -128,3 +151,7 @@ Formula formulaOf(Recorded<Result> (*kernel)(Recorded<Inputs>...)) {
 }
 
 }  // namespace dodiff::detail
+
+/// The limits of any other class are all 0.
+template <class T>
+struct std::numeric_limits<dodiff::detail::Recorded<T>> : std::numeric_limits<T> {};

@@ -55,9 +55,8 @@ struct FloatLayout {
 };
 
 template <class V>
-using BitsOf =
-    std::conditional_t<RecordedNumber<V>, Recorded<std::make_signed_t<typename FloatLayout<Plain<V>>::Bits>>,
-                       typename FloatLayout<Plain<V>>::BatchBits>;
+using BitsOf = std::conditional_t<RecordedNumber<V>, Recorded<typename FloatLayout<Plain<V>>::Bits>,
+                                  typename FloatLayout<Plain<V>>::BatchBits>;
 
 template <class To, class From>
 [[gnu::always_inline]] inline To reinterpreted(const From& from) {
