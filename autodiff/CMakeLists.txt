@@ -56,11 +56,14 @@ dodiff_module(autodiff AFTER linalg
     passes/reference.cpp
     passes/run_forward.cpp
     passes/simplify.cpp
+    primitives/batching.cpp
     primitives/broadcasting.cpp
     primitives/cast.cpp
     primitives/chain.cpp
     primitives/elementwise.cpp
     primitives/nudge.cpp
+    primitives/permute.cpp
+    primitives/picked_sizes.cpp
     primitives/required.cpp
     primitives/run_context.cpp
     primitives/shared_kernels.cpp
@@ -89,9 +92,11 @@ dodiff_module(autodiff AFTER linalg
     sweep/scan_gradient.cpp
     sweep/sweep.cpp
     sweep/unlisted_inputs.cpp
+    transforms/batcher.cpp
     transforms/gradients.cpp
     transforms/jacobian.cpp
     transforms/jvp.cpp
     transforms/rebound_op.cpp
     transforms/rewriter.cpp
-    transforms/substitute.cpp)
+    transforms/substitute.cpp
+    transforms/vmap.cpp)

@@ -30,6 +30,13 @@ int main() {
       customGradient("clipGradient", w, {w}, [](const SDVariable& g) { return SDVariables{clip(g, -1, 1)}; });
   std::cout << grad(100 * clipped, w).eval() << '\n';  // ones
 
+  auto slopeOfOne = [&](const SDVariables& example) {
+    auto own = sparseSoftmaxCrossEntropy(matmul(example[0], w) + b, example[1]);
+    return SDVariables{grad(own, w)};
+  };
+  auto perExample = vmap({x, labels}, slopeOfOne)[0];
+  std::cout << perExample.eval(feeds).shape() << '\n';  // [2, 4, 3]
+
   auto here = sum(square(w - 1));
   auto ahead = substitute({here}, {{w, w - 0.25 * grad(here, w)}})[0];
   std::cout << (here / ahead).eval() << '\n';  // 4

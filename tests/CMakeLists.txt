@@ -43,6 +43,7 @@ dodiff_program(dodiff_tests
   autodiff/test_singular_points.cpp
   autodiff/test_substitute.cpp
   autodiff/test_threads.cpp
+  autodiff/test_vmap.cpp
   broadcast/test_broadcast.cpp
   checker/test_false_alarms.cpp
   checker/test_gradient_check.cpp
@@ -61,6 +62,7 @@ dodiff_program(dodiff_tests
   op_table/test_manual.cpp
   op_table/test_mutations.cpp
   op_table/test_op_table.cpp
+  op_table/test_under_vmap.cpp
   ops/test_accuracy.cpp
   ops/test_convolution.cpp
   ops/test_indexing.cpp

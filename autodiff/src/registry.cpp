@@ -12,6 +12,8 @@ void registerPrimitives(OpRegistry& registry) {
   registerCustomGradient(registry);
   registerJacobian(registry);
   registerNudge(registry);
+  registerPermute(registry);
+  registerPickedSizes(registry);
   registerRequire(registry);
   registerRunContext(registry);
   registerScan(registry);

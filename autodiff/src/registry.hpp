@@ -12,6 +12,8 @@ void registerChain(OpRegistry& registry);
 void registerCustomGradient(OpRegistry& registry);
 void registerJacobian(OpRegistry& registry);
 void registerNudge(OpRegistry& registry);
+void registerPermute(OpRegistry& registry);
+void registerPickedSizes(OpRegistry& registry);
 void registerRequire(OpRegistry& registry);
 void registerRunContext(OpRegistry& registry);
 void registerScan(OpRegistry& registry);

@@ -90,6 +90,13 @@ std::unique_ptr<DifferentialFunction> BaseBroadcastOp::remade(const SDVariables&
   return kind_.definition.factory(arguments, BaseBroadcastOp::attributes());
 }
 
+SDVariables BaseBroadcastOp::batched(const Batching& batching) const {
+  const auto y = batching.lyingAlong(dimension_, 1, 0);
+  if (!y) return {};
+  return {addNode(kind_.definition.factory({batching.stacked(0), y->first.variable},
+                                           {{"dimension", listAttribute(y->second)}}))};
+}
+
 OpTraits BaseBroadcastOp::plannerTraits() const { return {.singularity = kind_.function.singularity(*this)}; }
 
 Kernel BaseBroadcastOp::prepareKernel(const KernelRequest& request) const {

@@ -54,6 +54,14 @@ std::unique_ptr<DifferentialFunction> BiasAdd::remade(const SDVariables& argumen
   return std::make_unique<BiasAdd>(arguments[0], arguments[1], attrs_);
 }
 
+SDVariables BiasAdd::batched(const Batching& batching) const {
+  const SDVariable value = batching.stacked(0);
+  const int channels = channelsLast(attrs_) ? -1 : 2;
+  const SDVariable bias =
+      spread(batching[1], value, batching.isBatched(1) ? Axes{0, channels} : Axes(channels));
+  return {applyElementwise("biasAdd", functions::add, {value, bias})};
+}
+
 OpTraits BiasAdd::plannerTraits() const { return {}; }
 
 Kernel BiasAdd::prepareKernel(const KernelRequest& request) const {

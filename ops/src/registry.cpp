@@ -24,7 +24,6 @@ void registerCatalogue(OpRegistry& registry) {
   registerMatMul(registry);
   registerMovingAverage(registry);
   registerOrdering(registry);
-  registerPermute(registry);
   registerPooling(registry);
   registerQuantizedMaxPool(registry);
   registerRandom(registry);

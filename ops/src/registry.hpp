@@ -24,7 +24,6 @@ void registerLogic(OpRegistry& registry);
 void registerMatMul(OpRegistry& registry);
 void registerMovingAverage(OpRegistry& registry);
 void registerOrdering(OpRegistry& registry);
-void registerPermute(OpRegistry& registry);
 void registerPooling(OpRegistry& registry);
 void registerQuantizedMaxPool(OpRegistry& registry);
 void registerRandom(OpRegistry& registry);

@@ -1,5 +1,6 @@
 // Every pass of the planner, against the reference evaluator.
 
+#include <array>
 #include <random>
 
 #include "support/support.hpp"
@@ -186,6 +187,39 @@ TEST_CASE("plans of random graphs agree with the reference evaluator") {
       const double tolerance = graph.type == DataType::Float32 ? 2e-4 : 1e-8;
       for (std::size_t i = 0; i < expected.size(); ++i)
         REQUIRE(near(actual[i], expected[i], tolerance, tolerance));
+    }
+  }
+}
+
+TEST_CASE("random graphs under vmap agree with the reference evaluator on each entry") {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    RandomGraph graph(seed);
+    SDVariables values = graph.spec.outputs;
+    for (const Update& update : graph.spec.updates) values.push_back(update.value);
+
+    // Two of the five placeholders take two entries each.
+    const std::vector names = {"x" + std::to_string(seed % 5),
+                               "x" + std::to_string((seed + 1 + seed / 5 % 4) % 5)};
+    std::array<Arrays, 2> entries = {graph.spec.feeds, graph.spec.feeds};
+    SDVariables stacks;
+    for (const std::string& name : names) {
+      entries[1][name] =
+          NDArray::normal(entries[0][name].shape(), 1, seed + 1000 * stacks.size(), graph.type);
+      stacks.push_back(
+          stackAlong({graph.sd.constant(entries[0][name]), graph.sd.constant(entries[1][name])}, 0));
+    }
+    const SDVariables mapped = vmap(stacks, [&](const SDVariables& x) {
+      return substitute(values,
+                        {{graph.sd.getVariable(names[0]), x[0]}, {graph.sd.getVariable(names[1]), x[1]}});
+    });
+    const std::vector<NDArray> actual = evaluate(mapped, graph.spec.feeds);
+    const double tolerance = graph.type == DataType::Float32 ? 2e-4 : 1e-8;
+    for (const int entry : {0, 1}) {
+      const std::vector<NDArray> expected = evaluateReference(values, entries[entry]);
+      for (std::size_t i = 0; i < expected.size(); ++i)
+        REQUIRE(near(actual[i].rows(entry, entry + 1).reshape(expected[i].shape()), expected[i], tolerance,
+                     tolerance));
     }
   }
 }

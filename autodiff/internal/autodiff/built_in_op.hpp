@@ -8,6 +8,7 @@
 #include "dodiff/autodiff/op_registry.hpp"
 
 #include "autodiff/attributes.hpp"
+#include "autodiff/batching.hpp"
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/kernel.hpp"

@@ -282,6 +282,9 @@ struct Access {
                                                       const Attributes& attributes) {
     return op.remade(arguments, attributes);
   }
+  static SDVariables batched(const DifferentialFunction& op, const Batching& batching) {
+    return op.batched(batching);
+  }
   static Kernel prepare(const DifferentialFunction& op, const KernelRequest& request) {
     return op.prepareKernel(request);
   }

@@ -1,4 +1,4 @@
-// Primitives that only built-in gradient rules use. Those that would change nothing return x itself.
+// Primitives that only built-in rules and transforms use. Those that would change nothing return x itself.
 #pragma once
 
 #include "dodiff/autodiff/primitives.hpp"
@@ -40,5 +40,18 @@ SDVariable mergeAxes(const SDVariable& x, int begin, int end);
 
 /// x with one axis made two, of which the first has size `parts`.
 SDVariable splitAxis(const SDVariable& x, int axis, std::int64_t parts);
+
+/// permute.
+SDVariable permuted(const SDVariable& x, const Axes& order);
+
+/// x with `count` axes, from `first` on, moved so that they begin at axis `to`.
+SDVariable movedAxes(const SDVariable& x, int first, int count, int to);
+
+/// A variable to serve as a `like`, whose sizes are those of some axes of each of some others.
+struct AxesOf {
+  SDVariable variable;
+  Axes axes;
+};
+SDVariable likeAxes(const std::vector<AxesOf>& parts);
 
 }  // namespace dodiff::detail

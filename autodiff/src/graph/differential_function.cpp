@@ -57,6 +57,8 @@ std::unique_ptr<DifferentialFunction> DifferentialFunction::remade(const SDVaria
   return nullptr;
 }
 
+SDVariables DifferentialFunction::batched(const detail::Batching& /*batching*/) const { return {}; }
+
 SDVariables DifferentialFunction::differentiate(const SDVariables& gradients,
                                                 const detail::ArgSet& /*wanted*/) const {
   SDVariables filled = gradients;

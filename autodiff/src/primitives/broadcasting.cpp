@@ -54,6 +54,13 @@ class BroadcastTo final : public ToShape<BroadcastTo> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    if (!alignment()) return {spread(batching.raisedTo(batching.rank(1), 0), batching.stacked(1))};
+    const auto small = batching.lyingAlong(*alignment(), 0, 1);
+    if (!small) return {};
+    return {spread(small->first.variable, batching.stacked(1), small->second)};
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     return copyKernel(request,
                       {0, stridesOver(request.inputs[0].shape, request.outputs[0].shape, alignment())});
@@ -83,6 +90,15 @@ class SumTo final : public ToShape<SumTo> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    const SDVariable like = batching.stacked(1);
+    const Batching full(*this, {{batching[0], true}, {like, true}}, like);
+    if (!alignment()) return {reshapeLike(collect(batching[0], full.raisedTo(batching.rank(0), 1)), like)};
+    const auto small = full.lyingAlong(*alignment(), 1, 0);
+    if (!small) return {};
+    return {reshapeLike(collect(batching[0], small->first.variable, small->second), like)};
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     const auto& [type, shape] = request.inputs[0];
     return sumKernel({type, shape, request.outputs[0].shape, alignment()});

@@ -28,6 +28,8 @@ class Cast final : public BuiltInOp<Cast> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike(); }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     const auto& [from, shape] = request.inputs[0];
     if (from == type_) return Kernel::view();

@@ -59,6 +59,8 @@ class ElementwiseOp final : public DifferentialFunction {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.broadcasting(); }
+
   OpTraits plannerTraits() const override {
     OpTraits traits;
     for (std::size_t i = 0; i < function_.arity && function_.doDiff == nullptr; ++i) traits.flat.add(i);

@@ -24,6 +24,10 @@ class Require final : public PreparedOp<Require> {
   SDVariables doDiff(const SDVariables& gradients) const override { return {gradientAt(gradients, 0), {}}; }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    return batching.again({batching.stacked(0), batching[1]});
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     const auto run =
         [this, count = request.inputs[1].shape.elementCount(),
@@ -55,6 +59,10 @@ class RequireZero final : public PreparedOp<RequireZero> {
   SDVariables doDiff(const SDVariables& gradients) const override { return {gradientAt(gradients, 0), {}}; }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    return batching.again({batching.stacked(0), batching[1]});
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     return dispatch<types::floating>(realTypeOf(request.inputs[1].dataType), [&]<class T>() {
       const auto run =

@@ -30,6 +30,8 @@ class View : public BuiltInOp<Op> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike(); }
+
   virtual Shape shapeOf(const Input& x, InputTypes /*inputs*/) const { return x.shape; }
   Kernel prepareKernel(const KernelRequest& /*request*/) const final { return Kernel::view(); }
 };
@@ -76,6 +78,11 @@ class Reshape final : public View<Reshape> {
   using View::View;
 
  private:
+  /// Only one size of the attribute may be open, so the shape comes from what an entry would be reshaped to.
+  SDVariables batched(const Batching& batching) const override {
+    return {reshapeLike(batching[0], batching.repeated(batching.again({batching.entryLike(0)})[0]))};
+  }
+
   Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
     const auto shape = reshaped(x.shape, shape_);
     if (!shape)
@@ -134,6 +141,8 @@ class ExpandDims final : public View<ExpandDims> {
   using View::View;
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axis"); }
+
   Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
     std::vector<std::int64_t> sizes = x.shape.toVector();
     sizes.insert(sizes.begin() + normalizeAxis(axis_, x.shape.rank() + 1), 1);
@@ -149,6 +158,8 @@ class Squeeze final : public View<Squeeze> {
   using View::View;
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axis"); }
+
   Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
     const int axis = x.axis(axis_);
     if (!mayEqual(x.shape[axis], 1))
@@ -167,6 +178,10 @@ class MergeAxes final : public View<MergeAxes> {
   using View::View;
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    return {mergeAxes(batching[0], begin_ + 1, end_ + 1)};
+  }
+
   Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
     if (begin_ < 0 || begin_ > end_ || end_ > x.shape.rank())
       fail("{} {} has no axes from {} up to {}", x, x.shape, begin_, end_);
@@ -186,6 +201,8 @@ class SplitAxis final : public View<SplitAxis> {
   using View::View;
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axis"); }
+
   Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
     const int axis = x.axis(axis_);
     const std::int64_t size = x.shape[axis];

@@ -80,9 +80,17 @@ class ReboundOp final : public DifferentialFunction {
 
 }  // namespace
 
+std::unique_ptr<DifferentialFunction> remadeOp(const DifferentialFunction& original,
+                                               const SDVariables& arguments, const Attributes& attributes) {
+  std::unique_ptr<DifferentialFunction> op = Access::remade(original, arguments, attributes);
+  const DifferentialFunction* made = op.get();
+  return made != nullptr && typeid(*made) == typeid(original) ? std::move(op) : nullptr;
+}
+
 std::unique_ptr<DifferentialFunction> reboundOp(const DifferentialFunction& original,
-                                                const SDVariables& arguments,
+                                                const SDVariables& arguments, const Attributes& attributes,
                                                 std::shared_ptr<const Replacements> replacements) {
+  if (auto op = remadeOp(original, arguments, attributes)) return op;
   return std::make_unique<ReboundOp>(original, arguments, std::move(replacements));
 }
 

@@ -121,12 +121,7 @@ class Scope {
     const bool isOfRule = node.origin != nullptr && node.origin->id < node.id;
     const Temporarily origin(graph_.scope().origin, isOfRule ? copyOf(node.origin) : graph_.scope().origin);
 
-    // A user's class has no way to make itself, and one that derives from ours would come back as ours.
-    std::unique_ptr<DifferentialFunction> op = Access::remade(*node.op, arguments, attributes);
-    const DifferentialFunction& original = *node.op;
-    if (const auto* made = op.get(); made == nullptr || typeid(*made) != typeid(original))
-      op = reboundOp(original, arguments, replacements_);
-    Node& copy = graph_.addNode(std::move(op));
+    Node& copy = graph_.addNode(reboundOp(*node.op, arguments, attributes, replacements_));
     copy.site = node.site;
     if (node.origin != nullptr) copy.origin = copyOf(node.origin);
     return *(copies_[&node] = &copy);

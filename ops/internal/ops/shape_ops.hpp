@@ -7,6 +7,8 @@
 #include "dodiff/autodiff/sd_variable.hpp"
 #include "dodiff/linalg/scalar.hpp"
 
+#include "autodiff/rule_ops.hpp"
+
 namespace dodiff::detail {
 
 /// A variable to serve as a `like`, in the shape of this one but for one size.
@@ -14,13 +16,6 @@ SDVariable resized(const SDVariable& like, int axis, std::int64_t size);
 
 /// `value` in the type of `like`, and in its shape but for one size.
 SDVariable filled(const Scalar& value, const SDVariable& like, int axis, std::int64_t size);
-
-/// A variable to serve as a `like`, whose sizes are those of some axes of each of some others.
-struct AxesOf {
-  SDVariable variable;
-  Axes axes;
-};
-SDVariable likeAxes(const std::vector<AxesOf>& parts);
 
 /// 0, 1, 2 and so on as Int64, as far as the shortest of some axes of `like`.
 SDVariable iota(const SDVariable& like, const Axes& axes);

@@ -34,6 +34,8 @@ class ByLabel : public PreparedOp<Op> {
   using PreparedOp<Op>::PreparedOp;
 
  private:
+  SDVariables batched(const Batching& batching) const final { return batching.stackedAlike(); }
+
   static constexpr int whole = 2;
 
   OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(whole)}; }
@@ -139,6 +141,16 @@ class ClassNumbers final : public PreparedOp<ClassNumbers> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    const SDVariable labels = batching.stacked(0);
+    const bool isOneExcuse = batching.rank(2) == 0;
+    const SDVariable excused = !isOneExcuse            ? batching.stacked(2)
+                               : batching.isBatched(2) ? spread(batching[2], labels, Axes(0))
+                                                       : batching[2];
+    return batching.again(
+        {labels, batching.rank(1) == 1 ? batching.entryLike(1) : batching.stacked(1), excused});
+  }
+
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
 
   Kernel prepareKernel(const KernelRequest& request) const override {

@@ -66,6 +66,16 @@ class MatMul final : public BuiltInOp<MatMul> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    const bool timesColumns = !batching.isBatched(0) && batching.rank(0) == 2 && batching.rank(1) == 2 &&
+                              rarg().shape()[adjointB_ ? 0 : 1] == 1 &&
+                              !types::complex.has(larg().dataType());
+    if (!timesColumns) return batching.broadcasting();
+    // One matrix times each entry's vector is one product, with the vectors as its rows.
+    const SDVariable rows = squeeze(batching[1], adjointB_ ? 1 : 2);
+    return {expandDims(product(rows, false, batching[0], !adjointA_), 2)};
+  }
+
   OpTraits plannerTraits() const override {
     const bool isPlain =
         types::floating.has(larg().dataType()) && larg().shape().rank() == 2 && rarg().shape().rank() == 2;

@@ -35,6 +35,8 @@ class MatrixOp : public PreparedOp<Op> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const final { return batching.broadcasting(); }
+
   virtual Triangle triangle() const { return {}; }
 
   Kernel prepareKernel(const KernelRequest& request) const final {

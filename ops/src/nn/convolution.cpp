@@ -3,6 +3,8 @@
 
 #include "dodiff/ops/convolution.hpp"
 
+#include <utility>
+
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/prepared_op.hpp"
@@ -41,6 +43,7 @@ std::int64_t inputChannels(const Shape& filter, int groups) {
 template <class Op>
 class ConvolutionOp : public PreparedOp<Op> {
  public:
+  static constexpr bool givesFilter = false;
   using PreparedOp<Op>::PreparedOp;
 
  protected:
@@ -63,6 +66,18 @@ class ConvolutionOp : public PreparedOp<Op> {
   int groups() const { return groups_; }
 
  private:
+  /// With a filter for each entry, the entries become groups of channels, which takes knowing how many there
+  /// are.
+  SDVariables batched(const Batching& batching) const final {
+    if (!Op::givesFilter && !batching.isBatched(1)) return batching.inLargerBatch(1);
+    if (batching.count() < 1 || !std::in_range<int>(batching.count() * groups_)) return {};
+    SDVariables arguments;
+    for (int i = 0; i < Op::arity; ++i)
+      arguments.push_back(mergeAxes(movedAxes(batching.stacked(i), 0, 1, 3), 3, 5));
+    const SDVariable grouped = batching.again(arguments, {{"groups", batching.count() * groups_}}).front();
+    return {movedAxes(splitAxis(grouped, 3, batching.count()), 3, 1, 0)};
+  }
+
   OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(2), .costly = true}; }
 
   Sliding sliding_{this->attributes()};
@@ -163,6 +178,7 @@ class ConvTranspose final : public Transposed<ConvTranspose> {
 class FilterGradient final : public ConvolutionOp<FilterGradient> {
  public:
   static constexpr std::string_view name = "conv2d_filter_gradient";
+  static constexpr bool givesFilter = true;
   static constexpr int arity = 3;
   using ConvolutionOp::ConvolutionOp;
 

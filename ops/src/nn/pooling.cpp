@@ -41,6 +41,8 @@ class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.inLargerBatch(); }
+
   /// Throws if a window could hold nothing but padding.
   std::int64_t countAlong(int axis, const Input& x) const {
     const Windows windows = sliding_.fitting(axis, x, axis + 1, window_.at(axis));

@@ -30,6 +30,8 @@ class RowNormalizer : public PreparedOp<Op> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const final { return batching.stackedAlike(); }
+
   Kernel prepareKernel(const KernelRequest& request) const final {
     const auto& [type, shape] = request.inputs[0];
     const RowFunction function = Logarithm ? RowFunction::LogSoftmax : RowFunction::Softmax;

@@ -28,7 +28,8 @@ class Standardize final : public PreparedOp<Standardize> {
     epsilon.requireSameTypeAs(x);
     epsilon.requireRank(0);
     const TensorType statistic{x.dataType, Reduction{axes_, true}.shapeOf(x)};
-    if (partsOfAxes(x.shape.rank()).front() < 0) fail("the axes of {} {} are too scattered", x, x.shape);
+    if (partsOfAxes(axes_, x.shape.rank()).front() < 0)
+      fail("the axes of {} {} are too scattered", x, x.shape);
     return {x.type(), statistic, statistic, statistic};
   }
 
@@ -49,14 +50,20 @@ class Standardize final : public PreparedOp<Standardize> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    const Axes axes = behindBatch(axes_);
+    if (batching.isBatched(1) || partsOfAxes(axes, batching.rank(0) + 1).front() < 0) return {};
+    return batching.again({batching[0], batching[1]}, {{"axes", listAttribute(axes)}});
+  }
+
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& /*wanted*/) const override {
     return doDiff(gradients);
   }
 
   /// For each axis, which member of a Grouping it is part of, from 0 to 3; negative if there are too few. An
   /// array of rank 0 counts as having one axis.
-  std::vector<int> partsOfAxes(int rank) const {
-    const Axes reduced = normalizeAxes(axes_, rank);
+  static std::vector<int> partsOfAxes(const Axes& axes, int rank) {
+    const Axes reduced = normalizeAxes(axes, rank);
     std::vector<int> parts(std::max(rank, 1));
     for (int axis = rank - 1, part = 3; axis >= 0; --axis) {
       if ((std::ranges::count(reduced, axis) != 0) != (part % 2 != 0)) --part;
@@ -67,7 +74,7 @@ class Standardize final : public PreparedOp<Standardize> {
 
   Kernel prepareKernel(const KernelRequest& request) const override {
     const Shape& shape = request.inputs[0].shape;
-    const std::vector<int> parts = partsOfAxes(shape.rank());
+    const std::vector<int> parts = partsOfAxes(axes_, shape.rank());
     std::array<std::int64_t, 4> sizes = {1, 1, 1, 1};
     for (int axis = 0; axis < shape.rank() && shape.elementCount() != 0; ++axis)
       sizes[parts[axis]] *= shape[axis];

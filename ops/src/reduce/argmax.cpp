@@ -51,6 +51,8 @@ class ArgExtreme final : public PreparedOp<ArgExtreme<Largest>> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axis"); }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     const AxisSplit x(request.inputs[0].shape, axis_);
     const Tasks tasks(x.outer * x.inner, grainFor(x.length));

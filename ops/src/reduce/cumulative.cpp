@@ -48,6 +48,8 @@ class Running : public PreparedOp<Op> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const final { return batching.stackedAlike("axis"); }
+
   Kernel prepareKernel(const KernelRequest& request) const final {
     const AxisSplit x(request.inputs[0].shape, axis_);
     return dispatch<Op::types>(request.inputs[0].dataType, [&]<class T>() {

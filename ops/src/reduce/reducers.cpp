@@ -53,6 +53,8 @@ class Reducer : public PreparedOp<Op> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const final { return batching.stackedAlike("axes"); }
+
   template <class T, class Term>
   static Term reduceRun(const T* x, std::int64_t count, Term total) {
     std::array<Term, 16> partials;  // independent, so that the loop vectorises

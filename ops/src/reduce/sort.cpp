@@ -49,6 +49,8 @@ class Argsort final : public PreparedOp<Argsort> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axis"); }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     const AxisSplit x(request.inputs[0].shape, axis_);
     const std::int64_t count = request.outputs[0].shape[axis_];

@@ -45,6 +45,8 @@ class Mean final : public BuiltInOp<Mean> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axes"); }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     const auto& [type, shape] = request.inputs[0];
     return sumKernel(sumSpec(reduction_, type, shape, request.outputs[0].shape, true));
@@ -108,6 +110,10 @@ SDVariables Sum::doDiff(const SDVariables& gradients) const {
 std::unique_ptr<DifferentialFunction> Sum::remade(const SDVariables& arguments,
                                                   const Attributes& /*given*/) const {
   return std::make_unique<Sum>(arguments[0], axes_, attrs_);
+}
+
+SDVariables Sum::batched(const Batching& batching) const {
+  return {sum(batching[0], behindBatch(axes_), attrs_)};
 }
 
 OpTraits Sum::plannerTraits() const { return {}; }

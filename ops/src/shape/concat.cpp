@@ -66,6 +66,8 @@ class Concat final : public PreparedOp<Concat> {
   SDVariables doDiff(const SDVariables& gradients) const override;
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axis"); }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     const std::vector<Window> windows = windowsOf(request.inputs, request.outputs[0].shape, axis_);
     const std::shared_ptr<TileSpec> tiles = tilesFor(request.inputs);
@@ -124,6 +126,8 @@ class Split final : public PreparedOp<Split> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axis"); }
+
   OpTraits plannerTraits() const override {
     OpTraits traits;
     for (std::size_t i = args().size(); i-- > 1;) traits.shapeOnly.add(i);

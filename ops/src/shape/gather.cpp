@@ -26,6 +26,14 @@ class Gather final : public PreparedOp<Gather> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    const int axis = normalizeAxis(axis_, batching.rank(0));
+    if (!batching.isBatched(1)) return {gather(batching[0], batching[1], axis + 1)};
+    if (!batching.isBatched(0)) return {movedAxes(gather(batching[0], batching[1], axis), axis, 1, 0)};
+    const RowsOfEntries all(batching, axis);
+    return {movedAxes(gather(all.rows, all.indices, 0), 1 + batching.rank(1), axis, 1)};
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     return {.step = stepOf(gatherStepOf(*this, request, axis_))};
   }

@@ -5,6 +5,7 @@
 
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
+#include "dodiff/ops/shape.hpp"
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
@@ -39,6 +40,13 @@ class ElementOffsets final : public PreparedOp<ElementOffsets> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    const SDVariable inAll = batching.stackedAlike("axis").front();
+    const SDVariable each =
+        termCount(cast(batching.entryLike(1), DataType::Bool), otherAxes({}, batching.rank(1)));
+    return {inAll - spread(iota(inAll, 0) * each, inAll, Axes(0))};
+  }
+
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
@@ -81,6 +89,10 @@ class MergedIndices final : public PreparedOp<MergedIndices> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    return batching.again({batching[0], batching.entryLike(1)});
+  }
+
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
@@ -100,6 +112,13 @@ class MergedIndices final : public PreparedOp<MergedIndices> {
 };
 
 }  // namespace
+
+RowsOfEntries::RowsOfEntries(const Batching& batching, int axis)
+    : byEntry(movedAxes(batching.stacked(0), axis + 1, 1, 1)), rows(mergeAxes(byEntry, 0, 2)) {
+  // Adding an offset would let an index that is out of range reach another entry's rows.
+  const SDVariable own = inType(batching[1], DataType::Int64);
+  indices = addNode<MergedIndices>({stackAlong({spread(iota(own, 0), own, Axes(0)), own}, -1), byEntry});
+}
 
 void registerGatherRelatives(OpRegistry& registry) { registerOps<ElementOffsets, MergedIndices>(registry); }
 

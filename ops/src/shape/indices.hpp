@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "autodiff/batching.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/program/array_steps.hpp"
 
@@ -21,5 +22,16 @@ inline GatherStep gatherStepOf(const DifferentialFunction& op, const KernelReque
   const auto& [type, shape] = request.inputs[0];
   return {type, AxisSplit(shape, axis), request.inputs[1].shape.elementCount(), IndexReader(op, 1)};
 }
+
+/// Under vmap, the rows of all entries of x in one array, and each entry's indices as indices into that. For
+/// x [n, outer, length, inner] and indices [n, picks]:
+struct RowsOfEntries {
+  /// x and the indices are the op's first two arguments. The axis is counted from 0.
+  RowsOfEntries(const Batching& batching, int axis);
+
+  SDVariable byEntry;  // [n, length, outer, inner]
+  SDVariable rows;     // [n * length, outer, inner]
+  SDVariable indices;  // [n, picks]
+};
 
 }  // namespace dodiff::detail

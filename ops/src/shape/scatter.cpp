@@ -41,6 +41,16 @@ class Scatter : public PreparedOp<Op> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const final {
+    const int axis = normalizeAxis(axis_, batching.rank(0));
+    if (!batching.isBatched(1))
+      return batching.again({batching.stacked(0), batching[1], batching.stacked(2)}, {{"axis", axis + 1}});
+    const RowsOfEntries all(batching, axis);
+    const SDVariable updates = movedAxes(batching.stacked(2), 1, axis, 1 + batching.rank(1));
+    const SDVariable rows = batching.again({all.rows, all.indices, updates}, {{"axis", 0}}).front();
+    return {movedAxes(reshapeLike(rows, all.byEntry), 1, 1, axis + 1)};
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const final {
     return {.step = stepOf(ScatterStep{gatherStepOf(*this, request, axis_), Op::combine})};
   }

@@ -5,42 +5,14 @@
 
 #include "dodiff/ops/shape.hpp"
 
-#include "autodiff/built_in_op.hpp"
+#include "autodiff/of_shape.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/array/array_access.hpp"
 #include "ops/size_formula.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
 namespace detail {
 namespace {
-
-/// An op of its arguments' shapes alone. `Op::fill` writes its one output.
-template <class Op>
-class OfShape : public BuiltInOp<Op> {
- public:
-  static constexpr int arity = 1;
-
-  OfShape(const SDVariables& arguments, Attributes given) : BuiltInOp<Op>(arguments, std::move(given)) {
-    if (arguments.empty()) fail("it takes at least one argument");
-  }
-
-  void forward(InputArrays inputs, OutputArrays outputs) const final {
-    Op::fill(inputs[0].shape(), outputs[0].elementCount(), writableData(outputs[0]));
-  }
-
- private:
-  OpTraits plannerTraits() const final {
-    OpTraits traits;
-    for (std::size_t i = 0; i < this->args().size(); ++i) traits.shapeOnly.add(i);
-    return traits;
-  }
-
-  Kernel prepareKernel(const KernelRequest& request) const final {
-    return {[shape = request.inputs[0].shape, count = request.outputs[0].shape.elementCount()](
-                const Buffers& buffers) { Op::fill(shape, count, buffers.outputs[0]); }};
-  }
-};
 
 class ShapeOf final : public OfShape<ShapeOf> {
  public:
@@ -73,15 +45,10 @@ class Iota final : public OfShape<Iota> {
   }
 };
 
-/// False throughout: it serves as a `like`.
 class Resized final : public OfShape<Resized> {
  public:
   static constexpr std::string_view name = "resized";
   using OfShape::OfShape;
-
-  static void fill(const Shape& /*shape*/, std::int64_t count, void* out) {
-    std::fill_n(static_cast<bool*>(out), count, false);
-  }
 
   Types calculateOutputTypes(InputTypes inputs) const override {
     const Input like(*this, inputs, 0);
@@ -91,33 +58,12 @@ class Resized final : public OfShape<Resized> {
   }
 };
 
-/// False throughout too. Its axis i has the size of axis `axes[i]` of its argument i.
-class PickedSizes final : public OfShape<PickedSizes> {
- public:
-  static constexpr std::string_view name = "picked_sizes";
-  static constexpr std::size_t arity = anyArity;
-  using OfShape::OfShape;
-
-  static constexpr auto fill = Resized::fill;
-
-  Types calculateOutputTypes(InputTypes inputs) const override {
-    std::vector<std::int64_t> sizes;
-    for (const int axis : attribute<Axes>("axes")) {
-      const Input like(*this, inputs, static_cast<int>(sizes.size()));
-      sizes.push_back(like.shape[like.axis(axis)]);
-    }
-    return {{DataType::Bool, sizes}};
-  }
-};
-
-/// False throughout too, in the shape that a formula gives.
+/// In the shape that a formula gives.
 class ComputedSizes final : public OfShape<ComputedSizes> {
  public:
   static constexpr std::string_view name = "computed_sizes";
   static constexpr std::size_t arity = anyArity;
   using OfShape::OfShape;
-
-  static constexpr auto fill = Resized::fill;
 
   Types calculateOutputTypes(InputTypes inputs) const override {
     return {{DataType::Bool, shapeBy(formula_, inputs)}};
@@ -137,17 +83,6 @@ SDVariable filled(const Scalar& value, const SDVariable& like, int axis, std::in
   return spread(scalarLike(like, value), resized(like, axis, size));
 }
 
-SDVariable likeAxes(const std::vector<AxesOf>& parts) {
-  SDVariables arguments;
-  std::vector<std::int64_t> axes;
-  for (const AxesOf& part : parts) {
-    arguments.insert(arguments.end(), part.axes.size(), part.variable);
-    axes.insert(axes.end(), part.axes.begin(), part.axes.end());
-  }
-  if (arguments.empty()) return scalarLike(parts.front().variable, 0);
-  return addNode<PickedSizes>(arguments, {{"axes", axes}});
-}
-
 SDVariable computedSizes(const SDVariables& arguments, const SizeFormula& formula) {
   return addNode<ComputedSizes>(arguments, {{"formula", toText(formula)}});
 }
@@ -162,9 +97,7 @@ SDVariable shifted(const SDVariable& x, int axis, bool back, const Scalar& fill)
               : stridedSlice(concat({end, x}, axis), axis, {0, -1});
 }
 
-void registerShapeOps(OpRegistry& registry) {
-  registerOps<ShapeOf, Iota, Resized, PickedSizes, ComputedSizes>(registry);
-}
+void registerShapeOps(OpRegistry& registry) { registerOps<ShapeOf, Iota, Resized, ComputedSizes>(registry); }
 
 }  // namespace detail
 

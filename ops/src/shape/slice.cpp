@@ -49,6 +49,15 @@ class Slices {
     return window;
   }
 
+  /// The same slices, behind an axis that is taken whole.
+  Attributes behindBatch() const {
+    const auto after = [](std::int64_t first, List list) {
+      list.insert(list.begin(), first);
+      return list;
+    };
+    return {{"begins", after(0, begins_)}, {"ends", after(INT64_MAX, ends_)}, {"steps", after(1, steps_)}};
+  }
+
  private:
   struct Resolved {
     std::int64_t first, count;
@@ -81,6 +90,10 @@ class StridedSlice final : public PreparedOp<StridedSlice> {
   SDVariables doDiff(const SDVariables& gradients) const override;
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    return batching.again({batching[0]}, slices_.behindBatch());
+  }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     return copyKernel(request, slices_.windowOf(request.inputs[0].shape));
   }
@@ -106,6 +119,10 @@ class Unslice final : public PreparedOp<Unslice> {
   }
 
  private:
+  SDVariables batched(const Batching& batching) const override {
+    return batching.again({batching[0], batching.stacked(1)}, slices_.behindBatch());
+  }
+
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
 
   Kernel prepareKernel(const KernelRequest& request) const override {

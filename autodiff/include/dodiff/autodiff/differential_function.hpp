@@ -15,6 +15,7 @@ namespace dodiff {
 
 namespace detail {
 class ArgSet;
+class Batching;
 struct Kernel;
 struct KernelRequest;
 struct OpTraits;
@@ -109,6 +110,9 @@ class DifferentialFunction {
   // An op of the same class on other arguments; null if the class cannot make one.
   virtual std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
                                                        const Attributes& given) const;
+
+  // The outputs for all of vmap's entries at once; none if the op is to run in a loop.
+  virtual SDVariables batched(const detail::Batching& batching) const;
 
   // doDiff as the sweep calls it: with empty handles for unused outputs, and the arguments that matter.
   virtual SDVariables differentiate(const SDVariables& gradients, const detail::ArgSet& wanted) const;

@@ -1,6 +1,7 @@
 // Functions that make a new part of a graph from one that exists.
 #pragma once
 
+#include <functional>
 #include <source_location>
 #include <utility>
 #include <vector>
@@ -18,5 +19,18 @@ namespace dodiff {
 SDVariables substitute(const SDVariables& outputs,
                        const std::vector<std::pair<SDVariable, SDVariable>>& pairs,
                        std::source_location location = std::source_location::current());
+
+/// Along which axes vmap finds its entries, and stacks its results.
+struct VmapAttrs {
+  std::vector<int> inAxes = {};  // one for each argument; by default the first of each
+  int outAxis = 0;
+};
+
+/// f on each entry of the arguments, as whole-array ops. f is called once, now, on symbolic entries, which
+/// lack the axis that is mapped over. What it takes from outside is the same for all entries. Each entry
+/// draws its own random numbers, and takes its own branches.
+SDVariables vmap(const SDVariables& arguments, const std::function<SDVariables(const SDVariables&)>& f,
+                 const VmapAttrs& attrs = {},
+                 std::source_location location = std::source_location::current());
 
 }  // namespace dodiff

@@ -40,6 +40,7 @@ class BaseBroadcastOp : public DifferentialFunction {
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
   std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
                                                const Attributes& given) const final;
+  SDVariables batched(const detail::Batching& batching) const final;
 
   const detail::BroadcastKind& kind_;
   Axes dimension_;

@@ -30,6 +30,7 @@ class BiasAdd : public DifferentialFunction {
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
   std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
                                                const Attributes& given) const final;
+  SDVariables batched(const detail::Batching& batching) const final;
 
   BiasAddAttrs attrs_;
 };

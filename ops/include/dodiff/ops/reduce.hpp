@@ -38,6 +38,7 @@ class Sum : public DifferentialFunction {
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
   std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
                                                const Attributes& given) const final;
+  SDVariables batched(const detail::Batching& batching) const final;
 
   Axes axes_;
   ReduceAttrs attrs_;
