@@ -26,6 +26,24 @@ class Twice final : public DifferentialFunction {
   }
 };
 
+/// Its rule scales the gradient by a variable that is not its argument.
+class Reweighted final : public DifferentialFunction {
+ public:
+  Reweighted(const SDVariable& x, SDVariable weight)
+      : DifferentialFunction({x}), weight_(std::move(weight)) {}
+  std::string_view opName() const override { return "reweighted"; }
+  std::vector<TensorType> calculateOutputTypes(std::span<const TensorType> inputs) const override {
+    return {inputs[0]};
+  }
+  void forward(std::span<const NDArray> inputs, std::span<NDArray> outputs) const override {
+    std::ranges::copy(inputs[0].values<double>(), outputs[0].values<double>().begin());
+  }
+  SDVariables doDiff(const SDVariables& gradients) const override { return {gradients[0] * weight_}; }
+
+ private:
+  SDVariable weight_;
+};
+
 /// A user's class on one of ours, with three times its gradient.
 class SteepSum final : public Sum {
  public:
@@ -141,6 +159,54 @@ TEST_CASE("a custom gradient under vmap applies to each entry, before they are a
   CHECK(gives(grad(y, w), doubles({1 + 2 + 0.25, 0.5 - 2 + 4})));
 }
 
+TEST_CASE("a user's rule sees each entry's gradient, even where all share its value") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0.5, 2, 3}));
+  const SDVariable w = sd.var("w", NDArray::scalar(2.0));
+  const auto clipped = [&] {
+    return customGradient("clipped", w, {w}, [](const SDVariable& g) { return SDVariables{clip(g, -1, 1)}; });
+  };
+  const SDVariables ys = vmap({x}, [&](In one) {
+    const SDVariable weight = square(one[0]);
+    return SDVariables{clipped() * one[0], cond(w > 0, clipped, [&] { return w; }) * one[0],
+                       sd.addOp<Reweighted>(w, weight).outputVariable(),
+                       sd.addOp<Reweighted>(2 * one[0], weight).outputVariable()};
+  });
+  CHECK(gives(grad(ys[0], w), NDArray::scalar(2.5)));
+  CHECK(gives(grad(ys[1], w), NDArray::scalar(2.5)));
+  CHECK(gives(grad(ys[2], w), NDArray::scalar(0.25 + 4 + 9)));
+  CHECK(gives(grad(ys[3], x), doubles({0.5, 8, 18})));
+  CHECK(gives(grad(grad(ys[3], x), x), doubles({2, 8, 12})));
+
+  // One that was made outside is applied once.
+  const SDVariable outside = clipped();
+  const SDVariables shared = vmap({x}, [&](In one) { return SDVariables{outside * one[0], outside}; });
+  for (const SDVariable& y : shared) CHECK(gives(grad(y, w), NDArray::scalar(1.0)));
+}
+
+TEST_CASE("listing an entry does not cover other ways to its argument") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2, 3}));
+  const auto times = [](const SDVariable& listed, const SDVariable& other) {
+    return SDVariables{customGradient("times", listed * other, {listed},
+                                      [&](const SDVariable& g) { return SDVariables{g * other}; })};
+  };
+  for (const SDVariables& y : {vmap({x, x}, [&](In one) { return times(one[0], one[1]); }),
+                               vmap({x}, [&](In one) { return times(one[0], sum(x)); })})
+    CHECK(refuses([&] { grad(y[0], x); }, "not through the inputs that it lists"));
+}
+
+TEST_CASE("vmap's results are variables of their own, and its entries are spent") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2, 3}));
+  SDVariable inside;
+  const SDVariables ys =
+      vmap({x}, [&](In one) { return SDVariables{one[0], inside = 2 * one[0], square(inside)}; });
+  CHECK(gives(grad(ys[0] * x, ys[0]), doubles({1, 2, 3})));
+  CHECK(gives(grad(ys[2], ys[1]), doubles({0, 0, 0})));
+  CHECK(refuses([&] { substitute(ys, {{inside, sum(x)}}); }, "belongs to one entry of a vmap"));
+}
+
 TEST_CASE("vmap keeps a masked zero at zero, and an incidental one NaN") {
   SameDiff sd;
   const SDVariable s = sd.var("s", doubles({0, 4}));
@@ -195,7 +261,7 @@ TEST_CASE("vmap refuses what it cannot map, and leaves the graph as it was") {
   // One entry would broadcast against three, if nothing checked.
   const SDVariable y = vmap({open, b}, both)[0];
   CHECK(y.shape() == Shape{3});
-  CHECK(refuses([&] { y.eval({{"open", doubles({1})}}); }, R"(vmap's argument "open" has shape [1])"));
+  CHECK(refuses([&] { y.eval({{"open", doubles({1})}}); }, R"(argument "open" has shape [1])"));
 }
 
 TEST_CASE("a graph with vmap is saved and loaded") {

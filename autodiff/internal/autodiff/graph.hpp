@@ -42,7 +42,8 @@ struct Variable : std::enable_shared_from_this<Variable> {
   NDArray value;                 // of a var, a state or a constant; its buffer never moves
   std::optional<Scalar> number;  // the plain number that a constant was rounded from
   bool frozen = false;           // a var that users see as a constant. Plans still read it as they run.
-  std::string purpose;  // of an updater's state: what tells its optimiser from others; empty if not known
+  bool wasEntry = false;  // a parameter of vmap's function, for which vmap's results have other variables
+  std::string purpose;    // of an updater's state: what tells its optimiser from others; empty if not known
 
   // How to take back an automatic name.
   int* nameCounter = nullptr;

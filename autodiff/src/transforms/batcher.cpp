@@ -20,10 +20,22 @@
 namespace dodiff::detail {
 namespace {
 
+/// A user's rule need not be linear, as one that clips is not. So it must see each entry's gradient alone,
+/// even if all entries share the node's value.
+bool hasUsersRule(const Node& node) {
+  if (!node.traits.builtIn) return true;
+  const RegionOp* holder = regionOpOf(node);
+  return holder != nullptr && std::ranges::any_of(nodesOf(holder->body(), carriesGradient),
+                                                  [](const Node* inner) { return hasUsersRule(*inner); });
+}
+
 class Batcher {
  public:
   Batcher(Images parameters, const SDVariable& entries)
-      : graph_(graphOf(entries)), entries_(entries), images_(std::move(parameters)) {}
+      : graph_(graphOf(entries)), entries_(entries), images_(std::move(parameters)) {
+    for (const auto& [parameter, image] : images_) parameters_.push_back(parameter);
+    std::ranges::sort(parameters_, {}, &Variable::id);
+  }
 
   std::vector<Image> imagesOf(const VariableList& variables) const {
     std::vector<Image> images;
@@ -34,14 +46,15 @@ class Batcher {
 
   /// What it adds keeps the line that made the node and, in a gradient, the op whose rule it is a part of.
   void visit(const Node& node) {
-    if (std::ranges::none_of(node.inputs, [&](const Variable* input) { return images_.contains(input); }))
+    bool differs = hasUsersRule(node);
+    if (!differs &&
+        std::ranges::none_of(node.inputs, [&](const Variable* input) { return images_.contains(input); }))
       return;
     const bool isOfRule = node.origin != nullptr && node.origin->id < node.id;
     const Temporarily origin(graph_.scope().origin, isOfRule ? copyOf(node.origin) : graph_.scope().origin);
     const std::size_t first = graph_.nodeCount();
 
     const std::vector<Image> arguments = imagesOf(node.inputs);
-    bool differs = false;
     for (std::size_t i = 0; i < arguments.size(); ++i)
       differs = differs || (arguments[i].isBatched && isRead(node, i));
     const SDVariables outputs = located(
@@ -68,8 +81,9 @@ class Batcher {
   const Node* copyOf(const Node* node) const { return copies_.contains(node) ? copies_.at(node) : node; }
 
   /// A body reads nothing but its parameters, so the copy shares it.
-  SDVariables addCopy(const Node& node, const SDVariables& arguments) {
-    auto op = reboundOp(*node.op, arguments, node.op->attributes(), std::make_shared<const Replacements>());
+  SDVariables addCopy(const Node& node, const SDVariables& arguments, Replacements forRule = {}) {
+    auto op = reboundOp(*node.op, arguments, node.op->attributes(),
+                        std::make_shared<const Replacements>(std::move(forRule)));
     return graph_.addNode(std::move(op)).op->outputVariables();
   }
 
@@ -95,18 +109,27 @@ class Batcher {
 
   SDVariables inLoop(const Node& node, const std::vector<Image>& arguments) {
     ScanSpec spec;
+    const auto elementOf = [&](const SDVariable& sequence, const TensorType& type) {
+      return spec.sequences.emplace_back(Passed{graph_.addParameter(type), sequence}).parameter;
+    };
+    elementOf(entries_, {entries_.dataType(), {}});  // for the length
     SDVariables inside;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].isBatched && isRead(node, i)) {
-        spec.sequences.push_back({graph_.addParameter(node.inputs[i]->type), arguments[i].variable});
-        inside.push_back(Access::handle(*spec.sequences.back().parameter));
+        inside.push_back(Access::handle(*elementOf(arguments[i].variable, node.inputs[i]->type)));
         continue;
       }
       const Variable* captured = &graph_.member(inside.emplace_back(arguments[i].entryLike()));
       if (std::ranges::count(spec.captures, captured, &Passed::parameter) == 0)
         spec.captures.push_back({captured, inside.back()});
     }
-    spec.outputs = membersOf(graph_, addCopy(node, inside));
+    // A user's rule may read any variable of the entry, which it then computes again from these.
+    Replacements forRule;
+    for (const Variable* parameter : node.traits.builtIn ? VariableList() : parameters_) {
+      const auto& [variable, isBatched] = images_.at(parameter);
+      forRule[parameter] = isBatched ? elementOf(variable, parameter->type) : &graph_.member(variable);
+    }
+    spec.outputs = membersOf(graph_, addCopy(node, inside, std::move(forRule)));
     return addScan(spec);
   }
 
@@ -135,6 +158,7 @@ class Batcher {
 
   Graph& graph_;
   SDVariable entries_;
+  VariableList parameters_;
   Images images_;  // of the parameters, and of the variables that depend on them
   std::unordered_map<const Node*, const Node*> copies_;
 };
@@ -147,6 +171,7 @@ std::vector<Image> batchedResults(const VariableList& results, Images parameters
   for (const auto& [parameter, image] : parameters) region.parameters.insert(parameter);
   Batcher batcher(std::move(parameters), entries);
   const auto staysInside = [&](const Node& node, std::size_t i) { return node.inputs[i]->id >= firstInside; };
+  std::erase_if(region.results, [&](const Variable* result) { return result->id < firstInside; });
   for (const Node* node : nodesOf(region, staysInside)) batcher.visit(*node);
   return batcher.imagesOf(results);
 }

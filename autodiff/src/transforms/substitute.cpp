@@ -50,6 +50,12 @@ SDVariables substitute(const SDVariables& outputs,
     VariableSet seen;
     for (const auto& [original, replacement] : pairs) {
       const VariableList pair = membersOf(graph, {original, replacement});
+      if (std::ranges::any_of(loopVariablesOf({pair[0]}), &Variable::wasEntry)) {
+        fail(
+            "\"{}\" belongs to one entry of a vmap, whose results no longer read it; substitute inside its "
+            "function",
+            original.name());
+      }
       if (!seen.insert(pair[0]).second) fail("\"{}\" is replaced twice", original.name());
       if (pair[0] != pair[1]) replacements.emplace(pair[0], &graph.member(fitted(original, replacement)));
     }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/autodiff/transforms.hpp"
 
 #include "regions/scan_op.hpp"
@@ -12,7 +13,8 @@ using namespace detail;
 
 namespace {
 
-/// The arguments with their mapped axes first, which must turn out to be equally long.
+/// The arguments with their mapped axes first, which must turn out to be equally long. Each is a new
+/// variable, since a custom gradient that lists an entry must not cover other ways to the same argument.
 SDVariables withEntriesFirst(const SDVariables& arguments, const std::vector<int>& axes) {
   if (!axes.empty() && axes.size() != arguments.size())
     fail("inAxes has {} entries for {} arguments", axes.size(), arguments.size());
@@ -39,9 +41,9 @@ SDVariables withEntriesFirst(const SDVariables& arguments, const std::vector<int
       std::vector<AxesOf> sizes;
       for (int axis = 0; axis < x.shape().rank(); ++axis)
         sizes.push_back(axis == axisOf(i) ? AxesOf{arguments[leader], axisOf(leader)} : AxesOf{x, axis});
-      x = requireShapeOf(x, likeAxes(sizes), "vmap's argument");
+      x = requireShapeOf(x, likeAxes(sizes), "argument");
     }
-    moved.push_back(movedAxes(x, axisOf(i), 1, 0));
+    moved.push_back(identityOf(movedAxes(x, axisOf(i), 1, 0)));
   }
   return moved;
 }
@@ -77,10 +79,13 @@ SDVariables vmap(const SDVariables& arguments, const std::function<SDVariables(c
     if (!key.empty()) images[key.front().parameter] = {keysOfEntries(key, nextKey, entries), true};
 
     SDVariables outputs;
-    for (const Image& image : batchedResults(results, std::move(images), entries, firstInside)) {
+    for (const Image& image : batchedResults(results, images, entries, firstInside)) {
       const SDVariable stacked = image.stacked(entries);
-      outputs.push_back(movedAxes(stacked, 0, 1, normalizeAxis(attrs.outAxis, stacked.shape().rank())));
+      outputs.push_back(
+          identityOf(movedAxes(stacked, 0, 1, normalizeAxis(attrs.outAxis, stacked.shape().rank()))));
     }
+    for (const auto& [parameter, image] : images)
+      Access::variable(Access::handle(*parameter)).wasEntry = true;
     return outputs;
   });
 }

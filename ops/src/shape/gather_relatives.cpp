@@ -5,7 +5,6 @@
 
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
-#include "dodiff/ops/shape.hpp"
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
@@ -115,9 +114,9 @@ class MergedIndices final : public PreparedOp<MergedIndices> {
 
 RowsOfEntries::RowsOfEntries(const Batching& batching, int axis)
     : byEntry(movedAxes(batching.stacked(0), axis + 1, 1, 1)), rows(mergeAxes(byEntry, 0, 2)) {
-  // Adding an offset would let an index that is out of range reach another entry's rows.
-  const SDVariable own = inType(batching[1], DataType::Int64);
-  indices = addNode<MergedIndices>({stackAlong({spread(iota(own, 0), own, Axes(0)), own}, -1), byEntry});
+  // This checks each index and counts it from 0, so that with its offset none can reach another entry's rows.
+  const SDVariable own = gather(iota(byEntry, 1), batching[1], 0);
+  indices = own + spread(iota(own, 0) * termCount(cast(byEntry, DataType::Bool), 1), own, Axes(0));
 }
 
 void registerGatherRelatives(OpRegistry& registry) { registerOps<ElementOffsets, MergedIndices>(registry); }
