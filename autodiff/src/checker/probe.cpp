@@ -88,11 +88,11 @@ Probe::Probe(const Subject& subject, const Origin& origin, const Scales& scales,
   scale_ = scaleOf(magnitude_, typical);
   reach_ = std::max({magnitude_, typical, 1.0});
   firstStep_ = firstStep();
-  constexpr int mostRungs = 40;  // to each side
+  constexpr int farthest = 40;  // rungs, to each side
   const double least = std::max(8 * subject.precision.epsilon * magnitude_, 1e-305);
-  shortest_ = std::clamp(numberOf(least) + 1, -mostRungs, 0);
+  shortest_ = std::clamp(numberOf(least) + 1, -farthest, 0);
   unit_ = magnitude_ > 1000 ? std::clamp(numberOf(1e-4), shortest_, 0) : 0;
-  longest_ = std::clamp(numberOf(reach_ / 2), 1, mostRungs);
+  longest_ = std::clamp(numberOf(reach_ / 2), 1, farthest);
 }
 
 double Probe::spreadOf(const std::vector<double>& matrix, std::size_t row) const {
