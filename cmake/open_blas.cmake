@@ -5,6 +5,8 @@
 # dodiff_private_open_blas(<source that calls OpenBLAS>...)
 function(dodiff_private_open_blas)
   set(entries cblas_cgemv cblas_zgemv sorgqr_ dorgqr_ cungqr_ zungqr_ ssyevd_ dsyevd_ cheevd_ zheevd_)
+  # xtensor-blas's trsm names these in a branch that dodiff never takes, and that only an optimiser removes.
+  list(APPEND entries cblas_cscal cblas_zscal cblas_ctrsv cblas_ztrsv)
   foreach(type s d c z)
     list(APPEND entries cblas_${type}gemm cblas_${type}trsm
       ${type}geqrf_ ${type}gesdd_ ${type}getrf_ ${type}getrs_ ${type}potrf_)
