@@ -257,8 +257,9 @@ Function functionNamed(const std::vector<Function>& functions, const std::string
 TEST_CASE("each elementwise function's formula gives the bits of its loop") {
   const std::vector<Function> functions = allFunctions();
   for (const auto& [opName, code] : functions) {
-    INFO(opName);
-    CHECK(differenceOf(code.formula(), code) == "");
+    const std::string difference = differenceOf(code.formula(), code);
+    INFO(opName << ": " << difference);
+    CHECK(difference.empty());
   }
   // One of each way in which an op comes by its function, so that the search is known to find them.
   for (const char* opName : {"tanh", "clip", "broadcast_amax", "average_squares", "cast", "standardize"})
@@ -274,7 +275,7 @@ TEST_CASE("a formula with any one instruction changed gives other bits") {
     instruction = {
         Operation::Constant, instruction.type, {}, instruction.type == DataType::Bool ? 0U : 0x40400000U};
     INFO("instruction " << i);
-    CHECK(differenceOf(changed, code) != "");
+    CHECK_FALSE(differenceOf(changed, code).empty());
   }
 }
 

@@ -154,4 +154,5 @@ Formula formulaOf(Recorded<Result> (*kernel)(Recorded<Inputs>...)) {
 
 /// The limits of any other class are all 0.
 template <class T>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): the standard allows this for a type of our own
 struct std::numeric_limits<dodiff::detail::Recorded<T>> : std::numeric_limits<T> {};
