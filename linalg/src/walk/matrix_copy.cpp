@@ -20,13 +20,10 @@ void cover(std::int64_t length, const Move& move) {
   move(length - Bytes);
 }
 
-/// Rows that are contiguous in the target, and in the source too unless each `Repeats` one word.
-template <class Word, bool Repeats, std::int64_t Bytes = lanes<std::uint8_t>>
-void copyRows(const std::byte* from, Dimension rows, std::int64_t length, std::byte* to) {
+/// Inlined among all the other cases, this loop would look too rare to be aligned.
+template <class Word, bool Repeats, std::int64_t Bytes>
+[[gnu::noinline]] void copyRowsBy(const std::byte* from, Dimension rows, std::int64_t length, std::byte* to) {
   constexpr std::int64_t size = sizeof(Word);
-  if constexpr (Bytes > size) {
-    if (length < Bytes) return copyRows<Word, Repeats, Bytes / 2>(from, rows, length, to);
-  }
   for (; rows.size > 0; --rows.size, from += rows.strides[0] * size, to += rows.strides[1] * size) {
     typename Words<Word, Bytes>::Register words{};
     if constexpr (Repeats) {
@@ -45,6 +42,15 @@ void copyRows(const std::byte* from, Dimension rows, std::int64_t length, std::b
       move(length - Bytes);
     }
   }
+}
+
+/// Rows that are contiguous in the target, and in the source too unless each `Repeats` one word.
+template <class Word, bool Repeats, std::int64_t Bytes = lanes<std::uint8_t>>
+void copyRows(const std::byte* from, const Dimension& rows, std::int64_t length, std::byte* to) {
+  if constexpr (Bytes > std::int64_t{sizeof(Word)}) {
+    if (length < Bytes) return copyRows<Word, Repeats, Bytes / 2>(from, rows, length, to);
+  }
+  copyRowsBy<Word, Repeats, Bytes>(from, rows, length, to);
 }
 
 template <std::int64_t Size>
