@@ -51,6 +51,14 @@ class SteepSum final : public Sum {
   SDVariables doDiff(const SDVariables& gradients) const override { return {3 * Sum::doDiff(gradients)[0]}; }
 };
 
+class ClippedSum final : public Sum {
+ public:
+  using Sum::Sum;
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return Sum::doDiff({clip(gradients[0], -1, 1)});
+  }
+};
+
 }  // namespace
 
 TEST_CASE("vmap takes its entries along any axis, and stacks them along any") {
@@ -177,6 +185,11 @@ TEST_CASE("a user's rule sees each entry's gradient, even where all share its va
   CHECK(gives(grad(ys[2], w), NDArray::scalar(0.25 + 4 + 9)));
   CHECK(gives(grad(ys[3], x), doubles({0.5, 8, 18})));
   CHECK(gives(grad(grad(ys[3], x), x), doubles({2, 8, 12})));
+
+  const auto byDerivedClass = [&](In one) {
+    return SDVariables{sd.addOp<ClippedSum>(w).outputVariable() * one[0]};
+  };
+  CHECK(gives(grad(vmap({x}, byDerivedClass)[0], w), NDArray::scalar(2.5)));
 
   // One that was made outside is applied once.
   const SDVariable outside = clipped();

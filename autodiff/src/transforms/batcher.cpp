@@ -3,8 +3,7 @@
 //
 //   a = x * w          [3]        as = xs * w                      [n, 3]    by the op's batching rule
 //   s = sum(a, 0)      []         ss = sum(as, 1)                  [n]
-//   y = myOp(s)        []         ys = scan(ss) { s -> myOp(s) }   [n]       it has none, so it runs in a
-//   loop
+//   y = myOp(s)        []         ys = scan(ss) { s -> myOp(s) }   [n]       in a loop, for want of one
 //
 // Branches and loops run in such a loop too, so an entry never meets an op on a path that it did not choose.
 
@@ -20,10 +19,16 @@
 namespace dodiff::detail {
 namespace {
 
+/// A user's class that derives from one of ours has that one's traits.
+bool isUsers(const Node& node) {
+  const DifferentialFunction& op = *node.op;
+  return !node.traits.builtIn || (!node.traits.holdsRegion && !remadeOp(op, op.args(), op.attributes()));
+}
+
 /// A user's rule need not be linear, as one that clips is not. So it must see each entry's gradient alone,
 /// even if all entries share the node's value.
 bool hasUsersRule(const Node& node) {
-  if (!node.traits.builtIn) return true;
+  if (isUsers(node)) return true;
   const RegionOp* holder = regionOpOf(node);
   return holder != nullptr && std::ranges::any_of(nodesOf(holder->body(), carriesGradient),
                                                   [](const Node* inner) { return hasUsersRule(*inner); });
@@ -102,8 +107,7 @@ class Batcher {
     if (node.traits.isCustomGradient()) return withBatchedRule(node, arguments);
     const DifferentialFunction& op = *node.op;
     SDVariables outputs;
-    if (node.traits.builtIn && !node.traits.holdsRegion && remadeOp(op, op.args(), op.attributes()))
-      outputs = Access::batched(op, {op, arguments, entries_});
+    if (!node.traits.holdsRegion && !isUsers(node)) outputs = Access::batched(op, {op, arguments, entries_});
     return outputs.empty() ? inLoop(node, arguments) : outputs;
   }
 
@@ -125,7 +129,7 @@ class Batcher {
     }
     // A user's rule may read any variable of the entry, which it then computes again from these.
     Replacements forRule;
-    for (const Variable* parameter : node.traits.builtIn ? VariableList() : parameters_) {
+    for (const Variable* parameter : isUsers(node) ? parameters_ : VariableList()) {
       const auto& [variable, isBatched] = images_.at(parameter);
       forRule[parameter] = isBatched ? elementOf(variable, parameter->type) : &graph_.member(variable);
     }
