@@ -1,5 +1,5 @@
 dodiff_module(autodiff AFTER linalg
-  UNITS ". graph program reports runtime" "passes memory" "regions sweep transforms"
+  UNITS ". graph program reports runtime" "passes memory" "regions sweep transforms" "sparsity"
   SOURCES
     checker/comparison.cpp
     checker/extrapolation.cpp
@@ -56,7 +56,10 @@ dodiff_module(autodiff AFTER linalg
     passes/reference.cpp
     passes/run_forward.cpp
     passes/simplify.cpp
+    passes/unread_rows.cpp
+    primitives/basis.cpp
     primitives/batching.cpp
+    primitives/blocks.cpp
     primitives/broadcasting.cpp
     primitives/cast.cpp
     primitives/chain.cpp
@@ -64,6 +67,7 @@ dodiff_module(autodiff AFTER linalg
     primitives/nudge.cpp
     primitives/permute.cpp
     primitives/picked_sizes.cpp
+    primitives/premise.cpp
     primitives/required.cpp
     primitives/run_context.cpp
     primitives/shared_kernels.cpp
@@ -71,12 +75,14 @@ dodiff_module(autodiff AFTER linalg
     primitives/views.cpp
     program/steps.cpp
     regions/branch.cpp
+    regions/checkpointed_scan.cpp
     regions/custom_gradient.cpp
     regions/region_op.cpp
     regions/scan_op.cpp
     regions/scan_step.cpp
     regions/tracer.cpp
     regions/trial.cpp
+    regions/users_ops.cpp
     regions/while_loop.cpp
     registry.cpp
     reports/graphviz.cpp
@@ -86,17 +92,28 @@ dodiff_module(autodiff AFTER linalg
     runtime/freezing.cpp
     runtime/plan.cpp
     runtime/plan_cache.cpp
+    sparsity/array_steps.cpp
+    sparsity/control_steps.cpp
+    sparsity/dependence.cpp
+    sparsity/element_sets.cpp
+    sparsity/pattern.cpp
+    sparsity/tracing.cpp
+    sparsity/window_steps.cpp
     sweep/branch_gradient.cpp
     sweep/chance_zeros.cpp
+    sweep/forward_sweep.cpp
     sweep/linearity.cpp
+    sweep/region_tangents.cpp
     sweep/scan_gradient.cpp
+    sweep/straight_tangents.cpp
     sweep/sweep.cpp
+    sweep/twins.cpp
     sweep/unlisted_inputs.cpp
+    transforms/batched_region.cpp
     transforms/batcher.cpp
     transforms/gradients.cpp
-    transforms/jacobian.cpp
-    transforms/jvp.cpp
     transforms/rebound_op.cpp
+    transforms/rematerialize.cpp
     transforms/rewriter.cpp
     transforms/substitute.cpp
     transforms/vmap.cpp)

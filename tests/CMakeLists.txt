@@ -30,11 +30,14 @@ target_link_libraries(test_support PUBLIC test_files Catch2::Catch2WithMain Thre
 dodiff_warnings(test_support)
 
 dodiff_program(dodiff_tests
+  autodiff/test_checkpointing.cpp
   autodiff/test_control_flow.cpp
   autodiff/test_custom_op.cpp
   autodiff/test_custom_rules.cpp
   autodiff/test_debugging.cpp
   autodiff/test_derivatives.cpp
+  autodiff/test_equal_nodes.cpp
+  autodiff/test_forward_mode.cpp
   autodiff/test_gradients.cpp
   autodiff/test_graph.cpp
   autodiff/test_passes.cpp
@@ -49,6 +52,8 @@ dodiff_program(dodiff_tests
   checker/test_gradient_check.cpp
   checker/test_plain_functions.cpp
   checker/test_sharpness.cpp
+  derivatives/test_dense_derivatives.cpp
+  derivatives/test_sparse_derivatives.cpp
   fixtures/test_fixtures.cpp
   io/test_array_files.cpp
   io/test_csv.cpp
@@ -59,6 +64,7 @@ dodiff_program(dodiff_tests
   io/test_replacing.cpp
   linalg/test_ndarray.cpp
   linalg/test_xtensor.cpp
+  op_table/test_jacobians.cpp
   op_table/test_manual.cpp
   op_table/test_mutations.cpp
   op_table/test_op_table.cpp
@@ -156,8 +162,8 @@ if(DODIFF_BUILD_EXAMPLES)
   dodiff_program(custom_op_test ${PROJECT_SOURCE_DIR}/examples/custom_op_test.cpp)
   target_link_libraries(custom_op_test PRIVATE Catch2::Catch2WithMain xtensor)
   # Each of these checks its own result.
-  foreach(example check_derivatives custom_op_test debugging gaussian_process oscillator poisson rosenbrock tour
-      training_tour)
+  foreach(example check_derivatives custom_op_test debugging derivatives_at_scale gaussian_process oscillator poisson
+      rosenbrock tour training_tour)
     add_test(NAME "example ${example}" COMMAND ${example})
   endforeach()
 

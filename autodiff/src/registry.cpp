@@ -5,15 +5,17 @@
 namespace dodiff::detail {
 
 void registerPrimitives(OpRegistry& registry) {
+  registerBasis(registry);
+  registerBlocks(registry);
   registerBranch(registry);
   registerBroadcasting(registry);
   registerCast(registry);
   registerChain(registry);
   registerCustomGradient(registry);
-  registerJacobian(registry);
   registerNudge(registry);
   registerPermute(registry);
   registerPickedSizes(registry);
+  registerPremise(registry);
   registerRequire(registry);
   registerRunContext(registry);
   registerScan(registry);

@@ -5,15 +5,17 @@
 
 namespace dodiff::detail {
 
+void registerBasis(OpRegistry& registry);
+void registerBlocks(OpRegistry& registry);
 void registerBranch(OpRegistry& registry);
 void registerBroadcasting(OpRegistry& registry);
 void registerCast(OpRegistry& registry);
 void registerChain(OpRegistry& registry);
 void registerCustomGradient(OpRegistry& registry);
-void registerJacobian(OpRegistry& registry);
 void registerNudge(OpRegistry& registry);
 void registerPermute(OpRegistry& registry);
 void registerPickedSizes(OpRegistry& registry);
+void registerPremise(OpRegistry& registry);
 void registerRequire(OpRegistry& registry);
 void registerRunContext(OpRegistry& registry);
 void registerScan(OpRegistry& registry);

@@ -23,6 +23,7 @@
 #include "dodiff/broadcast/base_broadcast_op.hpp"
 #include "dodiff/broadcast/bias_add.hpp"
 #include "dodiff/broadcast/family.hpp"
+#include "dodiff/derivatives/jacobian.hpp"
 #include "dodiff/io/array_files.hpp"
 #include "dodiff/io/built_in_ops.hpp"
 #include "dodiff/io/csv.hpp"

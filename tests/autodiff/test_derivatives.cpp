@@ -40,52 +40,6 @@ TEST_CASE("jvp names an op whose rule is not linear in its gradient") {
   }
 }
 
-TEST_CASE("a Jacobian has y's shape and then x's, in either mode") {
-  SameDiff sd;
-  const NDArray matrix = doubles({3, 2}, {1, 2, 3, 4, 5, 6});
-  const SDVariable two = sd.var("two", doubles({1, 1}));
-  const SDVariable three = sd.placeHolder("three", DataType::Float64, {-1});
-  const Arrays feeds = {{"three", doubles({1, 1, 1})}};
-  CHECK(gives(jacobian(matmul(sd.constant(matrix), two), two), matrix));
-  CHECK(gives(jacobian(matmul(three, sd.constant(matrix)), three), doubles({2, 3}, {1, 3, 5, 2, 4, 6}), 0,
-              feeds));
-  CHECK(gives(jacobian(expandDims(three, 1) * two, two),
-              doubles({3, 2, 2}, {1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1}), 0, feeds));
-  CHECK(refuses([&] { jacobian(two > 0, two); }, "must be Float32 or Float64"));
-}
-
-TEST_CASE("a Jacobian loops over the smaller side, in a graph that does not grow") {
-  constexpr int large = 1000000;  // a basis of the larger side would take 8 TB
-  std::vector<std::size_t> sizes;
-  for (const int n : {5, large}) {
-    SameDiff sd;
-    const SDVariable one = sd.var("one", NDArray::scalar(3.0));
-    const SDVariable many = sd.var("many", NDArray::ones({n}, DataType::Float64));
-    CHECK(equal(jacobian(many * one, one).eval(), many.getArr()));
-    CHECK(equal(jacobian(sum(many), many).eval(), many.getArr()));
-    sizes.push_back(sd.variables().size());
-  }
-  CHECK(sizes[0] == sizes[1]);
-}
-
-TEST_CASE("a Jacobian falls back on reverse mode for a rule that cannot be differentiated") {
-  SameDiff sd;
-  const SDVariable x = sd.var("x", NDArray::scalar(1.0));
-  const auto twice = [](double value) { return 2 * value; };
-  const SDVariable y = userOp(x, twice, [&](In g, In) { return SDVariables{userOp(g, twice)}; });
-  CHECK(gives(jacobian(y * sd.constant(doubles({1, 3})), x), doubles({2, 6})));
-}
-
-TEST_CASE("Rosenbrock's function has its known Hessian") {
-  SameDiff sd;
-  const SDVariable p = sd.var("p", doubles({1, 1}));
-  const SDVariable x = matmul(p, sd.constant(doubles({1, 0})));
-  const SDVariable y = matmul(p, sd.constant(doubles({0, 1})));
-  const SDVariable f = square(1 - x) + 100 * square(y - square(x));
-  CHECK(gives(hessian(f, p), doubles({2, 2}, {802, -400, -400, 200})));
-  CHECK(gives(hvp(f, p, sd.constant(doubles({1, 2}))), doubles({2, 0})));
-}
-
 TEST_CASE("a custom gradient replaces the ops' own, and can be differentiated") {
   SameDiff sd;
   const SDVariable x = sd.var("x", doubles({0, 1000}));

@@ -220,3 +220,24 @@ TEST_CASE("a node whose vectors are unused does not stand in for one whose vecto
   CHECK(roughly(plan.output(1), doubles({2, 2}, {0, 1, 1, 0})));
   CHECK(roughly(plan.output(3), doubles({2, 2}, {1, 0, 0, 1})));
 }
+
+TEST_CASE("large parts of a concat are made in their places, and the start of an array stays in its own") {
+  constexpr std::int64_t n = 150001;
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::normal({n}, 1, 1, DataType::Float64));
+  const auto part = [&](double scale) { return cumsum(x * scale, 0); };
+  const SDVariable kept = part(3);
+  const SDVariable twice = part(4);
+  const SDVariable inner = concat({part(1), stridedSlice(part(2), {{0, n - 7}}), twice, x, twice});
+  const SDVariable whole = stridedSlice(concat({kept, inner, stridedSlice(part(5), {{0, 9}})}), {{0, 5 * n}});
+  const SDVariables outputs = {reverse(whole, 0), cumsum(kept, 0), whole};
+  const std::vector<NDArray> expected = evaluateReference(outputs);
+  const std::vector<NDArray> actual = evaluate(outputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) CHECK(equal(actual[i], expected[i]));
+
+  const SDVariable most =
+      stridedSlice(concat({part(1), part(2), stridedSlice(cumsum(x, 0), {{0, n - 1}})}), {{0, 2 * n}});
+  const SDVariable joined = concat({cumsum(x, 0), cumsum(x, 0, {.reverse = true}), cumprod(x, 0)});
+  CHECK(equal(most.eval(), evaluateReference({most})[0]));
+  CHECK(sd.compile({.outputs = {joined}}).describe().arenaBytes < 8 * 3 * n + 1000);
+}

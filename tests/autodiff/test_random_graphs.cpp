@@ -1,9 +1,10 @@
 // Every pass of the planner, against the reference evaluator.
 
+#include <algorithm>
 #include <array>
 #include <random>
 
-#include "support/support.hpp"
+#include "op_table/table.hpp"
 
 namespace {
 
@@ -221,6 +222,31 @@ TEST_CASE("random graphs under vmap agree with the reference evaluator on each e
         REQUIRE(near(actual[i].rows(entry, entry + 1).reshape(expected[i].shape()), expected[i], tolerance,
                      tolerance));
     }
+  }
+}
+
+TEST_CASE("random graphs have the same Jacobian in each mode, dense and sparse") {
+  int checked = 0;
+  for (std::uint64_t seed = 0; checked < 300; ++seed) {
+    CAPTURE(seed);
+    RandomGraph graph(seed);
+    const SDVariable y = graph.spec.outputs.back();
+    if (graph.spec.feeds.at("x0").elementCount() > 300) continue;
+    // Each mode rounds a slope that passes through a Float32 variable at another point.
+    const bool hasSingles =
+        std::ranges::count(graph.sd.variables(), DataType::Float32, &SDVariable::dataType) != 0;
+    const double tolerance = graph.type == DataType::Float32 ? 2e-4 : hasSingles ? 1e-6 : 1e-8;
+    const SDVariable x = graph.sd.getVariable((seed % 2 == 0 ? "w" : "x") + std::to_string(seed % 5));
+    const SparseDerivative sparse = sparseJacobian(y, {x});
+    const SDVariable byLoop = reshape(jacobianByLoop(y, x), sparse.shape);
+    const std::vector<NDArray> expected =
+        evaluate({byLoop, reshapeLike(matmul(byLoop, reshape(x, {-1})), y)}, graph.spec.feeds);
+    const std::vector<NDArray> actual =
+        evaluate({sparse.values, jacobian(y, x), jvp(y, x, x)}, graph.spec.feeds);
+    REQUIRE(near(densified(sparse, actual[0]).castTo(graph.type), expected[0], tolerance, tolerance));
+    REQUIRE(near(actual[1].reshape(sparse.shape), expected[0], tolerance, tolerance));
+    REQUIRE(near(actual[2], expected[1], tolerance, tolerance));
+    if (sparse.indices.shape()[0] != 0) ++checked;
   }
 }
 

@@ -113,6 +113,26 @@ TEST_CASE("under vmap, an entry meets only the branch and the trips that it choo
   CHECK(gives(ys[1], NDArray::of<std::int64_t>({3}, {0, 6, 21})));
 }
 
+TEST_CASE("a loop or a branch that all entries take alike runs once for them all") {
+  SameDiff sd;
+  const SDVariable xs = sd.var("xs", doubles({3, 2}, {1, 2, 3, 4, 5, 6}));
+  const SDVariable count = sd.state("count", NDArray::scalar(2));
+  const auto ofEntry = [&](In x) {
+    const auto step = [](In carry, In element) { return Scanned{{carry[0] + element[0]}, {carry[0]}}; };
+    const SDVariable sums = scan({sd.constant(NDArray::scalar(10.0))}, x, step).outputs[0];
+    const auto doubling = [&](In s) {
+      return SDVariables{s[0] + 1, cond(s[0] > 0, [&] { return 2 * s[1]; }, [&] { return sums; })};
+    };
+    return whileLoop({count - 2, x[0]}, [&](In s) { return s[0] < count; }, doubling, {.maxIterations = 5});
+  };
+  const SDVariables ys = vmap({xs}, ofEntry);
+  CHECK(gives(ys[0], NDArray::of<std::int32_t>({3}, {2, 2, 2})));
+  CHECK(gives(ys[1], doubles({3, 2}, {20, 22, 20, 26, 20, 30})));
+  CHECK(gives(grad(ys[1], xs), doubles({3, 2}, {2, 0, 2, 0, 2, 0})));
+  const std::vector<PlanStep> steps = sd.compile({.outputs = {ys[1]}}).describe().steps;
+  CHECK(std::ranges::count(steps, std::vector<std::string>{"while_loop"}, &PlanStep::opNames) == 1);
+}
+
 TEST_CASE("vmap works inside a loop and a branch, and in forward mode") {
   SameDiff sd;
   const SDVariable x = sd.var("x", doubles({2, 2}, {1, 2, 3, 4}));

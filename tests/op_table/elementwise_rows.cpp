@@ -171,6 +171,9 @@ std::vector<Row> elementwiseRows() {
        registered("over_root"),
        {{{{3, 13}, positive}, {{3, 13}}, {{}, positive}}, {{{0}}, {{0}}, {{}}}}},
       {"times_sign", floating, registered("times_sign"), binaryCases(Domain::Any, Domain::Any)},
+      {"where_attained", floating,
+       [](const SDVariables& x) { return registered("where_attained")({x[0], x[1], maximum(x[1], 0)}); },
+       binaryCases(Domain::Any, Domain::Any)},
       {"chain_over", differentiable, registered("chain_over"), binaryCases(Domain::Any, positive)},
       whereRow(),
   };

@@ -10,13 +10,12 @@ SDVariable choose(In x) {
 }
 
 /// A recurrent network's last state and the mean of its outputs. x is the state, the inputs and the weights.
-SDVariable recur(In x, bool reverse) {
+SDVariable recur(In x, const ScanAttrs& attrs) {
   const auto step = [&](In carry, In element) {
     const SDVariable state = tanh(matmul(carry[0], x[2]) + element[0]);
     return Scanned{{state, carry[1] + 1}, {state * cast(carry[1], state.dataType())}};
   };
-  const Scanned all =
-      scan({x[0], x[0].sameDiff().constant(NDArray::scalar(1))}, {x[1]}, step, {.reverse = reverse});
+  const Scanned all = scan({x[0], x[0].sameDiff().constant(NDArray::scalar(1))}, {x[1]}, step, attrs);
   return all.carry[0] * sum(square(all.outputs[0]), 0) + all.carry[0];
 }
 
@@ -53,10 +52,11 @@ std::vector<Row> regionRows() {
     return Samples{{{width}}, {{steps, width}}, {{width, width}}};
   };
   const std::vector<Samples> sequences = {recurrent(0, 2), recurrent(1, 1), recurrent(2, 0), recurrent(4, 3)};
+  const std::vector<Samples> longFirst = {recurrent(5, 2), recurrent(0, 2), recurrent(6, 1), recurrent(4, 0)};
   return {
       {"cond", floating, choose, pairs},
-      {"scan", floating, [](In x) { return recur(x, false); }, sequences},
-      {"scan", floating, [](In x) { return recur(x, true); }, sequences},
+      {"scan", floating, [](In x) { return recur(x, {}); }, sequences},
+      {"scan", floating, [](In x) { return recur(x, {.reverse = true}); }, sequences},
       {"while_loop", floating, repeat, pairs},
       {"nested regions", floating, nest, pairs},
       {"custom_gradient", floating, withRule, pairs},
@@ -66,8 +66,22 @@ std::vector<Row> regionRows() {
        [](In x) { return registered("nudge", {{"start", 0}, {"stream", 0}})({x[0], exp(x[0])}) * x[1]; },
        pairs},
       {"jvp()", floating, [](In x) { return jvp(nest(x), x[1], square(x[1])); }, pairs},
-      {"basis", floating, [](In x) { return jacobian(tanh(x[0] * x[1]), x[1]); }, pairs},
-      {"joined_shape", floating, [](In x) { return hessian(repeat(x), x[1]); }, pairs},
+      {"basis", floating, [](In x) { return jacobianByLoop(tanh(x[0] * x[1]), x[1]); }, pairs},
+      {"joined_shape", floating, [](In x) { return jacobianByLoop(grad(repeat(x), x[1]), x[1]); }, pairs},
+      {"jacobian()", floating, [](In x) { return jacobian(tanh(x[0] * x[1]), x[1]); }, pairs},
+      {"hessian()", floating, [](In x) { return hessian(repeat(x), x[1]); }, pairs},
+      {"in_blocks", floating, [](In x) { return recur(x, {.checkpointEvery = 3}); }, longFirst},
+      {"out_of_blocks", floating, [](In x) { return recur(x, {.reverse = true, .checkpointEvery = 2}); },
+       longFirst},
+      {"rematerialize()", floating,
+       [](In x) { return rematerialize([&] { return SDVariables{tanh(x[0] * x[1])}; })[0] * x[1]; }, pairs},
+      {"premise", floating,
+       [](In x) {
+         const Attributes attributes = {
+             {"pinned", 1}, {"reason", "is pinned"}, {"sizes", std::vector<std::int64_t>()}};
+         return registered("premise", attributes)({x[0], exp(x[1])}) * x[1];
+       },
+       pairs},
   };
 }
 

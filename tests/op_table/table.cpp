@@ -54,6 +54,14 @@ Build registered(const std::string& opName, const Attributes& attributes) {
   };
 }
 
+SDVariable jacobianByLoop(const SDVariable& y, const SDVariable& x) {
+  const auto step = [&](const SDVariables&, const SDVariables& row) {
+    return Scanned{{}, {vjp(y, x, row[0])}};
+  };
+  return reshapeLike(scan({}, {registered("basis")({y})}, step).outputs[0],
+                     registered("joined_shape")({y, x}));
+}
+
 std::vector<Row> allRows() {
   std::vector<Row> rows;
   for (const auto& some : {elementwiseRows(), structuredRows(), matrixRows(), networkRows(), shapeRows(),

@@ -59,6 +59,9 @@ std::vector<Samples> each(const std::vector<Shape>& shapes);
 /// Builds an op through the registry: the way to one that has no public function.
 Build registered(const std::string& opName, const Attributes& attributes = {});
 
+/// A vjp for each element of y, in a loop.
+SDVariable jacobianByLoop(const SDVariable& y, const SDVariable& x);
+
 std::vector<Row> elementwiseRows();
 std::vector<Row> structuredRows();
 std::vector<Row> matrixRows();

@@ -129,12 +129,13 @@ TEST_CASE("only these ops run in a loop under vmap") {
       traced = sd.variables().size();
       return results;
     });
-    // A loop that vmap adds comes right after the op that is its body.
+    // A loop over the entries goes along their `like`, and comes right after the op that is its body.
     const SDVariables all = sd.variables();
     for (std::size_t i = traced; i + 1 < all.size(); ++i) {
       const DifferentialFunction* op = all[i].creator();
       const DifferentialFunction* next = all[i + 1].creator();
-      if (op != nullptr && next != nullptr && next != op && next->opName() == "scan")
+      if (op != nullptr && next != nullptr && next != op && next->opName() == "scan" &&
+          next->arg().dataType() == DataType::Bool)
         looping.emplace(op->opName());
     }
     return outputs;
@@ -144,11 +145,11 @@ TEST_CASE("only these ops run in a loop under vmap") {
     for (const Samples& samples : row.cases)
       Mapped(row, samples, {row.types.back(), ~0U, Leaves::KnownSizes, 3}, noting);
   }
-  const std::set<std::string> allowed = {// those with bodies, or part of one
-                                         "call", "cond", "nudge", "scan", "trial", "while_loop",
+  const std::set<std::string> allowed = {// those whose condition, or singular point, differs by entry
+                                         "cond", "nudge", "trial",
                                          // those that draw by each entry's own key
                                          "derive_key", "dropout", "random_normal", "random_uniform",
-                                         // those with no rule
+                                         // those with no rule, or none for a sparse matrix of each entry
                                          "quantized_max_pool", "sampled_dense_matmul",
                                          "sparse_tensor_dense_matmul"};
   CHECK(looping == allowed);

@@ -158,3 +158,21 @@ TEST_CASE("a variance and a standard deviation are right wherever their type hol
   CHECK(gives(variance(wide), typed(NDArray::scalar(far / 8 * far))));
   CHECK(gives(grad(variance(wide), wide), (wide / 8).eval()));
 }
+
+TEST_CASE("max and min find an extreme or a NaN at any place of a long run, and ties share its gradient") {
+  const DataType type = GENERATE(DataType::Float32, DataType::Float64);
+  constexpr std::int64_t n = 77;
+  SameDiff sd;
+  const SDVariable ones = sd.constant(NDArray::ones({n}, type));
+  const SDVariable isMarked = diag(ones) > 0;
+  const SDVariable marked = cast(isMarked, type);
+  const SDVariable spoilt = where(isMarked, notANumber, marked);
+  for (const int axis : {0, 1}) {
+    CHECK(gives(max(marked, axis), ones.getArr()));
+    CHECK(gives(-min(-marked, axis), ones.getArr()));
+    CHECK(gives(max(spoilt, axis) + min(marked, axis), (ones * notANumber).eval()));
+    CHECK(gives(min(spoilt, axis), (ones * notANumber).eval()));
+    CHECK(gives(grad(min(marked, axis), marked), ((1 - marked) / (n - 1)).eval()));
+    CHECK(gives(grad(max(spoilt, axis), spoilt), marked.eval()));
+  }
+}

@@ -1,5 +1,6 @@
-// The private ops of checks, running statistics and trials.
+// The private ops of checks, running statistics, trials and blocks.
 
+#include <algorithm>
 #include <cmath>
 
 #include "plain/generators.hpp"
@@ -42,12 +43,34 @@ Tensors nudge(const Call& call) {
   return {y};
 }
 
+/// The first argument's elements in order, for as long as both arrays last, and then zeros.
+Tensors inShape(const Tensor& x, const List& sizes) {
+  Tensor y(sizes);
+  for (std::int64_t i = 0; i < std::min(x.count(), y.count()); ++i) y[i] = x[i];
+  return {y};
+}
+
+Tensors inBlocks(const Call& call) {
+  List sizes = call.inputs[0].sizes;
+  const std::int64_t size = std::clamp<std::int64_t>(sizes[0], 1, call.inputs[1].sizes[1]);
+  sizes[0] = (sizes[0] + size - 1) / size;
+  sizes.insert(sizes.begin() + 1, size);
+  return inShape(call.inputs[0], sizes);
+}
+
+Tensors outOfBlocks(const Call& call) {
+  List sizes(call.inputs[0].sizes.begin() + 1, call.inputs[0].sizes.end());
+  sizes[0] = call.inputs[1].sizes[0];
+  return inShape(call.inputs[0], sizes);
+}
+
 }  // namespace
 
 References primitiveReferences() {
   return {
-      {"nudge", {nudge}}, {"require", {firstArgument}},       {"require_zero", {firstArgument}},
-      {"track", {track}}, {"training_gate", {firstArgument}},
+      {"nudge", {nudge}},        {"require", {firstArgument}},       {"require_zero", {firstArgument}},
+      {"track", {track}},        {"training_gate", {firstArgument}}, {"premise", {firstArgument}},
+      {"in_blocks", {inBlocks}}, {"out_of_blocks", {outOfBlocks}},
   };
 }
 

@@ -27,6 +27,15 @@ Report gives(const SDVariable& variable, const NDArray& expected, double relativ
   return TestCase(variable).feeds(feeds).expected(expected, {.relative = relative}).noGradientCheck().run();
 }
 
+NDArray densified(const SparseDerivative& sparse, const NDArray& values) {
+  NDArray matrix = NDArray::zeros(sparse.shape, DataType::Float64);
+  const std::vector<std::int64_t> indices = sparse.indices.toVector<std::int64_t>();
+  const std::vector<double> entries = values.castTo(DataType::Float64).toVector<double>();
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    matrix.values<double>()[indices.at(2 * i) * sparse.shape[1] + indices.at(2 * i + 1)] = entries[i];
+  return matrix;
+}
+
 std::string errorOf(const std::function<void()>& action) {
   try {
     action();

@@ -40,6 +40,9 @@ inline Report roughly(const NDArray& actual, const NDArray& expected) {
 Report gives(const SDVariable& variable, const NDArray& expected, double relative = 0,
              const Arrays& feeds = {});
 
+/// The Float64 matrix that has these values at a sparse derivative's places.
+NDArray densified(const SparseDerivative& sparse, const NDArray& values);
+
 /// The message of the Error that `action` throws; empty if it throws none.
 std::string errorOf(const std::function<void()>& action);
 

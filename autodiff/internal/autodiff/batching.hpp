@@ -7,6 +7,7 @@
 // which adds sum(xs, axis 2). Ranks and axes here are those of one entry, unless they say otherwise.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,11 @@ struct Image {
 
 /// The same axes of a batched variable. Negative ones count from the end, and so stay as they are.
 Axes behindBatch(const Axes& axes);
+
+/// For a function that treats each column of a matrix alone: its result on each of the batched `matrices`,
+/// from one call on all their columns.
+SDVariable sideBySide(const SDVariable& matrices,
+                      const std::function<SDVariable(const SDVariable&)>& ofColumns);
 
 class Batching {
  public:

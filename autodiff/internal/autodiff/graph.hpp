@@ -34,7 +34,8 @@ struct Node {
 
 struct Variable : std::enable_shared_from_this<Variable> {
   Graph* graph = nullptr;
-  std::size_t id = 0;  // its place in the graph
+  std::size_t id = 0;        // its place in the graph
+  std::uint64_t serial = 0;  // see variablesMade
   VariableType kind = VariableType::Array;
   TensorType type;
   std::string name;
@@ -49,6 +50,10 @@ struct Variable : std::enable_shared_from_this<Variable> {
   int* nameCounter = nullptr;
   int previousCount = 0;
 };
+
+/// How many variables all graphs have made, which is the next one's serial. By this a function that is given
+/// no graph can tell what was added to one meanwhile.
+std::uint64_t variablesMade();
 
 /// The node outside any gradient from which this one came, through the rules of any order.
 inline const Node& forwardNodeOf(const Node& node) {
@@ -87,7 +92,7 @@ class GraphCache {
   virtual void clear() noexcept = 0;
 };
 
-/// What a sweep is for. Forward mode is two of them: see jvp.cpp.
+/// What a sweep is for. Forward mode is two of them: see forward_sweep.cpp.
 enum class SweepRole { Reverse, FirstOfForward, SecondOfForward };
 
 /// The circumstances in which nodes are being added. Whoever changes one puts it back, as by a Temporarily.

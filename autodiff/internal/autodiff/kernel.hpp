@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dodiff/autodiff/plan.hpp"
@@ -16,6 +17,7 @@ struct PlanStep;
 
 namespace dodiff::detail {
 
+struct Dependence;
 struct ProductSpec;
 struct Step;
 struct TileSpec;
@@ -35,6 +37,14 @@ class ArgSet {
   void add(std::size_t index) {
     if (index >= flags_.size()) flags_.resize(index + 1);
     flags_[index] = 1;
+  }
+
+  ArgSet operator&(const ArgSet& other) const {
+    ArgSet both;
+    for (std::size_t i = 0; i < flags_.size(); ++i) {
+      if (has(i) && other.has(i)) both.add(i);
+    }
+    return both;
   }
 
   void remove(std::size_t index) {
@@ -58,6 +68,9 @@ struct OpTraits {
   /// It goes by the name that its user gave, but has a trait that no user's op can.
   bool isCustomGradient() const { return !builtIn && !bypassed.empty(); }
 
+  /// A call, a cond or a loop. A trial holds a region too, but its rule goes past that.
+  bool isControlFlow() const { return holdsRegion && bypassed.empty(); }
+
   bool pure = true;     // the outputs depend on the inputs alone, so the op may be folded
   bool builtIn = true;  // else a user wrote its kernel or its rule
   bool stopsGradient = false;
@@ -69,6 +82,8 @@ struct OpTraits {
   ArgSet bypassed = {};       // arguments computed from the others, which the rule goes straight back to
   ArgSet flat = {};     // arguments that pass through something with no slope, such as a sign or a comparison
   bool costly = false;  // so a loop stores its output for the gradient, which would else compute it again
+  bool selects = false;  // each element of an output is one of the first argument's, in gradients too
+  ArgSet pinned = {};    // see premise.hpp
 
   Singularity singularity = {};
 
@@ -119,6 +134,14 @@ struct Kernel {
   std::vector<ArgSet> inPlace = {};  // for each output, the inputs whose buffer it may take
   bool canFail = false;              // run may throw, so it goes before any write to a variable
   bool skipsUnusedOutputs = false;   // so they are given no memory
+
+  /// A copy has nothing to do for what lies in its place already. The one output may be the start of the one
+  /// input, if that is `inPlace`. Or some inputs may be made inside the first output, at these offsets.
+  bool keepsStart = false;
+  std::vector<std::pair<std::size_t, std::size_t>> inputsInside = {};
+
+  /// For an opaque call: which elements of its outputs depend on which of its inputs. By default, all on all.
+  std::function<void(Dependence&)> dependence = {};
 
   /// The data. A kernel with both `tiles` and a `step` does the same by either: the first can be fused, and
   /// the second is quicker alone.

@@ -56,6 +56,9 @@ VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>&
 /// The node's arguments that are among `dependents`, and that a gradient can flow back to.
 ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents);
 
+/// Whether a gradient of the results flows back through an op that has a singular point.
+bool meetsSingularOp(const Region& region);
+
 /// The leaves that a gradient can flow back to, in the order that the region first reads them.
 VariableList differentiableLeaves(const Region& region);
 
@@ -64,6 +67,9 @@ SDVariables checkedLeaves(const SDVariable& y);
 
 /// The variables whose places are in the set.
 VariableList chosen(const VariableList& variables, const ArgSet& places);
+
+/// The places of the handles that are not empty.
+ArgSet placesOfGiven(const SDVariables& handles);
 
 /// Throws unless all are of `graph`.
 VariableList membersOf(const Graph& graph, const SDVariables& handles);

@@ -47,6 +47,13 @@ SDVariable permuted(const SDVariable& x, const Axes& order);
 /// x with `count` axes, from `first` on, moved so that they begin at axis `to`.
 SDVariable movedAxes(const SDVariable& x, int first, int count, int to);
 
+/// x's rows in blocks, with zeros to fill the last: [n, ...] becomes [blocks, size, ...]. The size is that of
+/// the second axis of `like`, or n if that is less.
+SDVariable inBlocks(const SDVariable& x, const SDVariable& like);
+
+/// The way back, to as many rows as `like` has.
+SDVariable outOfBlocks(const SDVariable& x, const SDVariable& like);
+
 /// A variable to serve as a `like`, whose sizes are those of some axes of each of some others.
 struct AxesOf {
   SDVariable variable;

@@ -1,6 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <tuple>
+#include <span>
 
 #include "cpu/array_kernels.hpp"
 #include "cpu/summed_rows.hpp"
@@ -69,27 +70,49 @@ Kernel scatterKernel(const GatherStep& places) {
   });
 }
 
+/// Copies the rows from `begin` up to `end`, counted through all blocks. A Word stands for any type of its
+/// size.
+template <class Word, class Index>
+void gatherRows(const AxisSplit x, const void* in, std::span<const Index> places, std::int64_t begin,
+                std::int64_t end, void* out) {
+  const std::int64_t count = std::ssize(places);
+  for (std::int64_t row = begin; row < end;) {
+    const Word* block = static_cast<const Word*>(in) + row / count * x.length * x.inner;
+    const std::span some = places.subspan(row % count, std::min(count - row % count, end - row));
+    Word* to = static_cast<Word*>(out) + row * x.inner;
+    if (x.inner == 1) {
+      for (const Index place : some) *to++ = block[place];
+    } else {
+      for (const Index place : some) to = std::copy_n(block + place * x.inner, x.inner, to);
+    }
+    row += std::ssize(some);
+  }
+}
+
 }  // namespace
 
 Kernel hostCallOf(const GatherStep& gather) {
   const AxisSplit x = gather.x;
   const std::int64_t count = gather.count;
   const Tasks tasks(x.inner == 0 ? 0 : x.outer * count, grainFor(x.inner + 8));
-  return dispatch(gather.type, [&, read = gather.indices]<class T>() {
+  return dispatch(gather.type, [&, read = gather.indices, areInRange = gather.areInRange]<class T>() {
+    using Word = std::array<std::byte, sizeof(T)>;
     const auto run = [=](const Buffers& buffers) {
+      const auto gatherAt = [&]<class Index>(const Index* places) {
+        tasks.run([&](std::int64_t begin, std::int64_t end) {
+          gatherRows<Word, Index>(x, buffers.inputs[0], std::span(places, count), begin, end,
+                                  buffers.outputs[0]);
+        });
+      };
+      if (areInRange)
+        return read.isWide() ? gatherAt(buffers.input<std::int64_t>(1))
+                             : gatherAt(buffers.input<std::int32_t>(1));
       auto* places = static_cast<std::int64_t*>(buffers.scratch);
       for (std::int64_t i = 0; i < count; ++i) places[i] = read(buffers.inputs[1], i, x.length);
-      tasks.run([&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t row = begin, block = begin / count, i = begin % count; row < end; ++row) {
-          const T* from = buffers.input<T>(0) + (block * x.length + places[i]) * x.inner;
-          T* to = buffers.output<T>() + row * x.inner;
-          *to = *from;
-          if (x.inner > 1) std::copy_n(from, x.inner, to);  // a call, which single elements are spared
-          if (++i == count) std::tie(i, block) = std::pair(0, block + 1);
-        }
-      });
+      gatherAt(places);
     };
-    return Kernel{.run = run, .scratchBytes = count * sizeof(std::int64_t), .canFail = true};
+    return Kernel{
+        .run = run, .scratchBytes = areInRange ? 0 : count * sizeof(std::int64_t), .canFail = !areInRange};
   });
 }
 

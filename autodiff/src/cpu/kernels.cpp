@@ -76,14 +76,30 @@ Kernel hostCallOf(const CopyStep& step) {
   struct Prepared {
     StridedCopy copy;
     std::size_t input, output;
+    std::optional<std::size_t>
+        offset;  // in the output, if the part is the input's start, and stays in one piece
   };
+  Kernel kernel;
   std::vector<Prepared> parts;
-  for (const auto& [type, input, from, output, to] : step.parts)
-    parts.push_back({{type.dataType, type.shape, from, to}, input, output});
-  return {[parts = std::move(parts), zeroed = step.zeroedBytes](const Buffers& buffers) {
+  for (const auto& [type, input, from, output, to] : step.parts) {
+    std::optional<std::size_t> offset;
+    if (step.zeroedBytes == 0 && output == 0 && Walk(type.shape, from).isStraight() &&
+        Walk(type.shape, to).isContiguous())
+      offset = byteCount({to.offset}, type.dataType);
+    parts.push_back({{type.dataType, type.shape, from, to}, input, output, offset});
+    const bool joins = step.parts.back().input != step.parts.front().input;
+    if (offset && joins) kernel.inputsInside.emplace_back(input, *offset);
+  }
+  kernel.keepsStart = parts.size() == 1 && parts[0].input == 0 && parts[0].offset == 0;
+  if (kernel.keepsStart) kernel.inPlace = {ArgSet::only(0)};
+  kernel.run = [parts = std::move(parts), zeroed = step.zeroedBytes](const Buffers& buffers) {
     if (zeroed != 0) std::memset(buffers.outputs[0], 0, zeroed);
-    for (const Prepared& part : parts) part.copy(buffers.inputs[part.input], buffers.outputs[part.output]);
-  }};
+    for (const auto& [copy, input, output, offset] : parts) {
+      if (!offset || buffers.inputs[input] != buffers.output<std::byte>() + *offset)
+        copy(buffers.inputs[input], buffers.outputs[output]);
+    }
+  };
+  return kernel;
 }
 
 Kernel hostCallOf(const SumSpec& sum) {

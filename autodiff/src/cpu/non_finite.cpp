@@ -76,7 +76,7 @@ class Guard {
           {root.variable != nullptr ? root.variable : node_->inputs[inputs_.size()], root.type});
     }
     // A copy makes nothing, and a body has its own guards, unless the node's results bypass it.
-    if (node_ == nullptr || (node_->traits.holdsRegion && node_->traits.bypassed.empty())) return;
+    if (node_ == nullptr || node_->traits.isControlFlow()) return;
     for (const ValueId id : instruction.outputs)
       outputs_.push_back({node_->outputs[outputs_.size()], program.values[id].type});
   }

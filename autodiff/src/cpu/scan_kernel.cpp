@@ -75,6 +75,7 @@ class ScanKernel {
   };
 
   void clearAfter(std::int64_t trips, const Rows& rows, const Buffers& buffers) const {
+    if (scan_.unreadAfterTrips.has(rows.index)) return;
     std::memset(static_cast<std::byte*>(buffers.outputs[rows.index]) + trips * rows.bytes, 0,
                 (scan_.length - trips) * rows.bytes);
   }

@@ -8,6 +8,13 @@
 #include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
+namespace {
+
+constinit std::atomic<std::uint64_t> nextSerial = 0;
+
+}  // namespace
+
+std::uint64_t variablesMade() { return nextSerial; }
 
 std::string_view toText(VariableType kind) {
   constexpr std::array names = {"placeHolder", "var", "state", "constant", "array", "parameter"};
@@ -28,6 +35,7 @@ Variable& Graph::addVariable(VariableType kind, const TensorType& type) {
   Variable& variable = *variables_.emplace_back(std::make_shared<Variable>());
   variable.graph = this;
   variable.id = variables_.size() - 1;
+  variable.serial = nextSerial++;
   variable.kind = kind;
   variable.type = type;
   return variable;

@@ -68,6 +68,11 @@ ArgSet argumentsThatDependOn(const Node& node, const VariableSet& dependents) {
   return arguments;
 }
 
+bool meetsSingularOp(const Region& region) {
+  return std::ranges::any_of(nodesOf(region, carriesGradient),
+                             [](const Node* node) { return node->traits.singularity.order != 0; });
+}
+
 VariableList differentiableLeaves(const Region& region) {
   VariableList leaves;
   VariableSet seen;
@@ -98,6 +103,14 @@ VariableList chosen(const VariableList& variables, const ArgSet& places) {
     if (places.has(i)) some.push_back(variables[i]);
   }
   return some;
+}
+
+ArgSet placesOfGiven(const SDVariables& handles) {
+  ArgSet places;
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    if (!handles[i].empty()) places.add(i);
+  }
+  return places;
 }
 
 VariableList membersOf(const Graph& graph, const SDVariables& handles) {

@@ -72,7 +72,11 @@ ArenaLayout inOrderOfTime(const std::vector<Block>& blocks) {
   Gaps gaps;
   std::multimap<std::size_t, std::size_t> live;  // by their last steps
   std::size_t used = 0;
-  for (std::size_t block = 0; block < blocks.size(); ++block) {
+  std::vector<std::size_t> order(blocks.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto startOf = [&](std::size_t block) { return std::pair(blocks[block].first, block); };
+  if (!std::ranges::is_sorted(order, {}, startOf)) std::ranges::sort(order, {}, startOf);
+  for (const std::size_t block : order) {
     if (blocks[block].bytes == 0) continue;
     for (; !live.empty() && live.begin()->first < blocks[block].first; live.erase(live.begin())) {
       const std::size_t dead = live.begin()->second;

@@ -16,7 +16,7 @@ struct ArenaLayout {
   std::size_t liveBytes = 0;  // the most that is in use at once
 };
 
-/// Lets blocks share memory whose lives do not overlap. They come in the order of their first steps.
+/// Lets blocks share memory whose lives do not overlap.
 ArenaLayout layOutArena(std::vector<Block> blocks);
 
 }  // namespace dodiff::detail

@@ -1,4 +1,5 @@
-#include <limits>
+#include <algorithm>
+#include <ranges>
 
 #include "linalg/array/array_access.hpp"
 #include "memory/arena_layout.hpp"
@@ -6,6 +7,9 @@
 
 namespace dodiff::detail {
 namespace {
+
+/// A smaller part of a concat is copied in the cache, which is quicker than keeping room for the whole.
+constexpr std::size_t largePart = 1 << 20;
 
 /// Finds the blocks of memory that a program needs. A value that is computed in place goes on in its input's.
 class Lifetimes {
@@ -23,6 +27,7 @@ class Lifetimes {
     for (std::size_t step = 0; step < program.instructions.size(); ++step) {
       const Instruction& instruction = program.instructions[step];
       for (std::size_t output = 0; output < instruction.outputs.size(); ++output) place(output, step);
+      for (const auto& [input, offset] : instruction.kernel.inputsInside) moveInside(input, offset, step);
       scratchBlocks_.push_back(instruction.kernel.scratchBytes == 0 ? none : blocks_.size());
       if (instruction.kernel.scratchBytes != 0)
         blocks_.push_back({instruction.kernel.scratchBytes, step, step});
@@ -30,7 +35,9 @@ class Lifetimes {
   }
 
   Storage layOut() && {
-    const ArenaLayout layout = layOutArena(std::move(blocks_));
+    ArenaLayout layout = layOutArena(std::move(blocks_));
+    for (const auto& [part, whole, offset] : std::views::reverse(nested_))
+      layout.offsets[part] = layout.offsets[whole] + offset;
     for (std::vector<std::size_t>* places : {&blockOf_, &scratchBlocks_}) {
       for (std::size_t& place : *places) place = place == none ? 0 : layout.offsets[place];
     }
@@ -38,6 +45,24 @@ class Lifetimes {
   }
 
  private:
+  struct Nested {
+    std::size_t part, whole, offset;
+  };
+
+  /// Makes an input's block a part of the step's output, if the input fills it and is not needed afterwards.
+  void moveInside(std::size_t input, std::size_t offset, std::size_t step) {
+    const Instruction& instruction = program_.instructions[step];
+    const ValueId root = program_.rootOf(instruction.inputs[input]);
+    const std::size_t part = blockOf_[root];
+    const std::size_t whole = blockOf_[program_.rootOf(instruction.outputs[0])];
+    if (!program_.passes.inPlace || part == none || whole == none || lastUse_[root] != step) return;
+    const auto& [type, shape] = program_.values[root].type;
+    if (blocks_[part].bytes < largePart || blocks_[part].bytes != byteCount(shape, type)) return;
+    blocks_[whole].first = std::min(blocks_[whole].first, blocks_[part].first);
+    blocks_[part].bytes = 0;
+    nested_.push_back({part, whole, offset});
+  }
+
   void place(std::size_t output, std::size_t step) {
     const Instruction& instruction = program_.instructions[step];
     const ValueId root = program_.rootOf(instruction.outputs[output]);
@@ -64,6 +89,7 @@ class Lifetimes {
   std::vector<std::size_t> blockOf_;        // by value
   std::vector<std::size_t> scratchBlocks_;  // by instruction
   std::vector<Block> blocks_;
+  std::vector<Nested> nested_;
 };
 
 }  // namespace
@@ -74,7 +100,9 @@ bool mayOverwrite(const Program& program, const Instruction& instruction, std::s
   const auto bytesOf = [&](ValueId id) {
     return byteCount(program.values[id].type.shape, program.values[id].type.dataType);
   };
-  if (!program.passes.inPlace || bytesOf(root) != bytesOf(instruction.outputs[output])) return false;
+  const std::size_t needed = bytesOf(instruction.outputs[output]);
+  const bool fits = instruction.kernel.keepsStart ? bytesOf(root) <= 2 * needed : bytesOf(root) == needed;
+  if (!program.passes.inPlace || !fits) return false;
   bool reads = false;
   for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
     if (program.rootOf(instruction.inputs[i]) != root) continue;

@@ -16,6 +16,7 @@ void runPasses(Program& program, const BackEnd& backEnd) {
   if (passes.merge) mergeEqual(program);
   if (passes.simplify) readThroughCopies(program);
   dropDeadCode(program);
+  skipUnreadRows(program);
   if (passes.fuse) fuseTiles(program);
   if (passes.hoist) packInvariantFactors(program, backEnd);
   if (passes.epilogues) attachEpilogues(program, backEnd);

@@ -26,6 +26,9 @@ void readThroughCopies(Program& program);
 /// Drops the instructions that no result needs.
 void dropDeadCode(Program& program);
 
+/// Notes which rows a loop that ends early need not clear.
+void skipUnreadRows(Program& program);
+
 /// Joins connected tile programs.
 void fuseTiles(Program& program);
 

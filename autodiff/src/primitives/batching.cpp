@@ -27,6 +27,12 @@ Axes behindBatch(const Axes& axes) {
   return moved;
 }
 
+SDVariable sideBySide(const SDVariable& matrices,
+                      const std::function<SDVariable(const SDVariable&)>& ofColumns) {
+  const SDVariable wide = ofColumns(mergeAxes(movedAxes(matrices, 0, 1, 1), 1, 3));
+  return movedAxes(reshapeLike(wide, likeAxes({{wide, 0}, {matrices, {0, 2}}})), 1, 1, 0);
+}
+
 SDVariable Batching::raisedTo(int rank, std::size_t argument) const {
   SDVariable raised = arguments_[argument].variable;
   while (isBatched(argument) && raised.shape().rank() <= rank) raised = expandDims(raised, 1);

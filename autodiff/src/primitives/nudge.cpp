@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "linalg/array/mix_bits.hpp"
 #include "registry.hpp"
@@ -51,14 +52,15 @@ class Nudge final : public PreparedOp<Nudge> {
   Kernel prepareKernel(const KernelRequest& request) const override {
     const Shape& shape = request.inputs[0].shape;
     return dispatch<types::differentiable>(request.inputs[0].dataType, [&]<class T>() {
-      return Kernel{[count = shape.elementCount(), range = rangeIn(shape),
-                     salt = mixBits(salt_)](const Buffers& buffers) {
+      const auto run = [count = shape.elementCount(), range = rangeIn(shape),
+                        salt = mixBits(salt_)](const Buffers& buffers) {
         for (std::int64_t i = 0; i < count; ++i) {
           const T value = buffers.input<T>(0)[i];
           const bool moves = i >= range.first && i < range.second && buffers.input<T>(1)[i] == T{0};
           buffers.output<T>()[i] = moves ? moved(value, salt + i) : value;
         }
-      }};
+      };
+      return Kernel{.run = run, .dependence = &Dependence::elementByElement};
     });
   }
 
@@ -75,8 +77,12 @@ SDVariable nudged(const SDVariable& x, const SDVariable& gap, StartRow start) {
 
 bool isNudge(const Node& node) { return dynamic_cast<const Nudge*>(node.op.get()) != nullptr; }
 
-bool nudgesAny(const Node& nudge, const TensorType& type, const void* gap) {
-  const auto range = static_cast<const Nudge&>(*nudge.op).rangeIn(type.shape);
+bool nudgesAny(const Node& nudge, const TensorType& type, const void* gap, std::int64_t rows) {
+  auto range = static_cast<const Nudge&>(*nudge.op).rangeIn(type.shape);
+  if (type.shape.rank() != 0 && rows < type.shape[0] && range.second != 0) {
+    const std::int64_t row = type.shape.elementCount() / type.shape[0];
+    range.second = std::max(range.first, std::max<std::int64_t>(rows, 0) * row);
+  }
   return dispatch<types::differentiable>(type.dataType, [&]<class T>() {
     const T* gaps = static_cast<const T*>(gap);
     return std::count(gaps + range.first, gaps + range.second, T{0}) != 0;

@@ -15,7 +15,7 @@ SDVariable nudged(const SDVariable& x, const SDVariable& gap, StartRow start);
 
 bool isNudge(const Node& node);
 
-/// Whether a nudge would move any element, given its gap's type and data.
-bool nudgesAny(const Node& nudge, const TensorType& type, const void* gap);
+/// Whether a nudge would move any element of the first so many rows, given its gap's type and data.
+bool nudgesAny(const Node& nudge, const TensorType& type, const void* gap, std::int64_t rows = INT64_MAX);
 
 }  // namespace dodiff::detail

@@ -41,6 +41,8 @@ class Permute final : public BuiltInOp<Permute> {
     return {permuted(batching[0], order)};
   }
 
+  OpTraits plannerTraits() const override { return {.selects = true}; }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     return copyKernel(request, {0, reordered(contiguousStrides(request.inputs[0].shape))});
   }

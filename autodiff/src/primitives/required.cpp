@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "linalg/array/array_access.hpp"
 #include "registry.hpp"
@@ -39,7 +40,10 @@ class Require final : public PreparedOp<Require> {
           }
           copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
         };
-    return {.run = run, .inPlace = {ArgSet::only(0)}, .canFail = true};
+    return {.run = run,
+            .inPlace = {ArgSet::only(0)},
+            .canFail = true,
+            .dependence = &Dependence::elementByElement};
   }
 
   std::string demand_ = attribute<std::string>("demand");
@@ -73,7 +77,10 @@ class RequireZero final : public PreparedOp<RequireZero> {
               fail("{}", message_);
             copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
           };
-      return Kernel{.run = run, .inPlace = {ArgSet::only(0)}, .canFail = true};
+      return Kernel{.run = run,
+                    .inPlace = {ArgSet::only(0)},
+                    .canFail = true,
+                    .dependence = &Dependence::elementByElement};
     });
   }
 

@@ -33,6 +33,7 @@ class View : public BuiltInOp<Op> {
   SDVariables batched(const Batching& batching) const override { return batching.stackedAlike(); }
 
   virtual Shape shapeOf(const Input& x, InputTypes /*inputs*/) const { return x.shape; }
+  OpTraits plannerTraits() const override { return {.selects = true}; }
   Kernel prepareKernel(const KernelRequest& /*request*/) const final { return Kernel::view(); }
 };
 
@@ -100,7 +101,7 @@ class ReshapeLike final : public View<ReshapeLike> {
   using View::View;
 
  private:
-  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
+  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1), .selects = true}; }
 
   Shape shapeOf(const Input& x, InputTypes inputs) const override {
     const Input like(*this, inputs, 1);
@@ -118,7 +119,7 @@ class RequireShape final : public View<RequireShape> {
   using View::View;
 
  private:
-  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
+  OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1), .selects = true}; }
 
   Shape shapeOf(const Input& /*x*/, InputTypes inputs) const override {
     const Input x(*this, inputs, 0, role_);

@@ -68,6 +68,7 @@ struct ScanStep {
   std::vector<Carry> carries = {};
   std::vector<Rows> sequences = {};
   std::vector<Rows> stacks = {};
+  ArgSet unreadAfterTrips = {};  // outputs whose rows after the last trip need not be zeros
 };
 
 /// See regions/trial.hpp. Its first parameters are the nudges' gaps, and its further inputs the first
@@ -75,6 +76,7 @@ struct ScanStep {
 struct TrialStep {
   std::vector<const Node*> nudges;
   std::vector<TensorType> inputs;
+  std::vector<std::optional<std::size_t>> trips;  // for each gap, the input that says how many rows count
 };
 
 struct Body {

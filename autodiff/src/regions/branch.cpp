@@ -13,7 +13,7 @@ namespace dodiff {
 namespace detail {
 
 BranchOp::BranchOp(const SDVariables& arguments, const Attributes& given)
-    : RegionOp(arguments, given), branches_{variables("results")} {
+    : ControlFlowOp(arguments, given), branches_{variables("results")} {
   if (given.contains("otherResults")) branches_.push_back(variables("otherResults"));
   if (arguments.size() != parameters().size() + branches_.size() - 1)
     fail("its arguments do not suit its parameters");
@@ -48,14 +48,24 @@ Kernel BranchOp::prepareKernel(const KernelRequest& request) const {
   for (std::size_t i = 0; i < request.outputs.size(); ++i) {
     if (!request.unusedOutputs.has(i)) used.push_back(i);
   }
+  const NDArray* predicate = chooses() ? request.constants.back() : nullptr;
   std::vector<Body> bodies;
-  for (const VariableList& branch : branches_) {
+  for (std::size_t side = 0; side < branches_.size(); ++side) {
+    if (predicate != nullptr && predicate->item<bool>() != (side == 0)) continue;  // it can never run
     VariableList results;
-    for (const std::size_t i : used) results.push_back(branch[i]);
-    const std::string_view side = bodies.empty() ? "true" : "false";
-    bodies.push_back(lowered(chooses() ? side : "body", results, request.inputs, request));
+    for (const std::size_t i : used) results.push_back(branches_[side][i]);
+    const std::string_view role = side == 0 ? "true" : "false";
+    bodies.push_back(lowered(chooses() ? role : "body", results, request.inputs, request));
   }
   return {.skipsUnusedOutputs = true, .step = stepOf(BranchStep{used}, std::move(bodies))};
+}
+
+RegionParts BranchOp::parts() const {
+  return {{}, {}, passed(0, parameters().size()), branches_, {}, chooses() ? args().back() : SDVariable()};
+}
+
+SDVariables BranchOp::addWith(const RegionParts& other) const {
+  return addBranch(other.captures, other.bodies, other.control);
 }
 
 SDVariables addBranch(const PassedList& passed, const Branches& branches, const SDVariable& predicate) {

@@ -4,10 +4,8 @@
 
 namespace dodiff::detail {
 
-using Branches = std::vector<VariableList>;
-
 /// With one branch it is a call. With two it is a cond, whose last argument is the predicate.
-class BranchOp final : public RegionOp {
+class BranchOp final : public ControlFlowOp {
  public:
   BranchOp(const SDVariables& arguments, const Attributes& given);
 
@@ -15,8 +13,14 @@ class BranchOp final : public RegionOp {
   Types calculateOutputTypes(InputTypes inputs) const override;
   void forward(InputArrays inputs, OutputArrays outputs) const override;
 
+  RegionParts parts() const override;
+  SDVariables addWith(const RegionParts& other) const override;
+
  private:
   bool chooses() const { return branches_.size() == 2; }
+
+  /// A node that tracks a state does nothing in a body. The one that makes a call adds its twin outside.
+  bool mayTrackState() const override { return !chooses(); }
   VariableList results() const override { return joined(branches_.front(), branches_.back()); }
   std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
                                                const Attributes& given) const override {

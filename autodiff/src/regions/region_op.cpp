@@ -103,6 +103,30 @@ ArgSet RegionOp::withCarriesThatDependOn(ArgSet wanted) const {
   return wanted;
 }
 
+ArgSet RegionOp::argumentsBehind(ArgSet outputs) const {
+  const VariableList all = results();
+  const std::size_t count = outputVariables().size();  // a branch has so many results on each side
+  VariableSet reached;
+  for (bool grew = true; grew;) {
+    grew = false;
+    VariableList weighted;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (outputs.has(i % count)) weighted.push_back(all[i]);
+    }
+    reached = parametersRead(regionOf(weighted), carriesGradient);
+    for (std::size_t i = 0; i < carryCount(); ++i) {
+      if (outputs.has(i) || !reached.contains(parameters_[i])) continue;
+      outputs.add(i);
+      grew = true;
+    }
+  }
+  ArgSet arguments;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    if (i < carryCount() ? outputs.has(i) : reached.contains(parameters_[i])) arguments.add(i);
+  }
+  return arguments;
+}
+
 OpTraits RegionOp::traitsOfBody() const {
   OpTraits traits{.pure = false, .holdsRegion = true};
   const VariableSet read = parametersRead(body());
@@ -122,7 +146,7 @@ OpTraits RegionOp::plannerTraits() const {
   OpTraits traits = traitsOfBody();
   VariableList flattened;
   for (const Node* node : nodesOf(body(), readsValue)) {
-    if (node->traits.tracksState) {
+    if (node->traits.tracksState && !mayTrackState()) {
       fail("\"{}\" cannot be tracked inside a loop or a branch; there, freeze the statistics or use none",
            node->inputs[1]->name);
     }

@@ -6,6 +6,19 @@
 
 namespace dodiff::detail {
 
+using Branches = std::vector<VariableList>;
+
+/// What a transform changes of a branch or a loop, whichever it is.
+struct RegionParts {
+  PassedList carries;
+  PassedList sequences;
+  PassedList captures;
+  Branches bodies;              // each gives the next carries, and then the node's other outputs
+  VariableList condition = {};  // of a while loop
+  SDVariable control = {};      // a cond's predicate, or a scan's number of trips
+  bool stacks = false;          // whether those other outputs have a row for each step
+};
+
 /// Its first arguments are passed to the variables of attribute "parameters". Attributes name variables by
 /// their places in the graph.
 class RegionOp : public DifferentialFunction {
@@ -20,6 +33,10 @@ class RegionOp : public DifferentialFunction {
 
   /// A carry needs a gradient of its own if one flows through it, in some later step, to a wanted argument.
   ArgSet withCarriesThatDependOn(ArgSet wanted) const;
+
+  /// The arguments that a gradient flows back to from these outputs, in any number of steps. A carry among
+  /// the outputs is among the arguments too.
+  ArgSet argumentsBehind(ArgSet outputs) const;
 
  protected:
   template <class T>
@@ -51,6 +68,7 @@ class RegionOp : public DifferentialFunction {
   /// All that the node's bodies compute. In a loop, the first so many become the first parameters again.
   virtual VariableList results() const = 0;
   virtual std::size_t carryCount() const { return 0; }
+  virtual bool mayTrackState() const { return false; }
 
   OpTraits plannerTraits() const override;
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override = 0;
@@ -59,9 +77,24 @@ class RegionOp : public DifferentialFunction {
   VariableList parameters_;
 };
 
+/// A call, a cond or a loop, which a transform may take apart.
+class ControlFlowOp : public RegionOp {
+ public:
+  using RegionOp::RegionOp;
+
+  virtual RegionParts parts() const = 0;
+
+  /// Adds a node like this one, of other parts. Its first outputs are those that the bodies give.
+  virtual SDVariables addWith(const RegionParts& other) const = 0;
+};
+
 /// Null for a node that holds no region.
 inline const RegionOp* regionOpOf(const Node& node) {
   return node.traits.holdsRegion ? static_cast<const RegionOp*>(node.op.get()) : nullptr;
+}
+
+inline const ControlFlowOp* controlFlowOf(const Node& node) {
+  return node.traits.isControlFlow() ? static_cast<const ControlFlowOp*>(node.op.get()) : nullptr;
 }
 
 /// Adds the op that passes `passed` to its parameters and takes `others` after them. Returns its outputs.

@@ -40,7 +40,7 @@ SDVariables addScan(const ScanSpec& spec) {
                               {"results", variablesAttribute(results)}});
 }
 
-ScanOp::ScanOp(const SDVariables& arguments, const Attributes& given) : RegionOp(arguments, given) {
+ScanOp::ScanOp(const SDVariables& arguments, const Attributes& given) : ControlFlowOp(arguments, given) {
   if (carries_ > firstCapture_ || firstCapture_ > parameters().size() || remembered_ < carries_ ||
       remembered_ > results_.size() || results_.size() < carries_ + remembered_ ||
       arguments.size() > parameters().size() + 1) {
@@ -105,13 +105,40 @@ void ScanOp::forward(InputArrays inputs, OutputArrays outputs) const {
   for (std::size_t i = 0; i < carries_; ++i) copyValues(values[i], outputs[i]);
 }
 
+RegionParts ScanOp::parts() const {
+  return {passed(0, carries_),
+          passed(carries_, firstCapture_),
+          passed(firstCapture_, parameters().size()),
+          {results_},
+          {},
+          hasTrips() ? args().back() : SDVariable(),
+          true};
+}
+
+SDVariables ScanOp::addWith(const RegionParts& other) const {
+  const VariableList& results = other.bodies[0];
+  const auto firstStacked = results.begin() + std::ssize(other.carries);
+  SDVariables outputs = addScan({other.carries,
+                                 other.sequences,
+                                 other.captures,
+                                 {results.begin(), firstStacked},
+                                 {firstStacked, results.end()},
+                                 length_,
+                                 reverse_,
+                                 other.control});
+  // A stack of the carries that the steps took is among the last outputs already, and there needs no copy.
+  for (std::size_t i = other.carries.size(); i < results.size(); ++i) {
+    const auto carry = std::ranges::find(other.carries, results[i], &Passed::parameter);
+    if (carry != other.carries.end()) outputs[i] = *(outputs.end() - (other.carries.end() - carry));
+  }
+  return outputs;
+}
+
 VariableList ScanOp::carriesFromSingularOps() const {
   const VariableList outputs = membersOf(graphOf(arg()), outputVariables());
-  const auto isSingular = [](const Node* node) { return node->traits.singularity.order != 0; };
   VariableList stacks;
   for (std::size_t i = 0; i < carries_; ++i) {
-    if (std::ranges::any_of(nodesOf(regionOf({results_[i]}), carriesGradient), isSingular))
-      stacks.push_back(outputs[outputs.size() - carries_ + i]);
+    if (meetsSingularOp(regionOf({results_[i]}))) stacks.push_back(outputs[outputs.size() - carries_ + i]);
   }
   return stacks;
 }
@@ -169,7 +196,9 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
     const VariableList results = joined(spec.nextCarries, spec.outputs);
     const VariableList changing = parametersOf(joined(spec.carries, spec.sequences));
     spec.captures = capturesOf(spec, tracer, results, changing);
-    const SDVariables all = addScan(spec);
+    if (attrs.checkpointEvery < 1) fail("checkpointEvery must be at least 1, not {}", attrs.checkpointEvery);
+    const SDVariables all =
+        attrs.checkpointEvery == 1 ? addScan(spec) : addCheckpointedScan(spec, attrs.checkpointEvery);
     const auto stacked = all.begin() + std::ssize(spec.carries);
     return Scanned{{all.begin(), all.begin() + std::ssize(initial)},
                    {stacked, stacked + std::ssize(body.outputs)}};

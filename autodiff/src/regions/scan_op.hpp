@@ -23,8 +23,12 @@ struct ScanSpec {
 /// step: the results of its costly ops, and last the carries that it took. A plan stores only what is read.
 SDVariables addScan(const ScanSpec& spec);
 
+/// The last carries and the stacked outputs, from a loop over blocks of so many steps. A gradient stores the
+/// carries of one step in each block, and computes the rest again.
+SDVariables addCheckpointedScan(const ScanSpec& spec, std::int64_t blockSize);
+
 /// Its arguments are the carries, the sequences, the captures and perhaps the trips.
-class ScanOp final : public RegionOp {
+class ScanOp final : public ControlFlowOp {
  public:
   static constexpr std::string_view name = "scan";
 
@@ -34,7 +38,13 @@ class ScanOp final : public RegionOp {
   Types calculateOutputTypes(InputTypes inputs) const override;
   void forward(InputArrays inputs, OutputArrays outputs) const override;
 
+  RegionParts parts() const override;
+  SDVariables addWith(const RegionParts& other) const override;
+
   bool isReversed() const { return reverse_; }
+
+  /// Whether the output is one that only a gradient reads.
+  bool remembers(std::size_t output) const { return output + remembered_ >= results_.size(); }
 
   /// The stacks of the carries that each step took, for those that a step computes from a singular op.
   VariableList carriesFromSingularOps() const;
@@ -53,7 +63,6 @@ class ScanOp final : public RegionOp {
   bool hasTrips() const { return args().size() > parameters().size(); }
   std::int64_t lengthOf(InputTypes inputs) const;
   Types parameterTypes(InputTypes inputs) const;
-  ArgSet reachedFrom(const SDVariables& gradients, const ArgSet& candidates) const;
 
   std::size_t carries_ = attribute<int>("carries");
   std::size_t firstCapture_ = carries_ + attribute<int>("sequences");

@@ -79,7 +79,8 @@ class Trial final : public RegionOp {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    TrialStep trial{{}, {request.inputs.begin(), request.inputs.end()}};
+    TrialStep trial{
+        {}, {request.inputs.begin(), request.inputs.end()}, std::vector<std::optional<std::size_t>>(sites())};
     for (std::size_t i = 0; i < sites(); ++i) trial.nudges.push_back(results_[count_ + i]->creator);
     std::vector<Body> bodies;
     bodies.push_back(lowered("trial", results_, request.inputs, request));

@@ -16,11 +16,11 @@ namespace {
 constexpr std::int64_t unbounded = -1;
 
 /// Its arguments are the state and the captures; its outputs, the last state and the number of trips.
-class WhileLoop final : public RegionOp {
+class WhileLoop final : public ControlFlowOp {
  public:
   static constexpr std::string_view name = "while_loop";
 
-  WhileLoop(const SDVariables& arguments, const Attributes& given) : RegionOp(arguments, given) {
+  WhileLoop(const SDVariables& arguments, const Attributes& given) : ControlFlowOp(arguments, given) {
     if (condition_.size() != 1 || next_.size() > arguments.size() ||
         arguments.size() != parameters().size()) {
       fail("its arguments do not suit its attributes");
@@ -44,6 +44,25 @@ class WhileLoop final : public RegionOp {
       std::ranges::copy(evaluate(next_, values), values.begin());
     }
     for (std::size_t i = 0; i < next_.size(); ++i) copyValues(values[i], outputs[i]);
+  }
+
+  RegionParts parts() const override {
+    return {passed(0, next_.size()), {}, passed(next_.size(), parameters().size()), {next_}, condition_};
+  }
+
+  SDVariables addWith(const RegionParts& other) const override {
+    const PassedList given = joined(other.carries, other.captures);
+    const VariableList all = parametersOf(given);
+    const Region region{joined(other.bodies[0], other.condition), {all.begin(), all.end()}};
+    return add(joined(given, capturedBy(region)), other.condition, other.bodies[0], bound_);
+  }
+
+  static SDVariables add(const PassedList& given, const VariableList& condition, const VariableList& next,
+                         std::int64_t bound) {
+    return addRegionOp<WhileLoop>(given, {},
+                                  {{"condition", variablesAttribute(condition)},
+                                   {"results", variablesAttribute(next)},
+                                   {"maxIterations", bound}});
   }
 
  private:
@@ -118,11 +137,9 @@ SDVariables whileLoop(const SDVariables& initial,
     const VariableList test = tracer.members({goesOn});
     VariableList results = tracer.members(next);
     tracer.closeLoop(joined(test, results), state, results);
+    const PassedList captures = tracer.captured(joined(test, results), parametersOf(state));
     SDVariables outputs =
-        addRegionOp<WhileLoop>(joined(state, tracer.captured(joined(test, results), parametersOf(state))), {},
-                               {{"condition", variablesAttribute(test)},
-                                {"results", variablesAttribute(results)},
-                                {"maxIterations", attrs.maxIterations.value_or(unbounded)}});
+        WhileLoop::add(joined(state, captures), test, results, attrs.maxIterations.value_or(unbounded));
     outputs.resize(initial.size());
     return outputs;
   });

@@ -1,5 +1,6 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "autodiff/premise.hpp"
 #include "regions/region_op.hpp"
 
 namespace dodiff {
@@ -46,6 +47,8 @@ void SameDiff::convertToVariable(const Argument& variable) {
     if (leaf.kind == VariableType::Variable) return;
     Input(variable).requireType(types::differentiable);
     requireOutsideBodies(*graph_, leaf);
+    for (const auto& node : graph_->nodes())
+      requireUnpinned(*node, [&](const Variable* each) { return each == &leaf; });
     leaf.value = leaf.value.dup();  // plans have folded the old one
     leaf.kind = VariableType::Variable;
     leaf.number.reset();

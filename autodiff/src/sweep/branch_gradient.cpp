@@ -25,8 +25,8 @@ SDVariables BranchOp::differentiate(const SDVariables& gradients, const ArgSet& 
     backward.push_back(
         membersOf(graph, backpropagate(regionOf(ys), handlesOf(parametersOf(cotangents)), xs)));
   }
-  const SDVariables outputs = addBranch(joined(passed(0, parameters().size()), cotangents), backward,
-                                        chooses() ? args().back() : SDVariable());
+  const SDVariables outputs =
+      addBranch(joined(passed(0, parameters().size()), cotangents), backward, parts().control);
   for (std::size_t i = 0, next = 0; i < parameters().size(); ++i) {
     if (wanted.has(i)) results[i] = outputs[next++];
   }

@@ -10,13 +10,18 @@
 // is not finite in that trial is NaN in the result. An infinite result, as in exp(log(s)), is moved likewise.
 #pragma once
 
-#include "autodiff/region.hpp"
+#include "sweep/twins.hpp"
 
 namespace dodiff::detail {
 
 /// The derivatives, with that trial added if they can need one. They were made by a sweep over a region with
 /// these parameters, which began when the graph had `firstNode` nodes.
 SDVariables guardedAgainstChanceZeros(const SDVariables& derivatives, const VariableSet& parameters,
-                                      std::size_t firstNode);
+                                      std::size_t firstNode, const Twins& twins = {});
+
+/// For a loop's step in forward mode: the same for a chance zero that meets an infinite slope of the step
+/// before. `carries` are those that a singular op gives, and `started` is 0 in the first step and then 1.
+SDVariables guardedAcrossSteps(const SDVariables& derivatives, const VariableSet& parameters,
+                               std::size_t firstNode, const VariableList& carries, const SDVariable& started);
 
 }  // namespace dodiff::detail

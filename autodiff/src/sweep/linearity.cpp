@@ -22,9 +22,12 @@ VariableList valuesReadBy(const Node& node) {
 
 }  // namespace
 
-const Node* findReader(const Variable* u, const Variable* result, const EdgeFilter& odd) {
-  VariableSet reached = {u};
-  for (const Node* node : nodesOf({{result}, {u}}, readsValue)) {
+const Node* findReader(const VariableList& sources, const VariableList& results, const EdgeFilter& odd) {
+  VariableSet reached(sources.begin(), sources.end());
+  const auto mayLeadToSource = [&](const Node& node, std::size_t i) {
+    return readsValue(node, i) && node.inputs[i]->id > sources.front()->id;
+  };
+  for (const Node* node : nodesOf({results, reached}, mayLeadToSource)) {
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       if (!readsValue(*node, i) || !reached.contains(node->inputs[i])) continue;
       if (odd(*node, i)) return node;

@@ -6,8 +6,9 @@
 
 namespace dodiff::detail {
 
-/// The first node that `result` needs, and that takes a value which depends on u along an edge that is `odd`.
-const Node* findReader(const Variable* u, const Variable* result, const EdgeFilter& odd);
+/// The first node that the results need, and that takes along an `odd` edge a value which depends on one of
+/// `sources`. Those are in the order that they were made.
+const Node* findReader(const VariableList& sources, const VariableList& results, const EdgeFilter& odd);
 
 /// Whether the graph alone shows that a rule's result has a term in which none of its `gradients` is a
 /// factor.

@@ -59,12 +59,14 @@ class BackwardScan {
 
   /// The gradient of a capture. A weight's is one product after the loop; the rest adds up in a carry.
   Pending summed(const SDVariable& each, const SDVariable& capture) {
+    // A while loop may take few of the steps that its stacks have room for.
+    const bool fillsStacks = spec_.trips.empty() || spec_.trips.creator() == nullptr;
     std::vector<Pending> parts;
     SDVariable rest;
     for (const SDVariable& term : termsOf(each, firstNode_)) {
       const Node* node = Access::variable(term).creator;
-      if (node != nullptr && node->id >= firstNode_ && node->traits.totalOverSteps != nullptr &&
-          paysToStack(*node)) {
+      if (fillsStacks && node != nullptr && node->id >= firstNode_ &&
+          node->traits.totalOverSteps != nullptr && paysToStack(*node)) {
         parts.push_back(totalOf(*node));
       } else {
         rest = rest.empty() ? term : accumulate(rest, term);
@@ -113,35 +115,12 @@ class BackwardScan {
 
 }  // namespace
 
-/// Those of the candidates that a gradient flows back to, in any number of steps. Sweeping back from the
-/// others with zeros would not be harmless: a matrix product turns zero times infinity into NaN.
-ArgSet ScanOp::reachedFrom(const SDVariables& gradients, const ArgSet& candidates) const {
-  ArgSet weighted;
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
-    if (!gradients[i].empty()) weighted.add(i);
-  }
-  VariableSet reached;
-  for (bool grew = true; grew;) {
-    grew = false;
-    reached = parametersRead(regionOf(chosen(results_, weighted)), carriesGradient);
-    for (std::size_t i = 0; i < carries_; ++i) {
-      if (weighted.has(i) || !reached.contains(parameters()[i])) continue;
-      weighted.add(i);
-      grew = true;
-    }
-  }
-  ArgSet active;
-  for (std::size_t i = 0; i < parameters().size(); ++i) {
-    if (candidates.has(i) && (i < carries_ ? weighted.has(i) : reached.contains(parameters()[i])))
-      active.add(i);
-  }
-  return active;
-}
-
 SDVariables ScanOp::differentiate(const SDVariables& gradients, const ArgSet& wanted) const {
   Graph& graph = graphOf(arg());
   const SDVariables outputs = outputVariables();
-  const ArgSet active = reachedFrom(gradients, withCarriesThatDependOn(wanted));
+  // Sweeping back from other carries with zeros would not be harmless: a matrix product turns zero times
+  // infinity into NaN.
+  const ArgSet active = argumentsBehind(placesOfGiven(gradients)) & withCarriesThatDependOn(wanted);
   SDVariables results(args().size());
   if (active.empty()) return results;
   ScanSpec backward{.carries = {},

@@ -12,6 +12,7 @@
 #include "linalg/errors/error_context.hpp"
 #include "sweep/chance_zeros.hpp"
 #include "sweep/linearity.hpp"
+#include "sweep/twins.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -21,14 +22,47 @@ constexpr std::size_t mostTerms = 16;
 
 class Sweep {
  public:
-  Sweep(Graph& graph, VariableSet dependents)
+  Sweep(Graph& graph, Twins twins)
       : graph_(graph),
-        dependents_(std::move(dependents)),
+        twins_(std::move(twins)),
         prefix_(graph.scope().namePrefix, graph.scoped("grad/")),
         origin_(graph.scope().origin, graph.scope().origin) {}
 
+  void run(const std::vector<const Node*>& nodes, const VariableList& results, const SDVariables& cotangents,
+           const VariableList& xs) {
+    dependents_ = dependentsOf(xs, nodes);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const Variable* result = results[i];
+      if (!types::differentiable.has(result->type.dataType)) continue;
+      if (result->creator != nullptr) graph_.scope().origin = result->creator;
+      add(result, cotangents.empty() ? onesLike(Access::handle(*result)) : cotangents[i]);
+    }
+    for (const Node* node : std::views::reverse(nodes)) passThrough(*node);
+  }
+
+  const Twins& twins() const { return twins_; }
+
+  SDVariable gradientOf(const Variable* variable) const {
+    const auto found = gradients_.find(variable);
+    return found != gradients_.end() ? found->second : SDVariable();
+  }
+
+  SDVariable totalOf(const Variable* x) const {
+    const SDVariable total = gradientOf(x);
+    return total.empty() ? zerosLike(Access::handle(*x)) : twins_.marked(total);
+  }
+
+  /// x's gradient as a variable of its own, named after x. Rules often pass one variable on to several.
+  SDVariable named(const SDVariable& total, const Variable* x) {
+    SDVariable gradient = gradients_.contains(x) ? identityOf(total) : total;
+    const std::string name = graph_.scoped(x->name);
+    if (graph_.find(name) == nullptr) graph_.rename(Access::variable(gradient), name);
+    return gradient;
+  }
+
+ private:
   void add(const Variable* variable, const SDVariable& gradient) {
-    const auto [entry, first] = gradients_.emplace(variable, gradient);
+    const auto [entry, first] = gradients_.emplace(twins_.firstOf(variable), gradient);
     if (!first) entry->second = accumulate(entry->second, gradient);
   }
 
@@ -45,25 +79,6 @@ class Sweep {
       if (!gradients[i].empty() && wanted.has(i))
         add(node.inputs[i], node.traits.builtIn ? gradients[i] : checkedOnceFed(node, i, gradients[i]));
     }
-  }
-
-  SDVariable totalOf(const Variable* x) const {
-    const SDVariable total = gradientOf(x);
-    return total.empty() ? zerosLike(Access::handle(*x)) : total;
-  }
-
-  /// x's gradient as a variable of its own, named after x. Rules often pass one variable on to several.
-  SDVariable named(const SDVariable& total, const Variable* x) {
-    SDVariable gradient = gradients_.contains(x) ? identityOf(total) : total;
-    const std::string name = graph_.scoped(x->name);
-    if (graph_.find(name) == nullptr) graph_.rename(Access::variable(gradient), name);
-    return gradient;
-  }
-
- private:
-  SDVariable gradientOf(const Variable* variable) const {
-    const auto found = gradients_.find(variable);
-    return found != gradients_.end() ? found->second : SDVariable();
   }
 
   /// A user's rule may forget a sumTo that only the feeds will show to be needed.
@@ -116,11 +131,14 @@ class Sweep {
   }
 
   Graph& graph_;
+  Twins twins_;
   VariableSet dependents_;
   Temporarily<std::string> prefix_;
   Temporarily<const Node*> origin_;
   std::unordered_map<const Variable*, SDVariable> gradients_;
 };
+
+}  // namespace
 
 void requireDifferentiable(const Variable* variable) {
   if (!types::differentiable.has(variable->type.dataType)) {
@@ -128,8 +146,6 @@ void requireDifferentiable(const Variable* variable) {
          variable->type.dataType);
   }
 }
-
-}  // namespace
 
 SDVariables termsOf(const SDVariable& gradient, std::size_t firstNode) {
   SDVariables terms;
@@ -149,23 +165,28 @@ SDVariables termsOf(const SDVariable& gradient, std::size_t firstNode) {
   return terms;
 }
 
+SDVariables sweepBack(const std::vector<const Node*>& nodes, const VariableList& results,
+                      const SDVariables& cotangents, const VariableList& xs) {
+  Sweep sweep(*results.front()->graph, {});
+  sweep.run(nodes, results, cotangents, xs);
+  SDVariables gradients;
+  for (const Variable* x : xs) gradients.push_back(sweep.gradientOf(x));
+  return gradients;
+}
+
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs) {
   std::ranges::for_each(xs, requireDifferentiable);
   if (region.parameters.empty()) requireListedInputs(region, xs);  // it looks into bodies itself
-  const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
-  const std::size_t firstNode = region.results.front()->graph->nodeCount();
-  Sweep sweep(*region.results.front()->graph, dependentsOf(xs, nodes));
-  for (std::size_t i = 0; i < region.results.size(); ++i) {
-    const Variable* result = region.results[i];
-    if (!types::differentiable.has(result->type.dataType)) continue;
-    if (result->creator != nullptr) result->graph->scope().origin = result->creator;
-    sweep.add(result, cotangents.empty() ? onesLike(Access::handle(*result)) : cotangents[i]);
-  }
-  for (const Node* node : std::views::reverse(nodes)) sweep.passThrough(*node);
+  Graph& graph = *region.results.front()->graph;
+  const std::size_t firstNode = graph.nodeCount();
+  std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
+  Sweep sweep(graph, Twins(region, nodes, xs));
+  if (!sweep.twins().empty()) nodes = nodesOf(region, readsValue);  // no gradient need lead to a first twin
+  sweep.run(nodes, region.results, cotangents, xs);
 
   SDVariables gradients;
   for (const Variable* x : xs) gradients.push_back(sweep.totalOf(x));
-  gradients = guardedAgainstChanceZeros(gradients, region.parameters, firstNode);
+  gradients = guardedAgainstChanceZeros(gradients, region.parameters, firstNode, sweep.twins());
   for (std::size_t i = 0; i < xs.size(); ++i) gradients[i] = sweep.named(gradients[i], xs[i]);
   return gradients;
 }

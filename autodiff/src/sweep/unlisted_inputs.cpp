@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "autodiff/premise.hpp"
 #include "regions/region_op.hpp"
-#include "sweep/sweep.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -27,13 +27,15 @@ void checkCustomGradient(const Node& custom, const VariableSet& asked) {
 /// `asked` are the variables at which a gradient ends: the user's, and the parameters that stand for them.
 void check(const Region& region, const VariableList& xs, VariableSet& asked) {
   const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
+  for (const Node* node : nodes)
+    requireUnpinned(*node, [&](const Variable* variable) { return asked.contains(variable); });
   const auto isPlain = [](const Node* node) { return node->traits.builtIn && !node->traits.holdsRegion; };
   if (std::ranges::all_of(nodes, isPlain)) return;
   const VariableSet dependents = dependentsOf(xs, nodes);
   for (const Node* node : nodes) {
     if (node->traits.isCustomGradient()) checkCustomGradient(*node, asked);
-    const RegionOp* holder = regionOpOf(*node);
-    if (holder == nullptr || !node->traits.bypassed.empty()) continue;
+    const RegionOp* holder = controlFlowOf(*node);
+    if (holder == nullptr) continue;
     const VariableList inside = chosen(
         holder->parameters(), holder->withCarriesThatDependOn(argumentsThatDependOn(*node, dependents)));
     for (const Variable* parameter : inside) {

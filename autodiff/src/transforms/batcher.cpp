@@ -5,7 +5,8 @@
 //   s = sum(a, 0)      []         ss = sum(as, 1)                  [n]
 //   y = myOp(s)        []         ys = scan(ss) { s -> myOp(s) }   [n]       in a loop, for want of one
 //
-// Branches and loops run in such a loop too, so an entry never meets an op on a path that it did not choose.
+// A branch or a loop is batched as a whole, unless its condition differs by entry. Then it runs in such a
+// loop too, so that an entry never meets an op on a path that it did not choose.
 
 #include "transforms/batcher.hpp"
 
@@ -13,26 +14,12 @@
 
 #include "dodiff/autodiff/gradients.hpp"
 
+#include "autodiff/users_ops.hpp"
 #include "regions/scan_op.hpp"
 #include "transforms/rebound_op.hpp"
 
 namespace dodiff::detail {
 namespace {
-
-/// A user's class that derives from one of ours has that one's traits.
-bool isUsers(const Node& node) {
-  const DifferentialFunction& op = *node.op;
-  return !node.traits.builtIn || (!node.traits.holdsRegion && !remadeOp(op, op.args(), op.attributes()));
-}
-
-/// A user's rule need not be linear, as one that clips is not. So it must see each entry's gradient alone,
-/// even if all entries share the node's value.
-bool hasUsersRule(const Node& node) {
-  if (isUsers(node)) return true;
-  const RegionOp* holder = regionOpOf(node);
-  return holder != nullptr && std::ranges::any_of(nodesOf(holder->body(), carriesGradient),
-                                                  [](const Node* inner) { return hasUsersRule(*inner); });
-}
 
 class Batcher {
  public:
@@ -61,29 +48,33 @@ class Batcher {
 
     const std::vector<Image> arguments = imagesOf(node.inputs);
     for (std::size_t i = 0; i < arguments.size(); ++i)
-      differs = differs || (arguments[i].isBatched && isRead(node, i));
-    const SDVariables outputs = located(
-        node.site, [&] { return differs ? forAllEntries(node, arguments) : forAnyEntry(node, arguments); },
-        Inner::Keep);
-    for (std::size_t i = 0; i < node.outputs.size(); ++i) images_[node.outputs[i]] = {outputs[i], differs};
+      differs = differs || (arguments[i].isBatched && takesValue(node, i));
+    const std::vector<Image> outputs =
+        located(node.site, [&] { return outputsOf(node, arguments, differs); }, Inner::Keep);
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) images_[node.outputs[i]] = outputs[i];
 
-    const Node* copy = graph_.member(outputs[0]).creator;
+    const Node* copy = graph_.member(outputs[0].variable).creator;
     const bool isLoop = copy != nullptr && copy->traits.holdsRegion;
     for (const auto& added : std::span(graph_.nodes()).subspan(first)) {
-      if (added->origin == graph_.scope().origin)
-        added->site = node.site;  // a custom rule's nodes have their own
+      const bool isInBody = node.traits.holdsRegion && !added->traits.holdsRegion;
+      if (added->origin == graph_.scope().origin && !isInBody)
+        added->site = node.site;  // the nodes of a custom rule or a body have their own
       if (!isLoop && added->op->opName() == node.op->opName()) copy = added.get();
     }
     if (copy != nullptr) copies_[&node] = copy;
   }
 
  private:
-  /// The gradient of a node with a body may read what its value does not.
-  static bool isRead(const Node& node, std::size_t argument) {
-    return readsValue(node, argument) || node.traits.holdsRegion || node.traits.isCustomGradient();
-  }
-
   const Node* copyOf(const Node* node) const { return copies_.contains(node) ? copies_.at(node) : node; }
+
+  std::vector<Image> outputsOf(const Node& node, const std::vector<Image>& arguments, bool differs) {
+    std::vector<Image> outputs;
+    if (node.traits.holdsRegion && differs) outputs = batchedRegion(node, arguments, entries_);
+    if (!outputs.empty()) return outputs;
+    for (const SDVariable& output : differs ? forAllEntries(node, arguments) : forAnyEntry(node, arguments))
+      outputs.push_back({output, differs});
+    return outputs;
+  }
 
   /// A body reads nothing but its parameters, so the copy shares it.
   SDVariables addCopy(const Node& node, const SDVariables& arguments, Replacements forRule = {}) {
@@ -119,7 +110,7 @@ class Batcher {
     elementOf(entries_, {entries_.dataType(), {}});  // for the length
     SDVariables inside;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
-      if (arguments[i].isBatched && isRead(node, i)) {
+      if (arguments[i].isBatched && takesValue(node, i)) {
         inside.push_back(Access::handle(*elementOf(arguments[i].variable, node.inputs[i]->type)));
         continue;
       }
@@ -148,7 +139,7 @@ class Batcher {
       for (std::size_t i = 2; i < parameters.size(); ++i)
         given[parameters[i]] = arguments[results.size() + i - 1];
       SDVariables slopes;
-      for (const Image& slope : batchedResults(results, std::move(given), entries_)) {
+      for (const Image& slope : batchedResults({results}, std::move(given), entries_)) {
         const Image& input = inputs[slopes.size()];
         slopes.push_back(input.isBatched ? slope.stacked(entries_)
                                          : collect(slope.stacked(entries_), input.variable));
@@ -169,9 +160,9 @@ class Batcher {
 
 }  // namespace
 
-std::vector<Image> batchedResults(const VariableList& results, Images parameters, const SDVariable& entries,
+std::vector<Image> batchedResults(Region region, Images parameters, const SDVariable& entries,
                                   std::size_t firstInside) {
-  Region region{results};
+  const VariableList results = region.results;
   for (const auto& [parameter, image] : parameters) region.parameters.insert(parameter);
   Batcher batcher(std::move(parameters), entries);
   const auto staysInside = [&](const Node& node, std::size_t i) { return node.inputs[i]->id >= firstInside; };

@@ -5,6 +5,7 @@
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/users_ops.hpp"
 #include "graph/body.hpp"
 
 namespace dodiff::detail {
@@ -79,13 +80,6 @@ class ReboundOp final : public DifferentialFunction {
 };
 
 }  // namespace
-
-std::unique_ptr<DifferentialFunction> remadeOp(const DifferentialFunction& original,
-                                               const SDVariables& arguments, const Attributes& attributes) {
-  std::unique_ptr<DifferentialFunction> op = Access::remade(original, arguments, attributes);
-  const DifferentialFunction* made = op.get();
-  return made != nullptr && typeid(*made) == typeid(original) ? std::move(op) : nullptr;
-}
 
 std::unique_ptr<DifferentialFunction> reboundOp(const DifferentialFunction& original,
                                                 const SDVariables& arguments, const Attributes& attributes,

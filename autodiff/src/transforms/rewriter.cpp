@@ -16,6 +16,7 @@
 
 #include "autodiff/fingerprint.hpp"
 #include "autodiff/nesting.hpp"
+#include "autodiff/premise.hpp"
 #include "graph/body.hpp"
 #include "linalg/errors/fail.hpp"
 #include "transforms/rebound_op.hpp"
@@ -98,6 +99,7 @@ class Scope {
     const VariableList inputs = imagesOf(node.inputs);
     const bool hasBody = node.traits.holdsRegion || node.traits.isCustomGradient();
     if (!hasBody && inputs == node.inputs) return;
+    requireUnpinned(node, [&](const Variable* each) { return replacements_->contains(each); });
 
     const std::size_t firstOfBody = graph_.nodeCount();
     SDVariables arguments = handlesOf(inputs);

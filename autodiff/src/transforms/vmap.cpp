@@ -79,7 +79,7 @@ SDVariables vmap(const SDVariables& arguments, const std::function<SDVariables(c
     if (!key.empty()) images[key.front().parameter] = {keysOfEntries(key, nextKey, entries), true};
 
     SDVariables outputs;
-    for (const Image& image : batchedResults(results, images, entries, firstInside)) {
+    for (const Image& image : batchedResults({results}, images, entries, firstInside)) {
       const SDVariable stacked = image.stacked(entries);
       outputs.push_back(
           identityOf(movedAxes(stacked, 0, 1, normalizeAxis(attrs.outAxis, stacked.shape().rank()))));

@@ -127,6 +127,7 @@ Rules elementwiseRules() {
       {"sigmoid_slope", [](R r) { return slopeOfSigmoid(r[0]); }},
       {"chain", [](R r) { return product(r[0], r[1]); }},
       {"times_sign", [](R r) { return product(r[0], sign(r[1])); }},
+      {"where_attained", [](R r) { return where(logicalOr(r[1] == r[2], isNaN(r[1])), r[0], 0); }},
       {"chain_over", [](R r) { return where(logicalOr(r[0] == 0, isInf(r[1])), 0, r[0] / r[1]); }},
       {"moving_average", [](R r) { return (1 - r[2]) * r[0] + r[2] * r[1]; }},
       {"average_squares", [](R r) { return mixedSquares(r[0], 1 - r[2], r[1], r[2]); }},
@@ -144,8 +145,9 @@ Rules elementwiseRules() {
                      {{"mean", r.get<double>("mean")}, {"scale", r.get<double>("stddev")}});
        }},
   };
-  for (const std::string_view same : {"identity", "stop_gradient", "conj", "require", "require_shape",
-                                      "require_zero", "nudge", "dropout", "derive_key", "training_gate"})
+  for (const std::string_view same :
+       {"identity", "stop_gradient", "conj", "require", "require_shape", "require_zero", "premise", "nudge",
+        "dropout", "derive_key", "training_gate"})
     rules[same] = [](R r) { return r[0]; };
   for (const std::string_view logical : {"logical_and", "logical_or", "logical_xor", "logical_not"})
     rules[logical] = [](R r) { return r.as(onnxName(r.op()), r.op().args()); };

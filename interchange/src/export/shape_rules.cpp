@@ -153,6 +153,17 @@ SDVariable resized(R r) {
   return likeSizes(r.sameDiff(), sizes);
 }
 
+SDVariable blocked(R r) {
+  const Size size = least(Size(r[1], 1), most(Size(r[0], 0), 1));
+  const Size blocks = roundedUp(Size(r[0], 0) / size);
+  const Sizes row = sizesOf(r[0], 1);
+  const SDVariable zeros =
+      broadcastToSizes(scalarLike(r[0], 0), joined({blocks * size - Size(r[0], 0)}, row));
+  return reshapeLike(concat({r[0], zeros}), likeSizes(r.sameDiff(), joined({blocks, size}, row)));
+}
+
+SDVariable unblocked(R r) { return gather(mergeAxes(r[0], 0, 2), countTo(r.sameDiff(), Size(r[1], 0))); }
+
 SDVariable basis(R r) {
   const Sizes sizes = sizesOf(r[0]);
   const SDVariable rows = countTo(r.sameDiff(), productOf(sizes), 0, rankOf(r[0]) + 1);
@@ -203,6 +214,8 @@ Rules shapeRules() {
        }},
       {"iota", counting},
       {"basis", basis},
+      {"in_blocks", blocked},
+      {"out_of_blocks", unblocked},
   };
 }
 

@@ -15,7 +15,7 @@ extern const ElementFunction &equal, &notEqual, &less, &lessEqual, &greater, &gr
 SDVariables selectionRule(const SDVariable& gradient, const SDVariable& a, const SDVariable& b,
                           const SDVariable& result);
 
-/// In x's type, 1 where x is the maximum or minimum `result`, or is NaN; elsewhere 0.
-SDVariable attains(const SDVariable& x, const SDVariable& result);
+/// `value` where x is the maximum or minimum `result`, or is NaN; elsewhere 0.
+SDVariable whereAttained(const Operand& value, const SDVariable& x, const SDVariable& result);
 
 }  // namespace dodiff::detail

@@ -5,6 +5,7 @@
 
 #include "dodiff/autodiff/same_diff.hpp"
 
+#include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "linalg/threads/tasks.hpp"
 #include "ops/class_numbers.hpp"
@@ -56,7 +57,16 @@ class ByLabel : public PreparedOp<Op> {
         Op::move(buffers.input<T>(0), labels, begin, end, classes, buffers.output<T>());
       });
     };
-    return {.run = run, .canFail = true};
+    const auto dependence = [scores](Dependence& step) {
+      const std::span labels(static_cast<const Label*>(step.known(1)),
+                             step.known(1) == nullptr ? 0 : scores.outer);
+      const auto isClass = [&](Label label) {
+        return std::cmp_greater_equal(label, 0) && label < scores.length;
+      };
+      if (labels.empty() || !std::ranges::all_of(labels, isClass)) return Op::moveAnywhere(step, scores);
+      Op::move(step.of(0).data(), labels.data(), 0, scores.outer, scores.length, step.results[0].data());
+    };
+    return {.run = run, .canFail = true, .dependence = dependence};
   }
 
   Kernel prepareKernel(const KernelRequest& request) const final {
@@ -77,6 +87,10 @@ class PickLabeled final : public ByLabel<PickLabeled> {
   static void move(const T* in, const Label* labels, std::int64_t begin, std::int64_t end,
                    std::int64_t classes, T* out) {
     for (std::int64_t row = begin; row < end; ++row) out[row] = in[row * classes + labels[row]];
+  }
+
+  static void moveAnywhere(Dependence& step, const AxisSplit& scores) {
+    step.results[0] = step.joinedAlong(0, scores);
   }
 
   Types calculateOutputTypes(InputTypes inputs) const override {
@@ -102,6 +116,11 @@ class PlaceLabeled final : public ByLabel<PlaceLabeled> {
                    std::int64_t classes, T* out) {
     std::fill(out + begin * classes, out + end * classes, T{0});
     for (std::int64_t row = begin; row < end; ++row) out[row * classes + labels[row]] = in[row];
+  }
+
+  static void moveAnywhere(Dependence& step, const AxisSplit& scores) {
+    for (std::int64_t i = 0; i < std::ssize(step.results[0]); ++i)
+      step.results[0][i] = step.of(0, i / scores.length);
   }
 
   Types calculateOutputTypes(InputTypes inputs) const override {

@@ -67,6 +67,20 @@ struct TimesSign {
   }
 };
 
+/// g where x is the maximum or minimum `result`, or is NaN; elsewhere 0.
+struct WhereAttained {
+  static constexpr std::string_view name = "where_attained";
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T g, T x, T result) {
+    const T ifUnequal = select(number::isNaN(x), g, T{0});
+    return select(x == result, g, ifUnequal);
+  }
+  static SDVariables doDiff(In upstream, In, In x, In result, In) {
+    return {whereAttained(upstream, x, result), {}, {}};
+  }
+};
+
 struct Abs {
   static constexpr std::string_view name = "abs";
   static constexpr TypeSet types = types::numeric;
@@ -102,12 +116,15 @@ SDVariables selectionRule(In gradient, In a, In b, In result) {
           where(tie, half, where(result == a, 0, gradient))};
 }
 
-SDVariable attains(In x, In result) { return cast(logicalOr(x == result, isNaN(x)), x.dataType()); }
+SDVariable whereAttained(const Operand& value, In x, In result) {
+  return applyElementwise<WhereAttained>("whereAttained", value, Operand(stopGradient(x)),
+                                         Operand(stopGradient(result)));
+}
 
 SDVariable timesSign(In g, In x) { return applyElementwise<TimesSign>("timesSign", Operand(g), Operand(x)); }
 
 void registerOrdering(OpRegistry& registry) {
-  registerElementwise<TimesSign, Maximum, Minimum, Clip, Abs, Sign>(registry);
+  registerElementwise<TimesSign, WhereAttained, Maximum, Minimum, Clip, Abs, Sign>(registry);
 }
 
 }  // namespace detail

@@ -67,13 +67,12 @@ class MatMul final : public BuiltInOp<MatMul> {
 
  private:
   SDVariables batched(const Batching& batching) const override {
-    const bool timesColumns = !batching.isBatched(0) && batching.rank(0) == 2 && batching.rank(1) == 2 &&
-                              rarg().shape()[adjointB_ ? 0 : 1] == 1 &&
-                              !types::complex.has(larg().dataType());
-    if (!timesColumns) return batching.broadcasting();
-    // One matrix times each entry's vector is one product, with the vectors as its rows.
-    const SDVariable rows = squeeze(batching[1], adjointB_ ? 1 : 2);
-    return {expandDims(product(rows, false, batching[0], !adjointA_), 2)};
+    const bool sharesFirst = !batching.isBatched(0) && batching.rank(0) == 2 && batching.rank(1) == 2 &&
+                             !types::complex.has(larg().dataType());
+    if (!sharesFirst) return batching.broadcasting();
+    // One matrix times each entry's columns is one product, with those columns as its rows.
+    const SDVariable rows = adjointB_ ? batching[1] : permute(batching[1], {0, 2, 1});
+    return {permute(product(rows, false, batching[0], !adjointA_), {0, 2, 1})};
   }
 
   OpTraits plannerTraits() const override {

@@ -35,7 +35,7 @@ class MatrixOp : public PreparedOp<Op> {
   }
 
  private:
-  SDVariables batched(const Batching& batching) const final { return batching.broadcasting(); }
+  SDVariables batched(const Batching& batching) const override { return batching.broadcasting(); }
 
   virtual Triangle triangle() const { return {}; }
 

@@ -32,6 +32,15 @@ class System : public MatrixOp<Op> {
     return {
         {a.dataType, this->within(checkSystem(a, b, -2), {std::max(a.shape[-2], b.shape[-2]), b.shape[-1]})}};
   }
+
+ private:
+  /// A matrix that all entries share is factorised once.
+  SDVariables batched(const Batching& batching) const final {
+    if (batching.isBatched(0) || batching.rank(0) != 2 || batching.rank(1) != 2)
+      return batching.broadcasting();
+    return {
+        sideBySide(batching[1], [&](const SDVariable& b) { return batching.again({batching[0], b})[0]; })};
+  }
 };
 
 class Solve final : public System<Solve> {

@@ -9,6 +9,7 @@
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/reduce.hpp"
 
+#include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/required.hpp"
 #include "autodiff/run_context.hpp"
@@ -189,7 +190,9 @@ class Dropout final : public RandomOp<Dropout> {
           y[i] = words[i] >> 1U < least ? 0 : kept;
         }
       };
-      return Kernel{.run = inBlocks(request, RandomBits::blockSize, use), .inPlace = {ArgSet::only(0)}};
+      return Kernel{.run = inBlocks(request, RandomBits::blockSize, use),
+                    .inPlace = {ArgSet::only(0)},
+                    .dependence = &Dependence::elementByElement};
     });
   }
 

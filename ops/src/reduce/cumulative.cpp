@@ -4,6 +4,7 @@
 
 #include "dodiff/ops/reduce.hpp"
 
+#include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/reduce/summation.hpp"
@@ -13,6 +14,21 @@
 namespace dodiff {
 namespace detail {
 namespace {
+
+std::function<void(Dependence&)> onEarlierElements(const AxisSplit& x, bool reverse) {
+  return [=](Dependence& step) {
+    for (std::int64_t line = 0; line < x.outer * x.inner; ++line) {
+      SetId running = 0;
+      for (std::int64_t i = 0; i < x.length; ++i) {
+        const std::int64_t at =
+            (line / x.inner * x.length + (reverse ? x.length - 1 - i : i)) * x.inner + line % x.inner;
+        running =
+            step.sets.join(running, step.sets.join(step.of(0, at), step.of(step.inputs.size() - 1, at)));
+        step.results[0][at] = running;
+      }
+    }
+  };
+}
 
 /// `Op::next` takes the running value, which starts at `Op::start`, and an element of each argument.
 template <class Op>
@@ -67,7 +83,9 @@ class Running : public PreparedOp<Op> {
           }
         }
       };
-      return Kernel{.run = run, .scratchBytes = x.inner * sizeof(Total<T>)};
+      return Kernel{.run = run,
+                    .scratchBytes = x.inner * sizeof(Total<T>),
+                    .dependence = onEarlierElements(x, reverse_)};
     });
   }
 

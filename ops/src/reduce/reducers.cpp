@@ -11,6 +11,7 @@
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/shared_kernels.hpp"
+#include "linalg/simd/simd.hpp"
 #include "math/times_sign.hpp"
 #include "ops/element_functions.hpp"
 #include "reduce/reduction.hpp"
@@ -44,17 +45,6 @@ class Reducer : public PreparedOp<Op> {
     return total;
   }
 
- protected:
-  const Reduction& reduction() const { return reduction_; }
-
-  /// Something of the result's shape, repeated to the argument's.
-  SDVariable spreadBack(const SDVariable& reduced) const {
-    return spread(reduced, this->arg(), reduction_.alignment(this->arg().shape().rank()));
-  }
-
- private:
-  SDVariables batched(const Batching& batching) const final { return batching.stackedAlike("axes"); }
-
   template <class T, class Term>
   static Term reduceRun(const T* x, std::int64_t count, Term total) {
     std::array<Term, 16> partials;  // independent, so that the loop vectorises
@@ -68,6 +58,17 @@ class Reducer : public PreparedOp<Op> {
     for (std::int64_t i = 0; i < count; ++i) total = Op::combine(total, Op::term(x[i]));
     return total;
   }
+
+ protected:
+  const Reduction& reduction() const { return reduction_; }
+
+  /// Something of the result's shape, repeated to the argument's.
+  SDVariable spreadBack(const SDVariable& reduced) const {
+    return spread(reduced, this->arg(), reduction_.alignment(this->arg().shape().rank()));
+  }
+
+ private:
+  SDVariables batched(const Batching& batching) const final { return batching.stackedAlike("axes"); }
 
   /// Short rows are reduced side by side, a column at a time.
   template <class T>
@@ -86,7 +87,7 @@ class Reducer : public PreparedOp<Op> {
       for (const Term total : totals) *results++ = static_cast<T>(Op::finish(total));
     }
     for (; rows > 0; --rows, x += width)
-      *results++ = static_cast<T>(Op::finish(reduceRun(x, width, Op::template identity<Term>())));
+      *results++ = static_cast<T>(Op::finish(Op::reduceRun(x, width, Op::template identity<Term>())));
   }
 
   Kernel prepareKernel(const KernelRequest& request) const final {
@@ -107,7 +108,7 @@ class Reducer : public PreparedOp<Op> {
           const T* x = buffers.input<T>(0) + at.offset(0);
           Term* total = totals + at.offset(1);
           if (runs.run.strides[1] == 0) {
-            *total = reduceRun(x, runs.run.size, *total);
+            *total = Op::reduceRun(x, runs.run.size, *total);
           } else {
             for (std::int64_t i = 0; i < runs.run.size; ++i) total[i] = Op::combine(total[i], Op::term(x[i]));
           }
@@ -138,13 +139,46 @@ class Extreme final : public Reducer<Extreme<Largest>> {
   }
   template <class T>
   static T combine(T a, T b) {
-    return (Largest ? a > b : a < b) || std::isnan(a) ? a : b;
+    const T other = std::isnan(a) ? a : b;
+    return (Largest ? a > b : a < b) ? a : other;
+  }
+
+  /// Compilers leave the plain loop scalar, for its NaNs. This one only notes that it has met one.
+  template <class T>
+  static T reduceRun(const T* x, std::int64_t count, T total) {
+    if constexpr (std::floating_point<T>) {
+      constexpr std::int64_t step = 2 * lanes<T>;
+      const auto extreme = [](const Batch<T>& a, const Batch<T>& b) {
+        return Largest ? xsimd::max(a, b) : xsimd::min(a, b);
+      };
+      Batch<T> first(identity<T>());
+      Batch<T> second = first;
+      auto isOrdered = first == second;
+      const std::int64_t whole = count / step * step;
+      for (std::int64_t i = 0; i < whole; i += step) {
+        const Batch<T> a = load(x + i);
+        const Batch<T> b = load(x + i + lanes<T>);
+        first = extreme(first, a);
+        second = extreme(second, b);
+        isOrdered = isOrdered & !xsimd::isnan(a) & !xsimd::isnan(b);
+      }
+      if (whole != 0 && xsimd::all(isOrdered)) {
+        std::array<T, lanes<T>> each;
+        extreme(first, second).store_unaligned(each.data());
+        for (const T lane : each) total = combine(total, lane);
+        x += whole;
+        count -= whole;
+      }
+    }
+    return Reducer<Extreme>::reduceRun(x, count, total);
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
-    const SDVariable wins = attains(this->arg(), this->spreadBack(this->outputVariable()));
+    const SDVariable x = this->arg();
+    const SDVariable result = this->spreadBack(this->outputVariable());
     const auto& [axes, keepDims] = this->reduction();
-    return {chain(this->spreadBack(gradientAt(gradients, 0) / sum(wins, axes, {keepDims})), wins)};
+    const SDVariable ties = sum(whereAttained(1, x, result), axes, {keepDims});
+    return {whereAttained(this->spreadBack(gradientAt(gradients, 0) / ties), x, result)};
   }
 };
 

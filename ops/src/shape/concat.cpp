@@ -129,7 +129,7 @@ class Split final : public PreparedOp<Split> {
   SDVariables batched(const Batching& batching) const override { return batching.stackedAlike("axis"); }
 
   OpTraits plannerTraits() const override {
-    OpTraits traits;
+    OpTraits traits{.selects = true};
     for (std::size_t i = args().size(); i-- > 1;) traits.shapeOnly.add(i);
     return traits;
   }

@@ -34,6 +34,8 @@ class Gather final : public PreparedOp<Gather> {
     return {movedAxes(gather(all.rows, all.indices, 0), 1 + batching.rank(1), axis, 1)};
   }
 
+  OpTraits plannerTraits() const override { return {.selects = true}; }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     return {.step = stepOf(gatherStepOf(*this, request, axis_))};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "autodiff/batching.hpp"
@@ -20,7 +21,14 @@ inline Shape gatheredShape(const Input& x, const Input& indices, int givenAxis) 
 /// For an op whose first two arguments are x and the indices.
 inline GatherStep gatherStepOf(const DifferentialFunction& op, const KernelRequest& request, int axis) {
   const auto& [type, shape] = request.inputs[0];
-  return {type, AxisSplit(shape, axis), request.inputs[1].shape.elementCount(), IndexReader(op, 1)};
+  const AxisSplit x(shape, axis);
+  const NDArray* indices = request.constants[1];
+  const bool areInRange =
+      indices != nullptr && dispatch<types::index>(indices->dataType(), [&]<class Index>() {
+        return std::ranges::all_of(indices->values<Index>(),
+                                   [&](Index index) { return index >= 0 && index < x.length; });
+      });
+  return {type, x, request.inputs[1].shape.elementCount(), IndexReader(op, 1), areInRange};
 }
 
 /// Under vmap, the rows of all entries of x in one array, and each entry's indices as indices into that. For

@@ -97,7 +97,7 @@ class ScatterMax final : public Scatter<ScatterMax> {
   /// The old value is where a segment's maximum starts, so it takes no share of a tie.
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable& g = gradientAt(gradients, 0);
-    const SDVariable wins = attains(arg(2), gathered(outputVariable()));
+    const SDVariable wins = whereAttained(1, arg(2), gathered(outputVariable()));
     const SDVariable winners = scattered<ScatterAdd>(zerosLike(g), wins);
     return {where(winners == 0, g, 0), {}, chain(gathered(g / winners), wins)};
   }

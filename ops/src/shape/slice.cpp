@@ -94,6 +94,8 @@ class StridedSlice final : public PreparedOp<StridedSlice> {
     return batching.again({batching[0]}, slices_.behindBatch());
   }
 
+  OpTraits plannerTraits() const override { return {.selects = true}; }
+
   Kernel prepareKernel(const KernelRequest& request) const override {
     return copyKernel(request, slices_.windowOf(request.inputs[0].shape));
   }

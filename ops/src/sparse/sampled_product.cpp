@@ -5,6 +5,7 @@
 #include "dodiff/ops/sparse.hpp"
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/dependence.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/formulas/number.hpp"
 #include "linalg/product/sparse_rows.hpp"
@@ -91,7 +92,16 @@ class SampledProduct final : public BuiltInOp<SampledProduct> {
       loop(matrix.over(buffers.inputs[0]), buffers.inputs[1], buffers.inputs[2], width, tasks,
            buffers.outputs[0]);
     };
-    return {.run = run, .canFail = true};
+    const auto dependence = [matrix, width](Dependence& step) {
+      if (step.known(0) == nullptr) return step.allOnAll();
+      const Coordinates known = matrix.over(step.known(0));
+      known.check();
+      const SetIds ofP = step.joinedAlong(1, {{matrix.rows, width}, 1});
+      const SetIds ofQ = step.joinedAlong(2, {{matrix.columns, width}, 1});
+      for (std::int64_t entry = 0; entry < matrix.count; ++entry)
+        step.results[0][entry] = step.sets.join(ofP[known.at(entry, 0)], ofQ[known.at(entry, 1)]);
+    };
+    return {.run = run, .canFail = true, .dependence = dependence};
   }
 
   Shape shape_ = attribute<Shape>("shape");

@@ -4,7 +4,9 @@
 #include "dodiff/ops/sparse.hpp"
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/dependence.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "linalg/product/sparse_rows.hpp"
 #include "registry.hpp"
 #include "sparse/sampled_product.hpp"
 #include "sparse/sparse_kernels.hpp"
@@ -18,6 +20,27 @@ namespace {
 Shape constantMatrixShape(const Argument& shape) {
   return located({"sparseTensorDenseMatMul", shape.location()},
                  [&] { return Shape(constantIntegers(shape, "shape")); });
+}
+
+/// An element depends on the entries in its row of the matrix, and on what they multiply.
+void traceProduct(const SparseTensorDenseMatMul& op, Dependence& step) {
+  const auto [adjointA, adjointB] = op.getAttrs();
+  const Coordinates matrix{step.known(0), op.arg(0).dataType(), step.inputShapes[0][0], op.getShape()[0],
+                           op.getShape()[1]};
+  if (matrix.indices == nullptr) return step.allOnAll();
+  matrix.check();
+  const std::int64_t width = step.outputShapes[0][1];
+  const std::int64_t pitch = step.inputShapes[2][1];
+  Links links;
+  for (std::int64_t entry = 0; entry < matrix.count; ++entry) {
+    const std::int64_t row = matrix.at(entry, adjointA ? 1 : 0);
+    const std::int64_t k = matrix.at(entry, adjointA ? 0 : 1);
+    for (std::int64_t j = 0; j < width; ++j) {
+      links.add(row * width + j, step.of(1, entry));
+      links.add(row * width + j, step.of(2, adjointB ? j * pitch + k : k * pitch + j));
+    }
+  }
+  step.results[0] = links.joined(step.sets, std::ssize(step.results[0]));
 }
 
 }  // namespace
@@ -80,10 +103,20 @@ std::unique_ptr<DifferentialFunction> SparseTensorDenseMatMul::remade(const SDVa
   return std::make_unique<SparseTensorDenseMatMul>(arguments[0], arguments[1], shape_, arguments[2], attrs_);
 }
 
+SDVariables SparseTensorDenseMatMul::batched(const Batching& batching) const {
+  if (batching.isBatched(0) || batching.isBatched(1)) return {};
+  const SDVariable b = attrs_.adjointB ? conjIfComplex(permute(batching[2], {0, 2, 1})) : batching[2];
+  return {sideBySide(b, [&](const SDVariable& columns) {
+    return sparseTensorDenseMatMul(batching[0], batching[1], shape_, columns, {.adjointA = attrs_.adjointA});
+  })};
+}
+
 OpTraits SparseTensorDenseMatMul::plannerTraits() const { return {}; }
 
 Kernel SparseTensorDenseMatMul::prepareKernel(const KernelRequest& request) const {
-  return compressedRowsKernel(*this, request);
+  Kernel kernel = compressedRowsKernel(*this, request);
+  kernel.dependence = [this](Dependence& step) { traceProduct(*this, step); };
+  return kernel;
 }
 
 SDVariable sparseTensorDenseMatMul(const Argument& aIndices, const SDVariable& aValues, const Shape& aShape,

@@ -39,6 +39,10 @@ struct Scanned {
 struct ScanAttrs {
   std::int64_t length = -1;  // the number of steps; needed only if there is no sequence
   bool reverse = false;      // from the last element to the first; outputs stay in the sequences' order
+
+  /// The gradient stores the carry of one step in so many, and computes the others again. The square root of
+  /// the number of steps takes the least memory.
+  std::int64_t checkpointEvery = 1;
 };
 
 /// Runs `step(carry, elements)` along the first axis of the sequences. The carry keeps its types and shapes.
@@ -48,7 +52,8 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
 
 /// The bound on a whileLoop.
 struct WhileAttrs {
-  /// Needed for gradients, whose workspace it sizes. Reaching it with the condition still true is an error.
+  /// Needed for reverse mode, whose workspace it sizes. Reaching it with the condition still true is an
+  /// error.
   std::optional<std::int64_t> maxIterations = {};
 };
 

@@ -20,17 +20,14 @@ SDVariables gradients(const Argument& y, const SDVariables& xs);
 
 /// The gradient of sum(y * cotangent), with the cotangent held fixed. It has y's type and shape.
 SDVariable vjp(const Argument& y, const SDVariable& x, const SDVariable& cotangent);
+SDVariables vjp(const Argument& y, const SDVariables& xs, const SDVariable& cotangent);
 
 /// The derivative of y along `tangent`, which has x's type and shape. Throws, naming the op, on a rule that
 /// is not linear in its gradient; if only the values show that, when it is evaluated.
 SDVariable jvp(const Argument& y, const SDVariable& x, const SDVariable& tangent);
 
-/// The derivatives of a floating y with respect to a floating x, in y's shape and then x's, and in x's type.
-/// It loops over the smaller of the two, inside the graph.
-SDVariable jacobian(const Argument& y, const SDVariable& x);
-
-/// The Jacobian of grad(y, x).
-SDVariable hessian(const Argument& y, const SDVariable& x);
+/// The same when each of xs moves along its own tangent: the sum of their products, in one sweep.
+SDVariable jvp(const Argument& y, const SDVariables& xs, const SDVariables& tangents);
 
 /// The Hessian times a vector of x's shape, at the cost of a few gradients.
 SDVariable hvp(const Argument& y, const SDVariable& x, const SDVariable& vector);

@@ -33,4 +33,9 @@ SDVariables vmap(const SDVariables& arguments, const std::function<SDVariables(c
                  const VmapAttrs& attrs = {},
                  std::source_location location = std::source_location::current());
 
+/// f's results. Their gradient computes what is inside again, in place of keeping it, and draws the same
+/// random numbers. f is called once, now, and may use any variable from outside.
+SDVariables rematerialize(const std::function<SDVariables()>& f,
+                          std::source_location location = std::source_location::current());
+
 }  // namespace dodiff

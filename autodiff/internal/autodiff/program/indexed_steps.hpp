@@ -24,6 +24,8 @@ class IndexReader {
     return index + size;
   }
 
+  bool isWide() const { return wide_; }
+
  private:
   /// Apart, so that a loop over indices keeps these numbers in registers.
   [[noreturn, gnu::noinline]] void refuse(std::int64_t index, std::int64_t position,
@@ -42,6 +44,7 @@ struct GatherStep {
   AxisSplit x;
   std::int64_t count;  // of the indices
   IndexReader indices;
+  bool areInRange = false;  // the indices are constant, and known to count from 0 and to lie within the axis
 };
 
 /// Gives x with the rows of the third input where a gather would read them. Rows that meet are taken first to

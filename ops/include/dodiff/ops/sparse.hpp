@@ -39,6 +39,7 @@ class SparseTensorDenseMatMul : public DifferentialFunction {
   detail::Kernel prepareKernel(const detail::KernelRequest& request) const final;
   std::unique_ptr<DifferentialFunction> remade(const SDVariables& arguments,
                                                const Attributes& given) const final;
+  SDVariables batched(const detail::Batching& batching) const final;
 
   Shape shape_;
   SparseMatMulAttrs attrs_;

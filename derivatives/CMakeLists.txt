@@ -1,0 +1,3 @@
+dodiff_module(derivatives AFTER broadcast
+  SOURCES coloring.cpp compressed_jacobian.cpp directions.cpp jacobian.cpp sparse_jacobian.cpp)
+dodiff_has_no_kernels(derivatives)
