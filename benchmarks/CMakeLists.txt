@@ -1,6 +1,7 @@
 find_package(benchmark REQUIRED)
 
-dodiff_program(dodiff_bench core_ops.cpp fit.cpp further_models.cpp main.cpp models.cpp peak.cpp scaling.cpp workload.cpp)
+dodiff_program(dodiff_bench
+  core_ops.cpp derivatives.cpp fit.cpp further_models.cpp main.cpp models.cpp peak.cpp scaling.cpp workload.cpp)
 target_link_libraries(dodiff_bench PRIVATE benchmark::benchmark)
 
 # The peak is that of the kernels' instruction set.

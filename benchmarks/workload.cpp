@@ -47,10 +47,16 @@ NDArray Model::places(std::int64_t entries, std::int64_t rows, std::int64_t colu
   });
 }
 
-SDVariable Model::feed(const NDArray& array) {
+SDVariable Model::openFeed(const NDArray& array) {
+  std::vector<std::int64_t> sizes = array.shape().toVector();
+  sizes.front() = -1;
+  return feed(array, sizes);
+}
+
+SDVariable Model::feed(const NDArray& array, const Shape& shape) {
   const std::string name = "feed" + std::to_string(names_++);
   feeds_[name] = array;
-  return graph_.placeHolder(name, array.dataType(), array.shape());
+  return graph_.placeHolder(name, array.dataType(), shape);
 }
 
 SDVariable Model::var(const NDArray& initial) {
@@ -61,8 +67,8 @@ SDVariable Model::state(const NDArray& initial) {
   return graph_.state("state" + std::to_string(names_++), initial);
 }
 
-Plan Model::forward(const SDVariable& result) {
-  return graph_.compile({.feeds = feeds_, .outputs = {result}});
+Plan Model::forward(const SDVariables& results) {
+  return graph_.compile({.feeds = feeds_, .outputs = results});
 }
 
 Plan Model::withGradients(const SDVariable& value, const SDVariables& variables) {

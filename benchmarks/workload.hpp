@@ -26,12 +26,16 @@ class Model {
   /// The indices of a sparse matrix's entries.
   dodiff::NDArray places(std::int64_t entries, std::int64_t rows, std::int64_t columns);
 
-  dodiff::SDVariable feed(const dodiff::NDArray& array);
+  dodiff::SDVariable feed(const dodiff::NDArray& array) { return feed(array, array.shape()); }
+
+  /// The same, with its first size left open.
+  dodiff::SDVariable openFeed(const dodiff::NDArray& array);
   dodiff::SDVariable var(const dodiff::NDArray& initial);
   dodiff::SDVariable state(const dodiff::NDArray& initial);
   dodiff::SDVariable constant(const dodiff::NDArray& value) { return graph_.constant(value); }
 
-  dodiff::Plan forward(const dodiff::SDVariable& result);
+  dodiff::Plan forward(const dodiff::SDVariable& result) { return forward(dodiff::SDVariables{result}); }
+  dodiff::Plan forward(const dodiff::SDVariables& results);
 
   dodiff::Plan withGradients(const dodiff::SDVariable& value, const dodiff::SDVariables& variables);
 
@@ -40,6 +44,8 @@ class Model {
 
  private:
   dodiff::NDArray next(const std::function<dodiff::NDArray(std::uint64_t seed)>& draw);
+
+  dodiff::SDVariable feed(const dodiff::NDArray& array, const dodiff::Shape& shape);
 
   std::filesystem::path folder_;
   std::vector<dodiff::NDArray> inputs_;
@@ -57,5 +63,6 @@ struct Workload {
 std::vector<Workload> coreOps();
 std::vector<Workload> models();
 std::vector<Workload> furtherModels();
+std::vector<Workload> derivatives();
 
 }  // namespace bench

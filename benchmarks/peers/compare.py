@@ -1,6 +1,7 @@
 """Times dodiff_bench beside the peers, on the same two processors, and prints the ratios as a table.
 
-The programs take turns for three rounds. A round gives the median of nine timings, and the best round counts.
+The derivatives have one of the two. The programs take turns for three rounds. A round gives the median of nine
+timings, and the best round counts.
 """
 
 import argparse
@@ -16,12 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from product_flops import PRODUCT_FLOPS
-from targets import CORE_OPS, FURTHER, GROUPS, MEAN_TARGETS, MODELS, TARGETS
+from targets import CORE_OPS, DERIVATIVES, GROUPS, MEAN_TARGETS, TARGETS
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 3
 LONGEST_SCANNED_US = 4000  # beside a longer step, Python's call is nothing
-PEERS = {"torch": "PyTorch", "jax": "JAX", "jax-scan": "JAX, scan", "tensorflow": "TensorFlow"}
+PEERS = {"torch": "PyTorch", "jax": "JAX", "jax-scan": "JAX, scan", "tensorflow": "TensorFlow", "casadi": "CasADi"}
 MODEL_HEADINGS = {"models": "Models", "further": "Further models"}
 
 
@@ -71,23 +72,37 @@ def compare(name: str, times: dict[str, list[float]]) -> Comparison:
     )
 
 
+def time_derivatives(program: str, inputs: str, names: list[str]) -> list[tuple[str, dict[str, float]]]:
+    if not names:
+        return []
+    processors = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(processors)})
+    ours = {name: row["real_time"] for name, row in run_dodiff(program, inputs, names).items()}
+    peers = {peer: time_peer("derivatives.py", peer, names) for peer in ("jax", "torch", "casadi")}
+    short = [name for name, microseconds in peers["jax"].items() if microseconds < LONGEST_SCANNED_US]
+    peers["jax-scan"] = time_peer("derivatives.py", "jax-scan", short)
+    os.sched_setaffinity(0, processors)
+    return [("dodiff", ours), *peers.items()]
+
+
 def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], float]:
     """Also gives the processors' peak, in Float32 operations a second."""
-    core_ops, models, further = ([n for n in names if n in group] for group in (CORE_OPS, MODELS, FURTHER))
+    core_ops, models, further, derivatives = ([n for n in names if n in group] for group in GROUPS.values())
+    threaded = core_ops + models + further
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     peaks = []
     with tempfile.TemporaryDirectory() as inputs:
         output_of(sys.executable, HERE / "export.py", inputs, *names)
         for round_number in range(1, ROUNDS + 1):
             print(f"round {round_number} of {ROUNDS}", file=sys.stderr)
-            medians = run_dodiff(program, inputs, ["peak", *names])
+            medians = run_dodiff(program, inputs, ["peak", *threaded])
             peaks.append(medians["peak"]["flops"])
             in_jax = time_peer("workloads.py", "jax", models) | time_peer(
                 "further_workloads.py", "jax", further
             )
             short = {name for name, microseconds in in_jax.items() if microseconds < LONGEST_SCANNED_US}
             for contender, figures in [
-                ("dodiff", {name: medians[name]["real_time"] for name in names}),
+                ("dodiff", {name: medians[name]["real_time"] for name in threaded}),
                 ("torch", time_peer("seed_ops.py", "torch", core_ops)),
                 ("torch", time_peer("workloads.py", "torch", models)),
                 ("torch", time_peer("further_workloads.py", "torch", further)),
@@ -98,6 +113,7 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
                     time_peer("further_workloads.py", "jax-scan", [n for n in further if n in short]),
                 ),
                 ("tensorflow", time_peer("seed_ops.py", "tensorflow", core_ops)),
+                *time_derivatives(program, inputs, derivatives),
             ]:
                 for name, microseconds in figures.items():
                     times[name][contender].append(microseconds)
@@ -149,8 +165,8 @@ def main() -> None:
     if unknown := [name for name in args.names if name not in choices]:
         parser.error(f"no group or workload is named {', '.join(unknown)}; there are {', '.join(choices)}")
     names = list(dict.fromkeys(name for given in args.names or GROUPS for name in GROUPS.get(given, [given])))
-    if args.chart and all(name in CORE_OPS for name in names):
-        parser.error("--chart draws models, but only core ops are named")
+    if args.chart and all(name in CORE_OPS | DERIVATIVES for name in names):
+        parser.error("--chart draws models, but none is named")
     if args.chart and not args.chart.parent.is_dir():
         parser.error(f"--chart: there is no folder {args.chart.parent}")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])

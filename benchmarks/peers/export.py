@@ -1,4 +1,4 @@
-"""Writes each workload's inputs, and PyTorch's results from them, as IDX files for dodiff_bench.
+"""Writes each workload's inputs, and a peer's results from them, as IDX files for dodiff_bench.
 
 usage: export.py DIR WORKLOAD ...
 """
@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import derivatives
 import numpy as np
 import seed_ops
 from further_workloads import FURTHER_WORKLOADS, FurtherTorchOps
+from targets import DERIVATIVES
 from workloads import WORKLOADS, Coo
 
 MODELS = WORKLOADS | FURTHER_WORKLOADS
@@ -62,11 +64,18 @@ def model(name: str) -> Arrays:
     return {"input": workload.params + data, "result": losses, "gradient": gradients}
 
 
+def derivative(name: str) -> Arrays:
+    inputs = derivatives.inputs_of(name)
+    first, *others = derivatives.results_of(name, inputs)
+    return {"input": inputs, "result": [first], "gradient": others}
+
+
 def main(directory: str, *names: str) -> None:
     for name in names:
         folder = Path(directory, name)
         folder.mkdir()
-        for stem, arrays in (model(name) if name in MODELS else core_op(name)).items():
+        arrays_of = model if name in MODELS else derivative if name in DERIVATIVES else core_op
+        for stem, arrays in arrays_of(name).items():
             for i, array in enumerate(arrays):
                 write_idx(folder / f"{stem}{i}", np.asarray(array))
 

@@ -35,8 +35,15 @@ FURTHER: dict[str, float] = {
     "n_body": 1,
     "online_mlp": 1,
 }
-GROUPS = {"core": CORE_OPS, "models": MODELS, "further": FURTHER}
-TARGETS = CORE_OPS | MODELS | FURTHER
+DERIVATIVES: dict[str, float] = {
+    "hessian_dense": 1,
+    "hessian_sparse": 2,
+    "jacobian_network": 1.3,
+    "bundle_adjustment": 6,
+    "per_example": 1.5,
+}
+GROUPS = {"core": CORE_OPS, "models": MODELS, "further": FURTHER, "derivatives": DERIVATIVES}
+TARGETS = CORE_OPS | MODELS | FURTHER | DERIVATIVES
 
 # For the geometric mean of a group's ratios.
 MEAN_TARGETS = {"further": 2}
