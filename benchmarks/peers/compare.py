@@ -1,7 +1,7 @@
 """Times dodiff_bench beside the peers, on the same two processors, and prints the ratios as a table.
 
-The derivatives have one of the two. The programs take turns for three rounds. A round gives the median of nine
-timings, and the best round counts.
+The derivatives have one of the two. The programs take turns for three rounds. A round gives the median of
+nine timings, and the best round counts.
 """
 
 import argparse
@@ -22,7 +22,13 @@ from targets import CORE_OPS, DERIVATIVES, GROUPS, MEAN_TARGETS, TARGETS
 HERE = Path(__file__).resolve().parent
 ROUNDS = 3
 LONGEST_SCANNED_US = 4000  # beside a longer step, Python's call is nothing
-PEERS = {"torch": "PyTorch", "jax": "JAX", "jax-scan": "JAX, scan", "tensorflow": "TensorFlow", "casadi": "CasADi"}
+PEERS = {
+    "torch": "PyTorch",
+    "jax": "JAX",
+    "jax-scan": "JAX, scan",
+    "tensorflow": "TensorFlow",
+    "casadi": "CasADi",
+}
 MODEL_HEADINGS = {"models": "Models", "further": "Further models"}
 
 
@@ -78,9 +84,9 @@ def time_derivatives(program: str, inputs: str, names: list[str]) -> list[tuple[
     processors = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(processors)})
     ours = {name: row["real_time"] for name, row in run_dodiff(program, inputs, names).items()}
-    peers = {peer: time_peer("derivatives.py", peer, names) for peer in ("jax", "torch", "casadi")}
+    peers = {peer: time_peer("derivative_workloads.py", peer, names) for peer in ("jax", "torch", "casadi")}
     short = [name for name, microseconds in peers["jax"].items() if microseconds < LONGEST_SCANNED_US]
-    peers["jax-scan"] = time_peer("derivatives.py", "jax-scan", short)
+    peers["jax-scan"] = time_peer("derivative_workloads.py", "jax-scan", short)
     os.sched_setaffinity(0, processors)
     return [("dodiff", ours), *peers.items()]
 

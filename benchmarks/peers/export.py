@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import derivatives
+import derivative_workloads
 import numpy as np
 import seed_ops
 from further_workloads import FURTHER_WORKLOADS, FurtherTorchOps
@@ -65,8 +65,8 @@ def model(name: str) -> Arrays:
 
 
 def derivative(name: str) -> Arrays:
-    inputs = derivatives.inputs_of(name)
-    first, *others = derivatives.results_of(name, inputs)
+    inputs = derivative_workloads.inputs_of(name)
+    first, *others = derivative_workloads.results_of(name, inputs)
     return {"input": inputs, "result": [first], "gradient": others}
 
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <iterator>
 #include <numeric>
+#include <tuple>
 
 namespace dodiff::detail {
 namespace {
@@ -16,7 +17,8 @@ Lines byLength(const Pattern& pattern) {
   for (std::uint32_t row = 0; row < pattern.rowCount(); ++row) {
     if (!pattern.row(row).empty()) rows.push_back(row);
   }
-  std::ranges::stable_sort(rows, std::greater(), [&](std::uint32_t row) { return pattern.row(row).size(); });
+  std::ranges::sort(rows, {},
+                    [&](std::uint32_t row) { return std::pair(-std::ssize(pattern.row(row)), row); });
   return rows;
 }
 
@@ -103,7 +105,10 @@ Compression compressionOf(const Pattern& pattern, Modes modes) {
   if (modes != Modes::Reverse) splits = splitsOf(pattern, transposed);
   if (modes != Modes::Forward) std::ranges::move(splitsOf(transposed, pattern), std::back_inserter(splits));
   if (modes != Modes::Both) splits.resize(1);
-  std::ranges::stable_sort(splits, {}, &Split::fewestPasses);
+  // Among equals, one mode is better than two, and forward mode stores nothing of a loop.
+  std::ranges::sort(splits, {}, [&](const Split& split) {
+    return std::tuple(split.fewestPasses, !split.longRows.empty(), split.matrix != &pattern);
+  });
 
   Compression best{};
   std::int32_t passes = INT32_MAX / 2;

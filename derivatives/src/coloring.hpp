@@ -1,8 +1,11 @@
 // Colouring a sparse Jacobian, after Curtis, Powell and Reid. Columns that share no row can have one colour,
 // and one product with their sum gives them all:
 //
-//   a b . .      colours 0 1 0 1       J (1 0 1 0) = a c e      Rows that share no column can likewise share
-//   a . d c .                            J (0 1 0 1) = b d f      pass in reverse mode. . . e f
+//   a b . .      with the colours 0 1 0 1:
+//   . c d .      J (1 0 1 0) = (a d e)
+//   . . e f      J (0 1 0 1) = (b c f)
+//
+// Rows that share no column can likewise share a pass in reverse mode.
 //
 // A long row would give each of its columns a colour of its own. So the longest rows may go by reverse mode
 // and the rest by forward mode, or the longest columns by forward mode and the rest by reverse mode.

@@ -103,6 +103,19 @@ TEST_CASE("a Jacobian in several blocks is whole, has derivatives, and holds no 
   if (!isOpen && rows < columns) CHECK(arenaOf(slopes, feeds) < 1.2 * 8 * rows * columns);
 }
 
+TEST_CASE("a Jacobian's blocks are sized for the arrays inside its loops too") {
+  constexpr std::int64_t n = 50000;
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::ones({100}, DataType::Float64));
+  const SDVariable wide =
+      sd.placeHolder("wide", DataType::Float64, {GENERATE(std::int64_t{-1}, std::int64_t{n})});
+  const auto step = [&](const SDVariables& carry, const SDVariables&) {
+    return Scanned{{carry[0] * mean(cumsum(sin(sum(carry[0]) * wide), 0))}};
+  };
+  const SDVariable y = scan({x}, {}, step, {.length = 2}).carry[0];
+  CHECK(arenaOf(jacobian(y, x), {{"wide", NDArray::ones({n}, DataType::Float64)}}) < 8 * n * 20);
+}
+
 TEST_CASE("a large Jacobian that is mostly zeros takes the memory of its result") {
   constexpr std::int64_t n = 500;
   SameDiff sd;

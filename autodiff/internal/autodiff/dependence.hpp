@@ -1,9 +1,10 @@
 // Which elements of a step's outputs depend on which of its inputs. A step that is data says that by itself.
 // An opaque call may have a rule, in Kernel::dependence. For y = cumsum(x), of one axis:
 //
-//   SetId running = 0;
-//   for (std::int64_t i = 0; i < count; ++i) step.results[0][i] = running = step.sets.join(running,
-//   step.of(0, i));
+//   for (std::int64_t i = 0; i < count; ++i) {
+//     running = step.sets.join(running, step.of(0, i));
+//     step.results[0][i] = running;
+//   }
 //
 // Only the ops that gradients are linear in need one, since a pattern is traced through a derivative.
 #pragma once

@@ -1,5 +1,8 @@
-// Reverse and forward mode over a region. Both add nodes, so call them in a Transaction.
+// Reverse and forward mode over a region. A sweep adds nodes, so call it in a Transaction.
 #pragma once
+
+#include <optional>
+#include <utility>
 
 #include "autodiff/region.hpp"
 
@@ -11,5 +14,8 @@ SDVariables backpropagate(const Region& region, const SDVariables& cotangents, c
 
 /// The derivatives of the region's results, when each of `xs` moves along its tangent.
 SDVariables pushForward(const Region& region, const VariableList& xs, const SDVariables& tangents);
+
+/// For a loop or a branch of which these arguments move: its body, and the parameters that then do.
+std::optional<std::pair<Region, VariableList>> movingBodyOf(const Node& node, const ArgSet& arguments);
 
 }  // namespace dodiff::detail

@@ -1,8 +1,8 @@
 // Forward mode. The sweep goes from the xs to the results, and stops at each loop or branch. That becomes
 // another, which takes tangents beside its values, and so stores nothing:
 //
-//   h[t+1] = tanh(w * h[t])        h[t+1] = tanh(w * h[t]);   dh[t+1] = (1 - h[t+1]^2) (dw * h[t] + w *
-//   dh[t])
+//   h[t+1] = tanh(w * h[t])
+//   dh[t+1] = (1 - h[t+1]^2) * (dw * h[t] + w * dh[t])
 //
 // The straight code between two of them is taken in one piece: see straight_tangents.hpp.
 #pragma once

@@ -2,6 +2,7 @@
 
 #include "dodiff/autodiff/primitives.hpp"
 
+#include "autodiff/sweeps.hpp"
 #include "sweep/chance_zeros.hpp"
 #include "sweep/forward_sweep.hpp"
 
@@ -80,6 +81,12 @@ class TangentRegion {
 };
 
 }  // namespace
+
+std::optional<std::pair<Region, VariableList>> movingBodyOf(const Node& node, const ArgSet& arguments) {
+  const ControlFlowOp* op = controlFlowOf(node);
+  if (op == nullptr || arguments.empty()) return std::nullopt;
+  return std::pair(op->body(), chosen(op->parameters(), op->withCarriesThatDependOn(arguments)));
+}
 
 SDVariables regionTangents(const ControlFlowOp& op, const SDVariables& tangents, const ArgSet& wanted) {
   const ArgSet active = op.withCarriesThatDependOn(placesOfGiven(tangents)) & op.argumentsBehind(wanted);

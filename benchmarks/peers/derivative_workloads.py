@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Whole Jacobians and Hessians, and the gradients of single examples, in JAX, PyTorch and CasADi.
 
-    derivatives.py {jax,jax-scan,torch,casadi} [WORKLOAD ...]
+    derivative_workloads.py {jax,jax-scan,torch,casadi} [WORKLOAD ...]
 
-Prints one JSON object for each of the workloads that the peer has a way to compute. Where it has several, such as
-forward and reverse mode, the fastest counts.
+Prints one JSON object for each of the workloads that the peer has a way to compute. Where it has several,
+such as forward and reverse mode, the fastest counts.
 """
 
 import argparse
@@ -26,7 +26,7 @@ def inputs_of(name: str) -> list[np.ndarray]:
         return [rng.normal(size=64), *(rng.normal(0, scale, shape) for scale, shape in layers)]
     if name == "bundle_adjustment":
         count = 200_000
-        cameras, points = rng.normal(0, 0.1, (100, 11)), rng.normal(0, 0.1, (40_000, 3)) + [0, 0, 2]
+        cameras, points = rng.normal(0, 0.1, (100, 11)), rng.normal(0, 0.1, (40_000, 3)) + np.array([0, 0, 2])
         seen = rng.integers(0, 100, count), rng.integers(0, 40_000, count)
         return [cameras, points, rng.normal(size=count), rng.normal(size=(count, 2)), *seen]
     if name == "per_example":
@@ -46,7 +46,8 @@ def reprojection_error(xp: Any, camera: Any, point: Any, weight: Any, feature: A
     cosine, sine = xp.cos(angle), xp.sin(angle)
     along = sum(a * b for a, b in zip(axis, x)) * (1 - cosine)
     seen = [
-        x[i] * cosine + (axis[i - 2] * x[i - 1] - axis[i - 1] * x[i - 2]) * sine + axis[i] * along for i in range(3)
+        x[i] * cosine + (axis[i - 2] * x[i - 1] - axis[i - 1] * x[i - 2]) * sine + axis[i] * along
+        for i in range(3)
     ]
     u, v = seen[0] / seen[2], seen[1] / seen[2]
     radius = u * u + v * v
@@ -90,11 +91,13 @@ def time_jax(name: str, steps: int) -> list[float]:
     import jax
 
     def in_loop(form: Form) -> Form:
-        # Each step's inputs read the result of the last, or XLA would do some of its work once, before the loop.
+        # Each step's inputs read the result of the last, or XLA would do some of its work only once.
         def step(last: Any, *given: Any) -> Any:
             return form(*(array + 0 * last.ravel()[0] for array in given)), None
 
-        return lambda *given: jax.lax.scan(lambda last, _: step(last, *given), form(*given), length=steps - 1)[0]
+        return lambda *given: jax.lax.scan(
+            lambda last, _: step(last, *given), form(*given), length=steps - 1
+        )[0]
 
     def timed(form: Form) -> float:
         arrays = [jax.numpy.asarray(array) for array in inputs_of(name)]
@@ -121,7 +124,9 @@ def casadi_hessian(is_dense: bool) -> tuple[Callable[[], Any], np.ndarray]:
     x = casadi.SX.sym("x", 1000)
     sparse = casadi.Function("sparse", [x], [casadi.hessian(casadi.sum1(rosenbrock_terms(x)), x)[0]])
     argument = casadi.MX.sym("x", 1000)
-    function = casadi.Function("dense", [argument], [casadi.densify(sparse(argument))]) if is_dense else sparse
+    function = (
+        casadi.Function("dense", [argument], [casadi.densify(sparse(argument))]) if is_dense else sparse
+    )
     given, result = inputs_of("hessian_sparse")[0], np.zeros(function.nnz_out(0))
     buffer, call = function.buffer()
     buffer.set_arg(0, given.data)
