@@ -49,6 +49,7 @@ dodiff_module(autodiff AFTER linalg
     passes/grouping.cpp
     passes/lower.cpp
     passes/merge.cpp
+    passes/padded_rows.cpp
     passes/passes.cpp
     passes/prepare.cpp
     passes/prologue.cpp
@@ -96,6 +97,8 @@ dodiff_module(autodiff AFTER linalg
     sparsity/control_steps.cpp
     sparsity/dependence.cpp
     sparsity/element_sets.cpp
+    sparsity/indexed_steps.cpp
+    sparsity/known_values.cpp
     sparsity/pattern.cpp
     sparsity/tracing.cpp
     sparsity/window_steps.cpp

@@ -21,6 +21,14 @@ SDVariables zerosLikeEach(const VariableList& variables) {
   return zeros;
 }
 
+/// Reverse mode mostly has the smaller sets to trace. But there each element that is picked from an array has
+/// a gradient as large as the array.
+bool mayPickOften(const Differentiated& f) {
+  constexpr std::size_t manyNodes = 256;
+  const std::vector<const Node*> nodes = nodesOf(f.region, carriesGradient);
+  return nodes.size() > manyNodes || std::ranges::any_of(nodes, &OpTraits::isControlFlow, &Node::traits);
+}
+
 /// A `like` of one axis.
 SDVariable lengthOf(const SDVariable& anchor, std::int64_t length) {
   return computedSizes({scalarLike(anchor, 0)}, {static_cast<double>(length)});
@@ -29,10 +37,12 @@ SDVariable lengthOf(const SDVariable& anchor, std::int64_t length) {
 /// 1 where an element has this colour, and else 0. `colors` begin with the variable's.
 class Seed {
  public:
-  Seed(const Variable& variable, const Shape& shape, const std::int32_t* colors)
-      : variable_(Access::handle(variable)),
-        colors_(variable.graph->addConstant(
-            NDArray::of(shape, std::vector(colors, colors + shape.elementCount())))) {}
+  Seed(const Variable& variable, const Shape& shape, const std::int32_t* colors, Premise premise)
+      : variable_(Access::handle(variable)) {
+    const NDArray own = NDArray::of(shape, std::vector(colors, colors + shape.elementCount()));
+    premise.readsConstants = false;  // here it only names a feed of another shape, before that upsets some op
+    colors_ = onPremise(variable.graph->addConstant(own), premise);
+  }
 
   SDVariable of(const SDVariable& color) const {
     return requireShapeOf(cast(colors_ == cast(color, DataType::Int32), variable_.dataType()), variable_,
@@ -112,13 +122,18 @@ std::optional<CompressedJacobian> CompressedJacobian::of(const Differentiated& f
   const Transaction takenBack(graph);
   const SDVariables cotangent = zerosLikeEach({f.y()});
   const SDVariables tangents = zerosLikeEach(f.xs);
-  bool isReverse = true;
-  const auto reverse = [&] { return backpropagate(f.region, cotangent, f.xs); };
+  bool isReverse = false;
   const auto forward = [&] {
     isReverse = false;
     return pushForward(f.region, f.xs, tangents);
   };
-  const VariableList products = membersOf(graph, firstThatWorks(graph, {reverse, forward}, 0));
+  const auto reverse = [&] {
+    isReverse = true;
+    return backpropagate(f.region, cotangent, f.xs);
+  };
+  const VariableList products =
+      membersOf(graph, mayPickOften(f) ? firstThatWorks(graph, {forward, reverse}, 1)
+                                       : firstThatWorks(graph, {reverse, forward}, 0));
   std::optional<Pattern> pattern =
       finder.find(products, membersOf(graph, isReverse ? cotangent : tangents), mostEntries);
   if (!pattern) return std::nullopt;
@@ -137,7 +152,7 @@ std::pair<SDVariable, std::vector<std::int64_t>> CompressedJacobian::passesOf(
   if (columns.count != 0) {
     std::vector<Seed> seeds;
     for (std::size_t i = 0; i < shapes.size(); ++i)
-      seeds.emplace_back(*f_.xs[i], shapes[i], columns.colors.data() + firstColumns[i]);
+      seeds.emplace_back(*f_.xs[i], shapes[i], columns.colors.data() + firstColumns[i], finder_->premise());
     parts = alongDirections(f_, lengthOf(y, columns.count), [&](const SDVariable& color) {
       SDVariables tangents;
       for (const Seed& seed : seeds) tangents.push_back(seed.of(color));
@@ -145,7 +160,7 @@ std::pair<SDVariable, std::vector<std::int64_t>> CompressedJacobian::passesOf(
     });
   }
   if (rows.count != 0) {
-    const Seed seed(*f_.y(), finder_->shapesOf({f_.y()})[0], rows.colors.data());
+    const Seed seed(*f_.y(), finder_->shapesOf({f_.y()})[0], rows.colors.data(), finder_->premise());
     const auto pullBack = [&](const SDVariable& color) {
       return backpropagate(f_.region, {seed.of(color)}, f_.xs);
     };

@@ -8,6 +8,7 @@
 #include "dodiff/autodiff/gradients.hpp"
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
+#include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
@@ -75,8 +76,7 @@ SDVariable fromFewEntries(In y, In x) {
   const Differentiated f = functionOf(y, {x});
   const std::int64_t width = x.shape().elementCount();
   if (!mayBeSparse(f, std::min(y.shape().elementCount(), width))) return {};
-  const PatternFinder finder({f.y(), f.xs[0]}, {});
-  if (!finder.premise().pinned.empty()) return {};
+  const PatternFinder finder({f.xs[0], f.y()}, {}, PatternFinder::Constants::Ignored);
   const SDVariable like = jacobianLike(y, x);
   const auto sparse = CompressedJacobian::of(f, finder, like.shape().elementCount() / zerosForEachEntry);
   if (!sparse) return {};
@@ -140,8 +140,11 @@ SDVariable hessian(const Argument& y, const SDVariable& x) {
 
 std::vector<SDVariables> hessian(const Argument& y, const SDVariables& xs) {
   return build("hessian", y, [&] {
+    const auto reverse = [&] { return gradients(y, xs); };
+    const auto forward = [&] { return jacobian(sum(y), xs); };  // which a while loop with no bound has
     std::vector<SDVariables> blocks;
-    for (const SDVariable& slope : gradients(y, xs)) blocks.push_back(jacobian(slope, xs));
+    for (const SDVariable& slope : firstThatWorks(graphOf(y), {reverse, forward}, 0))
+      blocks.push_back(jacobian(slope, xs));
     return blocks;
   });
 }

@@ -34,7 +34,7 @@ SparseDerivative sparseDerivative(const SDVariable& y, const SDVariables& xs, co
   const Differentiated f{{membersOf(graph, {y})}, membersOf(graph, xs)};
   VariableList ends = f.xs;
   ends.push_back(f.y());
-  const PatternFinder finder(ends, feeds);
+  const PatternFinder finder(ends, feeds, PatternFinder::Constants::Read);
   std::optional<CompressedJacobian> jacobian = CompressedJacobian::of(f, finder);
   if (!jacobian) fail("the pattern is too large");
   const SDVariable values = isSymmetric ? jacobian->symmetricValues() : jacobian->values();

@@ -172,6 +172,33 @@ TEST_CASE("a checkpointed scan stores the carries of its blocks, and of one bloc
   CHECK(statesFor(45) <= 45 + 45 + 15);
 }
 
+TEST_CASE("a checkpointed scan does not copy a sequence that ends within a block") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::ones({100}, DataType::Float64));
+  const SDVariable forcing = sd.var("forcing", NDArray::ones({2001, 100}, DataType::Float64));
+  const auto step = [](In carry, In force) { return Scanned{{sin(carry[0]) * force[0]}}; };
+  const SDVariable last = scan({x}, {forcing}, step, {.checkpointEvery = 45}).carry[0];
+  CHECK(arenaOf(grad(last, x)) / 800 <= 3 * 45 + 15);
+}
+
+TEST_CASE("a derivative in a variable that rematerialize hides is an error") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2}));
+  SDVariable inner;
+  SDVariable weight;
+  const SDVariables both = rematerialize([&] {
+    weight = sd.constant(doubles({2, 2}));
+    inner = x * weight;
+    return SDVariables{inner, inner * inner};
+  });
+  for (const SDVariable& hidden : {inner, weight, both[0]}) {
+    CHECK(refuses([&] { grad(both[1], hidden); }, "is used inside the rematerialize"));
+    CHECK(refuses([&] { jvp(both[1], hidden, x); }, "is used inside the rematerialize"));
+  }
+  CHECK(gives(grad(square(both[0]), both[0]), doubles({4, 8})));
+  CHECK(gives(grad(both[0] * both[1], both[1]), doubles({2, 4})));
+}
+
 TEST_CASE("a checkpointed scan checks its sequences") {
   SameDiff sd;
   const SDVariable a = sd.placeHolder("a", DataType::Float64, {-1});

@@ -51,6 +51,7 @@ TEST_CASE("forward mode through a while loop needs no maxIterations, at any orde
   CHECK(gives(jvp(jvp(y, w, one), {x, w}, {one, one}), NDArray::scalar(5.0 * 16 + 3 * 20 * 8)));
   CHECK(gives(jvp(timesPower(x, y, 2), x, one), NDArray::scalar(3.0 * 9 * 1024)));
   CHECK(gives(jacobian(y, w), NDArray::scalar(240.0)));
+  CHECK(gives(hessian(y, w), NDArray::scalar(480.0)));
   CHECK(gives(sparseJacobian(y, {x, w}).values, doubles({32, 240})));
   CHECK(refuses([&] { grad(y, w); }, "maxIterations"));
 }

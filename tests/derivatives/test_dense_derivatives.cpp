@@ -131,7 +131,10 @@ TEST_CASE("a large Jacobian that is mostly zeros takes the memory of its result"
                 grad(square(jacobianByLoop(y, x)), x).eval()));
   CHECK(arenaOf(slopes) < 1.1 * 8 * n * n);
 
-  // Its indices may yet be replaced.
+  // Its masks and indices may yet be replaced.
+  const SDVariable isFirst = reshape(triu(onesLike(expandDims(x, 1))) > 0, {n});
+  CHECK(gives(sum(substitute({jacobian(where(isFirst, x, 0), x)}, {{isFirst, x == x}})[0]),
+              NDArray::scalar(1.0 * n)));
   const SDVariable at = sd.constant(randomIntegers({n}, n, 1));
   const SDVariable other = sd.constant(randomIntegers({n}, n, 2));
   CHECK(equal(substitute({jacobian(gather(x, at), x)}, {{at, other}})[0].eval(),

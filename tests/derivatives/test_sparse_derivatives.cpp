@@ -98,6 +98,66 @@ TEST_CASE("constant indices and masks give exact patterns") {
   }
 }
 
+TEST_CASE("an index that is fed stays on its own line of the array") {
+  constexpr std::int64_t rows = 5;
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::normal({rows, 3}, 1, 1, DataType::Float64));
+  const SDVariable ids = sd.state("ids", NDArray::of({rows}, Entries{2, 0, -1, 1, 0}));
+  const auto each = [&](const std::function<SDVariable(In, In)>& f) {
+    return vmap({x, ids}, [&](const SDVariables& entry) { return SDVariables{f(entry[0], entry[1])}; })[0];
+  };
+  const std::vector<std::pair<SDVariable, std::int64_t>> cases = {
+      {gatherElements(x, expandDims(ids, 1), 1), rows * 3},
+      {gatherElements(transpose(x), expandDims(ids, 0), 0), rows * 3},
+      {topK(x, 2).values, rows * 2 * 3},
+      {gather(x, ids, 1), rows * rows * 3},
+      {each([](In row, In id) { return gather(row, id); }), rows * 3},
+      {each([](In row, In) { return topK(row, 1).values; }), rows * 3},
+      {each([](In row, In id) { return scatterAdd(zerosLike(row), id, sum(row)); }), rows * 3 * 3}};
+  for (const auto& [y, entries] : cases) {
+    CAPTURE(y.name());
+    const SparseDerivative sparse = sparseJacobian(y, {x});
+    CHECK(sparse.indices.shape()[0] == entries);
+    CHECK(
+        roughly(densified(sparse, sparse.values.eval()), jacobianByLoop(y, x).eval().reshape(sparse.shape)));
+  }
+}
+
+TEST_CASE("a pattern passes over what a branch guards against") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2, 3}));
+  const auto step = [&](const SDVariables&, const SDVariables& i) {
+    const SDVariable own = gather(x, i[0]);
+    return Scanned{{}, {cond(own < 2.5, [&] { return square(gather(x, i[0] + 1)); }, [&] { return own; })}};
+  };
+  CHECK(gives(sparseJacobian(scan({}, {integers(sd, {0, 1, 2})}, step).outputs[0], {x}).values,
+              doubles({0, 4, 0, 6, 1})));
+
+  const auto endless = [&] {
+    const auto goesOn = [](const SDVariables& s) { return s[0] >= 0; };
+    const auto body = [](const SDVariables& s) { return SDVariables{s[0], 2 * s[1]}; };
+    return whileLoop({sd.constant(NDArray::scalar(0)), x}, goesOn, body)[1];
+  };
+  CHECK(gives(sparseJacobian(cond(sum(x) < 0, endless, [&] { return x; }), {x}).values, doubles({1, 1, 1})));
+}
+
+TEST_CASE("nothing that a pattern could have read can be replaced") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2, 3}));
+  const SDVariable last = shapeOf(x) - 1;
+  const SDVariable data = sd.constant(doubles({1, 1, 1}));
+  SDVariable next;
+  const auto step = [&](const SDVariables& s, const SDVariables&) {
+    next = s[0] - 1;
+    return Scanned{{next}, {gather(x * data, s[0])}};
+  };
+  const SDVariable values = sparseJacobian(scan({last}, {}, step, {.length = 2}).outputs[0], {x}).values;
+  for (In index : {last, next})
+    CHECK(refuses([&] { substitute({values}, {{index, integers(sd, {0})}}); },
+                  "may have decided a sparsity pattern"));
+  CHECK(gives(substitute({values}, {{data, x}})[0], doubles({3, 2})));
+}
+
 TEST_CASE("whole-array ops mix no more than they must") {
   SameDiff sd;
   const SDVariable x = vector(sd, "x", 48);
@@ -230,6 +290,25 @@ TEST_CASE("a pattern is found without the running sums that lead to it") {
   CHECK(sparseJacobian(cumsum(expandDims(x, 1) * two, 0) * sum(two), {two}).indices.shape()[0] == 4 * n);
 }
 
+TEST_CASE("a loop's pattern takes no more work than the loop and the entries do") {
+  SameDiff sd;
+  constexpr std::int64_t steps = 100000;  // a whole gradient in each would be 1e10 elements
+  const SDVariable x = vector(sd, "x", steps + 1);
+  const auto step = [&](const SDVariables& i, const SDVariables&) {
+    return Scanned{{i[0] + 1}, {gather(x, i[0]) * gather(x, i[0] + 1)}};
+  };
+  const SDVariable y = scan({sd.constant(NDArray::scalar(0))}, {}, step, {.length = steps}).outputs[0];
+  CHECK(sparseJacobian(y, {x}).indices.shape()[0] == 2 * steps);
+
+  constexpr std::int64_t n = 2000;
+  const auto spread = [](const SDVariables& u) {
+    return SDVariables{0.4 * (u[0] + stridedSlice(pad(u[0], {{1, 0}}), {{0, -1}}))};
+  };
+  const SDVariable u = vector(sd, "u", n);
+  const SDVariable settled = whileLoop({u}, [](const SDVariables& v) { return max(v[0]) > 1; }, spread)[0];
+  CHECK(sparseJacobian(settled, {u}).indices.shape()[0] == n * (n + 1) / 2);
+}
+
 TEST_CASE("a sparse Jacobian keeps a masked zero at zero, and an infinite slope to its own entry") {
   SameDiff sd;
   const SDVariable s = sd.var("s", doubles({0, 4}));
@@ -256,7 +335,10 @@ TEST_CASE("a sparse derivative holds only for the sizes and the indices that it 
   CHECK(gives(values, doubles({6, 2}), 0, feeds));
   CHECK(gives(substitute({values}, {{given, 2 * given}})[0], doubles({12, 4}), 0, feeds));
   const SDVariable indices = loaded.getVariable("at");
-  CHECK(refuses([&] { substitute({values}, {{indices, indices - 1}}); }, "has decided a sparsity pattern"));
+  CHECK(refuses([&] { substitute({values}, {{indices, indices - 1}}); },
+                "may have decided a sparsity pattern"));
+  CHECK(refuses([&] { values.eval({{"x", doubles({1, 2, 3, 4})}, {"other", doubles({1})}}); },
+                R"("x" has shape [4], but the sparsity)"));
   feeds["other"] = doubles({1, 1});
   CHECK(refuses([&] { values.eval(feeds); },
                 R"("other" has shape [2], but the sparsity pattern was found for [1])"));

@@ -77,8 +77,10 @@ std::vector<Row> regionRows() {
        [](In x) { return rematerialize([&] { return SDVariables{tanh(x[0] * x[1])}; })[0] * x[1]; }, pairs},
       {"premise", floating,
        [](In x) {
-         const Attributes attributes = {
-             {"pinned", 1}, {"reason", "is pinned"}, {"sizes", std::vector<std::int64_t>()}};
+         const Attributes attributes = {{"pinned", 1},
+                                        {"readsConstants", false},
+                                        {"reason", "is pinned"},
+                                        {"sizes", std::vector<std::int64_t>()}};
          return registered("premise", attributes)({x[0], exp(x[1])}) * x[1];
        },
        pairs},

@@ -19,10 +19,17 @@
 
 namespace dodiff::detail {
 
+/// Int64 indices, of which each is its element of `first`, plus `stride` times a number below `count`.
+struct Choices {
+  NDArray first;
+  std::int64_t stride, count;
+};
+
 /// What is known of an array before any run.
 struct Traced {
   std::shared_ptr<const SetIds> sets = {};  // null if it depends on none of the elements that are traced
   std::optional<NDArray> value = {};        // if the graph alone fixes it
+  std::optional<Choices> choices = {};
 };
 
 /// Gathers what goes into each element of an array, in any order.

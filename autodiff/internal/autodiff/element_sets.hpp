@@ -30,6 +30,10 @@ class ElementSets {
   }
   SetId join(std::span<const SetId> sets);
 
+  /// A union whose two parts come later, and may be made of it in turn.
+  SetId promised();
+  void fulfil(SetId promise, SetId a, SetId b);
+
   /// In order. Valid until the next call of any function.
   std::span<const std::uint32_t> elementsOf(SetId set);
 

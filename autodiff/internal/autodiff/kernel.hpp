@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -83,7 +84,8 @@ struct OpTraits {
   ArgSet flat = {};     // arguments that pass through something with no slope, such as a sign or a comparison
   bool costly = false;  // so a loop stores its output for the gradient, which would else compute it again
   bool selects = false;  // each element of an output is one of the first argument's, in gradients too
-  ArgSet pinned = {};    // see premise.hpp
+  ArgSet pinned = {};    // these two are a Premise's
+  bool readsConstants = false;
 
   Singularity singularity = {};
 
@@ -142,6 +144,10 @@ struct Kernel {
 
   /// For an opaque call: which elements of its outputs depend on which of its inputs. By default, all on all.
   std::function<void(Dependence&)> dependence = {};
+
+  /// For one that gives offsets: each is what index 0 gives, plus the first number times an index in its
+  /// first input, which is below the second.
+  std::optional<std::pair<std::int64_t, std::int64_t>> scalesIndices = {};
 
   /// The data. A kernel with both `tiles` and a `step` does the same by either: the first can be fused, and
   /// the second is quicker alone.

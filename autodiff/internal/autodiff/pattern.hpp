@@ -28,8 +28,12 @@ struct Pattern {
 /// Finds patterns for the sizes that some feeds give. The graph must be locked.
 class PatternFinder {
  public:
-  /// For variables that are computed from `ends`, or those from. Throws if the feeds leave a size open.
-  PatternFinder(const VariableList& ends, const Arrays& feeds);
+  /// Whether a pattern may count on the values of indices and masks. Without them, it takes no loop or
+  /// branch.
+  enum class Constants : std::uint8_t { Read, Ignored };
+
+  /// For the last of `ends` as a function of the others. Throws if the feeds leave a size open.
+  PatternFinder(const VariableList& ends, const Arrays& feeds, Constants constants);
 
   std::vector<Shape> shapesOf(const VariableList& variables) const;
 
@@ -38,12 +42,13 @@ class PatternFinder {
   std::optional<Pattern> find(const VariableList& results, const VariableList& sources,
                               std::int64_t mostEntries = INT64_MAX) const;
 
-  /// What such a pattern may count on: integer constants, what follows from them, and the feeds' shapes.
+  /// What such a pattern counts on.
   const Premise& premise() const { return premise_; }
 
  private:
   Bindings bindingsFor(const VariableList& results) const;
 
+  Constants constants_;
   Bindings feeds_;
   Premise premise_;
 };

@@ -11,12 +11,20 @@ namespace dodiff::detail {
 
 struct Premise {
   /// These cannot be replaced or made vars, and no derivative can be taken in them.
-  VariableList pinned;
-  std::string reason;  // for the error, in which it follows the name of one of those
+  VariableList pinned = {};
+  std::string reason = {};  // for the error, in which it follows the name of one of those
 
   /// These must turn out to have these shapes.
-  std::vector<std::pair<const Variable*, Shape>> fed = {};
+  std::vector<std::pair<const Variable*, Shape>> shaped = {};
+
+  /// Whether it counts on all that those compute from fixed constants and shapes. Nothing of that can be
+  /// replaced.
+  bool readsConstants = false;
 };
+
+/// Whether a premise may count on a variable's value. A constant that can have a gradient may yet become a
+/// var.
+bool isFixedConstant(const Variable& variable);
 
 /// x's value.
 SDVariable onPremise(const SDVariable& x, const Premise& premise);

@@ -16,6 +16,10 @@ class ScanKernel {
       : scan_(std::move(scan)), body_(std::move(body)), scratchBytes_(body_.frameBytes()) {
     for (const ScanStep::Carry& carry : scan_.carries)
       carries_.push_back({carry, std::exchange(scratchBytes_, scratchBytes_ + 2 * alignedSize(carry.bytes))});
+    for (const Rows& rows : scan_.sequences)
+      sequences_.push_back(
+          {rows,
+           std::exchange(scratchBytes_, scratchBytes_ + (rows.padding == 0 ? 0 : alignedSize(rows.bytes)))});
   }
 
   std::size_t scratchBytes() const { return scratchBytes_; }
@@ -40,6 +44,13 @@ class ScanKernel {
     const auto outputRow = [&](const Rows& rows, std::int64_t trip) {
       return static_cast<std::byte*>(buffers.outputs[rows.index]) + rowOf(rows, trip);
     };
+    const auto inputRow = [&](const Sequence& rows, std::int64_t trip) {
+      const std::byte* row = static_cast<const std::byte*>(buffers.inputs[rows.index]) + rowOf(rows, trip);
+      if (rows.padding == 0 || rowOf(rows, trip) != (scan_.length - 1) * rows.bytes) return row;
+      std::byte* padded = frame + rows.offset;
+      std::fill_n(std::copy_n(row, rows.bytes - rows.padding, padded), rows.padding, std::byte{});
+      return static_cast<const std::byte*>(padded);
+    };
     const auto before = [&](const Carry& carry, std::int64_t trip) {
       return carry.history && trip < trips ? outputRow(*carry.history, trip)
                                            : frame + carry.offset + trip % 2 * alignedSize(carry.bytes);
@@ -47,9 +58,7 @@ class ScanKernel {
     for (const Carry& carry : carries_) copyBytes(buffers.inputs[carry.index], carry.bytes, before(carry, 0));
     for (std::int64_t trip = 0; trip < trips; ++trip) {
       for (const Carry& carry : carries_) body_.bind(frame, carry.index, before(carry, trip));
-      for (const Rows& rows : scan_.sequences)
-        body_.bind(frame, rows.index,
-                   static_cast<const std::byte*>(buffers.inputs[rows.index]) + rowOf(rows, trip));
+      for (const Sequence& rows : sequences_) body_.bind(frame, rows.index, inputRow(rows, trip));
       const auto forEachResult = [&](auto give) {
         std::size_t result = 0;
         for (const Carry& carry : carries_) (body_.*give)(frame, result++, before(carry, trip + 1));
@@ -74,6 +83,10 @@ class ScanKernel {
     std::size_t offset;
   };
 
+  struct Sequence : Rows {
+    std::size_t offset;  // of its last row, if that is padded
+  };
+
   void clearAfter(std::int64_t trips, const Rows& rows, const Buffers& buffers) const {
     if (scan_.unreadAfterTrips.has(rows.index)) return;
     std::memset(static_cast<std::byte*>(buffers.outputs[rows.index]) + trips * rows.bytes, 0,
@@ -83,6 +96,7 @@ class ScanKernel {
   ScanStep scan_;
   Subroutine body_;
   std::vector<Carry> carries_;
+  std::vector<Sequence> sequences_;
   std::size_t scratchBytes_;
 };
 

@@ -15,6 +15,7 @@ void runPasses(Program& program, const BackEnd& backEnd) {
   prepareKernels(program);
   if (passes.merge) mergeEqual(program);
   if (passes.simplify) readThroughCopies(program);
+  if (passes.simplify) readThroughPadding(program);
   dropDeadCode(program);
   skipUnreadRows(program);
   if (passes.fuse) fuseTiles(program);

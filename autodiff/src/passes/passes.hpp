@@ -23,6 +23,9 @@ void mergeEqual(Program& program);
 /// Lets tile programs and products read what a copy reads, instead of the copy.
 void readThroughCopies(Program& program);
 
+/// Lets a scan read a sequence that a copy would only fill up with zeros.
+void readThroughPadding(Program& program);
+
 /// Drops the instructions that no result needs.
 void dropDeadCode(Program& program);
 

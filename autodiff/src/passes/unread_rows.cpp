@@ -24,8 +24,9 @@ std::optional<std::size_t> tripsOf(const Program& program, const Instruction& re
   bool keeps =
       workOf<TrialStep>(reader) != nullptr && input < reader.kernel.step->bodies[0].parameters.size();
   if (const ScanStep* scan = workOf<ScanStep>(reader)) {
-    keeps = scan->hasTrips && isTrips(reader.inputs.back()) &&
-            std::ranges::count(scan->sequences, input, &ScanStep::Rows::index) != 0;
+    const auto rows = std::ranges::find(scan->sequences, input, &ScanStep::Rows::index);
+    keeps = scan->hasTrips && isTrips(reader.inputs.back()) && rows != scan->sequences.end() &&
+            rows->padding == 0;
   }
   return keeps ? std::optional(place) : std::nullopt;
 }

@@ -9,7 +9,7 @@
 namespace dodiff::detail {
 namespace {
 
-/// Its arguments are x, the pinned variables, and the fed ones, whose sizes it lists one after another.
+/// Its arguments are x, the pinned variables, and the shaped ones, whose sizes it lists one after another.
 class OnPremise final : public PreparedOp<OnPremise> {
  public:
   static constexpr std::string_view name = "premise";
@@ -46,7 +46,7 @@ class OnPremise final : public PreparedOp<OnPremise> {
   }
 
   OpTraits plannerTraits() const override {
-    OpTraits traits;
+    OpTraits traits{.readsConstants = attribute<bool>("readsConstants")};
     for (int i = static_cast<int>(args().size()); i-- > 1;) {
       traits.shapeOnly.add(i);
       if (i <= pinned_) traits.pinned.add(i);
@@ -62,16 +62,23 @@ class OnPremise final : public PreparedOp<OnPremise> {
 
 }  // namespace
 
+bool isFixedConstant(const Variable& variable) {
+  return variable.kind == VariableType::Constant && &variable != variable.graph->runContext().training &&
+         (variable.number || !types::differentiable.has(variable.type.dataType));
+}
+
 SDVariable onPremise(const SDVariable& x, const Premise& premise) {
   SDVariables arguments = joined(SDVariables{x}, handlesOf(premise.pinned));
   std::vector<std::int64_t> sizes;
-  for (const auto& [variable, shape] : premise.fed) {
+  for (const auto& [variable, shape] : premise.shaped) {
     arguments.push_back(Access::handle(*variable));
     sizes.insert(sizes.end(), shape.begin(), shape.end());
   }
   if (arguments.size() == 1) return x;
-  return addNode<OnPremise>(
-      arguments, {{"pinned", std::ssize(premise.pinned)}, {"reason", premise.reason}, {"sizes", sizes}});
+  return addNode<OnPremise>(arguments, {{"pinned", std::ssize(premise.pinned)},
+                                        {"reason", premise.reason},
+                                        {"sizes", sizes},
+                                        {"readsConstants", premise.readsConstants}});
 }
 
 void requireUnpinned(const Node& node, const std::function<bool(const Variable*)>& changes) {

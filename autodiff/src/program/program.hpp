@@ -59,6 +59,12 @@ struct Program {
     return id;
   }
 
+  std::vector<TensorType> typesOf(const std::vector<ValueId>& ids) const {
+    std::vector<TensorType> types;
+    for (const ValueId id : ids) types.push_back(values[id].type);
+    return types;
+  }
+
   /// What must outlast the instructions: the outputs, and the updates' values.
   std::vector<ValueId> results() const {
     std::vector<ValueId> ids = outputs;

@@ -53,6 +53,7 @@ struct ScanStep {
   /// An input or an output with a row for each step.
   struct Rows {
     std::size_t index, bytes;
+    std::size_t padding = 0;  // the bytes that an input's last row lacks, which count as zeros
   };
 
   struct Carry {

@@ -93,17 +93,6 @@ class Terms {
   std::vector<SetIds> terms_;
 };
 
-/// Calls `visit(place in x, place among the rows that are moved)` for each element that is moved.
-template <class Visit>
-void forEachMove(const GatherStep& places, const void* indices, const Visit& visit) {
-  const auto [outer, length, inner] = places.x;
-  for (std::int64_t row = 0; row < outer * places.count; ++row) {
-    const std::int64_t index = places.indices(indices, row % places.count, length);
-    for (std::int64_t i = 0; i < inner; ++i)
-      visit((row / places.count * length + index) * inner + i, row * inner + i);
-  }
-}
-
 }  // namespace
 
 void trace(const TileSpec& tiles, Dependence& step) {
@@ -155,37 +144,6 @@ void trace(const SumSpec& sum, Dependence& step) {
       links.add(at.offset(1) + i * runs.run.strides[1], step.of(0, at.offset(0) + i * runs.run.strides[0]));
   });
   step.results[0] = links.joined(step.sets, sum.output.elementCount());
-}
-
-void trace(const GatherStep& gather, Dependence& step) {
-  if (step.inputs[1].sets) return step.allOnAll();
-  SetIds& result = step.results[0];
-  if (const void* indices = step.known(1))
-    return forEachMove(gather, indices,
-                       [&](std::int64_t from, std::int64_t to) { result[to] = step.of(0, from); });
-  const auto [outer, length, inner] = gather.x;
-  joinBroadcast(step.sets, step.joinedAlong(0, gather.x), {outer, 1, inner}, {outer, gather.count, inner},
-                result);
-}
-
-void trace(const ScatterStep& scatter, Dependence& step) {
-  if (step.inputs[1].sets) return step.allOnAll();
-  step.elementByElement();
-  SetIds& result = step.results[0];
-  const void* indices = step.known(1);
-  if (indices == nullptr) {
-    const auto [outer, length, inner] = scatter.places.x;
-    const SetIds any = step.joinedAlong(2, {{outer, scatter.places.count, inner}, 1});
-    return joinBroadcast(step.sets, any, {outer, 1, inner}, {outer, length, inner}, result);
-  }
-  if (scatter.combine == ScatterStep::Combine::Replace)
-    return forEachMove(scatter.places, indices,
-                       [&](std::int64_t to, std::int64_t from) { result[to] = step.of(2, from); });
-  Links links;
-  for (std::int64_t i = 0; i < std::ssize(result); ++i) links.add(i, result[i]);
-  forEachMove(scatter.places, indices,
-              [&](std::int64_t to, std::int64_t from) { links.add(to, step.of(2, from)); });
-  result = links.joined(step.sets, std::ssize(result));
 }
 
 /// A gradient is linear only in the right-hand side of a solve, whose columns are solved one by one.

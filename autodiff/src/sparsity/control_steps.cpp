@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "linalg/array/array_access.hpp"
+#include "linalg/errors/error_context.hpp"
 #include "sparsity/tracing.hpp"
 
 namespace dodiff::detail {
@@ -22,30 +24,77 @@ Traced either(const Traced& a, const Traced& b, ElementSets& sets) {
   return {std::make_shared<const SetIds>(std::move(both))};
 }
 
-std::size_t sizeOf(const Traced& traced, ElementSets& sets) {
-  std::size_t size = 0;
-  for (std::size_t i = 0; traced.sets && i < traced.sets->size(); ++i)
-    size += sets.elementsOf((*traced.sets)[i]).size();
-  return size;
-}
-
-/// Widens the parameters at `places`, which the body's first results become, until a step adds nothing or
-/// there can be no more steps. Returns the last step's results.
-TracedList toFixedPoint(const Body& body, TracedList& parameters, const std::vector<std::size_t>& places,
-                        std::int64_t mostSteps, ElementSets& sets) {
-  for (const std::size_t place : places) parameters[place].value.reset();
-  for (;;) {
-    TracedList results = traceBody(body, parameters, sets);
-    bool grew = false;
-    for (std::size_t i = 0; i < places.size(); ++i) {
-      Traced& state = parameters[places[i]];
-      const std::size_t before = sizeOf(state, sets);
-      state = either(state, results[i], sets);
-      grew = grew || sizeOf(state, sets) != before;
-    }
-    if (!grew || --mostSteps <= 0) return results;
+/// A body that may not run. If it would fail, as on a constant index that a branch guards, it gives nothing.
+TracedList perhaps(const Body& body, const TracedList& parameters, ElementSets& sets) {
+  try {
+    return traceBody(body, parameters, sets);
+  } catch (const Error& error) {
+    rethrowIfOutOfRoom(error);
+    return TracedList(body.program.outputs.size());
   }
 }
+
+/// The state of a loop that takes any number of steps, up to a bound.
+class OpenEnded {
+ public:
+  /// The body's first results become the parameters at `places`.
+  OpenEnded(const Body& body, TracedList& parameters, std::vector<std::size_t> places, ElementSets& sets)
+      : body_(body), parameters_(parameters), places_(std::move(places)), sets_(sets) {
+    for (const std::size_t place : places_) parameters[place] = {parameters[place].sets};
+  }
+
+  /// Widens the state, and returns results that cover those of every step.
+  TracedList run(std::int64_t mostSteps) {
+    constexpr std::int64_t mostStepsInTurn = 1000;
+    for (std::int64_t step = 1;; ++step) {
+      const std::ptrdiff_t traced = tracedCount();
+      TracedList results = perhaps(body_, parameters_, sets_);
+      if (!widenBy(results) || step >= mostSteps) return results;
+      if (mostSteps > mostStepsInTurn && tracedCount() == traced) return closed();
+    }
+  }
+
+ private:
+  std::ptrdiff_t tracedCount() const {
+    return std::ranges::count_if(places_,
+                                 [&](std::size_t place) { return parameters_[place].sets != nullptr; });
+  }
+
+  bool widenBy(const TracedList& results) {
+    bool changed = false;
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      Traced& state = parameters_[places_[i]];
+      const Traced before = std::exchange(state, either(state, results[i], sets_));
+      changed = changed || (state.sets && (!before.sets || *before.sets != *state.sets));
+    }
+    return changed;
+  }
+
+  /// The transitive closure, from one step: each element of the state is what it was, or what a step makes of
+  /// it.
+  TracedList closed() {
+    const TracedList before = parameters_;
+    for (const std::size_t place : places_) {
+      if (!before[place].sets) continue;
+      SetIds promises(before[place].sets->size());
+      std::ranges::generate(promises, [&] { return sets_.promised(); });
+      parameters_[place].sets = std::make_shared<const SetIds>(std::move(promises));
+    }
+    TracedList results = perhaps(body_, parameters_, sets_);
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      const auto& first = before[places_[i]].sets;
+      for (std::size_t k = 0; first && k < first->size(); ++k)
+        sets_.fulfil((*parameters_[places_[i]].sets)[k], (*first)[k],
+                     results[i].sets ? (*results[i].sets)[k] : 0);
+    }
+    return results;
+  }
+
+  const Body& body_;
+  TracedList& parameters_;
+  std::vector<std::size_t> places_;
+  ElementSets& sets_;
+};
 
 Traced rowOf(const Traced& whole, const TensorType& type, std::int64_t row) {
   const Shape shape = subShape(type.shape, 1, type.shape.rank());
@@ -123,7 +172,7 @@ class TracedScan {
     }
     std::vector<std::size_t> places;
     for (const ScanStep::Carry& carry : scan_.carries) places.push_back(carry.index);
-    TracedList results = toFixedPoint(call_.bodies[0], parameters_, places, scan_.length, call_.sets);
+    TracedList results = OpenEnded(call_.bodies[0], parameters_, places, call_.sets).run(scan_.length);
     for (Traced& result : results) result.value.reset();
     for (std::int64_t row = 0; row < scan_.length && !stacks_.empty(); ++row) putRows(row, results);
   }
@@ -154,8 +203,9 @@ class TracedScan {
 
 TracedList outputsOf(const BranchStep& branch, const TracedCall& call) {
   const std::optional<bool> isFirst = call.bodies.size() == 1 ? true : scalarOf<bool>(call.inputs.back());
-  const TracedList results = traceBody(call.bodies[isFirst.value_or(true) ? 0 : 1], call.inputs, call.sets);
-  const TracedList others = isFirst ? TracedList() : traceBody(call.bodies[1], call.inputs, call.sets);
+  const TracedList results = isFirst ? traceBody(call.bodies[*isFirst ? 0 : 1], call.inputs, call.sets)
+                                     : perhaps(call.bodies[0], call.inputs, call.sets);
+  const TracedList others = isFirst ? TracedList() : perhaps(call.bodies[1], call.inputs, call.sets);
   TracedList outputs(call.outputTypes.size());
   for (std::size_t i = 0; i < results.size(); ++i)
     outputs[branch.outputs[i]] = isFirst ? results[i] : either(results[i], others[i], call.sets);
@@ -163,6 +213,7 @@ TracedList outputsOf(const BranchStep& branch, const TracedCall& call) {
 }
 
 TracedList outputsOf(const WhileStep& loop, const TracedCall& call) {
+  constexpr std::int64_t mostTracedTrips = 100000;  // it may be endless, in a branch that is never taken
   TracedList state = call.inputs;
   std::vector<std::size_t> places(loop.stateBytes.size());
   std::iota(places.begin(), places.end(), 0);
@@ -170,11 +221,12 @@ TracedList outputsOf(const WhileStep& loop, const TracedCall& call) {
   std::int64_t trips = 0;
   std::optional<bool> goesOn;
   for (;; ++trips) {
-    goesOn = scalarOf<bool>(traceBody(call.bodies[0], state, call.sets)[0]);
+    goesOn = trips < mostTracedTrips ? scalarOf<bool>(traceBody(call.bodies[0], state, call.sets)[0])
+                                     : std::nullopt;
     if (goesOn != true || trips == most) break;
     std::ranges::copy(traceBody(call.bodies[1], state, call.sets), state.begin());
   }
-  if (!goesOn) toFixedPoint(call.bodies[1], state, places, most - trips, call.sets);
+  if (!goesOn) OpenEnded(call.bodies[1], state, places, call.sets).run(most - trips);
   state.resize(places.size());
   state.push_back({.value = goesOn ? std::optional(NDArray::scalar(trips)) : std::nullopt});
   return state;

@@ -19,7 +19,7 @@ constexpr std::size_t mostSets = 1U << 28U;
 
 void requireRoomFor(std::size_t sets) {
   if (sets > mostSets)
-    fail("the pattern is too large: finding it takes more than {} sets of elements", mostSets);
+    fail("out of memory: finding the pattern takes more than {} sets of elements", mostSets);
 }
 
 void sortDistinct(std::vector<std::uint32_t>& words) {
@@ -60,6 +60,12 @@ SetId ElementSets::join(std::span<const SetId> sets) {
   for (const SetId part : parts_) std::ranges::copy(wordsOf(part), std::back_inserter(merged_));
   sortDistinct(merged_);
   return withElements(merged_);
+}
+
+SetId ElementSets::promised() { return added(std::array<SetId, 2>{}, true); }
+
+void ElementSets::fulfil(SetId promise, SetId a, SetId b) {
+  std::ranges::copy(std::array{a, b}, &words_[records_[promise].offset]);
 }
 
 SetId ElementSets::withElements(std::span<const std::uint32_t> elements) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/body.hpp"
 #include "linalg/array/array_access.hpp"
 #include "passes/lower.hpp"
 #include "passes/passes.hpp"
-#include "regions/region_op.hpp"
 #include "sparsity/tracing.hpp"
 
 namespace dodiff::detail {
@@ -19,39 +19,6 @@ void prepareAll(Program& program) {
       continue;
     for (Body& body : instruction.kernel.step->bodies) prepareAll(body.program);
   }
-}
-
-bool isGivenIndices(const Variable* variable) { return isFixedConstant(*variable) && !variable->number; }
-
-/// Adds the integer and Bool constants that the nodes read, in their bodies too.
-void addIndices(const std::vector<const Node*>& nodes, VariableSet& found) {
-  for (const Node* node : nodes) {
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      if (readsValue(*node, i) && isGivenIndices(node->inputs[i])) found.insert(node->inputs[i]);
-    }
-    if (const RegionOp* op = controlFlowOf(*node)) addIndices(nodesOf(op->body(), readsValue), found);
-  }
-}
-
-/// Those, and what the nodes make of them and of no other values.
-VariableList fixedIndicesOf(const std::vector<const Node*>& nodes) {
-  VariableSet indices;
-  addIndices(nodes, indices);
-  VariableSet fixed;
-  for (const Node* node : nodes) {
-    bool isFixed = true;
-    bool readsIndices = false;
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      if (!readsValue(*node, i)) continue;
-      isFixed = isFixed && (fixed.contains(node->inputs[i]) || isFixedConstant(*node->inputs[i]));
-      readsIndices = readsIndices || indices.contains(node->inputs[i]);
-    }
-    if (isFixed) fixed.insert(node->outputs.begin(), node->outputs.end());
-    if (isFixed && readsIndices) indices.insert(node->outputs.begin(), node->outputs.end());
-  }
-  VariableList list(indices.begin(), indices.end());
-  std::ranges::sort(list, {}, &Variable::id);
-  return list;
 }
 
 VariableList leavesOf(const VariableList& results) {
@@ -73,9 +40,8 @@ Pattern Pattern::transposed() const {
   return other;
 }
 
-PatternFinder::PatternFinder(const VariableList& ends, const Arrays& feeds)
-    : premise_{fixedIndicesOf(nodesOf({ends}, readsValue)),
-               "has decided a sparsity pattern; replace it first, and then take the derivative"} {
+PatternFinder::PatternFinder(const VariableList& ends, const Arrays& feeds, Constants constants)
+    : constants_(constants) {
   for (const auto& [placeHolder, array] : bindFeeds(*ends.front()->graph, feeds))
     feeds_.emplace(placeHolder, withoutData(array.shape(), array.dataType()));
   for (const Variable* leaf : leavesOf(ends)) {
@@ -83,10 +49,12 @@ PatternFinder::PatternFinder(const VariableList& ends, const Arrays& feeds)
     if (!feeds_.contains(leaf)) {
       fail("\"{}\" has shape {}, but a pattern needs every size; {}", leaf->name, leaf->type.shape,
            leaf->kind == VariableType::PlaceHolder ? "pass an array for it in the feeds"
-                                                   : "inside a body, none may be open");
+                                                   : "inside a loop or vmap, none may be open");
     }
-    premise_.fed.emplace_back(leaf, feeds_.at(leaf).shape());
+    premise_.shaped.emplace_back(leaf, feeds_.at(leaf).shape());
   }
+  premise_.readsConstants = constants == Constants::Read;
+  if (premise_.readsConstants) premise_.shaped.emplace_back(ends.back(), shapesOf({ends.back()})[0]);
 }
 
 /// Only a plan will know the values of these.
@@ -131,7 +99,12 @@ std::optional<Pattern> PatternFinder::find(const VariableList& results, const Va
     parameters.push_back({std::make_shared<const SetIds>(std::move(own))});
   }
   Body body{{}, sources, lower(*results.front()->graph, results, bindings)};
+  const bool readsConstants = constants_ == Constants::Read;
+  body.program.passes.simplify = readsConstants;
   prepareAll(body.program);
+  for (Value& value : body.program.values) {
+    if (!readsConstants && value.source != Value::Source::Computed) value.source = Value::Source::Stored;
+  }
 
   const TracedList traced = traceBody(body, parameters, sets);
   for (std::size_t i = 0; i < traced.size(); ++i) {

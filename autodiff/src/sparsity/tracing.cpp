@@ -3,46 +3,14 @@
 #include <algorithm>
 
 #include "autodiff/nesting.hpp"
-#include "autodiff/prepared_op.hpp"
 #include "linalg/array/array_access.hpp"
-#include "linalg/errors/error_context.hpp"
+#include "linalg/errors/call_site.hpp"
 #include "sparsity/array_steps.hpp"
 
 namespace dodiff::detail {
 namespace {
 
 bool hasSets(const Traced& traced) { return traced.sets != nullptr; }
-
-std::vector<TensorType> typesOf(const Program& program, const std::vector<ValueId>& ids) {
-  std::vector<TensorType> types;
-  for (const ValueId id : ids) types.push_back(program.values[id].type);
-  return types;
-}
-
-/// The outputs' values, if all the inputs' are known.
-TracedList computed(const Program& program, const Instruction& instruction, const TracedList& inputs) {
-  TracedList results(instruction.outputs.size());
-  if (!instruction.node->traits.pure) return results;
-  std::vector<NDArray> arrays;
-  for (const ValueId id : instruction.inputs) {
-    const std::optional<NDArray>& value = inputs[arrays.size()].value;
-    if (!value) return results;
-    const auto& [type, shape] = program.values[id].type;
-    arrays.push_back(ArrayAccess::view(shape, type, rawData(*value), true));
-  }
-  // The program has no shape for an output that its kernel skips.
-  const DifferentialFunction& op = *instruction.node->op;
-  std::vector<NDArray> outputs;
-  for (const auto& [type, shape] : op.calculateOutputTypes(typesOf(program, instruction.inputs)))
-    outputs.push_back(allocateArray(shape, type));
-  try {
-    callForward(op, arrays, outputs);
-    for (std::size_t i = 0; i < outputs.size(); ++i) results[i].value = outputs[i];
-  } catch (const Error& error) {
-    rethrowIfOutOfRoom(error);  // else it fails if it is run, which in a branch it may never be
-  }
-  return results;
-}
 
 void applyRule(const Kernel& kernel, Dependence& step) {
   if (const ArrayStep* work = kernel.step ? std::get_if<ArrayStep>(&kernel.step->work) : nullptr)
@@ -73,7 +41,7 @@ TracedList called(const Program& program, const Instruction& instruction, Traced
   if (std::ranges::none_of(inputs, hasSets) && std::ranges::none_of(instruction.outputs, mayBeIndices))
     return TracedList(instruction.outputs.size());
   const TracedCall call{instruction.kernel.step->bodies, std::move(inputs),
-                        typesOf(program, instruction.inputs), typesOf(program, instruction.outputs), sets};
+                        program.typesOf(instruction.inputs), program.typesOf(instruction.outputs), sets};
   const auto ofWork = [&](const auto& work) -> TracedList {
     if constexpr (requires { outputsOf(work, call); }) return outputsOf(work, call);
     return {};
@@ -90,11 +58,6 @@ Traced ofLeaf(const Value& value) {
 }
 
 }  // namespace
-
-bool isFixedConstant(const Variable& variable) {
-  return variable.kind == VariableType::Constant && &variable != variable.graph->runContext().training &&
-         (variable.number || !types::differentiable.has(variable.type.dataType));
-}
 
 TracedList traceBody(const Body& body, const TracedList& parameters, ElementSets& sets) {
   requireStackForBody();
@@ -122,7 +85,7 @@ TracedList traceBody(const Body& body, const TracedList& parameters, ElementSets
     TracedList outputs = hasBodies ? called(program, instruction, std::move(inputs), sets)
                          : std::ranges::any_of(inputs, hasSets)
                              ? dependent(program, instruction, std::move(inputs), sets)
-                             : computed(program, instruction, inputs);
+                             : knownOutputsOf(program, instruction, inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) values[instruction.outputs[i]] = std::move(outputs[i]);
   }
   TracedList results;

@@ -3,18 +3,18 @@
 #pragma once
 
 #include "autodiff/dependence.hpp"
+#include "autodiff/premise.hpp"
 #include "program/steps.hpp"
 
 namespace dodiff::detail {
 
 using TracedList = std::vector<Traced>;
 
-/// Whether a pattern may count on a variable's value. A constant that can have a gradient may yet become a
-/// var.
-bool isFixedConstant(const Variable& variable);
-
 /// The body's results, from what is known of its parameters. Its kernels must have been prepared.
 TracedList traceBody(const Body& body, const TracedList& parameters, ElementSets& sets);
+
+/// What is known of the outputs of an instruction that depends on no traced element.
+TracedList knownOutputsOf(const Program& program, const Instruction& instruction, TracedList inputs);
 
 /// A step that runs bodies, with what is known of its inputs.
 struct TracedCall {

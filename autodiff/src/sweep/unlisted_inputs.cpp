@@ -24,6 +24,41 @@ void checkCustomGradient(const Node& custom, const VariableSet& asked) {
   }
 }
 
+/// A gradient passes through a call as a whole. So it would miss a variable inside, and the way from one of
+/// the call's results to another.
+void checkCall(const Node& call, const VariableSet& asked, const VariableSet& reached) {
+  const Region body = regionOpOf(call)->body();
+  for (std::size_t output = 0; output < call.outputs.size(); ++output) {
+    if (!reached.contains(call.outputs[output])) continue;
+    VariableSet inside = {body.results[output]};
+    for (const Node* node : nodesOf({{body.results[output]}, body.parameters}, carriesGradient))
+      inside.insert(node->inputs.begin(), node->inputs.end());
+    const auto refuse = [](const Variable* x) {
+      fail(
+          "\"{}\" is used inside the rematerialize that made it, where no derivative can stop; make it "
+          "outside",
+          x->name);
+    };
+    for (const Variable* x : inside) {
+      if (asked.contains(x) && !body.parameters.contains(x)) refuse(x);
+    }
+    for (std::size_t other = 0; other < call.outputs.size(); ++other) {
+      if (other != output && asked.contains(call.outputs[other]) && inside.contains(body.results[other]))
+        refuse(call.outputs[other]);
+    }
+  }
+}
+
+VariableSet reachedIn(const Region& region, const std::vector<const Node*>& nodes) {
+  VariableSet reached(region.results.begin(), region.results.end());
+  for (const Node* node : nodes) {
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      if (carriesGradient(*node, i)) reached.insert(node->inputs[i]);
+    }
+  }
+  return reached;
+}
+
 /// `asked` are the variables at which a gradient ends: the user's, and the parameters that stand for them.
 void check(const Region& region, const VariableList& xs, VariableSet& asked) {
   const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
@@ -32,10 +67,12 @@ void check(const Region& region, const VariableList& xs, VariableSet& asked) {
   const auto isPlain = [](const Node* node) { return node->traits.builtIn && !node->traits.holdsRegion; };
   if (std::ranges::all_of(nodes, isPlain)) return;
   const VariableSet dependents = dependentsOf(xs, nodes);
+  const VariableSet reached = reachedIn(region, nodes);
   for (const Node* node : nodes) {
     if (node->traits.isCustomGradient()) checkCustomGradient(*node, asked);
     const RegionOp* holder = controlFlowOf(*node);
     if (holder == nullptr) continue;
+    if (node->origin == nullptr && holder->opName() == "call") checkCall(*node, asked, reached);
     const VariableList inside = chosen(
         holder->parameters(), holder->withCarriesThatDependOn(argumentsThatDependOn(*node, dependents)));
     for (const Variable* parameter : inside) {

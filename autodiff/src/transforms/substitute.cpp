@@ -4,9 +4,10 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "autodiff/premise.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "graph/body.hpp"
 #include "linalg/array/shape_rules.hpp"
+#include "regions/region_op.hpp"
 #include "transforms/rewriter.hpp"
 
 namespace dodiff {
@@ -38,6 +39,44 @@ VariableList loopVariablesOf(const VariableList& results) {
   return leaves;
 }
 
+/// Whether a sparsity pattern could have known the variable's value. A loop's state may start from constants.
+bool mayBeKnown(const Variable* variable) {
+  const auto isFixed = [](const Variable* leaf) {
+    return isFixedConstant(*leaf) || leaf->kind == VariableType::Parameter;
+  };
+  return std::ranges::all_of(
+      frontierOf({variable}, [](const Variable*) { return false; }, readsValue), isFixed);
+}
+
+/// Visits the nodes behind the results, and those in their bodies.
+void forEachNodeOf(const Region& region, const std::function<void(const Node&)>& visit) {
+  for (const Node* node : nodesOf(region, everyEdge)) {
+    visit(*node);
+    if (const RegionOp* holder = regionOpOf(*node)) forEachNodeOf(holder->body(), visit);
+  }
+}
+
+void requireSamePatterns(const VariableList& outputs, const Replacements& replacements) {
+  VariableSet known;
+  for (const auto& [original, replacement] : replacements) {
+    if (mayBeKnown(original)) known.insert(original);
+  }
+  if (known.empty()) return;
+  const auto requireUnknown = [&](const Variable* variable) {
+    if (known.contains(variable))
+      fail("\"{}\" may have decided a sparsity pattern; substitute first, and then take the derivative",
+           variable->name);
+  };
+  forEachNodeOf({outputs}, [&](const Node& premise) {
+    if (!premise.traits.readsConstants) return;
+    forEachNodeOf({{premise.inputs.back()}}, [&](const Node& node) {
+      const RegionOp* holder = regionOpOf(node);
+      std::ranges::for_each(joined(node.inputs, holder == nullptr ? VariableList() : holder->body().results),
+                            requireUnknown);
+    });
+  });
+}
+
 }  // namespace
 
 SDVariables substitute(const SDVariables& outputs,
@@ -59,6 +98,7 @@ SDVariables substitute(const SDVariables& outputs,
       if (!seen.insert(pair[0]).second) fail("\"{}\" is replaced twice", original.name());
       if (pair[0] != pair[1]) replacements.emplace(pair[0], &graph.member(fitted(original, replacement)));
     }
+    requireSamePatterns(membersOf(graph, outputs), replacements);
     const VariableList copies = rewrite(membersOf(graph, outputs), std::move(replacements));
     // While a body is being built, its variables are in scope.
     if (const VariableList strays = loopVariablesOf(copies);

@@ -62,7 +62,7 @@ class ElementOffsets final : public PreparedOp<ElementOffsets> {
         }
       });
     };
-    return {.run = run, .canFail = true};
+    return {.run = run, .canFail = true, .scalesIndices = std::pair(stride, shape[axis_])};
   }
 
   int axis_ = attribute<int>("axis");
