@@ -181,7 +181,7 @@ TEST_CASE("a checkpointed scan does not copy a sequence that ends within a block
   CHECK(arenaOf(grad(last, x)) / 800 <= 3 * 45 + 15);
 }
 
-TEST_CASE("a derivative in a variable that rematerialize hides is an error") {
+TEST_CASE("a derivative in a variable that a body hides is an error") {
   SameDiff sd;
   const SDVariable x = sd.var("x", doubles({1, 2}));
   SDVariable inner;
@@ -192,9 +192,14 @@ TEST_CASE("a derivative in a variable that rematerialize hides is an error") {
     return SDVariables{inner, inner * inner};
   });
   for (const SDVariable& hidden : {inner, weight, both[0]}) {
-    CHECK(refuses([&] { grad(both[1], hidden); }, "is used inside the rematerialize"));
-    CHECK(refuses([&] { jvp(both[1], hidden, x); }, "is used inside the rematerialize"));
+    CHECK(refuses([&] { grad(both[1], hidden); }, "is made and used inside the body"));
+    CHECK(refuses([&] { jvp(both[1], hidden, x); }, "is made and used inside the body"));
   }
+  const auto step = [&](In carry, In) {
+    return Scanned{{carry[0] * (weight = sd.constant(doubles({2, 2})))}};
+  };
+  const SDVariable last = scan({x}, {}, step, {.length = 2}).carry[0];
+  CHECK(refuses([&] { grad(last, weight); }, "is made and used inside the body"));
   CHECK(gives(grad(square(both[0]), both[0]), doubles({4, 8})));
   CHECK(gives(grad(both[0] * both[1], both[1]), doubles({2, 4})));
 }

@@ -24,31 +24,6 @@ void checkCustomGradient(const Node& custom, const VariableSet& asked) {
   }
 }
 
-/// A gradient passes through a call as a whole. So it would miss a variable inside, and the way from one of
-/// the call's results to another.
-void checkCall(const Node& call, const VariableSet& asked, const VariableSet& reached) {
-  const Region body = regionOpOf(call)->body();
-  for (std::size_t output = 0; output < call.outputs.size(); ++output) {
-    if (!reached.contains(call.outputs[output])) continue;
-    VariableSet inside = {body.results[output]};
-    for (const Node* node : nodesOf({{body.results[output]}, body.parameters}, carriesGradient))
-      inside.insert(node->inputs.begin(), node->inputs.end());
-    const auto refuse = [](const Variable* x) {
-      fail(
-          "\"{}\" is used inside the rematerialize that made it, where no derivative can stop; make it "
-          "outside",
-          x->name);
-    };
-    for (const Variable* x : inside) {
-      if (asked.contains(x) && !body.parameters.contains(x)) refuse(x);
-    }
-    for (std::size_t other = 0; other < call.outputs.size(); ++other) {
-      if (other != output && asked.contains(call.outputs[other]) && inside.contains(body.results[other]))
-        refuse(call.outputs[other]);
-    }
-  }
-}
-
 VariableSet reachedIn(const Region& region, const std::vector<const Node*>& nodes) {
   VariableSet reached(region.results.begin(), region.results.end());
   for (const Node* node : nodes) {
@@ -57,6 +32,28 @@ VariableSet reachedIn(const Region& region, const std::vector<const Node*>& node
     }
   }
   return reached;
+}
+
+/// A gradient passes through a body as a whole. So it would miss a variable inside, and the way from one
+/// result of a call to another.
+void checkBody(const Node& node, const VariableSet& asked, const VariableSet& reached) {
+  const auto refuse = [&](const Variable* x) {
+    fail("\"{}\" is made and used inside the body of \"{}\", where no derivative can stop; make it outside",
+         x->name, node.outputs.front()->name);
+  };
+  const Region body = regionOpOf(node)->body();
+  for (const Variable* x : reachedIn(body, nodesOf(body, carriesGradient))) {
+    if (asked.contains(x) && !body.parameters.contains(x)) refuse(x);
+  }
+  for (std::size_t i = 0; i < node.outputs.size() && node.op->opName() == "call"; ++i) {
+    if (!asked.contains(node.outputs[i])) continue;
+    Region others{{}, body.parameters};
+    for (std::size_t other = 0; other < node.outputs.size(); ++other) {
+      if (other != i && reached.contains(node.outputs[other])) others.results.push_back(body.results[other]);
+    }
+    if (reachedIn(others, nodesOf(others, carriesGradient)).contains(body.results[i]))
+      refuse(node.outputs[i]);
+  }
 }
 
 /// `asked` are the variables at which a gradient ends: the user's, and the parameters that stand for them.
@@ -72,7 +69,7 @@ void check(const Region& region, const VariableList& xs, VariableSet& asked) {
     if (node->traits.isCustomGradient()) checkCustomGradient(*node, asked);
     const RegionOp* holder = controlFlowOf(*node);
     if (holder == nullptr) continue;
-    if (node->origin == nullptr && holder->opName() == "call") checkCall(*node, asked, reached);
+    if (node->origin == nullptr) checkBody(*node, asked, reached);
     const VariableList inside = chosen(
         holder->parameters(), holder->withCarriesThatDependOn(argumentsThatDependOn(*node, dependents)));
     for (const Variable* parameter : inside) {
