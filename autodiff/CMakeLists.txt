@@ -105,13 +105,13 @@ dodiff_module(autodiff AFTER linalg
     sweep/branch_gradient.cpp
     sweep/chance_zeros.cpp
     sweep/forward_sweep.cpp
+    sweep/hidden_inputs.cpp
     sweep/linearity.cpp
     sweep/region_tangents.cpp
     sweep/scan_gradient.cpp
     sweep/straight_tangents.cpp
     sweep/sweep.cpp
     sweep/twins.cpp
-    sweep/unlisted_inputs.cpp
     transforms/batched_region.cpp
     transforms/batcher.cpp
     transforms/gradients.cpp

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "autodiff/hidden_inputs.hpp"
 #include "autodiff/required.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "autodiff/unlisted_inputs.hpp"
 #include "sweep/chance_zeros.hpp"
 #include "sweep/straight_tangents.hpp"
 #include "sweep/sweep.hpp"
@@ -132,7 +132,7 @@ SDVariables sweepForward(const Region& region, const VariableList& xs, const SDV
 
 SDVariables pushForward(const Region& region, const VariableList& xs, const SDVariables& tangents) {
   std::ranges::for_each(xs, requireDifferentiable);
-  if (region.parameters.empty()) requireListedInputs(region, xs);
+  if (region.parameters.empty()) requireNoHiddenInputs(region, xs);
   BuildScope& scope = region.results.front()->graph->scope();
   const Temporarily role(scope.sweepRole, SweepRole::SecondOfForward);
   SDVariables products = sweepForward(region, xs, tangents);

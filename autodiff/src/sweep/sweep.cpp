@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "autodiff/checks.hpp"
+#include "autodiff/hidden_inputs.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "autodiff/unlisted_inputs.hpp"
 #include "graph/inspector.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "sweep/chance_zeros.hpp"
@@ -176,7 +176,7 @@ SDVariables sweepBack(const std::vector<const Node*>& nodes, const VariableList&
 
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs) {
   std::ranges::for_each(xs, requireDifferentiable);
-  if (region.parameters.empty()) requireListedInputs(region, xs);  // it looks into bodies itself
+  if (region.parameters.empty()) requireNoHiddenInputs(region, xs);  // it looks into bodies itself
   Graph& graph = *region.results.front()->graph;
   const std::size_t firstNode = graph.nodeCount();
   std::vector<const Node*> nodes = nodesOf(region, carriesGradient);

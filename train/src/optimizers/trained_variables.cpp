@@ -1,7 +1,7 @@
 #include "optimizers/trained_variables.hpp"
 
 #include "autodiff/checks.hpp"
-#include "autodiff/unlisted_inputs.hpp"
+#include "autodiff/hidden_inputs.hpp"
 
 namespace dodiff::detail {
 
@@ -22,7 +22,7 @@ SDVariables variablesToTrain(const SDVariable& loss, const VariableChoice& chose
   if (const std::optional<SDVariables>& list = chosen.list()) {
     if (list->empty()) fail("the list of variables to train is empty");
     requireTrainable(graph, *list);
-    requireListedInputs(region, membersOf(graph, *list));
+    requireNoHiddenInputs(region, membersOf(graph, *list));
     const VariableSet known(reached.begin(), reached.end());
     for (const Variable* variable : membersOf(graph, *list)) {
       if (known.contains(variable)) continue;
@@ -38,7 +38,7 @@ SDVariables variablesToTrain(const SDVariable& loss, const VariableChoice& chose
   for (const auto& variable : graph.variables()) {
     if (isTrained(*variable)) all.push_back(variable.get());
   }
-  requireListedInputs(region, all);
+  requireNoHiddenInputs(region, all);
   SDVariables variables;
   for (const Variable* leaf : reached) {
     if (isTrained(*leaf)) variables.push_back(Access::handle(*leaf));

@@ -1,4 +1,4 @@
-#include "autodiff/unlisted_inputs.hpp"
+#include "autodiff/hidden_inputs.hpp"
 
 #include <algorithm>
 
@@ -81,7 +81,7 @@ void check(const Region& region, const VariableList& xs, VariableSet& asked) {
 
 }  // namespace
 
-void requireListedInputs(const Region& region, const VariableList& xs) {
+void requireNoHiddenInputs(const Region& region, const VariableList& xs) {
   VariableSet asked(xs.begin(), xs.end());
   check(region, xs, asked);
 }
