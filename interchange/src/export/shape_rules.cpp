@@ -210,7 +210,8 @@ Rules shapeRules() {
       {"joined_shape", [](R r) { return likeSizes(r.sameDiff(), joined(sizesOf(r[0]), sizesOf(r[1]))); }},
       {"term_count",
        [](R r) {
-         return valueOf(r.sameDiff(), productOf(sizesAlong(r[0], r.get<Axes>("axes"))), r[0].dataType());
+         return valueOf(r.sameDiff(), productOf(sizesAlong(r[0], r.get<Axes>("axes"))),
+                        r.result().dataType());
        }},
       {"iota", counting},
       {"basis", basis},
