@@ -44,13 +44,6 @@ class ScanKernel {
     const auto outputRow = [&](const Rows& rows, std::int64_t trip) {
       return static_cast<std::byte*>(buffers.outputs[rows.index]) + rowOf(rows, trip);
     };
-    const auto inputRow = [&](const Sequence& rows, std::int64_t trip) {
-      const std::byte* row = static_cast<const std::byte*>(buffers.inputs[rows.index]) + rowOf(rows, trip);
-      if (rows.padding == 0 || rowOf(rows, trip) != (scan_.length - 1) * rows.bytes) return row;
-      std::byte* padded = frame + rows.offset;
-      std::fill_n(std::copy_n(row, rows.bytes - rows.padding, padded), rows.padding, std::byte{});
-      return static_cast<const std::byte*>(padded);
-    };
     const auto before = [&](const Carry& carry, std::int64_t trip) {
       return carry.history && trip < trips ? outputRow(*carry.history, trip)
                                            : frame + carry.offset + trip % 2 * alignedSize(carry.bytes);
@@ -58,7 +51,8 @@ class ScanKernel {
     for (const Carry& carry : carries_) copyBytes(buffers.inputs[carry.index], carry.bytes, before(carry, 0));
     for (std::int64_t trip = 0; trip < trips; ++trip) {
       for (const Carry& carry : carries_) body_.bind(frame, carry.index, before(carry, trip));
-      for (const Sequence& rows : sequences_) body_.bind(frame, rows.index, inputRow(rows, trip));
+      for (const Sequence& rows : sequences_)
+        body_.bind(frame, rows.index, inputRow(rows, rowOf(rows, trip), buffers));
       const auto forEachResult = [&](auto give) {
         std::size_t result = 0;
         for (const Carry& carry : carries_) (body_.*give)(frame, result++, before(carry, trip + 1));
@@ -86,6 +80,14 @@ class ScanKernel {
   struct Sequence : Rows {
     std::size_t offset;  // of its last row, if that is padded
   };
+
+  const void* inputRow(const Sequence& rows, std::size_t start, const Buffers& buffers) const {
+    const std::byte* row = static_cast<const std::byte*>(buffers.inputs[rows.index]) + start;
+    if (rows.padding == 0 || start != (scan_.length - 1) * rows.bytes) return row;
+    std::byte* padded = static_cast<std::byte*>(buffers.scratch) + rows.offset;
+    std::fill_n(std::copy_n(row, rows.bytes - rows.padding, padded), rows.padding, std::byte{});
+    return padded;
+  }
 
   void clearAfter(std::int64_t trips, const Rows& rows, const Buffers& buffers) const {
     if (scan_.unreadAfterTrips.has(rows.index)) return;
