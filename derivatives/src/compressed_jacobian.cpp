@@ -81,6 +81,10 @@ std::optional<Differentiated> afterSelections(const Differentiated& f) {
   return std::ranges::all_of(rest.xs, isX) ? std::nullopt : std::optional(rest);
 }
 
+SDVariable entriesAt(const SDVariable& passes, const std::vector<std::int64_t>& places) {
+  return gather(passes, indicesOf(graphOf(passes), places, passes.shape()[0]));
+}
+
 /// The values of `whole`. Each entry of `part` adds to the one in its row and in the column that `columns`
 /// gives for its own, and lies at one of the `places` in the passes.
 SDVariable assembled(const Pattern& whole, const Pattern& part, const Pattern& columns,
@@ -101,10 +105,9 @@ SDVariable assembled(const Pattern& whole, const Pattern& part, const Pattern& c
   std::vector<std::int64_t> inOrder(whole.entryCount(), -1);
   for (std::size_t i = 0; i < targets.size(); ++i) inOrder[targets[i]] = sources[i];
   if (targets.size() == inOrder.size() && std::ranges::count(inOrder, -1) == 0)
-    return gather(passes, indicesOf(graph, inOrder, passes.shape()[0]));
+    return entriesAt(passes, inOrder);
   return scatterAdd(spread(scalarLike(passes, 0), lengthOf(passes, whole.entryCount())),
-                    indicesOf(graph, targets, whole.entryCount()),
-                    gather(passes, indicesOf(graph, sources, passes.shape()[0])));
+                    indicesOf(graph, targets, whole.entryCount()), entriesAt(passes, sources));
 }
 
 }  // namespace
@@ -201,7 +204,7 @@ SDVariable CompressedJacobian::valuesIn(Modes modes) const {
     }
   }
   const auto [passes, places] = passesOf(compression);
-  return gather(passes, indicesOf(graphOf(passes), places, passes.shape()[0]));
+  return entriesAt(passes, places);
 }
 
 SDVariable CompressedJacobian::values() const {
@@ -221,7 +224,7 @@ SDVariable CompressedJacobian::symmetricValues() {
   pattern_ = std::move(both);
   if (pattern_.entryCount() == 0) return values();
   const auto [passes, places] = passesOf(symmetricCompressionOf(pattern_));
-  return gather(passes, indicesOf(graphOf(passes), places, passes.shape()[0]));
+  return entriesAt(passes, places);
 }
 
 }  // namespace dodiff::detail

@@ -88,6 +88,10 @@ SDVariable blockOf(const Differentiated& f, const SDVariable& count) {
 
 }  // namespace
 
+Differentiated functionOf(const SDVariable& y, const SDVariables& xs) {
+  return {{membersOf(graphOf(y), {y})}, membersOf(graphOf(y), xs)};
+}
+
 SDVariables alongDirections(const Differentiated& f, const SDVariable& count,
                             const std::function<SDVariables(const SDVariable&)>& product) {
   const auto ofBlock = [&](const SDVariables& numbers) {

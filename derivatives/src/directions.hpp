@@ -16,6 +16,8 @@ struct Differentiated {
   VariableList xs;
 };
 
+Differentiated functionOf(const SDVariable& y, const SDVariables& xs);
+
 /// `product` of each whole number below the length of `count`, stacked along a first axis. The blocks are
 /// as large as suits the arrays that `f` works on.
 SDVariables alongDirections(const Differentiated& f, const SDVariable& count,

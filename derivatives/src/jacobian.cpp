@@ -26,10 +26,6 @@ Axes axesOf(const SDVariable& x) { return otherAxes({}, x.shape().rank()); }
 
 SDVariable jacobianLike(In y, In x) { return likeAxes({{y, axesOf(y)}, {x, axesOf(x)}}); }
 
-Differentiated functionOf(In y, const SDVariables& xs) {
-  return {{membersOf(graphOf(y), {y})}, membersOf(graphOf(y), xs)};
-}
-
 /// `product` of each of a variable's basis vectors.
 SDVariables overBasisOf(In variable, const Differentiated& f, const std::function<SDVariables(In)>& product) {
   const SDVariable elements = flattened(variable);

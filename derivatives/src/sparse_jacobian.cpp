@@ -30,8 +30,7 @@ void checkSparseArguments(const SDVariable& y, const SDVariables& xs) {
 
 SparseDerivative sparseDerivative(const SDVariable& y, const SDVariables& xs, const Arrays& feeds,
                                   bool isSymmetric) {
-  const Graph& graph = graphOf(y);
-  const Differentiated f{{membersOf(graph, {y})}, membersOf(graph, xs)};
+  const Differentiated f = functionOf(y, xs);
   VariableList ends = f.xs;
   ends.push_back(f.y());
   const PatternFinder finder(ends, feeds, PatternFinder::Constants::Read);

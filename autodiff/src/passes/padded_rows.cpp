@@ -12,9 +12,7 @@ namespace {
 
 /// Whether the instruction gives all of its first input, and then zeros.
 bool padsAtEnd(const Program& program, const Instruction& instruction) {
-  const auto* work =
-      instruction.kernel.step ? std::get_if<ArrayStep>(&instruction.kernel.step->work) : nullptr;
-  const auto* copy = std::get_if<CopyStep>(work);
+  const auto* copy = std::get_if<CopyStep>(workOf<ArrayStep>(instruction.kernel));
   if (copy == nullptr || copy->zeroedBytes == 0 || copy->parts.size() != 1) return false;
   const auto& [type, input, from, output, to] = copy->parts.front();
   return input == 0 && Walk(type.shape, from).isStraight() && Walk(type.shape, to).isStraight() &&
@@ -29,9 +27,8 @@ void readThroughPadding(Program& program) {
   };
   std::unordered_map<ValueId, ValueId> unpadded;
   for (Instruction& instruction : program.instructions) {
-    if (!instruction.kernel.step) continue;
     if (padsAtEnd(program, instruction)) unpadded.emplace(instruction.outputs[0], instruction.inputs[0]);
-    auto* scan = std::get_if<ScanStep>(&instruction.kernel.step->work);
+    auto* scan = workOf<ScanStep>(instruction.kernel);
     if (scan == nullptr) continue;
     for (ScanStep::Rows& rows : scan->sequences) {
       ValueId& sequence = instruction.inputs[rows.index];

@@ -9,11 +9,6 @@
 namespace dodiff::detail {
 namespace {
 
-template <class Work>
-Work* workOf(const Instruction& instruction) {
-  return instruction.kernel.step ? std::get_if<Work>(&instruction.kernel.step->work) : nullptr;
-}
-
 /// The input by which an instruction keeps to the first so many rows of another, if it does. What a trial
 /// reads in its body is also read outside it.
 std::optional<std::size_t> tripsOf(const Program& program, const Instruction& reader, std::size_t input,
@@ -22,8 +17,8 @@ std::optional<std::size_t> tripsOf(const Program& program, const Instruction& re
   const std::size_t place = std::ranges::find_if(reader.inputs, isTrips) - reader.inputs.begin();
   if (place == reader.inputs.size()) return std::nullopt;
   bool keeps =
-      workOf<TrialStep>(reader) != nullptr && input < reader.kernel.step->bodies[0].parameters.size();
-  if (const ScanStep* scan = workOf<ScanStep>(reader)) {
+      workOf<TrialStep>(reader.kernel) != nullptr && input < reader.kernel.step->bodies[0].parameters.size();
+  if (const ScanStep* scan = workOf<ScanStep>(reader.kernel)) {
     const auto rows = std::ranges::find(scan->sequences, input, &ScanStep::Rows::index);
     keeps = scan->hasTrips && isTrips(reader.inputs.back()) && rows != scan->sequences.end() &&
             rows->padding == 0;
@@ -51,12 +46,12 @@ void skipUnreadRows(Program& program) {
       const std::optional<std::size_t> trips = tripsOf(program, instruction, i, stacks.at(root).trips);
       if (!trips || program.values[instruction.inputs[i]].type != program.values[root].type) {
         noteWholeRead(root);
-      } else if (TrialStep* trial = workOf<TrialStep>(instruction);
+      } else if (TrialStep* trial = workOf<TrialStep>(instruction.kernel);
                  trial != nullptr && i < trial->trips.size()) {
         trial->trips[i] = trips;
       }
     }
-    ScanStep* scan = workOf<ScanStep>(instruction);
+    ScanStep* scan = workOf<ScanStep>(instruction.kernel);
     for (std::size_t i = 0; scan != nullptr && scan->hasTrips && i < instruction.outputs.size(); ++i) {
       scan->unreadAfterTrips.add(i);
       stacks.emplace(instruction.outputs[i], Stack{scan, i, program.rootOf(instruction.inputs.back())});

@@ -96,4 +96,10 @@ struct Step {
 
 std::shared_ptr<Step> stepOf(Step::Work work, std::vector<Body> bodies = {});
 
+/// The kernel's step if it is of this kind, and else null.
+template <class Work>
+Work* workOf(const Kernel& kernel) {
+  return kernel.step ? std::get_if<Work>(&kernel.step->work) : nullptr;
+}
+
 }  // namespace dodiff::detail

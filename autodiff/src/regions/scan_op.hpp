@@ -43,9 +43,6 @@ class ScanOp final : public ControlFlowOp {
 
   bool isReversed() const { return reverse_; }
 
-  /// Whether the output is one that only a gradient reads.
-  bool remembers(std::size_t output) const { return output + remembered_ >= results_.size(); }
-
   /// The stacks of the carries that each step took, for those that a step computes from a singular op.
   VariableList carriesFromSingularOps() const;
 

@@ -13,7 +13,7 @@ namespace {
 bool hasSets(const Traced& traced) { return traced.sets != nullptr; }
 
 void applyRule(const Kernel& kernel, Dependence& step) {
-  if (const ArrayStep* work = kernel.step ? std::get_if<ArrayStep>(&kernel.step->work) : nullptr)
+  if (const ArrayStep* work = workOf<ArrayStep>(kernel))
     return std::visit([&](const auto& each) { trace(each, step); }, *work);
   if (kernel.tiles) return trace(*kernel.tiles, step);
   if (kernel.product) return trace(*kernel.product, step);

@@ -52,7 +52,6 @@ SDVariable jvp(const Argument& y, const SDVariables& xs, const SDVariables& tang
     if (tangents.size() != xs.size()) fail("it has {} tangents for {} variables", tangents.size(), xs.size());
     SDVariables weights;
     for (std::size_t i = 0; i < xs.size(); ++i) weights.push_back(weightsFor(xs[i], tangents[i], "tangent"));
-    membersOf(graph, weights);
     return pushForward({membersOf(graph, {y})}, members, weights).front();
   });
 }
