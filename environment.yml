@@ -2,4 +2,4 @@
 #   micromamba create --file environment.yml && micromamba run --name dodiff scripts/test conda
 name: dodiff
 channels: [conda-forge]
-dependencies: [catch2, libonnx, libprotobuf, openblas=*=*pthreads*, xsimd, xtensor, xtensor-blas]
+dependencies: [catch2, libonnx, libprotobuf, openblas=*=*pthreads*, xbyak, xsimd, xtensor, xtensor-blas]

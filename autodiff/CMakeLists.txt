@@ -1,3 +1,10 @@
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(assembler
+    x86/assembler.cpp x86/calls.cpp x86/generator.cpp x86/instructions.cpp x86/memory_moves.cpp x86/registers.cpp)
+else()
+  set(assembler native/no_assembler.cpp)
+endif()
+
 dodiff_module(autodiff AFTER linalg
   UNITS ". graph program reports runtime" "passes memory" "regions sweep transforms" "sparsity"
   SOURCES
@@ -20,6 +27,9 @@ dodiff_module(autodiff AFTER linalg
     cpu/kernels.cpp
     cpu/long_windows.cpp
     cpu/matrix_kernels.cpp
+    cpu/native_control.cpp
+    cpu/native_kernels.cpp
+    cpu/native_stream.cpp
     cpu/non_finite.cpp
     cpu/pooling_kernels.cpp
     cpu/routine.cpp
@@ -42,6 +52,14 @@ dodiff_module(autodiff AFTER linalg
     memory/arena_layout.cpp
     memory/storage.cpp
     memory/updates.cpp
+    native/code_memory.cpp
+    native/liveness.cpp
+    native/native_writer.cpp
+    native/recipes.cpp
+    native/scalar_builder.cpp
+    native/scalar_steps.cpp
+    native/small_steps.cpp
+    native/unrolling.cpp
     passes/dead_code.cpp
     passes/epilogues.cpp
     passes/fold.cpp
@@ -119,4 +137,6 @@ dodiff_module(autodiff AFTER linalg
     transforms/rematerialize.cpp
     transforms/rewriter.cpp
     transforms/substitute.cpp
-    transforms/vmap.cpp)
+    transforms/vmap.cpp
+    ${assembler})
+target_include_directories(dodiff_autodiff SYSTEM PRIVATE ${DODIFF_XBYAK_INCLUDE_DIR})

@@ -1,7 +1,8 @@
 find_package(benchmark REQUIRED)
 
 dodiff_program(dodiff_bench
-  core_ops.cpp derivatives.cpp fit.cpp further_models.cpp main.cpp models.cpp peak.cpp scaling.cpp workload.cpp)
+  core_ops.cpp derivatives.cpp fit.cpp further_models.cpp main.cpp models.cpp peak.cpp scalars.cpp scaling.cpp
+  workload.cpp)
 target_link_libraries(dodiff_bench PRIVATE benchmark::benchmark)
 
 # The peak is that of the kernels' instruction set.
@@ -12,6 +13,13 @@ if(Ceres_FOUND)
   add_library(checkers MODULE EXCLUDE_FROM_ALL checkers/checkers.cpp)
   target_link_libraries(checkers PRIVATE dodiff::dodiff Ceres::ceres)
   dodiff_warnings(checkers)
+
+  # A peer, so it gets all that the compiler can do.
+  add_library(jets MODULE peers/jets.cpp)
+  target_link_libraries(jets PRIVATE Ceres::ceres)
+  target_compile_options(jets PRIVATE -march=${DODIFF_ARCH} -ffp-contract=fast -fno-math-errno)
+  dodiff_warnings(jets)
+  add_dependencies(dodiff_bench jets)
 endif()
 
 if(DODIFF_INTERCHANGE)

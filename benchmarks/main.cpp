@@ -42,15 +42,27 @@ void requirePeersResults(Plan& plan, const std::filesystem::path& folder) {
   }
 }
 
+/// Freeing the graph and the plan is not timed.
+void timeBuilding(benchmark::State& state, const bench::Workload& workload, const bench::Model& drawn) {
+  while (state.KeepRunning()) {
+    {
+      bench::Model model = drawn.withEmptyGraph();
+      const Plan plan = workload.build(model);
+      state.PauseTiming();
+    }
+    state.ResumeTiming();
+  }
+}
+
 void add(const bench::Workload& workload, const std::filesystem::path& inputs) {
   const auto folder = inputs.empty() ? inputs : inputs / workload.name;
   const auto run = [workload, folder,
-                    plan = std::make_shared<std::optional<Plan>>()](benchmark::State& state) {
+                    model = std::make_shared<bench::Model>(folder), plan = std::make_shared<std::optional<Plan>>()](benchmark::State& state) {
     if (!*plan) {
-      bench::Model model(folder);
-      *plan = workload.build(model);
+      *plan = workload.build(*model);
       if (!folder.empty()) requirePeersResults(**plan, folder);
     }
+    if (workload.timesBuilding) return timeBuilding(state, workload, *model);
     while (state.KeepRunning()) (*plan)->run();
   };
   benchmark::RegisterBenchmark(workload.name.c_str(), run)->UseRealTime()->Unit(benchmark::kMicrosecond);
@@ -64,7 +76,7 @@ int main(int argc, char** argv) {
   const bool hasInputs = argc == 2 && std::string_view(argv[1]).starts_with(option);
   if (!hasInputs && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
   for (const auto& workloads :
-       {bench::coreOps(), bench::models(), bench::furtherModels(), bench::derivatives()}) {
+       {bench::coreOps(), bench::models(), bench::furtherModels(), bench::derivatives(), bench::scalars()}) {
     for (const bench::Workload& workload : workloads) add(workload, hasInputs ? argv[1] + option.size() : "");
   }
   try {

@@ -81,4 +81,8 @@ Plan Model::trainingStep(const SDVariable& loss) {
   return graph_.compile({.feeds = feeds_, .outputs = {loss}, .updates = minimize(loss, Adam{})});
 }
 
+Plan Model::updatesAlone(const SDVariable& loss) {
+  return graph_.compile({.feeds = feeds_, .updates = minimize(loss, Adam{})});
+}
+
 }  // namespace bench

@@ -28,7 +28,12 @@ class Model {
 
   dodiff::SDVariable feed(const dodiff::NDArray& array) { return feed(array, array.shape()); }
 
-  /// The same, with its first size left open.
+  /// A feed of Float64 draws.
+  dodiff::SDVariable doubles(const dodiff::Shape& shape, double stddev = 1) {
+    return feed(normal(shape, stddev, dodiff::DataType::Float64));
+  }
+
+  /// The same as feed, with its first size left open.
   dodiff::SDVariable openFeed(const dodiff::NDArray& array);
   dodiff::SDVariable var(const dodiff::NDArray& initial);
   dodiff::SDVariable state(const dodiff::NDArray& initial);
@@ -41,6 +46,9 @@ class Model {
 
   /// The loss, and a step of Adam.
   dodiff::Plan trainingStep(const dodiff::SDVariable& loss);
+
+  /// The same step, with no loss.
+  dodiff::Plan updatesAlone(const dodiff::SDVariable& loss);
 
  private:
   dodiff::NDArray next(const std::function<dodiff::NDArray(std::uint64_t seed)>& draw);
@@ -58,11 +66,13 @@ class Model {
 struct Workload {
   std::string name;
   std::function<dodiff::Plan(Model&)> build;
+  bool timesBuilding = false;  // from an empty graph to a plan, in place of a run
 };
 
 std::vector<Workload> coreOps();
 std::vector<Workload> models();
 std::vector<Workload> furtherModels();
 std::vector<Workload> derivatives();
+std::vector<Workload> scalars();
 
 }  // namespace bench

@@ -24,6 +24,9 @@ find_library(DODIFF_CSV_LIBRARY csv REQUIRED)
 find_path(DODIFF_ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(DODIFF_ZIP_LIBRARY zip REQUIRED)
 find_path(DODIFF_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_path(DODIFF_XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+endif()
 
 # dodiff_extra(<option> <what it builds> <what it needs>...): with AUTO, built if those packages are found.
 function(dodiff_extra name what)

@@ -28,6 +28,7 @@ dodiff_module(linalg
     threads/processors.cpp
     threads/thread_scratch.cpp
     threads/threads.cpp
+    tiles/chains.cpp
     tiles/row_sums.cpp
     tiles/tile_layout.cpp
     tiles/tile_program.cpp

@@ -1,7 +1,7 @@
 """Times dodiff_bench beside the peers, on the same two processors, and prints the ratios as a table.
 
-The derivatives have one of the two. The programs take turns for three rounds. A round gives the median of
-nine timings, and the best round counts.
+The derivatives and the scalars have one of the two. The programs take turns for three rounds. A round gives
+the median of nine timings, and the best round counts.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from product_flops import PRODUCT_FLOPS
-from targets import CORE_OPS, DERIVATIVES, GROUPS, MEAN_TARGETS, TARGETS
+from targets import CORE_OPS, DERIVATIVES, GROUPS, MEAN_TARGETS, SCALARS, TARGETS
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 3
@@ -28,6 +28,7 @@ PEERS = {
     "jax-scan": "JAX, scan",
     "tensorflow": "TensorFlow",
     "casadi": "CasADi",
+    "jets": "Ceres",
 }
 MODEL_HEADINGS = {"models": "Models", "further": "Further models"}
 
@@ -78,22 +79,25 @@ def compare(name: str, times: dict[str, list[float]]) -> Comparison:
     )
 
 
-def time_derivatives(program: str, inputs: str, names: list[str]) -> list[tuple[str, dict[str, float]]]:
+def time_on_one_processor(
+    program: str, inputs: str, names: list[str], script: str, others: list[str]
+) -> list[tuple[str, dict[str, float]]]:
+    """`others` are the script's peers beside JAX."""
     if not names:
         return []
     processors = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(processors)})
     ours = {name: row["real_time"] for name, row in run_dodiff(program, inputs, names).items()}
-    peers = {peer: time_peer("derivative_workloads.py", peer, names) for peer in ("jax", "torch", "casadi")}
+    peers = {peer: time_peer(script, peer, names) for peer in ("jax", *others)}
     short = [name for name, microseconds in peers["jax"].items() if microseconds < LONGEST_SCANNED_US]
-    peers["jax-scan"] = time_peer("derivative_workloads.py", "jax-scan", short)
+    peers["jax-scan"] = time_peer(script, "jax-scan", short)
     os.sched_setaffinity(0, processors)
     return [("dodiff", ours), *peers.items()]
 
 
 def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], float]:
     """Also gives the processors' peak, in Float32 operations a second."""
-    core_ops, models, further, derivatives = ([n for n in names if n in group] for group in GROUPS.values())
+    core_ops, models, further, derivatives, scalars = ([n for n in names if n in group] for group in GROUPS.values())
     threaded = core_ops + models + further
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     peaks = []
@@ -119,7 +123,8 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
                     time_peer("further_workloads.py", "jax-scan", [n for n in further if n in short]),
                 ),
                 ("tensorflow", time_peer("seed_ops.py", "tensorflow", core_ops)),
-                *time_derivatives(program, inputs, derivatives),
+                *time_on_one_processor(program, inputs, derivatives, "derivative_workloads.py", ["torch", "casadi"]),
+                *time_on_one_processor(program, inputs, scalars, "scalar_workloads.py", ["casadi", "jets"]),
             ]:
                 for name, microseconds in figures.items():
                     times[name][contender].append(microseconds)
@@ -130,11 +135,15 @@ def verdict(ratio: float, target: float) -> str:
     return f"{target}" if ratio >= target else f"{target}, not met"
 
 
+def figure(microseconds: float) -> str:
+    return f"{microseconds:.{1 if microseconds >= 2 else 3}f}"
+
+
 def print_table(comparisons: dict[str, Comparison], peak: float) -> None:
     print("| Workload | dodiff, µs | Fastest peer, µs | Ratio | Target | Share of peak |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, row in comparisons.items():
-        times = f"{row.ours:.1f} | {row.peer} {row.theirs:.1f}"
+        times = f"{figure(row.ours)} | {row.peer} {figure(row.theirs)}"
         share = f"{PRODUCT_FLOPS[name] / (1e-6 * row.ours) / peak:.0%}" if name in PRODUCT_FLOPS else ""
         print(f"| `{name}` | {times} | {row.ratio:.2f} | {verdict(row.ratio, TARGETS[name])} | {share} |")
     print(f"\nPeak: {peak / 1e9:.0f} GFLOP/s in Float32.")
@@ -171,11 +180,12 @@ def main() -> None:
     if unknown := [name for name in args.names if name not in choices]:
         parser.error(f"no group or workload is named {', '.join(unknown)}; there are {', '.join(choices)}")
     names = list(dict.fromkeys(name for given in args.names or GROUPS for name in GROUPS.get(given, [given])))
-    if args.chart and all(name in CORE_OPS | DERIVATIVES for name in names):
+    if args.chart and all(name in CORE_OPS | DERIVATIVES | SCALARS for name in names):
         parser.error("--chart draws models, but none is named")
     if args.chart and not args.chart.parent.is_dir():
         parser.error(f"--chart: there is no folder {args.chart.parent}")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    os.environ["JETS_LIBRARY"] = str(Path(args.program).resolve().with_name("libjets.so"))
 
     comparisons, peak = run_rounds(args.program, names)
     ratios = {name: comparison.ratio for name, comparison in comparisons.items()}

@@ -9,9 +9,10 @@ from typing import Any
 
 import derivative_workloads
 import numpy as np
+import scalar_workloads
 import seed_ops
 from further_workloads import FURTHER_WORKLOADS, FurtherTorchOps
-from targets import DERIVATIVES
+from targets import DERIVATIVES, SCALARS
 from workloads import WORKLOADS, Coo
 
 MODELS = WORKLOADS | FURTHER_WORKLOADS
@@ -70,11 +71,17 @@ def derivative(name: str) -> Arrays:
     return {"input": inputs, "result": [first], "gradient": others}
 
 
+def scalar(name: str) -> Arrays:
+    first, *others = scalar_workloads.results_of(name)
+    return {"input": scalar_workloads.inputs_of(name), "result": [first], "gradient": others}
+
+
 def main(directory: str, *names: str) -> None:
     for name in names:
         folder = Path(directory, name)
         folder.mkdir()
-        arrays_of = model if name in MODELS else derivative if name in DERIVATIVES else core_op
+        kinds = (MODELS, model), (DERIVATIVES, derivative), (SCALARS, scalar)
+        arrays_of = next((kind for group, kind in kinds if name in group), core_op)
         for stem, arrays in arrays_of(name).items():
             for i, array in enumerate(arrays):
                 write_idx(folder / f"{stem}{i}", np.asarray(array))

@@ -13,11 +13,11 @@ CORE_OPS: dict[str, float] = {
     "quantized_max_pool": 2,
 }
 MODELS: dict[str, float] = {
-    "tiny_mlp": 8,
-    "logistic": 2.5,
-    "broadcast_chain": 4,
+    "tiny_mlp": 4,
+    "logistic": 4,
+    "broadcast_chain": 6,
     "gcn": 5,
-    "pinn": 1.5,
+    "pinn": 2.5,
     "fashion_mlp": 1.25,
     "cnn": 1.5,
     "lstm": 1.5,
@@ -42,8 +42,18 @@ DERIVATIVES: dict[str, float] = {
     "bundle_adjustment": 6,
     "per_example": 1.5,
 }
-GROUPS = {"core": CORE_OPS, "models": MODELS, "further": FURTHER, "derivatives": DERIVATIVES}
-TARGETS = CORE_OPS | MODELS | FURTHER | DERIVATIVES
+SCALARS: dict[str, float] = {
+    "pendulum": 1,
+    "particle": 1,
+    "expression": 1.5,
+    "lotka_volterra": 1,
+    "reprojection": 1,
+    "wave": 2,
+    "wave_gradient": 1.5,
+    "scalar_build": 0.1,
+}
+GROUPS = {"core": CORE_OPS, "models": MODELS, "further": FURTHER, "derivatives": DERIVATIVES, "scalars": SCALARS}
+TARGETS = CORE_OPS | MODELS | FURTHER | DERIVATIVES | SCALARS
 
 # For the geometric mean of a group's ratios.
 MEAN_TARGETS = {"further": 2}

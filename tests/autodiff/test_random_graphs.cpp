@@ -169,7 +169,7 @@ class RandomGraph {
 /// All of them for half the seeds, and for the others any choice.
 Passes passesFor(std::uint64_t seed) {
   const auto isOn = [&](unsigned bit) { return seed % 2 == 0 || (seed >> bit) % 2 == 0; };
-  return {isOn(1), isOn(2), isOn(3), isOn(4), isOn(5), isOn(6), isOn(7)};
+  return {isOn(1), isOn(2), isOn(3), isOn(4), isOn(5), isOn(6), isOn(7), isOn(8)};
 }
 
 }  // namespace

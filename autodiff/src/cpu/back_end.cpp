@@ -8,6 +8,7 @@
 #include "linalg/errors/fail.hpp"
 #include "linalg/threads/thread_scratch.hpp"
 #include "linalg/tiles/tile_layout.hpp"
+#include "native/native_writer.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -107,6 +108,16 @@ class CpuExecutable final : public Executable {
   std::vector<NDArray> outputs_;  // these share the frame
 };
 
+/// A routine, and the native code that its steps and its bodies' steps call.
+struct Loaded {
+  Loaded(Program program, NativeWriter& native)
+      : routine(std::move(program), {native.assembler ? &native : nullptr}),
+        code(native.assembler ? native.assembler->finish() : nullptr) {}
+
+  Routine routine;
+  std::shared_ptr<const void> code;
+};
+
 class Cpu final : public BackEnd {
  public:
   std::int64_t packedSize(const ProductSpec& product) const override { return detail::packedSize(product); }
@@ -118,7 +129,9 @@ class Cpu final : public BackEnd {
   }
 
   std::unique_ptr<Executable> load(Program program) const override {
-    return std::make_unique<CpuExecutable>(std::make_shared<const Routine>(std::move(program)));
+    NativeWriter native{program.passes.native ? Assembler::make() : nullptr};
+    const auto loaded = std::make_shared<Loaded>(std::move(program), native);
+    return std::make_unique<CpuExecutable>(std::shared_ptr<const Routine>(loaded, &loaded->routine));
   }
 };
 

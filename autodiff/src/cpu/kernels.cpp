@@ -13,14 +13,30 @@ namespace dodiff::detail {
 
 namespace {
 
+/// For a program that is one written loop, which keeps all its values in registers.
+std::function<void(const Buffers&)> runOfChain(const TileLayout& layout) {
+  const TileLayout::Loop& loop = layout.loops.front();
+  std::vector<std::size_t> places;
+  for (const auto* slots : {&loop.inputs, &loop.outputs}) {
+    for (const std::size_t slot : *slots) places.push_back(layout.slots[slot].index);
+  }
+  return [entry = loop.entry, count = layout.count, places, inputs = loop.inputs.size()](const Buffers& buffers) {
+    auto* table = static_cast<void**>(__builtin_alloca(places.size() * sizeof(void*)));
+    for (std::size_t i = 0; i < places.size(); ++i)
+      table[i] = i < inputs ? const_cast<void*>(buffers.inputs[places[i]]) : buffers.outputs[places[i]];
+    reinterpret_cast<WrittenLoop>(*entry)(table, table + inputs, nullptr, count);
+  };
+}
+
 /// A program of one call needs no interpreter.
 std::function<void(const Buffers&)> runOf(TileProgram program) {
   const TileLayout& layout = program.layout();
   const TileLayout::Step& step = layout.steps.front();
   const bool isOneCall = layout.tile == layout.count && layout.steps.size() == 1 && layout.setup.empty() &&
-                         step.kind == TileLayout::Step::Kind::Map && !step.perRow &&
+                         !step.perRow && layout.registerBytes == 0 &&
                          std::ranges::all_of(layout.slots, [](const auto& slot) { return slot.offset == 0; });
-  if (!isOneCall) {
+  if (isOneCall && step.kind == TileLayout::Step::Kind::Chain) return runOfChain(layout);
+  if (!isOneCall || step.kind != TileLayout::Step::Kind::Map) {
     return [program = std::move(program)](const Buffers& buffers) {
       program({buffers.inputs, buffers.outputs, buffers.scratch});
     };
@@ -51,8 +67,8 @@ std::vector<ArgSet> inPlaceOf(const TileLayout& layout) {
   return inPlace;
 }
 
-Kernel hostCallOf(const TileSpec& tiles) {
-  TileProgram program(tiles);
+Kernel hostCallOf(const TileSpec& tiles, LoopWriter* writer) {
+  TileProgram program(tiles, {}, writer);
   Kernel kernel{.scratchBytes = program.scratchBytes(),
                 .inPlace = inPlaceOf(program.layout()),
                 .canFail = tiles.canFail()};
@@ -116,11 +132,11 @@ Kernel hostCallOf(const PackStep& pack) {
 }
 
 /// A product that has no output of its own goes into one that may overwrite it, or else into scratch memory.
-Kernel hostCallOf(const EpilogueStep& step) {
+Kernel hostCallOf(const EpilogueStep& step, LoopWriter* writer) {
   const MatrixProduct multiply(step.product, step.elementCost);
   TileSpec spec = step.tiles;
   spec.width = step.product.c[-1];
-  const TileProgram tiles(spec, {multiply.stripRows(), multiply.blockCost()});
+  const TileProgram tiles(spec, {multiply.stripRows(), multiply.blockCost()}, writer);
   Kernel kernel{.scratchBytes = tiles.scratchBytes(), .inPlace = inPlaceOf(tiles.layout())};
 
   std::size_t home = step.productOutput.value_or(none);
@@ -151,25 +167,27 @@ Kernel hostCallOf(const ArrayStep& step) {
   return std::visit([](const auto& work) { return hostCallOf(work); }, step);
 }
 
-/// For the steps that have no body.
-template <class Work>
-Kernel hostCallOf(const Work& work, const Subroutines& /*bodies*/) {
-  return hostCallOf(work);
-}
-
 }  // namespace
 
-void addHostCall(Kernel& kernel, const Subroutines& bodies) {
+void addHostCall(Kernel& kernel, const Subroutines& bodies, LoopWriter* writer) {
   if (kernel.run) return;
-  const auto ofStep = [&](const auto& work) { return hostCallOf(work, bodies); };
+  const auto ofStep = [&](const auto& work) {
+    if constexpr (requires { hostCallOf(work, bodies); }) {
+      return hostCallOf(work, bodies);
+    } else if constexpr (requires { hostCallOf(work, writer); }) {
+      return hostCallOf(work, writer);
+    } else {
+      return hostCallOf(work);
+    }
+  };
   Kernel call = kernel.step    ? std::visit(ofStep, kernel.step->work)
-                : kernel.tiles ? hostCallOf(*kernel.tiles)
+                : kernel.tiles ? hostCallOf(*kernel.tiles, writer)
                                : hostCallOf(*kernel.product);
   call.step = std::move(kernel.step);
   kernel = std::move(call);
 }
 
-void addHostCall(Kernel& kernel) { addHostCall(kernel, {}); }
+void addHostCall(Kernel& kernel) { addHostCall(kernel, {}, nullptr); }
 
 void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs) {
   Types inputTypes;

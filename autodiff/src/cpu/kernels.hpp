@@ -3,11 +3,12 @@
 
 #include "autodiff/host_call.hpp"
 #include "cpu/control_kernels.hpp"
+#include "linalg/tiles/loop_writer.hpp"
 
 namespace dodiff::detail {
 
-/// As in host_call.hpp, for a step with these compiled bodies.
-void addHostCall(Kernel& kernel, const Subroutines& bodies);
+/// As in host_call.hpp, for a step with these compiled bodies. The writer may be null.
+void addHostCall(Kernel& kernel, const Subroutines& bodies, LoopWriter* writer);
 
 /// Makes each step throw on a NaN or an infinity. It has its call already.
 void guardAgainstNonFinite(Program& program);

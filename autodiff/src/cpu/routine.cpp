@@ -5,6 +5,7 @@
 #include <typeinfo>
 
 #include "cpu/kernels.hpp"
+#include "cpu/native_kernels.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/fail.hpp"
 #include "memory/memory.hpp"
@@ -19,8 +20,57 @@ const Variable* variableOf(const Program& program, const Instruction& instructio
   return target != nullptr ? target : program.values[program.rootOf(instruction.inputs[0])].variable;
 }
 
-/// Rethrows the error being handled. The names of a gradient's nodes mean little, so it adds the op that they
-/// came from.
+/// What is kept of a step beside its kernel.
+struct Parts {
+  Subroutines bodies;
+  bool isNativeControl = false;
+  std::shared_ptr<const ScalarStep> scalars;
+};
+
+void addControlCall(Instruction& instruction, const Surroundings& around, Parts& parts) {
+  Step& step = *instruction.kernel.step;
+  parts.isNativeControl = around.native != nullptr && suitsNativeCode(step);
+  for (Body& body : step.bodies) {
+    const auto compile = [&] { return Subroutine(std::move(body), {around.native, true, parts.isNativeControl}); };
+    parts.bodies.push_back(located(instruction.node->site, compile, Inner::Keep));
+  }
+  addHostCall(instruction.kernel, parts.bodies, nullptr);
+  if (!parts.isNativeControl || around.isInlined) return;
+  const auto write = [&] { addNativeControl(instruction, parts.bodies, *around.native->assembler); };
+  located(instruction.node->site, write, Inner::Keep);
+}
+
+/// Makes each of the program's kernels a call. Returns the parts of those that have any, by their first outputs.
+std::unordered_map<ValueId, Parts> addCalls(Program& program, const Surroundings& around) {
+  std::unordered_map<ValueId, Parts> parts;
+  copyLeafResults(program);
+  ScalarSteps scalars;
+  if (around.native != nullptr && program.passes.fuse)
+    scalars = joinSmallSteps(program, around.native->recipes, around.isBody);
+  for (Instruction& instruction : program.instructions) {
+    const ValueId key = instruction.outputs[0];
+    if (const auto small = scalars.extract(key)) {
+      addNativeCall(instruction, *small.mapped(), *around.native->assembler);
+      if (around.isInlined) parts[key].scalars = small.mapped();
+    } else if (instruction.kernel.step && !instruction.kernel.step->bodies.empty()) {
+      addControlCall(instruction, around, parts[key]);
+    } else if (around.native != nullptr) {
+      VectorLoops writer(*around.native, program, instruction);
+      addHostCall(instruction.kernel, {}, &writer);
+    } else {
+      addHostCall(instruction.kernel);
+    }
+  }
+  if (program.checksNonFinite) guardAgainstNonFinite(program);
+  scheduleUpdates(program);
+  for (Instruction& instruction : program.instructions)
+    addHostCall(instruction.kernel);  // the copies that that adds
+  return parts;
+}
+
+}  // namespace
+
+/// The names of a gradient's nodes mean little, so it adds the op that they came from.
 void failIn(const Node& node, const Error& error) {
   if (node.origin == nullptr || typeid(error) != typeid(Error)) rethrowAt(node.site, error, Inner::Keep);
   const Node& forward = forwardNodeOf(node);
@@ -31,34 +81,10 @@ void failIn(const Node& node, const Error& error) {
   });
 }
 
-/// Makes each of the program's kernels a call of the host. Returns the compiled bodies, by their steps.
-std::unordered_map<const Step*, Subroutines> addHostCalls(Program& program) {
-  std::unordered_map<const Step*, Subroutines> bodies;
-  copyLeafResults(program);
-  for (Instruction& instruction : program.instructions) {
-    Step* step = instruction.kernel.step.get();
-    if (step == nullptr || step->bodies.empty()) {
-      addHostCall(instruction.kernel);
-      continue;
-    }
-    for (Body& body : step->bodies)
-      bodies[step].push_back(
-          located(instruction.node->site, [&] { return Subroutine(std::move(body)); }, Inner::Keep));
-    addHostCall(instruction.kernel, bodies[step]);
-  }
-  if (program.checksNonFinite) guardAgainstNonFinite(program);
-  scheduleUpdates(program);
-  for (Instruction& instruction : program.instructions)
-    addHostCall(instruction.kernel);  // the copies that that adds
-  return bodies;
-}
-
-}  // namespace
-
 Routine::~Routine() = default;
 
-Routine::Routine(Program program) {
-  auto bodies = addHostCalls(program);
+Routine::Routine(Program program, const Surroundings& surroundings) {
+  auto parts = addCalls(program, surroundings);
   const Storage storage = assignStorage(program);
 
   arenaBytes_ = storage.arenaBytes;
@@ -94,15 +120,15 @@ Routine::Routine(Program program) {
     slots_.push_back(address);
   };
   for (Instruction& instruction : program.instructions) {
-    steps_.push_back({std::move(instruction.kernel.run), slots_.size(),
-                      slots_.size() + instruction.inputs.size(), storage.scratchOffsets[steps_.size()],
-                      instruction.node, instruction.kernel.canFail});
-    made_.push_back({variableOf(program, instruction),
-                     program.values[instruction.outputs[0]].type,
-                     std::move(instruction.fused),
-                     {}});
-    if (const auto own = bodies.find(instruction.kernel.step.get()); own != bodies.end())
-      made_.back().bodies = std::move(own->second);
+    const auto found = parts.find(instruction.outputs[0]);
+    Parts own = found == parts.end() ? Parts() : std::move(found->second);
+    const std::size_t firstOutput = slots_.size() + instruction.inputs.size();
+    steps_.push_back({std::move(instruction.kernel.run), slots_.size(), firstOutput,
+                      firstOutput + instruction.outputs.size(), storage.scratchOffsets[steps_.size()],
+                      instruction.node, instruction.kernel.canFail, std::move(own.bodies), own.isNativeControl,
+                      surroundings.isInlined ? instruction.kernel.step : nullptr, std::move(own.scalars)});
+    made_.push_back({variableOf(program, instruction), program.values[instruction.outputs[0]].type,
+                     std::move(instruction.fused)});
     for (const ValueId id : instruction.inputs) addSlot(id, true);
     for (const ValueId id : instruction.outputs) addSlot(id, false);
   }
@@ -113,6 +139,10 @@ std::size_t Routine::frameBytes() const { return arenaBytes_ + alignedSize(slots
 void** Routine::tableOf(void* frame) const {
   return reinterpret_cast<void**>(static_cast<std::byte*>(frame) + arenaBytes_);
 }
+
+std::span<const Routine::Call> Routine::prologue() const { return std::span(steps_).first(prologueSteps_); }
+
+std::span<const Routine::Call> Routine::afterPrologue() const { return std::span(steps_).subspan(prologueSteps_); }
 
 bool Routine::canFail() const { return std::ranges::any_of(steps_, &Call::canFail); }
 
@@ -126,7 +156,7 @@ PlanDescription Routine::describe() const {
     step.opNames.clear();
     for (const Node* each : made_[i].fused.empty() ? std::vector{node} : made_[i].fused)
       step.opNames.emplace_back(each->op->opName());
-    for (const Subroutine& body : made_[i].bodies) step.bodies.push_back(body.describe());
+    for (const Subroutine& body : steps_[i].bodies) step.bodies.push_back(body.describe());
     step.backward = node->origin != nullptr;
     step.location = forwardNodeOf(*node).site.location;
   }

@@ -11,13 +11,25 @@
 namespace dodiff::detail {
 
 class Subroutine;
+struct NativeWriter;
+struct ScalarStep;
+
+/// Where a routine runs, which decides what of it is native code.
+struct Surroundings {
+  NativeWriter* native = nullptr;  // null for none
+  bool isBody = false;
+  bool isInlined = false;  // into the native code of its loop or branch, which takes its own loops too
+};
+
+/// Rethrows the error being handled, as one of the node's step.
+void failIn(const Node& node, const Error& error);
 
 /// A program compiled into steps. It is immutable: all that a run changes lies in a frame, a block of memory
 /// that holds the arena and then the steps' pointers. So clones share a routine, and a loop runs its body
 /// in the scratch memory of its own step.
 class Routine {
  public:
-  explicit Routine(Program program);
+  Routine(Program program, const Surroundings& surroundings);
   Routine(const Routine&) = delete;
   Routine& operator=(const Routine&) = delete;
   ~Routine();
@@ -57,27 +69,35 @@ class Routine {
   /// `timed` and `instants` are null, or as in a Timing.
   void run(void* frame, PlanStep* timed, Instants* instants = nullptr) const;
 
- private:
   struct Call {
     std::function<void(const Buffers&)> run;
-    std::size_t firstInput, firstOutput;  // slots
+    std::size_t firstInput, firstOutput, end;  // slots
     std::size_t scratchOffset;
     const Node* node;
     bool canFail;
-  };
-
-  struct Made {
-    const Variable* variable;
-    TensorType type;
-    std::vector<const Node*> fused;
     std::vector<Subroutine> bodies;
+
+    // What native code needs to take the step in; only in a routine that is inlined.
+    bool isNativeControl = false;
+    std::shared_ptr<const Step> step = {};
+    std::shared_ptr<const ScalarStep> scalars = {};
   };
+  std::span<const Call> prologue() const;
+  std::span<const Call> afterPrologue() const;
 
   /// A pointer into the frame, or else to `fixed`.
   struct Address {
     bool inFrame;
     std::size_t offset;
     void* fixed;
+  };
+  const std::vector<Address>& slots() const { return slots_; }
+
+ private:
+  struct Made {
+    const Variable* variable;
+    TensorType type;
+    std::vector<const Node*> fused;
   };
 
   void** tableOf(void* frame) const;

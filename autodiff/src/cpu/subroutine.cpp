@@ -7,15 +7,20 @@
 
 namespace dodiff::detail {
 
-Subroutine::Subroutine(Body body) : role_(body.role), feeds_(body.parameters.size()) {
+Subroutine::Subroutine(Body body, const Surroundings& surroundings) : role_(body.role), feeds_(body.parameters.size()) {
   requireStackForBody();
-  routine_ = std::make_shared<const Routine>(std::move(body.program));
+  routine_ = std::make_shared<const Routine>(std::move(body.program), surroundings);
   std::unordered_map<const Variable*, std::size_t> places;
   for (std::size_t i = 0; i < body.parameters.size(); ++i) places.emplace(body.parameters[i], i);
   for (std::size_t feed = 0; feed < routine_->feeds().size(); ++feed)
     feeds_[places.at(routine_->feeds()[feed].variable)] = feed;
   for (const Routine::Output& output : routine_->outputs())
     resultBytes_.push_back(byteCount(output.type.shape, output.type.dataType));
+}
+
+const Routine::Feed* Subroutine::feedOf(std::size_t parameter) const {
+  const auto& feed = feeds_[parameter];
+  return feed ? &routine_->feeds()[*feed] : nullptr;
 }
 
 void Subroutine::bind(void* frame, std::size_t parameter, const void* data) const {

@@ -11,7 +11,12 @@ namespace dodiff::detail {
 /// A compiled body, to be run in its step's scratch memory.
 class Subroutine {
  public:
-  explicit Subroutine(Body body);
+  Subroutine(Body body, const Surroundings& surroundings);
+
+  const Routine& routine() const { return *routine_; }
+
+  /// Null if the parameter does not matter.
+  const Routine::Feed* feedOf(std::size_t parameter) const;
 
   PlanBody describe() const { return {std::string(role_), routine_->describe().steps}; }
 

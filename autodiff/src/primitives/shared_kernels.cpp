@@ -23,7 +23,7 @@ TileSpec reading(DataType type, std::int64_t count, std::int64_t width) {
 
 /// Tiles take the floating sums of everything, of rows and of columns.
 std::optional<TileSpec> tilesOf(const SumSpec& sum) {
-  if (!types::floating.has(sum.type) || sum.input.elementCount() == 0) return std::nullopt;
+  if (!types::floating.has(sum.type) || sum.input.elementCount() == 0 || sum.isSmall()) return std::nullopt;
   using enum RowFunction;
   const Runs runs = sum.runs();
   TileSpec spec = reading(sum.type, sum.input.elementCount(), runs.outer.empty() ? 0 : runs.run.size);
@@ -80,7 +80,7 @@ Kernel rowKernel(const TileSpec::MapRows& rule, const KernelRequest& request, st
 }
 
 Kernel sumKernel(const SumSpec& spec) {
-  if (Walk(spec.input, {0, stridesOver(spec.output, spec.input, spec.alignment)}).isStraight())
+  if (spec.targets().isStraight())
     return Kernel::view();
   const std::optional<TileSpec> tiles = tilesOf(spec);
   Kernel kernel = tiles ? kernelOf(*tiles) : Kernel();

@@ -197,6 +197,11 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
 
 }  // namespace
 
+bool productsFuse() {
+  constexpr double tiny = std::numeric_limits<double>::epsilon();
+  return xsimd::all(multiplyAdd(Batch<double>(1 + tiny), Batch<double>(1 - tiny), Batch<double>(-1)) < Batch<double>(0));
+}
+
 std::int64_t panelWidth(DataType type) {
   return dispatch<types::floating>(type, []<class T>() { return Panel<T>::mostWidth; });
 }

@@ -13,6 +13,7 @@
 
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/type_set.hpp"
+#include "linalg/reduce/summation.hpp"
 #include "product/gemm.hpp"
 #include "product/pairwise_parts.hpp"
 
@@ -77,7 +78,7 @@ std::int64_t pitchOf(const Factor& factor) { return factor.window.strides[factor
 /// One of the products, and how to step from one to the next.
 struct Batched {
   explicit Batched(const ProductSpec& spec)
-      : each{spec.c[-2],      spec.c[-1],      spec.a.shape[spec.a.adjoint ? -2 : -1],
+      : each{spec.c[-2],      spec.c[-1],      depthOf(spec),
              pitchOf(spec.a), pitchOf(spec.b), spec.c[-1],
              spec.a.adjoint,  spec.b.adjoint} {
     const Shape batch = batchOf(spec.c);
@@ -147,8 +148,15 @@ void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const voi
   });
 }
 
+bool isSmall(const ProductSpec& spec) {
+  constexpr std::int64_t deepest = 12;
+  const std::int64_t count = spec.c.elementCount();
+  const std::int64_t depth = depthOf(spec);
+  return count > 0 && count <= fewTerms && depth > 0 && depth <= deepest && count * depth <= 6 * fewTerms;
+}
+
 std::int64_t packedSize(const ProductSpec& spec) {
-  if (spec.c.elementCount() == 0 || batchOf(spec.b.shape).elementCount() != 1) return 0;
+  if (spec.c.elementCount() == 0 || isSmall(spec) || batchOf(spec.b.shape).elementCount() != 1) return 0;
   const Gemm gemm = Batched(spec).each;
   if (!suitsMicrokernel(spec.type, gemm) || isVector(gemm)) return 0;
   return gemm.depth * ceilDivide(gemm.columns, panelWidth(spec.type)) * panelWidth(spec.type);
@@ -179,7 +187,7 @@ MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
   block_ = whole_;
   blocks_ = std::move(batched.steps);
   const bool isOurs = suitsMicrokernel(type_, whole_);
-  multiply_ = !isOurs ? blasGemm(type_) : isVector(whole_) ? vectorGemm(type_, whole_) : blockedGemm(type_);
+  multiply_ = !isOurs ? blasGemm(type_) : isVector(whole_) && !isSmall(spec) ? vectorGemm(type_, whole_) : blockedGemm(type_);
   if (whole_.depth != 0) cutIntoBlocks(isOurs, laterCost);
   block_.depth = std::min(block_.depth, mostTerms(type_, whole_));
 

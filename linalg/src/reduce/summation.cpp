@@ -58,10 +58,15 @@ void addEach(NextRow nextRow, std::int64_t count, std::int64_t width, Total<T>* 
 }  // namespace
 
 Summation::Summation(const SumSpec& spec)
-    : sum_(dispatch<types::numeric>(spec.type, []<class T>() { return &Summation::sum<T>; })),
+    : sum_(dispatch<types::numeric>(spec.type, [&]<class T>() { return spec.isSmall() ? &Summation::sumFew<T> : &Summation::sum<T>; })),
       outputCount_(spec.output.elementCount()),
       divisor_(spec.divisor()) {
   if (spec.input.elementCount() == 0) return;
+  if (spec.isSmall()) {
+    const Walk targets = spec.targets();
+    for (std::int64_t i = 0; i < targets.count(); ++i) targets_.push_back(targets.placeOf(i));
+    return;
+  }
   const Runs runs = spec.runs();
   run_ = runs.run;
   for (const Dimension& dimension : runs.outer)
@@ -84,6 +89,15 @@ Summation::Summation(const SumSpec& spec)
 
 std::int64_t Summation::widthAt(const Odometer& group) const {
   return keepsRun() ? std::min(width_, run_.size - group.index(groups_.size() - 1) * width_) : 1;
+}
+
+template <class T>
+void Summation::sumFew(void* out, const void* in, void* /*scratch*/) const {
+  Unset<Total<T>, fewTerms> totals;
+  std::fill_n(totals.values.data(), outputCount_, Total<T>{});
+  const T* terms = static_cast<const T*>(in);
+  for (const std::uint8_t target : targets_) totals.values[target] += *terms++;
+  for (std::int64_t i = 0; i < outputCount_; ++i) static_cast<T*>(out)[i] = fromTotal<T>(totals.values[i], divisor_);
 }
 
 template <class T>

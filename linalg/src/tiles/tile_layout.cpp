@@ -80,11 +80,35 @@ class Placer {
 
   void place(std::size_t term) {
     std::visit([&](const auto& rule) { compute(term, rule); }, spec_.terms[term].rule);
-    for (const std::size_t operand : spec_.terms[term].operands) releaseIfDead(ownerOf(operand), term);
-    for (const TileSpec::Write& write : spec_.writes) {
-      if (write.term == term) std::visit([&](const auto& rule) { emit(write, rule); }, write.rule);
+    finish(term, term);
+  }
+
+  /// Only the terms that are read later, or written, get a slot.
+  void place(Chain chain, LoopWriter& writer) {
+    const Term& first = spec_.terms[chain.begin];
+    TileLayout::Loop loop{};
+    for (std::size_t index = chain.begin; index < chain.end; ++index) {
+      const Term& term = spec_.terms[index];
+      for (const std::size_t operand : term.operands) {
+        if (operand >= chain.begin || writer.knows(spec_.terms[operand]) ||
+            std::ranges::count(chain.inputs, operand, &Chain::Input::term) != 0)
+          continue;
+        chain.inputs.push_back({operand, places_[operand].repeated});
+        loop.inputs.push_back(places_[operand].slot);
+      }
+      addCost(term, std::get<TileSpec::Map>(term.rule).code.cost);
+      if (!places_[index].needsAll && places_[index].lastUse < chain.end) continue;
+      chain.outputs.push_back(index);
+      loop.outputs.push_back(allot(index));
     }
-    releaseIfDead(term, term);
+    const std::int64_t last = (layout_.count - 1) % layout_.tile + 1;
+    chain.counts = {countOf(first), first.perRow ? last / layout_.width : last};
+    const LoopWriter::Loop written = writer.write(spec_, chain);
+    loop.entry = written.entry;
+    loop.scratch = newRegister(alignedSize(written.scratchBytes));
+    layout_.steps.push_back({.kind = Kind::Chain, .perRow = first.perRow, .index = layout_.loops.size()});
+    layout_.loops.push_back(std::move(loop));
+    for (std::size_t index = chain.begin; index < chain.end; ++index) finish(index, chain.end - 1);
   }
 
  private:
@@ -96,6 +120,15 @@ class Placer {
     bool borrows = false;   // a register
     const TileSpec::Write* store = nullptr;
   };
+
+  /// For a term that has been computed, as have all up to `now`.
+  void finish(std::size_t term, std::size_t now) {
+    for (const std::size_t operand : spec_.terms[term].operands) releaseIfDead(ownerOf(operand), now);
+    for (const TileSpec::Write& write : spec_.writes) {
+      if (write.term == term) std::visit([&](const auto& rule) { emit(write, rule); }, write.rule);
+    }
+    releaseIfDead(term, now);
+  }
 
   /// In a tile of one row, a spread is its operand, repeated.
   std::size_t ownerOf(std::size_t term) const {
@@ -117,8 +150,8 @@ class Placer {
     return layout_.walks.size() - 1;
   }
 
-  std::size_t newRegister(const Term& term) {
-    const std::size_t offset = std::exchange(layout_.registerBytes, layout_.registerBytes + bytesOf(term));
+  std::size_t newRegister(std::size_t bytes) {
+    const std::size_t offset = std::exchange(layout_.registerBytes, layout_.registerBytes + bytes);
     return addSlot({Home::Register, 0, static_cast<std::int64_t>(offset)});
   }
 
@@ -136,19 +169,23 @@ class Placer {
     const auto spare = std::ranges::find_if(spares_.rbegin(), spares_.rend(), [&](std::size_t other) {
       return spec_.terms[other].perRow == term.perRow && sizeIn(spec_.terms[other]) == sizeIn(term);
     });
-    if (spare == spares_.rend()) return place.slot = newRegister(term);
+    if (spare == spares_.rend()) return place.slot = newRegister(bytesOf(term));
     place.slot = places_[*spare].slot;
     spares_.erase(std::next(spare).base());
     return place.slot;
   }
 
   void releaseIfDead(std::size_t term, std::size_t now) {
-    if (places_[term].lastUse == now && std::exchange(places_[term].borrows, false)) spares_.push_back(term);
+    if (places_[term].lastUse <= now && std::exchange(places_[term].borrows, false)) spares_.push_back(term);
+  }
+
+  void addCost(const Term& term, int cost) {
+    layout_.cost += countOf(term) * cost * std::max<std::int64_t>(1, sizeIn(term) / 4);
   }
 
   void addStep(const Step& step, const Term& term, int cost = 1) {
     layout_.steps.push_back(step);
-    layout_.cost += countOf(term) * cost * std::max<std::int64_t>(1, sizeIn(term) / 4);
+    addCost(term, cost);
   }
 
   void compute(std::size_t index, const TileSpec::Read& read) {
@@ -183,7 +220,7 @@ class Placer {
       place.repeated = mayRepeat;
       place.slot = addSlot(layout_.slots[array]);
     } else {
-      place.slot = isSameInEachTile ? newRegister(term) : allot(index);
+      place.slot = isSameInEachTile ? newRegister(bytesOf(term)) : allot(index);
     }
     step.result = place.slot;
     if (isSameInEachTile) return layout_.setup.push_back(step);
@@ -253,7 +290,7 @@ class Placer {
   void emit(const TileSpec::Write& write, const TileSpec::Total& total) {
     const Term& term = spec_.terms[write.term];
     TileLayout::Total placed{total, term.type, term.perRow, write.output, 0, layout_.totalColumns};
-    if (!placed.sumsTiles()) placed.slot = newRegister(term);
+    if (!placed.sumsTiles()) placed.slot = newRegister(bytesOf(term));
     addStep({.kind = Kind::Total,
              .perRow = term.perRow,
              .result = placed.slot,
@@ -291,33 +328,47 @@ std::vector<TileLayout::Prefetch> prefetchesOf(const TileLayout& layout) {
 
 }  // namespace
 
-TileLayout::TileLayout(const TileSpec& spec, std::int64_t stripRows)
+TileLayout::TileLayout(const TileSpec& spec, std::int64_t stripRows, LoopWriter* writer)
     : count(spec.count),
       width(spec.width),
       tile(tileSize(spec, stripRows)),
       tileRows(width == 0 ? 0 : tile / width) {
   slots.push_back({Home::Register, 0, 0});  // for the operands that a step does not have
-  Placer placer(spec, *this);
-  for (std::size_t term = 0; term < spec.terms.size(); ++term) placer.place(term);
+  const auto isMap = [](const Term& term) { return std::holds_alternative<TileSpec::Map>(term.rule); };
+  std::optional<ChainedSpec> chained;
+  if (writer != nullptr && std::ranges::count_if(spec.terms, isMap) > 1) chained.emplace(spec, *writer);
+  const TileSpec& ordered = chained ? chained->spec : spec;
+  Placer placer(ordered, *this);
+  std::size_t term = 0;
+  for (const Chain& chain : chained ? std::span(chained->chains) : std::span<Chain>()) {
+    while (term < chain.begin) placer.place(term++);
+    placer.place(chain, *writer);
+    term = chain.end;
+  }
+  while (term < ordered.terms.size()) placer.place(term++);
   prefetches = prefetchesOf(*this);
 }
 
 bool TileLayout::mayOverwrite(std::size_t output, std::size_t input) const {
   const auto isInput = [&](const Slot& slot) { return slot.home == Home::Input && slot.index == input; };
-  const auto write = std::ranges::find_if(steps, [&](const Step& step) {
-    return slots[step.result].home == Home::Output && slots[step.result].index == output;
-  });
+  const auto isOutput = [&](std::size_t slot) { return slots[slot].home == Home::Output && slots[slot].index == output; };
+  const auto resultsOf = [&](const Step& step) {
+    return step.kind == Kind::Chain ? std::span(loops[step.index].outputs) : std::span(&step.result, 1);
+  };
+  const auto write =
+      std::ranges::find_if(steps, [&](const Step& step) { return std::ranges::any_of(resultsOf(step), isOutput); });
   if (write == steps.end()) return false;
-  const Slot& target = slots[write->result];
+  const Slot& target = slots[*std::ranges::find_if(resultsOf(*write), isOutput)];
   const auto movesWithOutput = [&](const Slot& slot) {
     return !isInput(slot) || (slot.offset == 0 && slot.streams && slot.advance == target.advance);
   };
   const auto reads = [&](const Step& step) {
-    return std::ranges::any_of(step.operands, [&](std::size_t slot) { return isInput(slots[slot]); });
+    const std::span<const std::size_t> operands = step.operands;
+    return std::ranges::any_of(step.kind == Kind::Chain ? loops[step.index].inputs : operands, [&](std::size_t slot) { return isInput(slots[slot]); });
   };
   return target.streams && std::ranges::any_of(slots, isInput) &&
          std::ranges::all_of(slots, movesWithOutput) &&
-         std::none_of(write->kind == Kind::Map ? write + 1 : write, steps.end(), reads);
+         std::none_of(write->kind == Kind::Map || write->kind == Kind::Chain ? write + 1 : write, steps.end(), reads);
 }
 
 }  // namespace dodiff::detail

@@ -113,6 +113,8 @@ class Runner {
     switch (step.kind) {
       case Step::Kind::MapRows:
         return step.rowLoop(count, layout_.width, result, operand);
+      case Step::Kind::Chain:
+        return runChain(layout_.loops[step.index], tile.index, count);
       case Step::Kind::Locate:
         tracks_[step.result].start = operand + layout_.walks[step.index].placeOf(first()) * step.size;
         return;
@@ -125,6 +127,14 @@ class Runner {
       default:
         return addUp(layout_.totals[step.index], operand, count, result, startsSums);
     }
+  }
+
+  [[gnu::noinline]] void runChain(const TileLayout::Loop& loop, std::int64_t tile, std::int64_t count) const {
+    auto* inputs = static_cast<void**>(__builtin_alloca((loop.inputs.size() + loop.outputs.size()) * sizeof(void*)));
+    const auto addressOf = [&](std::size_t slot) { return tracks_[slot].at(tile); };
+    void** outputs = std::ranges::transform(loop.inputs, inputs, addressOf).out;
+    std::ranges::transform(loop.outputs, outputs, addressOf);
+    reinterpret_cast<WrittenLoop>(*loop.entry)(inputs, outputs, tracks_[loop.scratch].start, count);
   }
 
   void addUp(const TileLayout::Total& total, const void* tile, std::int64_t count, void* sums,
@@ -161,8 +171,8 @@ class Runner {
 
 }  // namespace
 
-TileProgram::TileProgram(const TileSpec& spec, const Strips& strips)
-    : layout_(spec, strips.rows),
+TileProgram::TileProgram(const TileSpec& spec, const Strips& strips, LoopWriter* writer)
+    : layout_(spec, strips.rows, writer),
       tileCount_(ceilDivide(layout_.count, layout_.tile)),
       stripTiles_(strips.rows == 0 ? 1 : strips.rows / layout_.tileRows) {
   planRegisters(runnerBytes(layout_));

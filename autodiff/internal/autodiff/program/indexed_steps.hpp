@@ -26,7 +26,6 @@ class IndexReader {
 
   bool isWide() const { return wide_; }
 
- private:
   /// Apart, so that a loop over indices keeps these numbers in registers.
   [[noreturn, gnu::noinline]] void refuse(std::int64_t index, std::int64_t position,
                                           std::int64_t size) const {
@@ -34,6 +33,7 @@ class IndexReader {
          indices_.name(), index, position, size);
   }
 
+ private:
   SDVariable indices_;
   bool wide_;
 };

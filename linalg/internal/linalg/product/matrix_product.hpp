@@ -44,6 +44,15 @@ struct ProductSpec {
   bool packedB = false;
 };
 
+/// The length of each sum.
+inline std::int64_t depthOf(const ProductSpec& spec) { return spec.a.shape[spec.a.adjoint ? -2 : -1]; }
+
+/// Each element of a small product adds its terms to 0 from first to last, so that scalar code can do the same.
+bool isSmall(const ProductSpec& spec);
+
+/// Whether such a step is one fused multiply-add in this build, for floating types.
+bool productsFuse();
+
 /// A MatrixProduct is quicker if given b already packed: in so many elements, or 0 if it cannot be.
 std::int64_t packedSize(const ProductSpec& spec);
 void packFactor(const ProductSpec& spec, const void* b, void* packed);

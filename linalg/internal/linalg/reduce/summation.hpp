@@ -13,6 +13,7 @@
 #include "linalg/array/strides.hpp"
 #include "linalg/array/type_set.hpp"
 #include "linalg/threads/tasks.hpp"
+#include "linalg/walk/walk.hpp"
 
 namespace dodiff::detail {
 
@@ -20,6 +21,9 @@ namespace dodiff::detail {
 template <class T>
 using Total =
     std::conditional_t<std::integral<T>, T, std::conditional_t<isComplex<T>, std::complex<double>, double>>;
+
+/// The most elements that a small sum reads, and that a small product makes.
+inline constexpr std::int64_t fewTerms = 36;
 
 struct SumSpec {
   DataType type;  // any but Bool
@@ -31,6 +35,13 @@ struct SumSpec {
   /// The input walked as array 0, and the output as array 1.
   Runs runs() const;
   double divisor() const;
+
+  /// For each element of the input, its place in the output.
+  Walk targets() const { return {input, {0, stridesOver(output, input, alignment)}}; }
+
+  /// A small sum adds its terms one by one to a Total, in the order of the input. So scalar code can do the
+  /// same, whatever the width of the kernels' registers.
+  bool isSmall() const { return input.elementCount() != 0 && input.elementCount() <= fewTerms; }
 };
 
 /// The plain way: adds run after run with xtensor.
@@ -48,6 +59,8 @@ class Summation {
   template <class T>
   void sum(void* out, const void* in, void* scratch) const;
   template <class T>
+  void sumFew(void* out, const void* in, void* scratch) const;
+  template <class T>
   Total<T> addElements(const T* in, std::int64_t begin, std::int64_t end) const;
   template <class T>
   void addRows(const T* in, std::int64_t width, std::int64_t begin, std::int64_t end, Total<T>* totals) const;
@@ -58,6 +71,7 @@ class Summation {
   void (Summation::*sum_)(void*, const void*, void*) const;
   std::int64_t outputCount_;
   double divisor_;
+  std::vector<std::uint8_t> targets_;  // of a small sum
 
   // A group is one output if the run is summed, or up to `width_` neighbouring outputs if it is kept.
   // Its terms are elements or rows accordingly, and are cut into chunks if the groups are too few to share.

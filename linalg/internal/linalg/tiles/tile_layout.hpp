@@ -6,13 +6,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "linalg/tiles/tile_spec.hpp"
+#include "linalg/tiles/loop_writer.hpp"
 
 namespace dodiff::detail {
 
 struct TileLayout {
-  /// With `stripRows`, a tile's rows divide that many.
-  explicit TileLayout(const TileSpec& spec, std::int64_t stripRows = 0);
+  /// With `stripRows`, a tile's rows divide that many. A writer changes neither the tiles nor their cost, on
+  /// which the order of sums depends.
+  explicit TileLayout(const TileSpec& spec, std::int64_t stripRows = 0, LoopWriter* writer = nullptr);
 
   /// Whether each tile of the output is written only after the same tile of the input is last read.
   bool mayOverwrite(std::size_t output, std::size_t input) const;
@@ -32,6 +33,7 @@ struct TileLayout {
     enum class Kind : std::uint8_t {
       Map,
       MapRows,
+      Chain,
       Locate,  // the walk is one run within a tile, so the result need only point there
       Gather,
       Spread,
@@ -47,7 +49,7 @@ struct TileLayout {
     ElementLoop loop = nullptr;
     RowLoop rowLoop = nullptr;
     std::int64_t size = 0;  // of an element that it moves
-    std::size_t index = 0;  // of its walk or its total
+    std::size_t index = 0;  // of its walk, its total or its loop
   };
 
   struct Total {
@@ -60,6 +62,13 @@ struct TileLayout {
     std::size_t output;
     std::size_t slot;    // the running sums of whole tiles, unless it sumsTiles
     std::size_t offset;  // among all the totals' columns
+  };
+
+  /// The written loop for a chain of terms.
+  struct Loop {
+    const FunctionAddress* entry;
+    std::vector<std::size_t> inputs, outputs;  // slots
+    std::size_t scratch;                       // and another
   };
 
   /// Bytes of an array's next tile, to ask the memory for before a step.
@@ -78,6 +87,7 @@ struct TileLayout {
   std::vector<Step> steps;
   std::vector<Walk> walks;
   std::vector<Total> totals;
+  std::vector<Loop> loops;
   std::vector<Prefetch> prefetches;
 };
 

@@ -23,7 +23,7 @@ class TileProgram {
     void* scratch;
   };
 
-  explicit TileProgram(const TileSpec& spec, const Strips& strips = {});
+  explicit TileProgram(const TileSpec& spec, const Strips& strips = {}, LoopWriter* writer = nullptr);
 
   const TileLayout& layout() const { return layout_; }
   std::size_t scratchBytes() const;

@@ -1,0 +1,116 @@
+#include "cpu/native_stream.hpp"
+
+#include "linalg/array/array_access.hpp"
+
+namespace dodiff::detail {
+
+NativeStream::NativeStream(Assembler& assembler, const std::string& name, std::size_t scratchBytes)
+    : assembler_(assembler) {
+  assembler.begin(name, scratchBytes);
+}
+
+NativeStream::Finished NativeStream::finish() {
+  flush();
+  const NativeFunction function = assembler_.end();
+  return {NativeCall{function.entry, {owned_, &owned_->failures}}, function.scratchBytes};
+}
+
+void NativeStream::flush(std::optional<Label> out) { assembler_.run(builder_.take(), out); }
+
+std::uint32_t NativeStream::numberOf(Failure failure) {
+  failure.nodes.insert(failure.nodes.end(), nodes_.begin(), nodes_.end());
+  owned_->failures.push_back(std::move(failure));
+  return owned_->failures.size();
+}
+
+Place NativeStream::newArray(const TensorType& type) {
+  return Place::inScratch(assembler_.reserve(byteCount(type.shape, type.dataType)));
+}
+
+void NativeStream::copy(const TensorType& type, const Place& from, const Place& to) {
+  const auto size = static_cast<std::int64_t>(sizeOf(type.dataType));
+  for (std::int64_t i = 0; i < type.shape.elementCount() && from != to; ++i)
+    builder_.store(type.dataType, to + i * size, builder_.load(type.dataType, from + i * size));
+}
+
+void NativeStream::add(const ScalarStep& step, std::span<const Place> inputs, std::span<const Place> outputs) {
+  using enum ScalarInstruction::Operation;
+  std::vector<ScalarId> values(step.code.size(), noScalar);
+  for (std::size_t id = 0; id < step.code.size(); ++id) {
+    ScalarInstruction instruction = step.code[id];
+    for (ScalarId& operand : instruction.operands) operand = operand == noScalar ? noScalar : values[operand];
+    const auto [operation, type, operands, bits, index, base] = instruction;
+    if (operation == Load) {
+      values[id] = builder_.load(type, inputs[index] + instruction.place().offset, operands[0]);
+    } else if (operation == Store) {
+      builder_.store(type, outputs[index] + instruction.place().offset, operands[0]);
+    } else if (operation == Require) {
+      builder_.require(operands[0], numberOf(step.failures[bits - 1]), operands[1]);
+    } else {
+      values[id] = builder_.merged(instruction);
+    }
+  }
+}
+
+bool NativeStream::callHost(const void* called, void* const* table, void* scratch, Mishap* mishap) {
+  const auto& [run, inputs] = *static_cast<const Called*>(called);
+  try {
+    (*run)({table, table + inputs, scratch});
+    return true;
+  } catch (...) {
+    mishap->thrown = std::current_exception();
+    return false;
+  }
+}
+
+void NativeStream::call(const HostCall& run, std::span<const Place> places, std::size_t inputs, const Place& scratch) {
+  flush();
+  assembler_.call(callHost, &owned_->called.emplace_back(Called{&run, inputs}), places, scratch, numberOf({}));
+}
+
+void NativeStream::require(ScalarId condition, std::function<void(std::int64_t)> raise) {
+  builder_.require(condition, numberOf({std::move(raise), {}}), condition);
+}
+
+void NativeStream::place(Label label) {
+  flush();
+  assembler_.place(label);
+}
+
+void NativeStream::jump(Label label) {
+  flush();
+  assembler_.jump(label);
+}
+
+void NativeStream::jumpUnless(ScalarId condition, Label label) {
+  builder_.leaveUnless(condition);
+  flush(label);
+}
+
+void NativeStream::point(std::size_t cell, const Place& place, std::size_t rows, std::int64_t rowBytes) {
+  flush();
+  assembler_.point(cell, place, rows, rowBytes);
+}
+
+void NativeStream::loop(bool isStraight, const Assembler::Repetition& repetition, const std::function<void()>& write) {
+  const Label start = label();
+  const Label end = label();
+  place(start);
+  loops_.push_back({end, isStraight});
+  write();
+  loops_.pop_back();
+  if (isStraight) {
+    assembler_.repeat(builder_.take(), repetition, end);
+  } else {
+    flush();
+    assembler_.repeatFrom(start, repetition);
+  }
+  place(end);
+}
+
+void NativeStream::leaveUnless(ScalarId condition) {
+  if (loops_.back().isStraight) return builder_.leaveUnless(condition);
+  jumpUnless(condition, loops_.back().end);
+}
+
+}  // namespace dodiff::detail

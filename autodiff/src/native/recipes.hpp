@@ -1,0 +1,50 @@
+// Elementwise functions as scalar code.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <unordered_map>
+
+#include "linalg/elementwise/element_map.hpp"
+#include "native/scalar_builder.hpp"
+
+namespace dodiff::detail {
+
+/// A formula, and what native code must know of it.
+class Recipe {
+ public:
+  explicit Recipe(const ElementCode& code);
+
+  /// Whether all its types are native.
+  bool isNative() const { return isNative_; }
+
+  /// The one size of its numbers if a vector loop can compute it, and else 0. It is 1 if all are truths.
+  std::size_t laneBytes() const { return laneBytes_; }
+
+  /// About how many instructions it takes.
+  std::int64_t length() const { return length_; }
+
+  /// Adds the check that an integer division needs. It is given whether the divisor is other than 0, and the
+  /// dividend as an Int64.
+  using DivisionCheck = std::function<void(ScalarId isSound, ScalarId dividend)>;
+
+  ScalarId apply(ScalarBuilder& builder, std::span<const ScalarId> inputs, const DivisionCheck& check = {}) const;
+
+ private:
+  Formula formula_;
+  std::vector<bool> isLazy_;  // by instruction: a call that one Select alone reads, so that it may be skipped
+  bool isNative_ = true;
+  std::size_t laneBytes_ = 1;
+  std::int64_t length_ = 0;
+};
+
+/// Records each formula once.
+class Recipes {
+ public:
+  const Recipe& operator[](const ElementCode& code) { return known_.try_emplace(code.formula, code).first->second; }
+
+ private:
+  std::unordered_map<Formula (*)(), Recipe> known_;
+};
+
+}  // namespace dodiff::detail

@@ -1,0 +1,221 @@
+#include "native/scalar_builder.hpp"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "linalg/array/mix_bits.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+using enum ScalarInstruction::Operation;
+
+constexpr TypeSet nativeNumbers = types::floating | types::index;
+
+template <class T>
+std::uint64_t toBits(T value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  return bits;
+}
+
+template <class T>
+T fromBits(std::uint64_t bits) {
+  T value;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+std::uint64_t signBit(DataType type) { return std::uint64_t{1} << (8 * sizeOf(type) - 1); }
+
+/// Nothing for an operation that is left to the processor.
+std::optional<std::uint64_t> folded(ScalarInstruction::Operation operation, DataType type, std::uint64_t a,
+                                    std::uint64_t b) {
+  if (operation == And) return a & b;
+  if (operation == Or) return a | b;
+  if (operation == Xor) return a ^ b;
+  if (operation != Add && operation != Subtract && operation != Multiply) return std::nullopt;
+  return dispatch<nativeNumbers>(type, [&]<class T>() {
+    const T x = fromBits<T>(a);
+    const T y = fromBits<T>(b);
+    return toBits<T>(operation == Add ? x + y : operation == Subtract ? x - y : x * y);
+  });
+}
+
+bool holds(ScalarInstruction::Operation comparison, DataType type, std::uint64_t a, std::uint64_t b) {
+  return dispatch<nativeNumbers>(type, [&]<class T>() {
+    const T x = fromBits<T>(a);
+    const T y = fromBits<T>(b);
+    return comparison == Equal ? x == y : comparison == NotEqual ? x != y : comparison == Less ? x < y : x <= y;
+  });
+}
+
+bool commutes(ScalarInstruction::Operation operation) {
+  return operation == Add || operation == Multiply || operation == And || operation == Or || operation == Xor;
+}
+
+}  // namespace
+
+std::size_t ScalarBuilder::PlaceHash::operator()(const Place& place) const {
+  return mixBits(place.index * 8 + static_cast<std::uint64_t>(place.base)) + place.offset;
+}
+
+ScalarId ScalarBuilder::append(const ScalarInstruction& instruction) {
+  code_.push_back(instruction);
+  isSumWithZero_.push_back(false);
+  return code_.size() - 1;
+}
+
+std::size_t ScalarBuilder::bucketOf(const ScalarInstruction& instruction) const {
+  const auto [a, b, c] = instruction.operands;
+  const std::uint64_t kind = static_cast<std::uint64_t>(instruction.operation) + (std::uint64_t{c} << 8U);
+  std::size_t bucket = mixBits(mixBits((std::uint64_t{a} << 32U) + b + instruction.bits) + kind);
+  for (;; ++bucket) {
+    bucket &= buckets_.size() - 1;
+    if (buckets_[bucket] == noScalar || code_[buckets_[bucket]] == instruction) return bucket;
+  }
+}
+
+ScalarId ScalarBuilder::merged(const ScalarInstruction& instruction) {
+  if (2 * code_.size() >= buckets_.size()) {
+    const std::size_t size = std::bit_ceil(4 * code_.size() + 64);
+    for (const ScalarId id : std::exchange(buckets_, std::vector(size, noScalar))) {
+      if (id != noScalar) buckets_[bucketOf(code_[id])] = id;
+    }
+  }
+  ScalarId& id = buckets_[bucketOf(instruction)];
+  if (id == noScalar) id = append(instruction);
+  return id;
+}
+
+ScalarId ScalarBuilder::constant(DataType type, std::uint64_t bits) {
+  return merged({.operation = Constant, .type = type, .bits = bits});
+}
+
+ScalarId ScalarBuilder::constantAt(DataType type, const void* address) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, address, sizeOf(type));
+  return type == DataType::Bool ? truth(bits != 0) : constant(type, bits);
+}
+
+ScalarId ScalarBuilder::number(DataType type, double value) {
+  if (type == DataType::Bool) return truth(value != 0);
+  return constant(type, dispatch<nativeNumbers>(type, [&]<class T>() { return toBits(static_cast<T>(value)); }));
+}
+
+/// A sum is -0 only if both its terms are.
+bool ScalarBuilder::isNeverMinusZero(DataType type, ScalarId id) const {
+  return bitsOf(id) ? bitsOf(id) != signBit(type) : isSumWithZero_[id] && code_[id].type == type;
+}
+
+/// The result if the constant b leaves a as it is, or decides it. Else noScalar.
+ScalarId ScalarBuilder::withoutNeutral(Operation operation, DataType type, ScalarId a, ScalarId b) {
+  const std::uint64_t bits = code_[b].bits;
+  const bool isFloat = types::floating.has(type);
+  switch (operation) {
+    case Add:
+      return (bits == 0 && (!isFloat || isNeverMinusZero(type, a))) || (isFloat && bits == signBit(type))
+                 ? a
+                 : noScalar;
+    case Multiply:
+    case Divide:
+      return b == number(type, 1) ? a : noScalar;
+    case And:
+      return bits == 0 ? b : bits == UINT64_MAX ? a : noScalar;
+    case Or:
+      return bits == 0 ? a : bits == UINT64_MAX ? b : noScalar;
+    case Subtract:
+    case Xor:
+      return bits == 0 ? a : noScalar;
+    default:
+      return noScalar;
+  }
+}
+
+ScalarId ScalarBuilder::compute(Operation operation, DataType type, ScalarId a, ScalarId b, ScalarId c) {
+  if (operation >= Equal && operation <= Less) return compare(operation, type, a, b);
+  if (operation == Select) return select(type, a, b, c);
+  if (operation == MultiplyAdd) {
+    const ScalarId one = number(type, 1);
+    if (a == one || b == one) return compute(Add, type, a == one ? b : a, c);
+  } else if (b != noScalar) {
+    // A constant goes last, and else the later value.
+    if (commutes(operation) && std::pair(bitsOf(a).has_value(), a) > std::pair(bitsOf(b).has_value(), b))
+      std::swap(a, b);
+    if (bitsOf(a) && bitsOf(b)) {
+      if (const auto bits = folded(operation, type, code_[a].bits, code_[b].bits)) return constant(type, *bits);
+    }
+    if (const ScalarId same = bitsOf(b) ? withoutNeutral(operation, type, a, b) : noScalar; same != noScalar)
+      return same;
+  }
+  const ScalarId result = merged({operation, type, {a, b, c}});
+  if (operation == Add && types::floating.has(type))
+    isSumWithZero_[result] = isNeverMinusZero(type, a) || isNeverMinusZero(type, b);
+  return result;
+}
+
+ScalarId ScalarBuilder::compare(Operation operation, DataType type, ScalarId a, ScalarId b) {
+  if (!types::floating.has(type)) {
+    if (operation == NotEqual) return negation(compare(Equal, type, a, b));
+    if (operation == LessEqual) return negation(compare(Less, type, b, a));
+  }
+  if (type == DataType::Bool)
+    return operation == Equal ? negation(compute(Xor, type, a, b)) : compute(And, type, negation(a), b);
+  if (bitsOf(a) && bitsOf(b)) return truth(holds(operation, type, code_[a].bits, code_[b].bits));
+  return merged({operation, type, {a, b, noScalar}});
+}
+
+ScalarId ScalarBuilder::select(DataType type, ScalarId condition, ScalarId ifTrue, ScalarId ifFalse) {
+  if (bitsOf(condition) || ifTrue == ifFalse) return bitsOf(condition) == 0 ? ifFalse : ifTrue;
+  const ScalarInstruction test = code_[condition];
+  if (test.operation == Less && test.type == type && types::floating.has(type)) {
+    const auto [less, greater, unused] = test.operands;
+    if (less == ifTrue && greater == ifFalse) return merged({Min, type, {ifTrue, ifFalse, noScalar}});
+    if (less == ifFalse && greater == ifTrue) return merged({Max, type, {ifTrue, ifFalse, noScalar}});
+  }
+  if (bitsOf(ifTrue) == 0) return merged({AndNot, type, {condition, ifFalse, noScalar}});
+  if (bitsOf(ifFalse) == 0) return merged({And, type, {condition, ifTrue, noScalar}});
+  return merged({Select, type, {condition, ifTrue, ifFalse}});
+}
+
+ScalarId ScalarBuilder::convert(ScalarId value, DataType from, DataType to) {
+  if (from == to) return value;
+  if (from == DataType::Bool) return select(to, value, number(to, 1), number(to, 0));
+  if (to == DataType::Bool) return compare(NotEqual, from, value, number(from, 0));
+  if (from == DataType::Int32 && bitsOf(value))
+    return number(to, fromBits<std::int32_t>(code_[value].bits));
+  const ScalarId result = merged({Convert, to, {value, noScalar, noScalar}, static_cast<std::uint64_t>(from)});
+  if (!types::floating.has(from) || types::floating.has(to)) return result;
+  const ScalarId isTooLarge = compare(LessEqual, from, number(from, static_cast<double>(signBit(to))), value);
+  return select(to, isTooLarge, constant(to, signBit(to) - 1),
+                select(to, compare(Equal, from, value, value), result, number(to, 0)));
+}
+
+ScalarId ScalarBuilder::call(DataType type, std::uint64_t address, const ScalarInstruction::Operands& operands) {
+  return merged({Call, type, operands, address});
+}
+
+ScalarId ScalarBuilder::load(DataType type, const Place& place, ScalarId furtherBytes) {
+  if (furtherBytes != noScalar) return append(ScalarInstruction::access(Load, type, place, furtherBytes));
+  const auto [known, isNew] = memory_.try_emplace(place);
+  if (isNew) known->second = append(ScalarInstruction::access(Load, type, place, noScalar));
+  return known->second;
+}
+
+void ScalarBuilder::store(DataType type, const Place& place, ScalarId value) {
+  append(ScalarInstruction::access(Store, type, place, value));
+  if (place.base == Place::Base::Scratch) memory_[place] = value;  // code reads no other place that it writes
+}
+
+void ScalarBuilder::require(ScalarId condition, std::uint64_t failure, ScalarId reported) {
+  if (bitsOf(condition) != UINT64_MAX) append({Require, DataType::Bool, {condition, reported, noScalar}, failure});
+}
+
+void ScalarBuilder::leaveUnless(ScalarId condition) {
+  if (bitsOf(condition) != UINT64_MAX) append({Leave, DataType::Bool, {condition, noScalar, noScalar}});
+}
+
+ScalarCode ScalarBuilder::take() { return std::exchange(*this, {}).code_; }
+
+}  // namespace dodiff::detail

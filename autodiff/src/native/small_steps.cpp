@@ -1,0 +1,87 @@
+#include "native/small_steps.hpp"
+
+#include <algorithm>
+
+namespace dodiff::detail {
+namespace {
+
+/// So that a 6 x 6 matrix is small. No tile program of this size has a Total.
+constexpr std::int64_t mostScalars = fewTerms;
+
+/// What a call of a kernel takes, counted in instructions.
+constexpr std::int64_t plainCall = 40, fullCall = 200;
+
+class Judge {
+ public:
+  Judge(Recipes& recipes, bool isInBody) : recipes_(recipes), isInBody_(isInBody) {}
+
+  bool operator()(const TileSpec& spec) const {
+    if (spec.count > mostScalars) return false;
+    std::int64_t length = 1;
+    bool isPlain = !isInBody_;
+    for (const TileSpec::Term& term : spec.terms) {
+      if (!nativeTypes.has(term.type) || std::holds_alternative<TileSpec::MapRows>(term.rule)) return false;
+      if (const auto* read = std::get_if<TileSpec::Read>(&term.rule)) {
+        isPlain = isPlain && (read->walk.isContiguous() || read->walk.staysPut());
+      } else if (const auto* map = std::get_if<TileSpec::Map>(&term.rule)) {
+        const Recipe& recipe = recipes_[map->code];
+        if (!recipe.isNative()) return false;
+        length += recipe.length();
+      }
+    }
+    constexpr std::int64_t lanes = 4;
+    const std::int64_t spared = length * (spec.count - ceilDivide(spec.count, lanes));
+    return spec.count <= (isInBody_ ? 4 : 2) || spared <= (isPlain ? plainCall : fullCall);
+  }
+
+  bool operator()(const CopyStep& copy) const {
+    // A stack of thousands of scalars is as long as the graph that made them.
+    std::int64_t left = 2 * mostScalars + 4 * std::ssize(copy.parts);
+    if (!copy.parts.empty()) left -= static_cast<std::int64_t>(copy.zeroedBytes / sizeOf(copy.parts[0].type.dataType));
+    for (const CopyStep::Part& part : copy.parts) left -= part.type.shape.elementCount();
+    return !copy.parts.empty() && left >= 0;
+  }
+
+  bool operator()(const SumSpec& sum) const { return sum.isSmall(); }
+
+  bool operator()(const GatherStep& gather) const {
+    const std::int64_t elements = gather.x.outer * gather.count * gather.x.inner;
+    return gather.x.length > 0 && elements > 0 && elements <= mostScalars;
+  }
+
+  bool operator()(const ScatterStep& scatter) const {
+    const auto& [outer, length, inner] = scatter.places.x;
+    const std::int64_t elements = outer * length * inner;
+    return elements > 0 && elements <= mostScalars && scatter.places.count <= mostScalars &&
+           elements * scatter.places.count <= fullCall;
+  }
+
+  template <class Other>
+  bool operator()(const Other& /*step*/) const {
+    return false;
+  }
+
+ private:
+  Recipes& recipes_;
+  bool isInBody_;
+};
+
+}  // namespace
+
+bool isSmall(const TensorType& type) {
+  return nativeTypes.has(type.dataType) && type.shape.elementCount() <= mostScalars;
+}
+
+bool isWorthUnrolling(const Program& program, const Instruction& instruction, Recipes& recipes, bool isInBody) {
+  const auto isNative = [&](ValueId id) { return nativeTypes.has(program.values[id].type.dataType); };
+  const Kernel& kernel = instruction.kernel;
+  if (kernel.run || !std::ranges::all_of(instruction.outputs, isNative)) return false;
+  const Judge judge(recipes, isInBody);
+  if (kernel.tiles) return judge(*kernel.tiles);
+  if (kernel.product) return isSmall(*kernel.product);
+  if (const auto* step = workOf<EpilogueStep>(kernel)) return isSmall(step->product) && judge(step->tiles);
+  if (const auto* step = workOf<ArrayStep>(kernel)) return std::visit(judge, *step);
+  return workOf<MoveStep>(kernel) != nullptr && isSmall(program.values[instruction.outputs[0]].type);
+}
+
+}  // namespace dodiff::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "x86/registers.hpp"
+
+namespace dodiff::detail::x86 {
+
+/// Writes the AVX2 instructions for the code. `out` is where a Leave goes.
+void writeInstructions(Generator& x, const ScalarCode& code, const Lanes& lanes, Registers& registers,
+                       const Xbyak::Label* out);
+
+/// Writes a Call, whose operands have been put in these registers.
+struct CallRegisters {
+  std::array<int, 3> operands;  // -1 for one that is absent
+  int result;
+  unsigned kept;  // one bit for each
+};
+void writeCall(Generator& x, const Lanes& lanes, const ScalarInstruction& call, const CallRegisters& registers);
+
+}  // namespace dodiff::detail::x86
