@@ -27,6 +27,7 @@ dodiff_module(autodiff AFTER linalg
     cpu/kernels.cpp
     cpu/long_windows.cpp
     cpu/matrix_kernels.cpp
+    cpu/mosaics.cpp
     cpu/native_control.cpp
     cpu/native_kernels.cpp
     cpu/native_stream.cpp

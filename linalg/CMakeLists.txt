@@ -34,6 +34,7 @@ dodiff_module(linalg
     tiles/tile_program.cpp
     tiles/tile_spec.cpp
     walk/matrix_copy.cpp
+    walk/mosaic.cpp
     walk/strided_copy.cpp
     walk/walk.cpp
   LIBRARIES fmt::fmt Threads::Threads

@@ -1,6 +1,7 @@
 // The storage behind a SameDiff.
 #pragma once
 
+#include <bit>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -15,6 +16,7 @@
 #include "dodiff/linalg/scalar.hpp"
 
 #include "autodiff/graph_mutex.hpp"
+#include "autodiff/index_table.hpp"
 #include "autodiff/kernel.hpp"
 #include "linalg/errors/call_site.hpp"
 
@@ -25,11 +27,12 @@ class Inspector;
 struct Node {
   std::size_t id;  // nodes come after those that they read
   std::unique_ptr<DifferentialFunction> op;
-  OpTraits traits;
+  const OpTraits& traits;
   CallSite site;       // the user's call that added it
   const Node* origin;  // the node whose gradient rule added it, if any
   std::vector<const Variable*> inputs;
   std::vector<const Variable*> outputs;
+  std::unique_ptr<const OpTraits> ownTraits;  // null if it has none, as most nodes do
 };
 
 struct Variable : std::enable_shared_from_this<Variable> {
@@ -50,6 +53,16 @@ struct Variable : std::enable_shared_from_this<Variable> {
   int* nameCounter = nullptr;
   int previousCount = 0;
 };
+
+/// Hashes a variable's address so that those which were made one after another are near each other in a table.
+struct ByAddress {
+  std::size_t operator()(const Variable* variable) const noexcept {
+    return reinterpret_cast<std::uintptr_t>(variable) / std::bit_floor(sizeof(Variable));
+  }
+};
+
+template <class T>
+using VariableMap = std::unordered_map<const Variable*, T, ByAddress>;
 
 /// How many variables all graphs have made, which is the next one's serial. By this a function that is given
 /// no graph can tell what was added to one meanwhile.
@@ -223,6 +236,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
 
   Variable& addVariable(VariableType kind, const TensorType& type);
   void requireFree(const std::string& name) const;
+  bool enter(const Variable& variable);
   void nameAutomatically(Variable& variable, std::string_view stem);
 
   GraphOptions options_;
@@ -237,7 +251,8 @@ class Graph : public std::enable_shared_from_this<Graph> {
   mutable GraphMutex mutex_;
   std::vector<std::shared_ptr<Variable>> variables_;
   std::vector<std::unique_ptr<Node>> nodes_;
-  std::unordered_map<std::string_view, const Variable*> byName_;  // keys point into the variables
+  const OpTraits noTraits_;
+  IndexTable byName_;  // of the variables
   std::unordered_map<std::string, int> nameCounters_;
   const CallSite* site_ = nullptr;  // of the outermost Transaction
   std::unique_ptr<GraphCache> plans_;

@@ -20,6 +20,7 @@ namespace dodiff::detail {
 
 struct Dependence;
 struct ProductSpec;
+class ScalarTiles;
 struct Step;
 struct TileSpec;
 
@@ -31,6 +32,8 @@ class ArgSet {
     set.add(index);
     return set;
   }
+
+  bool operator==(const ArgSet&) const = default;
 
   bool has(std::size_t index) const { return index < flags_.size() && flags_[index] != 0; }
   bool empty() const { return flags_.empty(); }
@@ -59,6 +62,8 @@ class ArgSet {
 
 /// Where an op has an infinite derivative at a finite value, as sqrt has at 0. See sweep/chance_zeros.hpp.
 struct Singularity {
+  bool operator==(const Singularity&) const = default;
+
   int order = 0;           // of the lowest derivative that can be infinite; 0 if none can
   std::size_t output = 0;  // the one to which `gap` applies
   /// Adds a variable in that output's shape, which is 0 at the singular points. By default the output itself.
@@ -66,6 +71,8 @@ struct Singularity {
 };
 
 struct OpTraits {
+  bool operator==(const OpTraits&) const = default;
+
   /// It goes by the name that its user gave, but has a trait that no user's op can.
   bool isCustomGradient() const { return !builtIn && !bypassed.empty(); }
 
@@ -100,6 +107,7 @@ struct KernelRequest {
   std::span<const NDArray* const> constants;  // an input's value if it is known now, else null
   ArgSet unusedOutputs = {};
   Passes passes = {};
+  ScalarTiles* scalarTiles = nullptr;  // if given, where equal ops on scalars find their one spec
 };
 
 /// The memory of one step. None of it need be aligned beyond its element type.
@@ -151,7 +159,7 @@ struct Kernel {
 
   /// The data. A kernel with both `tiles` and a `step` does the same by either: the first can be fused, and
   /// the second is quicker alone.
-  std::shared_ptr<TileSpec> tiles = {};
+  std::shared_ptr<const TileSpec> tiles = {};
   std::shared_ptr<ProductSpec> product = {};
   std::shared_ptr<Step> step = {};
 };

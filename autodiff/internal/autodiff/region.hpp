@@ -12,7 +12,7 @@
 namespace dodiff::detail {
 
 using VariableList = std::vector<const Variable*>;
-using VariableSet = std::unordered_set<const Variable*>;
+using VariableSet = std::unordered_set<const Variable*, ByAddress>;
 
 /// Arrays for placeholders, or for any variables that are to be a region's parameters.
 using Bindings = std::unordered_map<const Variable*, NDArray>;

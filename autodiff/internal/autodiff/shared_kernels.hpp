@@ -1,6 +1,7 @@
 // The kernels that many ops share, as data.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "autodiff/kernel.hpp"
@@ -9,6 +10,11 @@
 #include "linalg/walk/strided_copy.hpp"
 
 namespace dodiff::detail {
+
+/// The specs of elementwise ops on single numbers, by their functions and the inputs that they read. A graph may
+/// have millions of such ops, of a few kinds.
+class ScalarTiles
+    : public std::map<std::pair<Formula (*)(), std::array<std::size_t, maxElementInputs>>, std::shared_ptr<const TileSpec>> {};
 
 /// An argument, by its place, and how to walk it as the output is walked.
 struct Walked {

@@ -210,10 +210,9 @@ class ControlWriter {
     Assembler::Repetition repetition{tripsLeft};
     const auto rowOf = [&](const Place& array, const ScanStep::Rows& rows) {
       const auto bytes = static_cast<std::int64_t>(rows.bytes);
-      const std::size_t cell = stream_.newCell();
-      scan.reverse ? stream_.point(cell, array + -bytes, trips, bytes) : stream_.point(cell, array);
-      repetition.advances.emplace_back(cell, scan.reverse ? -bytes : bytes);
-      return Place{Place::Base::Cell, cell};
+      const Place row = scan.reverse ? stream_.newPointer(array + -bytes, trips, bytes) : stream_.newPointer(array);
+      repetition.advances.emplace_back(row.index, scan.reverse ? -bytes : bytes);
+      return row;
     };
     for (const ScanStep::Rows& rows : scan.sequences) body.bind(rows.index, rowOf(site.inputs[rows.index], rows));
     Places rows;  // by the body's results: the carries' histories, and the stacks

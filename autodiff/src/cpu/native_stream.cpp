@@ -39,7 +39,7 @@ void NativeStream::add(const ScalarStep& step, std::span<const Place> inputs, st
   for (std::size_t id = 0; id < step.code.size(); ++id) {
     ScalarInstruction instruction = step.code[id];
     for (ScalarId& operand : instruction.operands) operand = operand == noScalar ? noScalar : values[operand];
-    const auto [operation, type, operands, bits, index, base] = instruction;
+    const auto [operation, base, type, operands, index, bits] = instruction;
     if (operation == Load) {
       values[id] = builder_.load(type, inputs[index] + instruction.place().offset, operands[0]);
     } else if (operation == Store) {
@@ -87,9 +87,9 @@ void NativeStream::jumpUnless(ScalarId condition, Label label) {
   flush(label);
 }
 
-void NativeStream::point(std::size_t cell, const Place& place, std::size_t rows, std::int64_t rowBytes) {
+Place NativeStream::newPointer(const Place& place, std::size_t rows, std::int64_t rowBytes) {
   flush();
-  assembler_.point(cell, place, rows, rowBytes);
+  return assembler_.newPointer(place, rows, rowBytes);
 }
 
 void NativeStream::loop(bool isStraight, const Assembler::Repetition& repetition, const std::function<void()>& write) {

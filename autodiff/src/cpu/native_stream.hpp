@@ -24,7 +24,7 @@ class NativeStream {
 
   ScalarBuilder& scalars() { return builder_; }
 
-  /// The offset of scratch memory for a pointer or a count, or for a small array.
+  /// The offset of scratch memory for a count, or for a small array.
   std::size_t newCell() { return assembler_.reserve(sizeof(std::int64_t)); }
   Place newArray(const TensorType& type);
 
@@ -47,7 +47,7 @@ class NativeStream {
   void jumpUnless(ScalarId condition, Label label);
 
   /// As in Assembler.
-  void point(std::size_t cell, const Place& place, std::size_t rows = 0, std::int64_t rowBytes = 0);
+  Place newPointer(const Place& place, std::size_t rows = 0, std::int64_t rowBytes = 0);
 
   /// A loop whose trip `write` adds. It ends by the repetition's count, or by `leaveUnless`.
   void loop(bool isStraight, const Assembler::Repetition& repetition, const std::function<void()>& write);

@@ -5,6 +5,7 @@
 #include <typeinfo>
 
 #include "cpu/kernels.hpp"
+#include "cpu/mosaics.hpp"
 #include "cpu/native_kernels.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/fail.hpp"
@@ -43,6 +44,7 @@ void addControlCall(Instruction& instruction, const Surroundings& around, Parts&
 /// Makes each of the program's kernels a call. Returns the parts of those that have any, by their first outputs.
 std::unordered_map<ValueId, Parts> addCalls(Program& program, const Surroundings& around) {
   std::unordered_map<ValueId, Parts> parts;
+  if (program.passes.simplify && program.passes.fuse) readThroughJoins(program);
   copyLeafResults(program);
   ScalarSteps scalars;
   if (around.native != nullptr && program.passes.fuse)

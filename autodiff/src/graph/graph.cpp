@@ -12,6 +12,8 @@ namespace {
 
 constinit std::atomic<std::uint64_t> nextSerial = 0;
 
+std::size_t hashOfText(std::string_view name) { return std::hash<std::string_view>()(name); }
+
 }  // namespace
 
 std::uint64_t variablesMade() { return nextSerial; }
@@ -78,12 +80,14 @@ Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op, std::span<const s
   if (!names.empty() && names.size() != outputTypes.size())
     fail("it has {} outputs, not {}", outputTypes.size(), names.size());
 
-  const OpTraits traits = Access::traits(*op);
+  OpTraits own = Access::traits(*op);
   CallSite site = site_ != nullptr ? *site_ : CallSite();
   // The second case is addOp, whose own copy of the name is soon gone.
   if (site.location.line() == 0 || site.function == op->opName()) site.function = op->opName();
+  auto special = own == noTraits_ ? nullptr : std::make_unique<const OpTraits>(std::move(own));
+  const OpTraits& traits = special ? *special : noTraits_;
   Node& node = *nodes_.emplace_back(std::make_unique<Node>(
-      Node{nodes_.size(), std::move(op), traits, site, scope_.origin, std::move(inputs), {}}));
+      Node{nodes_.size(), std::move(op), traits, site, scope_.origin, std::move(inputs), {}, std::move(special)}));
   for (const TensorType& type : outputTypes) {
     Variable& output = addVariable(VariableType::Array, type);
     output.creator = &node;
@@ -116,14 +120,15 @@ void Graph::rename(Variable& variable, const std::string& name) {
   if (name == variable.name) return;
   requireFree(name);
   std::string fresh = name;
-  auto entry = byName_.extract(variable.name);
+  byName_.remove(hashOfText(variable.name), variable.id);  // which makes room, if it had a name
   variable.name = std::move(fresh);
-  if (entry) {  // which is used again, so that nothing can fail from here on
-    entry.key() = variable.name;
-    byName_.insert(std::move(entry));
-  } else {
-    byName_.emplace(variable.name, &variable);
-  }
+  enter(variable);
+}
+
+/// Returns whether its name was free.
+bool Graph::enter(const Variable& variable) {
+  const auto hasName = [&](std::size_t id) { return variables_[id]->name == variable.name; };
+  return byName_.findOrAdd(hashOfText(variable.name), variable.id, hasName) == variable.id;
 }
 
 void Graph::nameAutomatically(Variable& variable, std::string_view stem) {
@@ -132,14 +137,16 @@ void Graph::nameAutomatically(Variable& variable, std::string_view stem) {
   variable.nameCounter = &counter;
   variable.previousCount = counter;
   for (bool named = false; !named; ++counter) {
-    variable.name = counter == 0 ? base : base + '_' + std::to_string(counter);
-    named = byName_.emplace(variable.name, &variable).second;
+    const std::string number = counter == 0 ? "" : '_' + std::to_string(counter);
+    variable.name.reserve(base.size() + number.size());
+    variable.name.assign(base).append(number);
+    named = enter(variable);
   }
 }
 
 const Variable* Graph::find(std::string_view name) const {
-  const auto found = byName_.find(name);
-  return found == byName_.end() ? nullptr : found->second;
+  const std::size_t id = byName_.find(hashOfText(name), [&](std::size_t each) { return variables_[each]->name == name; });
+  return id == IndexTable::absent ? nullptr : variables_[id].get();
 }
 
 const Variable& Graph::named(std::string_view name) const {
@@ -177,7 +184,7 @@ void Graph::truncate(const Mark& mark) noexcept {
     const Variable& variable = *variables_.back();
     if (&variable == runContext_.training) runContext_.training = nullptr;
     if (&variable == runContext_.runs) runContext_.runs = nullptr;
-    if (find(variable.name) == &variable) byName_.erase(variable.name);
+    byName_.remove(hashOfText(variable.name), variable.id);
     if (variable.nameCounter != nullptr) *variable.nameCounter = variable.previousCount;
   }
   nodes_.resize(mark.nodes);

@@ -1,6 +1,7 @@
 #include "autodiff/region.hpp"
 
 #include <algorithm>
+#include <queue>
 
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/array/type_set.hpp"
@@ -14,6 +15,7 @@ std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows
   for (const Variable* result : region.results)
     newest = std::max(newest, result->creator == nullptr ? 0 : result->creator->id);
   std::vector<bool> seen;
+  std::priority_queue<std::pair<std::size_t, const Node*>> waiting;
   const auto visit = [&](const Variable* variable) {
     const Node* node = variable->creator;
     if (node == nullptr || region.parameters.contains(variable)) return;
@@ -21,16 +23,18 @@ std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows
     if (age >= seen.size()) seen.resize(2 * age + 64);
     if (seen[age]) return;
     seen[age] = true;
-    nodes.push_back(node);
+    waiting.emplace(node->id, node);
   };
   std::ranges::for_each(region.results, visit);
-  for (std::size_t next = 0; next < nodes.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
-    const Node& node = *nodes[next];
+  // The newest first, which is the order of their memory and leaves nothing to sort.
+  while (!waiting.empty()) {
+    const Node& node = *nodes.emplace_back(waiting.top().second);
+    waiting.pop();
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (follows(node, i)) visit(node.inputs[i]);
     }
   }
-  std::ranges::sort(nodes, {}, &Node::id);
+  std::ranges::reverse(nodes);
   return nodes;
 }
 
@@ -52,7 +56,7 @@ bool isFlatIn(const Node& node, std::size_t argument) {
 }
 
 VariableSet dependentsOf(const VariableList& xs, const std::vector<const Node*>& nodes) {
-  VariableSet dependents(xs.begin(), xs.end());
+  VariableSet dependents(xs.begin(), xs.end(), xs.size() + nodes.size());
   for (const Node* node : nodes) {
     if (!argumentsThatDependOn(*node, dependents).empty())
       dependents.insert(node->outputs.begin(), node->outputs.end());

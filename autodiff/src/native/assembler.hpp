@@ -36,7 +36,7 @@ class Assembler {
   /// How a loop goes on after a trip. A cell is the offset of 8 bytes in scratch memory.
   struct Repetition {
     std::optional<std::size_t> tripsLeft = {};  // a cell that starts above 0; without it, the code must Leave
-    std::vector<std::pair<std::size_t, std::int64_t>> advances = {};  // cells of pointers, and their steps
+    std::vector<std::pair<std::size_t, std::int64_t>> advances = {};  // pointers' numbers, and their steps
   };
 
   /// Null on a processor for which there is none, or where the system refuses executable memory.
@@ -75,8 +75,8 @@ class Assembler {
   /// The end of any other loop.
   virtual void repeatFrom(Label start, const Repetition& repetition) = 0;
 
-  /// Sets a cell to the address of the place, plus `rowBytes` times the number in the cell `rows`.
-  virtual void point(std::size_t cell, const Place& place, std::size_t rows = 0, std::int64_t rowBytes = 0) = 0;
+  /// It starts at the place, plus `rowBytes` times the number in the cell `rows`.
+  virtual Place newPointer(const Place& place, std::size_t rows, std::int64_t rowBytes) = 0;
 
   /// The function gets a table of the places' addresses.
   virtual void call(HostEntry function, const void* context, std::span<const Place> places, const Place& scratch,

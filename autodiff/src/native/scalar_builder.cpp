@@ -67,30 +67,16 @@ ScalarId ScalarBuilder::append(const ScalarInstruction& instruction) {
   return code_.size() - 1;
 }
 
-std::size_t ScalarBuilder::bucketOf(const ScalarInstruction& instruction) const {
+ScalarId ScalarBuilder::merged(const ScalarInstruction& instruction) {
   const auto [a, b, c] = instruction.operands;
   const std::uint64_t kind = static_cast<std::uint64_t>(instruction.operation) + (std::uint64_t{c} << 8U);
-  std::size_t bucket = mixBits(mixBits((std::uint64_t{a} << 32U) + b + instruction.bits) + kind);
-  for (;; ++bucket) {
-    bucket &= buckets_.size() - 1;
-    if (buckets_[bucket] == noScalar || code_[buckets_[bucket]] == instruction) return bucket;
-  }
-}
-
-ScalarId ScalarBuilder::merged(const ScalarInstruction& instruction) {
-  if (2 * code_.size() >= buckets_.size()) {
-    const std::size_t size = std::bit_ceil(4 * code_.size() + 64);
-    for (const ScalarId id : std::exchange(buckets_, std::vector(size, noScalar))) {
-      if (id != noScalar) buckets_[bucketOf(code_[id])] = id;
-    }
-  }
-  ScalarId& id = buckets_[bucketOf(instruction)];
-  if (id == noScalar) id = append(instruction);
-  return id;
+  const std::uint64_t hash = mixBits(mixBits((std::uint64_t{a} << 32U) + b + instruction.bits) + kind);
+  const ScalarId id = known_.findOrAdd(hash, code_.size(), [&](ScalarId other) { return code_[other] == instruction; });
+  return id == code_.size() ? append(instruction) : id;
 }
 
 ScalarId ScalarBuilder::constant(DataType type, std::uint64_t bits) {
-  return merged({.operation = Constant, .type = type, .bits = bits});
+  return merged({Constant, type, {noScalar, noScalar, noScalar}, bits});
 }
 
 ScalarId ScalarBuilder::constantAt(DataType type, const void* address) {
@@ -193,7 +179,19 @@ ScalarId ScalarBuilder::convert(ScalarId value, DataType from, DataType to) {
 }
 
 ScalarId ScalarBuilder::call(DataType type, std::uint64_t address, const ScalarInstruction::Operands& operands) {
-  return merged({Call, type, operands, address});
+  const auto [a, b, condition] = operands;
+  if (b == noScalar || !bitsOf(a)) return merged({Call, type, operands, address});
+
+  // Powers of one constant mostly have one exponent, as the decays of an updater's many step counts do.
+  const ScalarId isWanted = condition == noScalar ? truth(true) : condition;
+  const auto [last, isFirst] = lastCalls_.try_emplace({address, a}, LastCall{b, noScalar, isWanted});
+  if (isFirst) return last->second.result = merged({Call, type, operands, address});
+  const auto [argument, result, isMade] = last->second;
+  const DataType bits = type == DataType::Float32 ? DataType::Int32 : DataType::Int64;
+  const ScalarId isKnown = compute(And, DataType::Bool, isMade, compare(Equal, bits, b, argument));
+  const ScalarId anew = merged({Call, type, {a, b, compute(And, DataType::Bool, isWanted, negation(isKnown))}, address});
+  last->second = {b, select(type, isKnown, result, anew), compute(Or, DataType::Bool, isWanted, isKnown)};
+  return last->second.result;
 }
 
 ScalarId ScalarBuilder::load(DataType type, const Place& place, ScalarId furtherBytes) {

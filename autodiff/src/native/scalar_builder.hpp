@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstring>
+#include <map>
 #include <optional>
 #include <unordered_map>
 
+#include "autodiff/index_table.hpp"
 #include "native/scalar_code.hpp"
 
 namespace dodiff::detail {
@@ -54,17 +56,21 @@ class ScalarBuilder {
     std::size_t operator()(const Place& place) const;
   };
 
+  struct LastCall {
+    ScalarId argument, result, isMade;
+  };
+
   ScalarId append(const ScalarInstruction& instruction);
-  std::size_t bucketOf(const ScalarInstruction& instruction) const;
 
   ScalarId compare(Operation operation, DataType type, ScalarId a, ScalarId b);
   ScalarId withoutNeutral(Operation operation, DataType type, ScalarId a, ScalarId b);
   bool isNeverMinusZero(DataType type, ScalarId id) const;
 
   ScalarCode code_;
-  std::vector<ScalarId> buckets_;  // an open hash table of the instructions
+  IndexTable known_;
   std::vector<bool> isSumWithZero_;
   std::unordered_map<Place, ScalarId, PlaceHash> memory_;
+  std::map<std::pair<std::uint64_t, ScalarId>, LastCall> lastCalls_;  // by function and constant first argument
 };
 
 }  // namespace dodiff::detail

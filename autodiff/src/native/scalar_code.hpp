@@ -32,7 +32,7 @@ struct Place {
     Input,     // its input of that index
     Repeated,  // the same in a vector loop, for an input of one element that stands for all
     Output,
-    Cell,  // the pointer at that index of its scratch memory, counted in bytes
+    Pointer,  // the one with that number, which the function sets and moves itself
   };
 
   static Place inScratch(std::size_t offset) { return {Base::Scratch, 0, static_cast<std::int64_t>(offset)}; }
@@ -85,9 +85,14 @@ struct ScalarInstruction {
   };
   using Operands = std::array<ScalarId, 3>;
 
+  ScalarInstruction(Operation what, DataType in, const Operands& on, std::uint64_t number = 0)
+      : operation(what), type(in), operands(on), bits(number) {}
+
   static ScalarInstruction access(Operation operation, DataType type, const Place& place, ScalarId operand) {
-    return {operation, type, {operand, noScalar, noScalar}, static_cast<std::uint64_t>(place.offset),
-            place.index, place.base};
+    ScalarInstruction instruction(operation, type, {operand, noScalar, noScalar}, place.offset);
+    instruction.base = place.base;
+    instruction.index = place.index;
+    return instruction;
   }
 
   Place place() const { return {base, index, static_cast<std::int64_t>(bits)}; }
@@ -96,11 +101,11 @@ struct ScalarInstruction {
   friend auto operator<=>(const ScalarInstruction&, const ScalarInstruction&) = default;
 
   Operation operation;
-  DataType type;  // of its result; or of the operands, for a comparison or a store
-  Operands operands = {noScalar, noScalar, noScalar};
-  std::uint64_t bits = 0;
-  std::uint64_t index = 0;
   Place::Base base = Place::Base::Scratch;
+  DataType type;  // of its result; or of the operands, for a comparison or a store
+  Operands operands;
+  std::uint32_t index = 0;
+  std::uint64_t bits;
 };
 
 /// Each instruction comes after its operands. One that leads to no effect is not run.

@@ -1,9 +1,11 @@
-// Small instructions gather in an open group, which a larger one passes unless it needs their results:
+// Small instructions gather in an open group. A large one goes before that group, or after it if it must. The
+// group closes when a small one needs what comes after it.
 //
 //   a = x * y       small        B = tanh(A)
-//   B = tanh(A)     large        a = x * y;  c = a + 1       one step, which never stores a
+//   B = tanh(A)     large        a = x * y;  c = a + 1;  e = c * c       one step, which never stores a
 //   c = a + 1       small        D = B * c
 //   D = B * c       large
+//   e = c * c       small
 
 #include "native/scalar_steps.hpp"
 
@@ -29,33 +31,31 @@ struct SmallGroup {
 class SmallGrouper {
  public:
   SmallGrouper(const Program& program, const std::vector<ValueId>& targets)
-      : program_(program), targets_(targets), makers_(program.values.size(), none) {}
+      : program_(program), targets_(targets), homes_(program.values.size(), Home::Before) {}
 
   void addSmall(std::size_t index) {
     const Instruction& instruction = program_.instructions[index];
     const auto* step = workOf<ArrayStep>(instruction.kernel);
     const auto* gather = step != nullptr ? std::get_if<GatherStep>(step) : nullptr;
     const bool isLookup = gather != nullptr && !gather->areInRange;
-    if (updates_ >= mostUpdates || (isLookup && gather->x.length > mostChoices && isOpen(instruction.inputs[0])))
+    const bool canFail = isLookup || (step != nullptr && std::holds_alternative<ScatterStep>(*step)) ||
+                         (instruction.kernel.tiles && instruction.kernel.tiles->canFail());
+    const bool hasManyChoices =
+        isLookup && gather->x.length > mostChoices && homeOf(instruction.inputs[0]) == Home::Open;
+    if (updates_ >= mostUpdates || hasManyChoices || reads(instruction, Home::After) || (canFail && !after_.empty()))
       close();
-    open_.push_back(index);
-    for (const ValueId id : instruction.outputs) {
-      makers_[id] = closed_;
-      updates_ += targets_[id] != none ? 1 : 0;
-    }
-    // It must not keep a large array alive, nor fail after a step that came later.
+    place(index, Home::Open, open_);
+    updates_ += std::ranges::count_if(instruction.outputs, [&](ValueId id) { return targets_[id] != none; });
     const auto isLarge = [&](ValueId id) {
       const Value& value = program_.values[program_.rootOf(id)];
       return value.source == Value::Source::Computed && !isSmall(value.type);
     };
-    const bool canFail = isLookup || (step != nullptr && std::holds_alternative<ScatterStep>(*step)) ||
-                         (instruction.kernel.tiles && instruction.kernel.tiles->canFail());
     cannotWait_ = cannotWait_ || canFail || std::ranges::any_of(instruction.inputs, isLarge);
   }
 
   void addLarge(std::size_t index) {
-    if (cannotWait_ || std::ranges::any_of(program_.instructions[index].inputs, [&](ValueId id) { return isOpen(id); }))
-      close();
+    if (cannotWait_ || !after_.empty() || reads(program_.instructions[index], Home::Open))
+      return place(index, Home::After, after_);
     groups_.push_back({{index}, false});
   }
 
@@ -65,22 +65,40 @@ class SmallGrouper {
   }
 
  private:
-  bool isOpen(ValueId id) const { return makers_[program_.rootOf(id)] == closed_; }
+  /// Where a value is made, beside the open group.
+  enum class Home : std::uint8_t { Before, Open, After };
+
+  Home homeOf(ValueId id) const { return homes_[program_.rootOf(id)]; }
+
+  bool reads(const Instruction& instruction, Home home) const {
+    return std::ranges::any_of(instruction.inputs, [&](ValueId id) { return homeOf(id) == home; });
+  }
+
+  void place(std::size_t index, Home home, std::vector<std::size_t>& list) {
+    list.push_back(index);
+    for (const ValueId id : program_.instructions[index].outputs) homes_[id] = home;
+  }
 
   void close() {
+    const std::size_t first = groups_.size();
     if (!open_.empty()) groups_.push_back({std::exchange(open_, {}), true});
-    ++closed_;
+    for (const std::size_t index : std::exchange(after_, {})) groups_.push_back({{index}, false});
+    for (const SmallGroup& group : std::span(groups_).subspan(first)) {
+      for (const std::size_t index : group.members) {
+        for (const ValueId id : program_.instructions[index].outputs) homes_[id] = Home::Before;
+      }
+    }
     updates_ = 0;
     cannotWait_ = false;
   }
 
   const Program& program_;
   const std::vector<ValueId>& targets_;
-  std::vector<std::size_t> makers_;  // by value: how many groups had been closed when it was made
+  std::vector<Home> homes_;  // by value
   std::vector<SmallGroup> groups_;
-  std::vector<std::size_t> open_;
-  std::size_t closed_ = 0, updates_ = 0;
-  bool cannotWait_ = false;
+  std::vector<std::size_t> open_, after_;
+  std::size_t updates_ = 0;
+  bool cannotWait_ = false;  // or it would keep a large array alive, or fail after a step that came later
 };
 
 std::vector<bool> readOutsideTheirGroups(const Program& program, const std::vector<SmallGroup>& groups) {

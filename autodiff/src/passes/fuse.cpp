@@ -100,13 +100,16 @@ std::vector<bool> escapingValues(const Program& program, const std::vector<Group
 }  // namespace
 
 void fuseTiles(Program& program) {
+  if (std::ranges::none_of(program.instructions, isFusable)) return;
   std::vector<Group> groups = groupInstructions(program);
   borrowCheapInstructions(program, groups);
   const std::vector<bool> escapes = escapingValues(program, groups);
   std::vector<Instruction> fused;
+  fused.reserve(groups.size());
   for (const Group& group : groups) {
     if (group.members.size() == 1) {
-      fused.push_back(program.instructions[group.members[0]]);
+      Instruction& lone = program.instructions[group.members[0]];
+      fused.push_back(isFusable(lone) ? lone : std::move(lone));  // a later group may borrow it
       continue;
     }
     Joiner joiner(program, group, escapes);

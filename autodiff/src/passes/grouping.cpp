@@ -27,16 +27,6 @@ constexpr std::int64_t shortestRegister = 512;
 constexpr std::size_t mostReaders = 64;
 constexpr std::size_t mostBystanders = 8;
 
-/// A large transpose is quicker alone, in square blocks.
-bool isFusable(const TileSpec& spec) {
-  const auto transposes = [&](const TileSpec::Term& term) {
-    const auto* read = std::get_if<TileSpec::Read>(&term.rule);
-    return read != nullptr && read->walk.stride() > 1 && !read->walk.runs.outer.empty();
-  };
-  return !spec.canFail() && spec.width <= longestFusedRow &&
-         (spec.count <= longestFusedRow || spec.terms.size() > 1 || !transposes(spec.terms[0]));
-}
-
 class Grouper {
  public:
   explicit Grouper(const Program& program)
@@ -68,7 +58,7 @@ class Grouper {
   void visit(const Instruction& instruction) {
     const std::size_t index = groups_.size();
     const TileSpec* spec = instruction.kernel.tiles.get();
-    const bool fusable = spec != nullptr && isFusable(*spec);
+    const bool fusable = isFusable(instruction);
     groups_.push_back({{{index}, fusable ? spec->count : 0, fusable ? spec->width : 0},
                        {index, 0},
                        instruction.inputs.size()});
@@ -180,6 +170,18 @@ class Grouper {
 };
 
 }  // namespace
+
+/// A large transpose is quicker alone, in square blocks. Scalars gain nothing from tiles.
+bool isFusable(const Instruction& instruction) {
+  if (!instruction.kernel.tiles) return false;
+  const TileSpec& spec = *instruction.kernel.tiles;
+  const auto transposes = [&](const TileSpec::Term& term) {
+    const auto* read = std::get_if<TileSpec::Read>(&term.rule);
+    return read != nullptr && read->walk.stride() > 1 && !read->walk.runs.outer.empty();
+  };
+  return spec.count > 1 && !spec.canFail() && spec.width <= longestFusedRow &&
+         (spec.count <= longestFusedRow || spec.terms.size() > 1 || !transposes(spec.terms[0]));
+}
 
 std::vector<Group> groupInstructions(const Program& program) { return Grouper(program).groups(); }
 

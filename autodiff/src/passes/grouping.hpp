@@ -21,6 +21,8 @@ struct Group {
 /// A tile holds whole rows, on the stack. Longer ones would not stay in L1.
 inline constexpr std::int64_t longestFusedRow = 4096;
 
+bool isFusable(const Instruction& instruction);
+
 /// Every instruction is in one group, if only alone, and each group comes after those that it reads.
 std::vector<Group> groupInstructions(const Program& program);
 

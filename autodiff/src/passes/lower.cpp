@@ -42,6 +42,13 @@ class Lowering {
     return ids_[variable] = addLeaf(*variable);
   }
 
+  void addInstructions(const std::vector<const Node*>& nodes) {
+    program_.instructions.reserve(nodes.size());
+    program_.values.reserve(2 * nodes.size());
+    ids_.reserve(2 * nodes.size());
+    for (const Node* node : nodes) addInstruction(*node);
+  }
+
   /// A nudge among the results takes the place of its argument.
   void noteResult(const Variable* result) {
     const Node* node = result->creator;
@@ -146,7 +153,7 @@ class Lowering {
   bool training_;
   VariableSet written_;
   std::unordered_map<const Variable*, const Node*> nudges_;  // by their arguments
-  std::unordered_map<const Variable*, ValueId> ids_;
+  VariableMap<ValueId> ids_;
 };
 
 void requireFeeds(const Program& program) {
@@ -235,7 +242,7 @@ Program lower(const Graph& graph, const VariableList& outputs, const Bindings& b
   program.checksNonFinite = graph.checksNonFinite();
   Lowering lowering(program, bindings, training, varsWrittenBy(graph, updates));
   for (const Variable* output : outputs) lowering.noteResult(output);
-  for (const Node* node : nodesOf(region, needsArgument)) lowering.addInstruction(*node);
+  lowering.addInstructions(nodesOf(region, needsArgument));
   for (const Variable* output : outputs) program.outputs.push_back(lowering.valueOf(output));
   for (std::size_t i = 0; i < targets.size(); ++i)
     lowering.addUpdate(targets[i], region.results[outputs.size() + i]);

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <memory>
 #include <string>
-#include <unordered_map>
 
 #include "linalg/array/array_access.hpp"
 #include "passes/passes.hpp"
@@ -61,22 +60,18 @@ const std::string& keyOf(const Program& program, const Instruction& instruction,
 }  // namespace
 
 void mergeEqual(Program& program) {
-  std::unordered_multimap<std::size_t, const Instruction*> earlier;  // by their keys' hashes
+  IndexTable earlier;
   earlier.reserve(program.instructions.size());
   std::string key;
   std::string otherKey;
-  for (const Instruction& instruction : program.instructions) {
+  for (std::size_t index = 0; index < program.instructions.size(); ++index) {
+    const Instruction& instruction = program.instructions[index];
     if (!instruction.node->traits.pure) continue;
     const std::size_t hash = std::hash<std::string>()(keyOf(program, instruction, key));
-    const auto [first, last] = earlier.equal_range(hash);
-    const auto same = std::find_if(
-        first, last, [&](const auto& entry) { return keyOf(program, *entry.second, otherKey) == key; });
-    if (same == last) {
-      earlier.emplace(hash, &instruction);
-      continue;
-    }
-    for (std::size_t i = 0; i < instruction.outputs.size(); ++i)
-      program.values[instruction.outputs[i]].root = same->second->outputs[i];
+    const auto isSame = [&](std::size_t other) { return keyOf(program, program.instructions[other], otherKey) == key; };
+    const Instruction& first = program.instructions[earlier.findOrAdd(hash, index, isSame)];
+    for (std::size_t i = 0; &first != &instruction && i < instruction.outputs.size(); ++i)
+      program.values[instruction.outputs[i]].root = first.outputs[i];
   }
 }
 

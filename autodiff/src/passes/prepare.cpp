@@ -1,5 +1,6 @@
 #include "autodiff/build.hpp"
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/shared_kernels.hpp"
 #include "passes/passes.hpp"
 
 namespace dodiff::detail {
@@ -8,6 +9,7 @@ void prepareKernels(Program& program) {
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
   std::vector<const NDArray*> constants;
+  ScalarTiles scalarTiles;
   const std::vector<std::size_t> readers = program.readerCounts();
   for (Instruction& instruction : program.instructions) {
     inputs.clear();
@@ -27,7 +29,7 @@ void prepareKernels(Program& program) {
     const Node& node = *instruction.node;
     instruction.kernel = located(
         node.site,
-        [&] { return kernelOf(*node.op, node.traits, {inputs, outputs, constants, unused, program.passes}); },
+        [&] { return kernelOf(*node.op, node.traits, {inputs, outputs, constants, unused, program.passes, &scalarTiles}); },
         Inner::Keep);
     for (const ValueId id : instruction.outputs) {
       if (instruction.kernel.skipsUnusedOutputs && readers[id] == 0) program.values[id].type.shape = {0};

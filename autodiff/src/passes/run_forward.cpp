@@ -28,17 +28,18 @@ void runForward(Program& program, const Instruction& instruction) {
 
 void runSome(Program& program, const std::function<bool(const Instruction&)>& run) {
   std::vector<std::size_t> readers = program.readerCounts();
-  std::vector<Instruction> kept;
+  auto kept = program.instructions.begin();
   for (Instruction& instruction : program.instructions) {
     if (!run(instruction)) {
-      kept.push_back(std::move(instruction));
+      if (&*kept != &instruction) *kept = std::move(instruction);
+      ++kept;
       continue;
     }
     for (const ValueId id : instruction.inputs) {
       if (--readers[id] == 0) program.values[id].array.reset();
     }
   }
-  program.instructions = std::move(kept);
+  program.instructions.erase(kept, program.instructions.end());
 }
 
 }  // namespace dodiff::detail

@@ -35,12 +35,17 @@ class Simplifier {
       readThrough(instruction.inputs[1], spec->b, spec->type);
     }
     if (!instruction.kernel.tiles || instruction.kernel.tiles->width > longestFusedRow) return;
-    for (TileSpec::Term& term : instruction.kernel.tiles->terms) {
-      if (auto* read = std::get_if<TileSpec::Read>(&term.rule)) readThrough(instruction, *read);
+    const auto isCopy = [&](ValueId id) { return copyBehind(id) != nullptr; };
+    if (std::ranges::any_of(instruction.inputs, isCopy) || !readsEachInput(instruction)) {
+      TileSpec spec = *instruction.kernel.tiles;
+      for (TileSpec::Term& term : spec.terms) {
+        if (auto* read = std::get_if<TileSpec::Read>(&term.rule)) readThrough(instruction, *read);
+      }
+      keepReadInputs(instruction, spec);
+      instruction.kernel.tiles = std::make_shared<const TileSpec>(std::move(spec));
     }
     for (std::size_t output = 0; output < instruction.outputs.size(); ++output)
       noteIfCopy(instruction, output);
-    if (!instruction.kernel.step || instruction.inputs.size() > 1) keepReadInputs(instruction);
   }
 
  private:
@@ -75,11 +80,18 @@ class Simplifier {
     }
   }
 
+  /// Before fusing, each Read has an input of its own.
+  static bool readsEachInput(const Instruction& instruction) {
+    const auto isRead = [](const TileSpec::Term& term) { return std::holds_alternative<TileSpec::Read>(term.rule); };
+    return std::ranges::count_if(instruction.kernel.tiles->terms, isRead) == std::ssize(instruction.inputs) ||
+           instruction.inputs.size() == 1;
+  }
+
   /// Inputs that are no longer read would keep their instructions alive.
-  static void keepReadInputs(Instruction& instruction) {
+  static void keepReadInputs(Instruction& instruction, TileSpec& spec) {
     std::vector<ValueId> kept;
     kept.reserve(instruction.inputs.size());
-    for (TileSpec::Term& term : instruction.kernel.tiles->terms) {
+    for (TileSpec::Term& term : spec.terms) {
       auto* read = std::get_if<TileSpec::Read>(&term.rule);
       if (read == nullptr) continue;
       const auto place = std::ranges::find(kept, instruction.inputs[read->input]) - kept.begin();

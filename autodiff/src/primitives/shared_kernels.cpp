@@ -42,9 +42,7 @@ std::optional<TileSpec> tilesOf(const SumSpec& sum) {
   return spec;
 }
 
-}  // namespace
-
-Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
+Kernel mapping(const ElementCode& code, const KernelRequest& request,
                          std::span<const Walked> operands) {
   const Shape& shape = request.outputs[0].shape;
   TileSpec spec{shape.elementCount()};
@@ -56,6 +54,18 @@ Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
         spec.add({TileSpec::Read{input, {shape, {0, strides}}}, request.inputs[input].dataType}));
   spec.writes = {{spec.add(std::move(result)), 0}};
   return kernelOf(std::move(spec));
+}
+
+}  // namespace
+
+Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
+                         std::span<const Walked> operands) {
+  if (request.scalarTiles == nullptr || request.outputs[0].shape.rank() != 0) return mapping(code, request, operands);
+  ScalarTiles::key_type key{code.formula, {}};
+  std::ranges::transform(operands, key.second.begin(), &Walked::input);
+  std::shared_ptr<const TileSpec>& tiles = (*request.scalarTiles)[key];
+  if (!tiles) tiles = mapping(code, request, operands).tiles;
+  return {.tiles = tiles};
 }
 
 Kernel copyKernel(const KernelRequest& request, const Window& window, std::size_t input) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_map>
 #include <utility>
 
 #include "autodiff/checks.hpp"
@@ -31,6 +30,7 @@ class Sweep {
   void run(const std::vector<const Node*>& nodes, const VariableList& results, const SDVariables& cotangents,
            const VariableList& xs) {
     dependents_ = dependentsOf(xs, nodes);
+    gradients_.reserve(dependents_.size());
     for (std::size_t i = 0; i < results.size(); ++i) {
       const Variable* result = results[i];
       if (!types::differentiable.has(result->type.dataType)) continue;
@@ -69,6 +69,7 @@ class Sweep {
   void passThrough(const Node& node) {
     const ArgSet wanted = argumentsThatDependOn(node, dependents_);
     SDVariables upstream;
+    upstream.reserve(node.outputs.size());
     for (const Variable* output : node.outputs) upstream.push_back(gradientOf(output));
     if (wanted.empty() || std::ranges::all_of(upstream, &SDVariable::empty)) return;
     if (graph_.scope().inspector != nullptr && graph_.scope().inspector->skips(node)) return;
@@ -135,7 +136,7 @@ class Sweep {
   VariableSet dependents_;
   Temporarily<std::string> prefix_;
   Temporarily<const Node*> origin_;
-  std::unordered_map<const Variable*, SDVariable> gradients_;
+  VariableMap<SDVariable> gradients_;
 };
 
 }  // namespace

@@ -42,17 +42,18 @@ class TwinFinder {
     const Attributes attributes = node.op->attributes();
     for (const auto& [name, attribute] : attributes) hash = mixBits(hash + hashOf(attribute));
 
-    const auto [earlier, isNew] = nodes_.emplace(hash, &node);
-    const Node& first = *earlier->second;
+    const auto& all = node.outputs.front()->graph->nodes();
     const auto numbered = [this](const Variable* input) { return firstOf(input); };
-    if (isNew || first.op->opName() != node.op->opName() || first.op->attributes() != attributes ||
-        !std::ranges::equal(first.inputs, node.inputs, {}, numbered, numbered) || isUsers(node) ||
-        isUsers(first))
-      return;
+    const auto isSame = [&](std::size_t id) {
+      return all[id]->op->opName() == node.op->opName() && all[id]->op->attributes() == attributes &&
+             std::ranges::equal(all[id]->inputs, node.inputs, {}, numbered, numbered);
+    };
+    const Node& first = *all[nodes_.findOrAdd(hash, node.id, isSame)];
+    if (&first == &node || isUsers(node) || isUsers(first)) return;
     for (std::size_t i = 0; i < node.outputs.size(); ++i) firsts[node.outputs[i]] = first.outputs[i];
   }
 
-  std::unordered_map<const Variable*, const Variable*> firsts;
+  VariableMap<const Variable*> firsts;
 
  private:
   /// identityOf is how a user asks for a variable of its own.
@@ -73,7 +74,7 @@ class TwinFinder {
   }
 
   VariableSet distinct_;
-  std::unordered_map<std::uint64_t, const Node*> nodes_;  // by their hashes
+  IndexTable nodes_;
   std::map<std::pair<DataType, std::string_view>, const Variable*> numbers_;
 };
 

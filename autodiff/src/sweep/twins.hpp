@@ -27,13 +27,13 @@ class Twins {
   const Variable* firstOf(const Variable* variable) const;
 
   /// For each variable that is not the first of its kind, the one that is.
-  const std::unordered_map<const Variable*, const Variable*>& firsts() const { return firsts_; }
+  const VariableMap<const Variable*>& firsts() const { return firsts_; }
 
   /// A gradient of the sweep, on the premise that the twins stay equal.
   SDVariable marked(const SDVariable& gradient) const { return onPremise(gradient, premise_); }
 
  private:
-  std::unordered_map<const Variable*, const Variable*> firsts_;
+  VariableMap<const Variable*> firsts_;
   Premise premise_;
 };
 

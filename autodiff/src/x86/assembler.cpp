@@ -101,36 +101,40 @@ class Avx2Assembler final : public Assembler {
     const Xbyak::Label& start = startLoop();
     writeInstructions(x_, code, {}, registers, labels_[out]);
     registers.passOnCarries();
-    for (const auto& [cell, bytes] : repetition.advances) x_.advance(cell, bytes);
+    for (const auto& [pointer, bytes] : repetition.advances) x_.advance(pointer, bytes);
     if (repetition.tripsLeft) x_.dec(x_.r15);
     goBack(start, repetition);
     x_.forgetPointers();
   }
 
   void repeatFrom(Label start, const Repetition& repetition) override {
-    for (const auto& [cell, bytes] : repetition.advances) x_.advance(cell, bytes);
+    for (const auto& [pointer, bytes] : repetition.advances) x_.advance(pointer, bytes);
     if (repetition.tripsLeft) x_.dec(x_.cell(*repetition.tripsLeft));
     goBack(*labels_[start], repetition);
   }
 
-  void point(std::size_t cell, const Place& place, std::size_t rows, std::int64_t rowBytes) override {
+  Place newPointer(const Place& place, std::size_t rows, std::int64_t rowBytes) override {
     x_.lea(x_.rax, x_.ptr[x_.addressOf(place)]);
     if (rowBytes != 0) {
       x_.mov(x_.rdx, rowBytes);
       x_.imul(x_.rdx, x_.cell(rows));
       x_.add(x_.rax, x_.rdx);
     }
-    x_.mov(x_.cell(cell), x_.rax);
     x_.forgetPointers();
+    return x_.newPointer(x_.rax);
   }
 
   void call(HostEntry function, const void* context, std::span<const Place> places, const Place& scratch,
             std::uint32_t failure) override {
     if (places.size() > table_.size) table_ = {reserve(16 * places.size()), 2 * places.size()};
-    for (std::size_t i = 0; i < places.size(); ++i) point(table_.offset + 8 * i, places[i], 0, 0);
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      x_.lea(x_.rax, x_.ptr[x_.addressOf(places[i])]);
+      x_.mov(x_.cell(table_.offset + 8 * i), x_.rax);
+    }
+    x_.lea(x_.rdx, x_.ptr[x_.addressOf(scratch)]);
+    x_.forgetPointers();
     x_.mov(x_.rdi, reinterpret_cast<std::uintptr_t>(context));
     x_.lea(x_.rsi, x_.cell(table_.offset));
-    x_.lea(x_.rdx, x_.ptr[x_.addressOf(scratch)]);
     x_.mov(x_.rcx, x_.qword[x_.rsp + stack::lastParameter]);
     x_.mov(x_.rax, reinterpret_cast<std::uintptr_t>(function));
     x_.call(x_.rax);

@@ -47,6 +47,7 @@ std::size_t Generator::endFunction() {
   padTo(*this, vectorBytes);
   labels_.clear();
   freeSlots_.clear();
+  pointerCells_.clear();
   return scratchBytes_;
 }
 
@@ -93,8 +94,8 @@ Xbyak::Reg64 Generator::registerOf(const Pointer& pointer) {
   if (held != pointers_.size()) return pointerRegisters_[held];
   const std::size_t chosen = pinned_ + oldest_++ % (pointers_.size() - pinned_);
   pointers_[chosen] = pointer;
-  mov(pointerRegisters_[chosen], pointer.base == Base::Cell
-                                     ? cell(pointer.index)
+  mov(pointerRegisters_[chosen], pointer.base == Base::Pointer
+                                     ? cell(pointerCells_[pointer.index])
                                      : qword[(pointer.base == Base::Output ? r13 : r12) + 8 * pointer.index]);
   return pointerRegisters_[chosen];
 }
@@ -125,11 +126,16 @@ void Generator::forgetPointers() {
   pinned_ = oldest_ = 0;
 }
 
-void Generator::advance(std::size_t offset, std::int64_t bytes) {
+Place Generator::newPointer(const Xbyak::Reg64& start) {
+  mov(cell(pointerCells_.emplace_back(reserve(sizeof(void*)))), start);
+  return {Base::Pointer, pointerCells_.size() - 1};
+}
+
+void Generator::advance(std::size_t pointer, std::int64_t bytes) {
   mov(rax, bytes);
-  const std::size_t held = std::ranges::find(pointers_, Pointer{Base::Cell, offset}) - pointers_.begin();
+  const std::size_t held = std::ranges::find(pointers_, Pointer{Base::Pointer, pointer}) - pointers_.begin();
   if (held < pinned_) return add(pointerRegisters_[held], rax);
-  add(cell(offset), rax);
+  add(cell(pointerCells_[pointer]), rax);
 }
 
 void Generator::callKeepingPointers(std::uint64_t address, const std::function<void()>& prepare) {

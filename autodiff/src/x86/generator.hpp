@@ -74,8 +74,10 @@ class Generator : private HeapAllocator, public Xbyak::CodeGenerator {
   void pinPointers(const ScalarCode& code);
   void forgetPointers();
 
-  /// Moves a cell's pointer, in its register alone if it is pinned.
-  void advance(std::size_t cell, std::int64_t bytes);
+  Place newPointer(const Xbyak::Reg64& start);
+
+  /// Moves such a pointer, in its register alone if it is pinned.
+  void advance(std::size_t pointer, std::int64_t bytes);
 
   /// Keeps the pointers' registers. Its arguments are set by `prepare`.
   void callKeepingPointers(std::uint64_t address, const std::function<void()>& prepare);
@@ -97,6 +99,7 @@ class Generator : private HeapAllocator, public Xbyak::CodeGenerator {
 
   std::size_t scratchBytes_ = 0;
   std::vector<std::size_t> freeSlots_;
+  std::vector<std::size_t> pointerCells_;
   std::deque<Xbyak::Label> labels_;  // of the function, the first for its exit
   std::vector<std::pair<Xbyak::Label*, std::function<void()>>> seldom_;
 

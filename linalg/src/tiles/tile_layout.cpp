@@ -34,6 +34,11 @@ std::int64_t patternLength(const TileSpec& spec, std::int64_t capacity) {
   return 0;
 }
 
+bool readsSlice(const Term& term) {
+  const auto* read = std::get_if<TileSpec::Read>(&term.rule);
+  return read != nullptr && read->walk.stride() == 1 && !read->walk.isContiguous() && !read->walk.repeats();
+}
+
 std::int64_t tileSize(const TileSpec& spec, std::int64_t stripRows) {
   std::int64_t widest = sizeof(float);
   std::int64_t computed = 0;
@@ -49,7 +54,9 @@ std::int64_t tileSize(const TileSpec& spec, std::int64_t stripRows) {
   constexpr std::int64_t wholeBlocks = 64;
   const std::int64_t pattern = spec.width != 0 ? spec.width : patternLength(spec, capacity);
   const std::int64_t unit = pattern != 0 ? pattern : wholeBlocks;
-  if (unit <= capacity / (computed == 1 && spec.width == 0 ? 4 : 2)) {
+  // In a tile of one run, a slice or a lone op's broadcast operand is read where it lies.
+  const bool prefersRuns = spec.width == 0 && (computed == 1 || std::ranges::any_of(spec.terms, readsSlice));
+  if (unit <= capacity / (prefersRuns ? 4 : 2)) {
     const std::int64_t units = ceilDivide(spec.count, unit);
     return std::min(spec.count, unit * ceilDivide(units, ceilDivide(units, capacity / unit)));
   }
@@ -188,7 +195,23 @@ class Placer {
     addCost(term, cost);
   }
 
+  void assemble(std::size_t index, const std::shared_ptr<const Mosaic>& mosaic) {
+    const Term& term = spec_.terms[index];
+    for (const Mosaic::Piece& piece : mosaic->pieces()) addSlot({Home::Input, piece.input, 0});  // for mayOverwrite
+    places_[index].store = nullptr;
+    places_[index].slot = addSlot({Home::Register, 0, 0});
+    addStep({.kind = Kind::Assemble,
+             .perRow = term.perRow,
+             .result = places_[index].slot,
+             .operands = {newRegister(bytesOf(term))},
+             .size = sizeIn(term),
+             .index = layout_.mosaics.size()},
+            term);
+    layout_.mosaics.push_back(mosaic);
+  }
+
   void compute(std::size_t index, const TileSpec::Read& read) {
+    if (read.mosaic) return assemble(index, read.mosaic);
     const Term& term = spec_.terms[index];
     const Walk& walk = read.walk;
     Place& place = places_[index];

@@ -55,7 +55,7 @@ class Runner {
  public:
   Runner(const TileLayout& layout, const TileProgram::Arrays& arrays, const void* registers, Track* tracks,
          double* totals)
-      : layout_(layout), tracks_(tracks), totals_(totals) {
+      : layout_(layout), inputs_(arrays.inputs), tracks_(tracks), totals_(totals) {
     const std::array<const void* const*, 3> homes = {arrays.inputs, arrays.outputs, &registers};
     for (const Slot& slot : layout.slots) {
       void* home = const_cast<void*>(homes[static_cast<int>(slot.home)][slot.index]);
@@ -120,6 +120,10 @@ class Runner {
         return;
       case Step::Kind::Gather:
         return layout_.walks[step.index].gather(step.size, operand, first(), count, result);
+      case Step::Kind::Assemble:
+        tracks_[step.result].start = static_cast<std::byte*>(
+            const_cast<void*>(layout_.mosaics[step.index]->read(step.size, inputs_, first(), count, operand)));
+        return;
       case Step::Kind::Spread:
         return copyMatrix(step.size, operand, {count, {1, layout_.width}}, {layout_.width, {0, 1}}, result);
       case Step::Kind::Scatter:
@@ -165,6 +169,7 @@ class Runner {
   }
 
   const TileLayout& layout_;
+  const void* const* inputs_;
   Track* tracks_;
   double* totals_;
 };

@@ -36,6 +36,7 @@ struct TileLayout {
       Chain,
       Locate,  // the walk is one run within a tile, so the result need only point there
       Gather,
+      Assemble,  // a mosaic, at which the result points; its operand is room for a copy
       Spread,
       Scatter,
       Total,
@@ -49,7 +50,7 @@ struct TileLayout {
     ElementLoop loop = nullptr;
     RowLoop rowLoop = nullptr;
     std::int64_t size = 0;  // of an element that it moves
-    std::size_t index = 0;  // of its walk, its total or its loop
+    std::size_t index = 0;  // of its walk, its mosaic, its total or its loop
   };
 
   struct Total {
@@ -86,6 +87,7 @@ struct TileLayout {
   std::vector<Step> setup;  // what is the same for every tile, such as a bias repeated down the rows
   std::vector<Step> steps;
   std::vector<Walk> walks;
+  std::vector<std::shared_ptr<const Mosaic>> mosaics;
   std::vector<Total> totals;
   std::vector<Loop> loops;
   std::vector<Prefetch> prefetches;

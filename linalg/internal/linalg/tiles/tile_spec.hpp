@@ -3,12 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
 
 #include "linalg/elementwise/element_map.hpp"
-#include "linalg/walk/walk.hpp"
+#include "linalg/walk/mosaic.hpp"
 
 namespace dodiff::detail {
 
@@ -41,6 +42,9 @@ struct TileSpec {
 
     std::size_t input;
     Walk walk;
+
+    /// If given, it is read in place of the input's walk. Only the CPU's back end makes these, for itself.
+    std::shared_ptr<const Mosaic> mosaic = {};
   };
   struct Map {
     ElementCode code;
