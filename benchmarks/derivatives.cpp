@@ -41,7 +41,7 @@ SDVariables reprojectionError(const SDVariables& observation) {
   const SDVariables camera = unstack(observation[0]);
   const SDVariables point = unstack(observation[1]);
   const auto seen = rotated<SDVariable>({point[0] - camera[3], point[1] - camera[4], point[2] - camera[5]},
-                              {camera[0], camera[1], camera[2]});
+                                        {camera[0], camera[1], camera[2]});
   const SDVariable u = seen[0] / seen[2];
   const SDVariable v = seen[1] / seen[2];
   const SDVariable radius = u * u + v * v;

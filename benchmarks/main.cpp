@@ -56,8 +56,8 @@ void timeBuilding(benchmark::State& state, const bench::Workload& workload, cons
 
 void add(const bench::Workload& workload, const std::filesystem::path& inputs) {
   const auto folder = inputs.empty() ? inputs : inputs / workload.name;
-  const auto run = [workload, folder,
-                    model = std::make_shared<bench::Model>(folder), plan = std::make_shared<std::optional<Plan>>()](benchmark::State& state) {
+  const auto run = [workload, folder, model = std::make_shared<bench::Model>(folder),
+                    plan = std::make_shared<std::optional<Plan>>()](benchmark::State& state) {
     if (!*plan) {
       *plan = workload.build(*model);
       if (!folder.empty()) requirePeersResults(**plan, folder);

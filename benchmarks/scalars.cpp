@@ -58,8 +58,11 @@ Plan particle(Model& model) {
     return SDVariables{w, value, jvp(value, w, onesLike(w))};
   };
   SDVariables start = withSlope(model.doubles({}, 0));
-  start.insert(start.end(), {small * onesLike(start[0]), zerosLike(start[0])});  // the rate, and the good steps
-  const auto goesOn = [&](const SDVariables& s) { return logicalAnd(abs(s[2]) > small, abs(s[3] * s[2]) > small); };
+  start.insert(start.end(),
+               {small * onesLike(start[0]), zerosLike(start[0])});  // the rate, and the good steps
+  const auto goesOn = [&](const SDVariables& s) {
+    return logicalAnd(abs(s[2]) > small, abs(s[3] * s[2]) > small);
+  };
   const auto descend = [&](const SDVariables& s) {
     const SDVariables tried = withSlope(s[0] - s[3] * s[2]);
     const SDVariable isBetter = tried[1] < s[1];
@@ -76,7 +79,8 @@ Plan particle(Model& model) {
 /// Each op reads two of the last 50 values. The result is the sum of those that nothing reads.
 Plan expression(Model& model) {
   const SDVariable x = model.doubles({20}, 0.5);
-  const std::vector<std::int64_t> draws = model.integers({2000, 3}, 50, DataType::Int64).toVector<std::int64_t>();
+  const std::vector<std::int64_t> draws =
+      model.integers({2000, 3}, 50, DataType::Int64).toVector<std::int64_t>();
   SDVariables values = unstack(x);
   std::vector<bool> isRead(values.size());
   const auto pick = [&](std::size_t back) {
@@ -139,7 +143,8 @@ Plan scalarBuild(Model& model) {
   const SDVariable whole = model.doubles({5000});
   const SDVariables x = unstack(whole);
   SDVariable total = zerosLike(x[0]);
-  for (std::size_t i = 0; i + 1 < x.size(); ++i) total += 100 * square(x[i + 1] - x[i] * x[i]) + square(1 - x[i]);
+  for (std::size_t i = 0; i + 1 < x.size(); ++i)
+    total += 100 * square(x[i + 1] - x[i] * x[i]) + square(1 - x[i]);
   return model.forward(grad(total, whole));
 }
 

@@ -22,7 +22,9 @@ void forgetMemory() { asm volatile("" : : : "memory"); }
 using Jet = ceres::Jet<double, 4>;
 
 struct Populations {
-  Populations operator+(const Populations& other) const { return {prey + other.prey, predators + other.predators}; }
+  Populations operator+(const Populations& other) const {
+    return {prey + other.prey, predators + other.predators};
+  }
   Populations operator*(double factor) const { return {prey * factor, predators * factor}; }
 
   Jet prey, predators;

@@ -26,7 +26,8 @@ SDVariables zerosLikeEach(const VariableList& variables) {
 bool mayPickOften(const Differentiated& f) {
   constexpr std::size_t manyNodes = 256;
   const std::vector<const Node*> nodes = nodesOf(f.region, carriesGradient);
-  return nodes.size() > manyNodes || std::ranges::any_of(nodes, [](const Node* node) { return node->traits.isControlFlow(); });
+  return nodes.size() > manyNodes ||
+         std::ranges::any_of(nodes, [](const Node* node) { return node->traits.isControlFlow(); });
 }
 
 /// A `like` of one axis.

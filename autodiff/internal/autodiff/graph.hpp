@@ -54,7 +54,8 @@ struct Variable : std::enable_shared_from_this<Variable> {
   int previousCount = 0;
 };
 
-/// Hashes a variable's address so that those which were made one after another are near each other in a table.
+/// Hashes a variable's address so that those which were made one after another are near each other in a
+/// table.
 struct ByAddress {
   std::size_t operator()(const Variable* variable) const noexcept {
     return reinterpret_cast<std::uintptr_t>(variable) / std::bit_floor(sizeof(Variable));

@@ -20,7 +20,8 @@ class IndexTable {
     return entries_.empty() ? absent : entries_[search(static_cast<std::uint32_t>(hash), matches)].place;
   }
 
-  /// The same, but if there is none it adds and returns `place`. It allocates only to grow past its largest size.
+  /// The same, but if there is none it adds and returns `place`. It allocates only to grow past its largest
+  /// size.
   template <class Matches>
   std::uint32_t findOrAdd(std::uint64_t hash, std::uint32_t place, const Matches& matches) {
     reserve(size_ + 1);
@@ -33,7 +34,8 @@ class IndexTable {
 
   void remove(std::uint64_t hash, std::uint32_t place) noexcept {
     if (entries_.empty()) return;
-    std::size_t at = search(static_cast<std::uint32_t>(hash), [&](std::uint32_t each) { return each == place; });
+    std::size_t at =
+        search(static_cast<std::uint32_t>(hash), [&](std::uint32_t each) { return each == place; });
     if (std::exchange(entries_[at], {}).place == absent) return;
     --size_;
     // Those that follow may have been put further on because of it.
@@ -58,11 +60,14 @@ class IndexTable {
   template <class Matches>
   std::size_t search(std::uint32_t hash, const Matches& matches) const {
     std::size_t at = hash & (entries_.size() - 1);
-    while (entries_[at].place != absent && (entries_[at].hash != hash || !matches(entries_[at].place))) at = next(at);
+    while (entries_[at].place != absent && (entries_[at].hash != hash || !matches(entries_[at].place)))
+      at = next(at);
     return at;
   }
 
-  void put(Entry entry) { entries_[search(entry.hash, [](std::uint32_t) { return false; })] = entry; }
+  void put(Entry entry) {
+    entries_[search(entry.hash, [](std::uint32_t) { return false; })] = entry;
+  }
 
   std::vector<Entry> entries_;
   std::size_t size_ = 0;

@@ -11,10 +11,10 @@
 
 namespace dodiff::detail {
 
-/// The specs of elementwise ops on single numbers, by their functions and the inputs that they read. A graph may
-/// have millions of such ops, of a few kinds.
-class ScalarTiles
-    : public std::map<std::pair<Formula (*)(), std::array<std::size_t, maxElementInputs>>, std::shared_ptr<const TileSpec>> {};
+/// The specs of elementwise ops on single numbers, by their functions and the inputs that they read. A graph
+/// may have millions of such ops, of a few kinds.
+class ScalarTiles : public std::map<std::pair<Formula (*)(), std::array<std::size_t, maxElementInputs>>,
+                                    std::shared_ptr<const TileSpec>> {};
 
 /// An argument, by its place, and how to walk it as the output is walked.
 struct Walked {
@@ -34,6 +34,9 @@ void copyRuns(const NDArray& in, const Strides& strides, const NDArray& out);
 /// Gives each row of the first input to a loop, which makes of it a row of the output, or one value.
 Kernel rowKernel(const TileSpec::MapRows& rule, const KernelRequest& request, std::int64_t width,
                  bool perRow);
+
+/// Reduces the spec's axes, wherever they are, by a loop over rows.
+Kernel reducingKernel(const TileSpec::MapRows& rule, const SumSpec& spec);
 
 /// Sums the first input. A view where that changes nothing.
 Kernel sumKernel(const SumSpec& spec);

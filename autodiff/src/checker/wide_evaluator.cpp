@@ -25,7 +25,7 @@ double workOf(const Node& node, const std::vector<NDArray>& inputs, const std::v
   for (const NDArray& input : inputs) numbers += hasData(input) ? input.elementCount() : 0;
   for (const NDArray& output : outputs) numbers += output.elementCount();
   // [m, k] by [k, n] takes the root of the three sizes' product in multiplications, of which 8 go at once.
-  if (node.traits.costly)
+  if (node.traits.costly && inputs.size() > 1)
     numbers +=
         std::sqrt(1.0 * inputs[0].elementCount() * inputs[1].elementCount() * outputs[0].elementCount()) / 8;
   constexpr double ofCall = 1000;

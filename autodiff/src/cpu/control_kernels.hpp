@@ -7,6 +7,9 @@ namespace dodiff::detail {
 
 using Subroutines = std::vector<Subroutine>;
 
+/// Spares the body from copying a carry that only becomes the next value of another.
+void findFollowers(ScanStep& scan, Body& body);
+
 Kernel hostCallOf(const BranchStep& branch, const Subroutines& bodies);
 Kernel hostCallOf(const WhileStep& loop, const Subroutines& bodies);
 Kernel hostCallOf(const ScanStep& scan, const Subroutines& bodies);

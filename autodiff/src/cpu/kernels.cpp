@@ -20,7 +20,8 @@ std::function<void(const Buffers&)> runOfChain(const TileLayout& layout) {
   for (const auto* slots : {&loop.inputs, &loop.outputs}) {
     for (const std::size_t slot : *slots) places.push_back(layout.slots[slot].index);
   }
-  return [entry = loop.entry, count = layout.count, places, inputs = loop.inputs.size()](const Buffers& buffers) {
+  return [entry = loop.entry, count = layout.count, places,
+          inputs = loop.inputs.size()](const Buffers& buffers) {
     auto* table = static_cast<void**>(__builtin_alloca(places.size() * sizeof(void*)));
     for (std::size_t i = 0; i < places.size(); ++i)
       table[i] = i < inputs ? const_cast<void*>(buffers.inputs[places[i]]) : buffers.outputs[places[i]];

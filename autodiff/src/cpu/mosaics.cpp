@@ -16,7 +16,8 @@
 namespace dodiff::detail {
 namespace {
 
-// A smaller copy stays in the cache. With shorter rows, or more pieces, finding them costs more than the copy.
+// A smaller copy stays in the cache. With shorter rows, or more pieces, finding them costs more than the
+// copy.
 constexpr std::int64_t fewestJoined = 1024, shortestRow = 64;
 constexpr std::size_t mostPieces = 16;
 constexpr int mostNestedJoins = 4;
@@ -57,7 +58,8 @@ class Joins {
   explicit Joins(const Program& program) : program_(program) {
     for (const Instruction& instruction : program.instructions) {
       const auto* step = workOf<ArrayStep>(instruction.kernel);
-      if (const auto* copy = step != nullptr ? std::get_if<CopyStep>(step) : nullptr) note(instruction, *copy);
+      if (const auto* copy = step != nullptr ? std::get_if<CopyStep>(step) : nullptr)
+        note(instruction, *copy);
     }
     if (empty()) return;
     for (const ValueId id : program.results()) joins_.erase(program.rootOf(id));
@@ -78,11 +80,14 @@ class Joins {
     }
     for (const TileSpec::Term& term : instruction.kernel.tiles->terms) {
       const auto* read = std::get_if<TileSpec::Read>(&term.rule);
-      if (read != nullptr && !mosaicFor(instruction, *read)) joins_.erase(program_.rootOf(instruction.inputs[read->input]));
+      if (read != nullptr && !mosaicFor(instruction, *read))
+        joins_.erase(program_.rootOf(instruction.inputs[read->input]));
     }
   }
 
-  static bool readsMosaics(const Instruction& instruction) { return instruction.kernel.tiles && !instruction.kernel.step; }
+  static bool readsMosaics(const Instruction& instruction) {
+    return instruction.kernel.tiles && !instruction.kernel.step;
+  }
 
   std::optional<Mosaic> mosaicFor(const Instruction& reader, const TileSpec::Read& read) const {
     const ValueId value = program_.rootOf(reader.inputs[read.input]);
@@ -109,7 +114,8 @@ class Joins {
       const Shape& shape = program_.values[value].type.shape;
       if (shape.elementCount() < fewestJoined || type.shape.elementCount() == 0) continue;
       const std::optional<Box> box = boxOf({type.shape, to}, shape);
-      const bool isQuick = std::abs(Walk(type.shape, from).stride()) <= 1 || type.shape.elementCount() < fewestJoined;
+      const bool isQuick =
+          std::abs(Walk(type.shape, from).stride()) <= 1 || type.shape.elementCount() < fewestJoined;
       if (box && box->sizes == type.shape.toVector() && isQuick) {
         joins_[value].pieces.push_back({*box, program_.rootOf(instruction.inputs[input]), from});
       } else {
@@ -172,9 +178,9 @@ void readPieces(const Program& program, const Joins& joins, Instruction& reader)
     for (Mosaic::Piece& piece : mosaic->pieces()) piece.input = placeOf(piece.input);
     const auto& [box, input, from] = mosaic->pieces().front();
     const Walk first(box.sizes, from);
-    *read = first.count() == read->walk.count()
-                ? TileSpec::Read{input, first}
-                : TileSpec::Read{input, Walk::straight(read->walk.count()), std::make_shared<const Mosaic>(*mosaic)};
+    *read = first.count() == read->walk.count() ? TileSpec::Read{input, first}
+                                                : TileSpec::Read{input, Walk::straight(read->walk.count()),
+                                                                 std::make_shared<const Mosaic>(*mosaic)};
   }
   if (!hasChanged) return;
   reader.inputs = std::move(inputs);

@@ -5,6 +5,7 @@
 
 #include "autodiff/nesting.hpp"
 #include "cpu/native_stream.hpp"
+#include "cpu/placed_body.hpp"
 #include "linalg/array/array_access.hpp"
 #include "native/small_steps.hpp"
 #include "regions/while_loop.hpp"
@@ -14,56 +15,48 @@ namespace {
 
 using Places = std::vector<Place>;
 
-/// A body, and where its frame and its parameters are.
-class PlacedBody {
- public:
-  PlacedBody(const Subroutine& body, const Place& frame) : body_(body), frame_(frame) {
-    for (const Routine::Address& address : body.routine().slots()) {
-      slots_.push_back(address.inFrame ? frame + static_cast<std::int64_t>(address.offset)
-                                       : Place{Place::Base::Fixed, 0, reinterpret_cast<std::intptr_t>(address.fixed)});
-    }
-  }
-
-  /// Null if no step reads the parameter.
-  const TensorType* typeOf(std::size_t parameter) const {
-    const Routine::Feed* feed = body_.feedOf(parameter);
-    return feed == nullptr || feed->slots.empty() ? nullptr : &feed->type;
-  }
-
-  void bind(std::size_t parameter, const Place& place) {
-    if (const Routine::Feed* feed = body_.feedOf(parameter)) {
-      for (const std::size_t slot : feed->slots) slots_[slot] = place;
-    }
-  }
-
-  std::span<const Routine::Call> prologue() const { return body_.routine().prologue(); }
-  std::span<const Routine::Call> steps() const { return body_.routine().afterPrologue(); }
-  bool isStraight() const {
-    return std::ranges::all_of(steps(), [](const Routine::Call& call) { return call.scalars != nullptr; });
-  }
-
-  std::span<const Place> placesOf(const Routine::Call& call) const {
-    return std::span(slots_).subspan(call.firstInput, call.end - call.firstInput);
-  }
-  Place scratchOf(const Routine::Call& call) const { return frame_ + static_cast<std::int64_t>(call.scratchOffset); }
-
-  const TensorType& resultType(std::size_t index) const { return body_.routine().outputs()[index].type; }
-  Place result(std::size_t index) const {
-    return frame_ + static_cast<std::int64_t>(body_.routine().outputs()[index].offset);
-  }
-
- private:
-  const Subroutine& body_;
-  Place frame_;
-  Places slots_;
-};
-
 /// One use of a step that has bodies.
 struct Site {
   const Subroutines& bodies;
   std::span<const Place> inputs, outputs;
   Place scratch;
 };
+
+/// The step if it is a trial that scalar code can tell to be idle, and else null.
+const TrialStep* smallTrialOf(const Routine::Call& call) {
+  const auto* trial = call.step ? std::get_if<TrialStep>(&call.step->work) : nullptr;
+  if (trial == nullptr) return nullptr;
+  const auto isUnrolled = [](const TensorType& type) { return isSmall(type); };
+  const std::span inputs = trial->inputs;
+  return std::ranges::all_of(inputs.first(trial->nudges.size()), isUnrolled) &&
+                 std::ranges::all_of(inputs.subspan(call.bodies[0].parameterCount()), isUnrolled)
+             ? trial
+             : nullptr;
+}
+
+/// Whether both sides of a branch are so short, and so sure not to fail, that it is best to compute both.
+bool isChoice(const Subroutines& sides) {
+  constexpr std::size_t longestSide = 48;
+  const auto callsOut = [](const ScalarInstruction& each) {
+    return each.operation == ScalarInstruction::Operation::Call;
+  };
+  return std::ranges::all_of(sides, [&](const Subroutine& side) {
+    const std::span steps = side.routine().afterPrologue();
+    if (steps.size() != 1 || !steps[0].scalars) return steps.empty();
+    const ScalarCode& code = steps[0].scalars->code;
+    return !steps[0].canFail && code.size() <= longestSide && std::ranges::none_of(code, callsOut);
+  });
+}
+
+/// Whether its usual path needs no label and no call.
+bool isStraight(const Subroutine& body) {
+  return std::ranges::all_of(body.routine().afterPrologue(), [](const Routine::Call& call) {
+    if (!call.isNativeControl) return call.scalars != nullptr || smallTrialOf(call) != nullptr;
+    requireStackForBody();
+    return std::holds_alternative<BranchStep>(call.step->work) &&
+           (call.bodies.size() == 1 ? isStraight(call.bodies[0]) : isChoice(call.bodies));
+  });
+}
 
 class ControlWriter {
  public:
@@ -90,10 +83,11 @@ class ControlWriter {
         stream_.add(*call.scalars, site.inputs, site.outputs);
       } else if (call.isNativeControl) {
         write(*call.step, site);
-      } else {
+      } else if (const TrialStep* trial = smallTrialOf(call); trial == nullptr) {
+        stream_.call(call.run, places, inputs, site.scratch);
+      } else if (const ScalarId isMet = writeIdle(*trial, site); !stream_.restartIf(isMet)) {
         const NativeStream::Label done = stream_.label();
-        if (call.step && std::holds_alternative<TrialStep>(call.step->work))
-          skipIfIdle(std::get<TrialStep>(call.step->work), site, done);
+        stream_.jumpUnless(isMet, done);
         stream_.call(call.run, places, inputs, site.scratch);
         stream_.place(done);
       }
@@ -101,37 +95,45 @@ class ControlWriter {
     }
   }
 
-  /// Where no gap is 0, which is nearly always, a trial only hands on its first results.
-  void skipIfIdle(const TrialStep& trial, const Site& site, NativeStream::Label done) {
+  /// Where no gap is 0, which is nearly always, a trial only hands on its first results. Returns whether
+  /// one is.
+  ScalarId writeIdle(const TrialStep& trial, const Site& site) {
     const std::size_t firstResult = site.bodies[0].parameterCount();
     const std::span gaps = std::span(trial.inputs).first(trial.nudges.size());
     const std::span results = std::span(trial.inputs).subspan(firstResult);
-    const auto isUnrolled = [](const TensorType& type) { return isSmall(type); };
-    if (!std::ranges::all_of(gaps, isUnrolled) || !std::ranges::all_of(results, isUnrolled)) return;
     ScalarId isMet = scalars_.truth(false);
     for (std::size_t i = 0; i < gaps.size(); ++i) {
       const auto& [type, shape] = gaps[i];
       for (std::int64_t element = 0; element < shape.elementCount(); ++element) {
-        const ScalarId gap = scalars_.load(type, site.inputs[i] + element * static_cast<std::int64_t>(sizeOf(type)));
-        isMet = scalars_.compute(Or, DataType::Bool, isMet, scalars_.compute(Equal, type, gap, scalars_.number(type, 0)));
+        const ScalarId gap =
+            scalars_.load(type, site.inputs[i] + element * static_cast<std::int64_t>(sizeOf(type)));
+        isMet = scalars_.compute(Or, DataType::Bool, isMet,
+                                 scalars_.compute(Equal, type, gap, scalars_.number(type, 0)));
       }
     }
-    for (std::size_t i = 0; i < results.size(); ++i) stream_.copy(results[i], site.inputs[firstResult + i], site.outputs[i]);
-    stream_.jumpUnless(isMet, done);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      stream_.copy(results[i], site.inputs[firstResult + i], site.outputs[i]);
+    return isMet;
   }
 
   void write(const BranchStep& branch, const Site& site) {
-    const auto writeSide = [&](const Subroutine& side) {
+    // With a condition, it keeps what is there already if that is true.
+    const auto writeSide = [&](const Subroutine& side, ScalarId keeps = noScalar) {
       PlacedBody body(side, site.scratch);
       for (std::size_t i = 0; i < side.parameterCount(); ++i) body.bind(i, site.inputs[i]);
       write(body, body.steps());
       for (std::size_t i = 0; i < branch.outputs.size(); ++i)
-        stream_.copy(body.resultType(i), body.result(i), site.outputs[branch.outputs[i]]);
+        stream_.copy(body.resultType(i), body.result(i), site.outputs[branch.outputs[i]], keeps);
     };
     if (site.bodies.size() == 1) return writeSide(site.bodies[0]);
+    const ScalarId condition = scalars_.load(DataType::Bool, site.inputs[site.bodies[0].parameterCount()]);
+    if (isChoice(site.bodies)) {
+      writeSide(site.bodies[0]);
+      return writeSide(site.bodies[1], condition);
+    }
     const NativeStream::Label otherwise = stream_.label();
     const NativeStream::Label done = stream_.label();
-    stream_.jumpUnless(scalars_.load(DataType::Bool, site.inputs[site.bodies[0].parameterCount()]), otherwise);
+    stream_.jumpUnless(condition, otherwise);
     writeSide(site.bodies[0]);
     stream_.jump(done);
     stream_.place(otherwise);
@@ -168,19 +170,23 @@ class ControlWriter {
     const Place trips = Place::inScratch(stream_.newCell());
     scalars_.store(int64, trips, scalars_.integer(0));
 
-    stream_.loop(test.isStraight() && body.isStraight(), {}, [&] {
+    const std::size_t frames = site.bodies[0].frameBytes() + site.bodies[1].frameBytes();
+    stream_.loop({{}, std::ranges::all_of(site.bodies, isStraight), site.scratch, frames}, [&] {
       write(test, test.steps());
       stream_.leaveUnless(scalars_.load(DataType::Bool, test.result(0)));
-      const ScalarId made = scalars_.load(int64, trips);
       if (loop.mostTrips) {
-        stream_.require(scalars_.compute(Less, int64, made, scalars_.integer(*loop.mostTrips)),
-                        [most = *loop.mostTrips](std::int64_t /*reported*/) { failOnLastTrip(most); });
+        stream_.require(
+            scalars_.compute(Less, int64, scalars_.load(int64, trips), scalars_.integer(*loop.mostTrips)),
+            [most = *loop.mostTrips](std::int64_t /*reported*/) { failOnLastTrip(most); });
       }
-      scalars_.store(int64, trips, scalars_.compute(Add, int64, made, scalars_.integer(1)));
       write(body, body.steps());
-      for (std::size_t i = 0; i < state.size(); ++i) stream_.copy(body.resultType(i), body.result(i), state[i]);
+      scalars_.store(int64, trips,
+                     scalars_.compute(Add, int64, scalars_.load(int64, trips), scalars_.integer(1)));
+      for (std::size_t i = 0; i < state.size(); ++i)
+        stream_.copy(body.resultType(i), body.result(i), state[i]);
     });
-    for (std::size_t i = 0; i < state.size(); ++i) stream_.copy(body.resultType(i), state[i], site.outputs[i]);
+    for (std::size_t i = 0; i < state.size(); ++i)
+      stream_.copy(body.resultType(i), state[i], site.outputs[i]);
     stream_.copy({int64, {}}, trips, site.outputs[state.size()]);
   }
 
@@ -189,15 +195,17 @@ class ControlWriter {
     if (!scan.hasTrips) return length;
     const ScalarId zero = scalars_.integer(0);
     const ScalarId asked = scalars_.load(int64, site.inputs[site.bodies[0].parameterCount()]);
-    return scalars_.select(int64, scalars_.compute(Less, int64, asked, zero), zero,
-                           scalars_.select(int64, scalars_.compute(Less, int64, length, asked), length, asked));
+    return scalars_.select(
+        int64, scalars_.compute(Less, int64, asked, zero), zero,
+        scalars_.select(int64, scalars_.compute(Less, int64, length, asked), length, asked));
   }
 
   void write(const ScanStep& scan, const Site& site) {
     PlacedBody body(site.bodies[0], site.scratch);
     Places carries;
     for (const ScanStep::Carry& carry : scan.carries)
-      body.bind(carry.index, carries.emplace_back(copyOf(body.resultType(carries.size()), site.inputs[carry.index])));
+      body.bind(carry.index,
+                carries.emplace_back(copyOf(body.resultType(carries.size()), site.inputs[carry.index])));
     bindCaptures(body, scan.firstCapture, site);
 
     const std::size_t trips = stream_.newCell();
@@ -210,17 +218,20 @@ class ControlWriter {
     Assembler::Repetition repetition{tripsLeft};
     const auto rowOf = [&](const Place& array, const ScanStep::Rows& rows) {
       const auto bytes = static_cast<std::int64_t>(rows.bytes);
-      const Place row = scan.reverse ? stream_.newPointer(array + -bytes, trips, bytes) : stream_.newPointer(array);
+      const Place row =
+          scan.reverse ? stream_.newPointer(array + -bytes, trips, bytes) : stream_.newPointer(array);
       repetition.advances.emplace_back(row.index, scan.reverse ? -bytes : bytes);
       return row;
     };
-    for (const ScanStep::Rows& rows : scan.sequences) body.bind(rows.index, rowOf(site.inputs[rows.index], rows));
+    for (const ScanStep::Rows& rows : scan.sequences)
+      body.bind(rows.index, rowOf(site.inputs[rows.index], rows));
     Places rows;  // by the body's results: the carries' histories, and the stacks
     for (const ScanStep::Carry& carry : scan.carries)
-      rows.push_back(carry.history ? rowOf(site.outputs[carry.history->index], *carry.history) : carries[rows.size()]);
+      rows.push_back(carry.history ? rowOf(site.outputs[carry.history->index], *carry.history)
+                                   : carries[rows.size()]);
     for (const ScanStep::Rows& stack : scan.stacks) rows.push_back(rowOf(site.outputs[stack.index], stack));
 
-    stream_.loop(body.isStraight(), repetition, [&] {
+    stream_.loop({repetition, isStraight(site.bodies[0]), site.scratch, site.bodies[0].frameBytes()}, [&] {
       for (std::size_t i = 0; i < carries.size(); ++i) stream_.copy(body.resultType(i), carries[i], rows[i]);
       write(body, body.steps());
       for (std::size_t i = 0; i < rows.size(); ++i)
@@ -242,7 +253,8 @@ class ControlWriter {
       const std::int64_t made = *buffers.input<std::int64_t>(0);
       std::memset(buffers.output<std::byte>() + made * bytes, 0, (length - made) * bytes);
     };
-    stream_.call(stream_.keep(clear), std::array{Place::inScratch(trips), site.outputs[rows.index]}, 1, site.scratch);
+    stream_.call(stream_.keep(clear), std::array{Place::inScratch(trips), site.outputs[rows.index]}, 1,
+                 site.scratch);
   }
 
   NativeStream& stream_;
@@ -253,7 +265,8 @@ bool handsOnLittle(const Body& body) {
   const Program& program = body.program;
   // The count of runs is taken by a Routine, as it starts.
   const auto countsRuns = [](const Value& value) {
-    return value.source == Value::Source::Stored && value.variable == value.variable->graph->runContext().runs;
+    return value.source == Value::Source::Stored &&
+           value.variable == value.variable->graph->runContext().runs;
   };
   return std::ranges::all_of(program.outputs, [&](ValueId id) { return isSmall(program.values[id].type); }) &&
          std::ranges::none_of(program.values, countsRuns);
@@ -273,7 +286,8 @@ void addNativeControl(Instruction& instruction, const Subroutines& bodies, Assem
   Places inputs;
   Places outputs;
   while (inputs.size() < instruction.inputs.size()) inputs.push_back({Place::Base::Input, inputs.size()});
-  while (outputs.size() < instruction.outputs.size()) outputs.push_back({Place::Base::Output, outputs.size()});
+  while (outputs.size() < instruction.outputs.size())
+    outputs.push_back({Place::Base::Output, outputs.size()});
   NativeStream stream(assembler, nameOf(instruction), kernel.scratchBytes);
   ControlWriter(stream).write(*kernel.step, {bodies, inputs, outputs, Place::inScratch(0)});
   NativeStream::Finished native = stream.finish();

@@ -16,7 +16,7 @@ struct NativeCall {
 };
 
 /// Gives the instruction that joinSmallSteps made its call.
-void addNativeCall(Instruction& instruction, const ScalarStep& step, Assembler& assembler);
+void addNativeCall(Instruction& instruction, const ScalarStep& step, NativeWriter& native);
 
 /// Whether a loop or a branch can be native code as a whole, which it can if all that it hands on is small.
 bool suitsNativeCode(const Step& step);

@@ -1,8 +1,30 @@
 #include "cpu/native_stream.hpp"
 
+#include <algorithm>
+
 #include "linalg/array/array_access.hpp"
 
 namespace dodiff::detail {
+namespace {
+
+/// The builder has handed such values on, unless one is looked up by an index.
+ScalarCode withoutStoresIn(ScalarCode code, const Place& start, std::size_t bytes) {
+  using enum ScalarInstruction::Operation;
+  const auto isInside = [&](const ScalarInstruction& access) {
+    return access.base == start.base && access.bits - static_cast<std::uint64_t>(start.offset) < bytes;
+  };
+  const auto looksUp = [&](const ScalarInstruction& instruction) {
+    return instruction.operation == Load && instruction.operands[0] != noScalar && isInside(instruction);
+  };
+  if (std::ranges::any_of(code, looksUp)) return code;
+  for (ScalarInstruction& instruction : code) {
+    if (instruction.operation == Store && isInside(instruction))
+      instruction = {Constant, instruction.type, {noScalar, noScalar, noScalar}};
+  }
+  return code;
+}
+
+}  // namespace
 
 NativeStream::NativeStream(Assembler& assembler, const std::string& name, std::size_t scratchBytes)
     : assembler_(assembler) {
@@ -27,13 +49,18 @@ Place NativeStream::newArray(const TensorType& type) {
   return Place::inScratch(assembler_.reserve(byteCount(type.shape, type.dataType)));
 }
 
-void NativeStream::copy(const TensorType& type, const Place& from, const Place& to) {
+void NativeStream::copy(const TensorType& type, const Place& from, const Place& to, ScalarId keeps) {
   const auto size = static_cast<std::int64_t>(sizeOf(type.dataType));
-  for (std::int64_t i = 0; i < type.shape.elementCount() && from != to; ++i)
-    builder_.store(type.dataType, to + i * size, builder_.load(type.dataType, from + i * size));
+  for (std::int64_t i = 0; i < type.shape.elementCount() && from != to; ++i) {
+    ScalarId value = builder_.load(type.dataType, from + i * size);
+    if (keeps != noScalar)
+      value = builder_.select(type.dataType, keeps, builder_.load(type.dataType, to + i * size), value);
+    builder_.store(type.dataType, to + i * size, value);
+  }
 }
 
-void NativeStream::add(const ScalarStep& step, std::span<const Place> inputs, std::span<const Place> outputs) {
+void NativeStream::add(const ScalarStep& step, std::span<const Place> inputs,
+                       std::span<const Place> outputs) {
   using enum ScalarInstruction::Operation;
   std::vector<ScalarId> values(step.code.size(), noScalar);
   for (std::size_t id = 0; id < step.code.size(); ++id) {
@@ -63,9 +90,11 @@ bool NativeStream::callHost(const void* called, void* const* table, void* scratc
   }
 }
 
-void NativeStream::call(const HostCall& run, std::span<const Place> places, std::size_t inputs, const Place& scratch) {
+void NativeStream::call(const HostCall& run, std::span<const Place> places, std::size_t inputs,
+                        const Place& scratch) {
   flush();
-  assembler_.call(callHost, &owned_->called.emplace_back(Called{&run, inputs}), places, scratch, numberOf({}));
+  assembler_.call(callHost, &owned_->called.emplace_back(Called{&run, inputs}), places, scratch,
+                  numberOf({}));
 }
 
 void NativeStream::require(ScalarId condition, std::function<void(std::int64_t)> raise) {
@@ -92,20 +121,29 @@ Place NativeStream::newPointer(const Place& place, std::size_t rows, std::int64_
   return assembler_.newPointer(place, rows, rowBytes);
 }
 
-void NativeStream::loop(bool isStraight, const Assembler::Repetition& repetition, const std::function<void()>& write) {
+void NativeStream::loop(const Loop& loop, const std::function<void()>& write) {
   const Label start = label();
   const Label end = label();
   place(start);
-  loops_.push_back({end, isStraight});
-  write();
-  loops_.pop_back();
-  if (isStraight) {
-    assembler_.repeat(builder_.take(), repetition, end);
-  } else {
-    flush();
-    assembler_.repeatFrom(start, repetition);
+  loops_.push_back({end, loop.isStraight});
+  if (loop.isStraight) {
+    write();
+    assembler_.repeat(withoutStoresIn(builder_.take(), loop.frame, loop.frameBytes), loop.repetition, end);
+    loops_.back().isStraight = false;
   }
+  if (!loop.isStraight || loops_.back().restarts) {
+    write();
+    flush();
+    assembler_.repeatFrom(start, loop.repetition);
+  }
+  loops_.pop_back();
   place(end);
+}
+
+bool NativeStream::restartIf(ScalarId condition) {
+  if (loops_.empty() || !loops_.back().isStraight) return false;
+  builder_.leaveUnless(builder_.negation(condition), Exit::Restart);
+  return loops_.back().restarts = true;
 }
 
 void NativeStream::leaveUnless(ScalarId condition) {

@@ -28,7 +28,8 @@ class NativeStream {
   std::size_t newCell() { return assembler_.reserve(sizeof(std::int64_t)); }
   Place newArray(const TensorType& type);
 
-  void copy(const TensorType& type, const Place& from, const Place& to);
+  /// Does nothing where the condition `keeps` is true.
+  void copy(const TensorType& type, const Place& from, const Place& to, ScalarId keeps = noScalar);
   void add(const ScalarStep& step, std::span<const Place> inputs, std::span<const Place> outputs);
 
   /// `places` are the inputs' and then the outputs'. The call must outlive the function, unless it is kept.
@@ -50,8 +51,19 @@ class NativeStream {
   Place newPointer(const Place& place, std::size_t rows = 0, std::int64_t rowBytes = 0);
 
   /// A loop whose trip `write` adds. It ends by the repetition's count, or by `leaveUnless`.
-  void loop(bool isStraight, const Assembler::Repetition& repetition, const std::function<void()>& write);
+  /// A straight trip has no label or call, and what it stores in its `frame` is for itself alone.
+  struct Loop {
+    Assembler::Repetition repetition;
+    bool isStraight;
+    Place frame;
+    std::size_t frameBytes;
+  };
+  void loop(const Loop& loop, const std::function<void()>& write);
   void leaveUnless(ScalarId condition);
+
+  /// In a straight trip, starts that trip again in code that `write` adds a second time, which is not
+  /// straight. Returns false anywhere else. The trip must have changed nothing yet that it reads.
+  bool restartIf(ScalarId condition);
 
  private:
   struct Called {
@@ -68,6 +80,7 @@ class NativeStream {
   struct OpenLoop {
     Label end;
     bool isStraight;
+    bool restarts = false;
   };
 
   static bool callHost(const void* called, void* const* table, void* scratch, Mishap* mishap);

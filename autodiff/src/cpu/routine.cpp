@@ -31,8 +31,12 @@ struct Parts {
 void addControlCall(Instruction& instruction, const Surroundings& around, Parts& parts) {
   Step& step = *instruction.kernel.step;
   parts.isNativeControl = around.native != nullptr && suitsNativeCode(step);
+  if (auto* scan = std::get_if<ScanStep>(&step.work); scan != nullptr && !parts.isNativeControl)
+    findFollowers(*scan, step.bodies[0]);
   for (Body& body : step.bodies) {
-    const auto compile = [&] { return Subroutine(std::move(body), {around.native, true, parts.isNativeControl}); };
+    const auto compile = [&] {
+      return Subroutine(std::move(body), {around.native, true, parts.isNativeControl});
+    };
     parts.bodies.push_back(located(instruction.node->site, compile, Inner::Keep));
   }
   addHostCall(instruction.kernel, parts.bodies, nullptr);
@@ -41,7 +45,8 @@ void addControlCall(Instruction& instruction, const Surroundings& around, Parts&
   located(instruction.node->site, write, Inner::Keep);
 }
 
-/// Makes each of the program's kernels a call. Returns the parts of those that have any, by their first outputs.
+/// Makes each of the program's kernels a call. Returns the parts of those that have any, by their first
+/// outputs.
 std::unordered_map<ValueId, Parts> addCalls(Program& program, const Surroundings& around) {
   std::unordered_map<ValueId, Parts> parts;
   if (program.passes.simplify && program.passes.fuse) readThroughJoins(program);
@@ -52,7 +57,7 @@ std::unordered_map<ValueId, Parts> addCalls(Program& program, const Surroundings
   for (Instruction& instruction : program.instructions) {
     const ValueId key = instruction.outputs[0];
     if (const auto small = scalars.extract(key)) {
-      addNativeCall(instruction, *small.mapped(), *around.native->assembler);
+      addNativeCall(instruction, *small.mapped(), *around.native);
       if (around.isInlined) parts[key].scalars = small.mapped();
     } else if (instruction.kernel.step && !instruction.kernel.step->bodies.empty()) {
       addControlCall(instruction, around, parts[key]);
@@ -127,8 +132,9 @@ Routine::Routine(Program program, const Surroundings& surroundings) {
     const std::size_t firstOutput = slots_.size() + instruction.inputs.size();
     steps_.push_back({std::move(instruction.kernel.run), slots_.size(), firstOutput,
                       firstOutput + instruction.outputs.size(), storage.scratchOffsets[steps_.size()],
-                      instruction.node, instruction.kernel.canFail, std::move(own.bodies), own.isNativeControl,
-                      surroundings.isInlined ? instruction.kernel.step : nullptr, std::move(own.scalars)});
+                      instruction.node, instruction.kernel.canFail, std::move(own.bodies),
+                      own.isNativeControl, surroundings.isInlined ? instruction.kernel.step : nullptr,
+                      std::move(own.scalars)});
     made_.push_back({variableOf(program, instruction), program.values[instruction.outputs[0]].type,
                      std::move(instruction.fused)});
     for (const ValueId id : instruction.inputs) addSlot(id, true);
@@ -144,7 +150,9 @@ void** Routine::tableOf(void* frame) const {
 
 std::span<const Routine::Call> Routine::prologue() const { return std::span(steps_).first(prologueSteps_); }
 
-std::span<const Routine::Call> Routine::afterPrologue() const { return std::span(steps_).subspan(prologueSteps_); }
+std::span<const Routine::Call> Routine::afterPrologue() const {
+  return std::span(steps_).subspan(prologueSteps_);
+}
 
 bool Routine::canFail() const { return std::ranges::any_of(steps_, &Call::canFail); }
 

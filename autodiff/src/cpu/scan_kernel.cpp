@@ -9,13 +9,18 @@ namespace dodiff::detail {
 namespace {
 
 /// Each carry has two buffers in scratch memory, after the body's frame: a step reads one and writes the
-/// other. One whose history is needed lives in the rows of that instead.
+/// other. One whose history is needed lives in the rows of that instead. One that follows another reads
+/// that one's buffers a step later, so that has three.
 class ScanKernel {
  public:
   ScanKernel(ScanStep scan, Subroutine body)
       : scan_(std::move(scan)), body_(std::move(body)), scratchBytes_(body_.frameBytes()) {
-    for (const ScanStep::Carry& carry : scan_.carries)
-      carries_.push_back({carry, std::exchange(scratchBytes_, scratchBytes_ + 2 * alignedSize(carry.bytes))});
+    for (const ScanStep::Carry& carry : scan_.carries) carries_.push_back({carry, 0, carry.follows ? 1 : 2});
+    for (const ScanStep::Carry& carry : scan_.carries) {
+      if (carry.follows) carries_[*carry.follows].buffers = 3;
+    }
+    for (Carry& carry : carries_)
+      carry.offset = std::exchange(scratchBytes_, scratchBytes_ + carry.buffers * alignedSize(carry.bytes));
     for (const Rows& rows : scan_.sequences)
       sequences_.push_back(
           {rows,
@@ -44,9 +49,12 @@ class ScanKernel {
     const auto outputRow = [&](const Rows& rows, std::int64_t trip) {
       return static_cast<std::byte*>(buffers.outputs[rows.index]) + rowOf(rows, trip);
     };
+    const auto own = [&](const Carry& carry, std::int64_t trip) {
+      if (carry.history && trip < trips) return outputRow(*carry.history, trip);
+      return frame + carry.offset + (carry.buffers == 3 ? trip % 3 : trip % 2) * alignedSize(carry.bytes);
+    };
     const auto before = [&](const Carry& carry, std::int64_t trip) {
-      return carry.history && trip < trips ? outputRow(*carry.history, trip)
-                                           : frame + carry.offset + trip % 2 * alignedSize(carry.bytes);
+      return carry.follows && trip > 0 ? own(carries_[*carry.follows], trip - 1) : own(carry, trip);
     };
     for (const Carry& carry : carries_) copyBytes(buffers.inputs[carry.index], carry.bytes, before(carry, 0));
     for (std::int64_t trip = 0; trip < trips; ++trip) {
@@ -55,7 +63,9 @@ class ScanKernel {
         body_.bind(frame, rows.index, inputRow(rows, rowOf(rows, trip), buffers));
       const auto forEachResult = [&](auto give) {
         std::size_t result = 0;
-        for (const Carry& carry : carries_) (body_.*give)(frame, result++, before(carry, trip + 1));
+        for (const Carry& carry : carries_) {
+          if (!carry.follows) (body_.*give)(frame, result++, own(carry, trip + 1));
+        }
         for (const Rows& rows : scan_.stacks) (body_.*give)(frame, result++, outputRow(rows, trip));
       };
       forEachResult(&Subroutine::redirect);
@@ -75,6 +85,7 @@ class ScanKernel {
 
   struct Carry : ScanStep::Carry {
     std::size_t offset;
+    int buffers;
   };
 
   struct Sequence : Rows {
@@ -103,6 +114,29 @@ class ScanKernel {
 };
 
 }  // namespace
+
+void findFollowers(ScanStep& scan, Body& body) {
+  Program& program = body.program;
+  const auto carryGiven = [&](std::size_t result) -> std::size_t {
+    const Value& value = program.values[program.rootOf(program.outputs[result])];
+    const auto isIt = [&](const ScanStep::Carry& carry) {
+      return body.parameters[carry.index] == value.variable;
+    };
+    return value.source == Value::Source::Fed
+               ? std::ranges::find_if(scan.carries, isIt) - scan.carries.begin()
+               : none;
+  };
+  std::vector<ValueId> results;
+  for (std::size_t i = 0; i < program.outputs.size(); ++i) {
+    const std::size_t leader = i < scan.carries.size() && !scan.carries[i].history ? carryGiven(i) : none;
+    if (leader < scan.carries.size() && carryGiven(leader) >= scan.carries.size()) {
+      scan.carries[i].follows = leader;
+    } else {
+      results.push_back(program.outputs[i]);
+    }
+  }
+  program.outputs = std::move(results);
+}
 
 Kernel hostCallOf(const ScanStep& scan, const Subroutines& bodies) {
   const ScanKernel kernel(scan, bodies[0]);

@@ -7,7 +7,8 @@
 
 namespace dodiff::detail {
 
-Subroutine::Subroutine(Body body, const Surroundings& surroundings) : role_(body.role), feeds_(body.parameters.size()) {
+Subroutine::Subroutine(Body body, const Surroundings& surroundings)
+    : role_(body.role), feeds_(body.parameters.size()) {
   requireStackForBody();
   routine_ = std::make_shared<const Routine>(std::move(body.program), surroundings);
   std::unordered_map<const Variable*, std::size_t> places;

@@ -86,8 +86,8 @@ Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op, std::span<const s
   if (site.location.line() == 0 || site.function == op->opName()) site.function = op->opName();
   auto special = own == noTraits_ ? nullptr : std::make_unique<const OpTraits>(std::move(own));
   const OpTraits& traits = special ? *special : noTraits_;
-  Node& node = *nodes_.emplace_back(std::make_unique<Node>(
-      Node{nodes_.size(), std::move(op), traits, site, scope_.origin, std::move(inputs), {}, std::move(special)}));
+  Node& node = *nodes_.emplace_back(std::make_unique<Node>(Node{
+      nodes_.size(), std::move(op), traits, site, scope_.origin, std::move(inputs), {}, std::move(special)}));
   for (const TensorType& type : outputTypes) {
     Variable& output = addVariable(VariableType::Array, type);
     output.creator = &node;
@@ -145,7 +145,8 @@ void Graph::nameAutomatically(Variable& variable, std::string_view stem) {
 }
 
 const Variable* Graph::find(std::string_view name) const {
-  const std::size_t id = byName_.find(hashOfText(name), [&](std::size_t each) { return variables_[each]->name == name; });
+  const std::size_t id =
+      byName_.find(hashOfText(name), [&](std::size_t each) { return variables_[each]->name == name; });
   return id == IndexTable::absent ? nullptr : variables_[id].get();
 }
 

@@ -19,7 +19,8 @@ struct Mishap {
 };
 
 /// Returns 0, or the number of a failure.
-using NativeEntry = std::uint32_t (*)(const void* const* inputs, void* const* outputs, void* scratch, Mishap*);
+using NativeEntry = std::uint32_t (*)(const void* const* inputs, void* const* outputs, void* scratch,
+                                      Mishap*);
 
 /// Returns whether all went well. It must not throw, since native code cannot be unwound.
 using HostEntry = bool (*)(const void* context, void* const* table, void* scratch, Mishap*);
@@ -69,7 +70,8 @@ class Assembler {
   /// `out` is where a Leave goes.
   virtual void run(const ScalarCode& code, std::optional<Label> out) = 0;
 
-  /// A loop of straight code, which keeps what it carries in registers.
+  /// A loop of straight code, which keeps what it carries in registers. It ends at `out`. A Restart goes on
+  /// after it, with the pointers and the count as they were at the start of that trip.
   virtual void repeat(const ScalarCode& code, const Repetition& repetition, Label out) = 0;
 
   /// The end of any other loop.
@@ -79,8 +81,8 @@ class Assembler {
   virtual Place newPointer(const Place& place, std::size_t rows, std::int64_t rowBytes) = 0;
 
   /// The function gets a table of the places' addresses.
-  virtual void call(HostEntry function, const void* context, std::span<const Place> places, const Place& scratch,
-                    std::uint32_t failure) = 0;
+  virtual void call(HostEntry function, const void* context, std::span<const Place> places,
+                    const Place& scratch, std::uint32_t failure) = 0;
 };
 
 }  // namespace dodiff::detail

@@ -44,7 +44,8 @@ void CodeMemory::load(std::span<const std::uint8_t> code) {
   if (functions_.empty()) return;
   pages_ = executableCopy(code);
   if (pages_.empty()) throw std::bad_alloc();
-  for (Function& function : functions_) function.address = reinterpret_cast<FunctionAddress>(&pages_[function.begin]);
+  for (Function& function : functions_)
+    function.address = reinterpret_cast<FunctionAddress>(&pages_[function.begin]);
   // perf sets this for the programs that it starts. No other process leaves a file behind.
   if (secure_getenv("PERF_BUILDID_DIR") != nullptr) nameForPerf();
 }
@@ -57,10 +58,11 @@ void CodeMemory::nameForPerf() const {
     lines += fmt::format("{:x} {:x} dodiff: {}\n", reinterpret_cast<std::uintptr_t>(function.address),
                          function.end - function.begin, function.name);
   }
-  const int file = open(fmt::format("/tmp/perf-{}.map", getpid()).c_str(),
-                        O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  const int file =
+      open(fmt::format("/tmp/perf-{}.map", getpid()).c_str(),
+           O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (file < 0) return;
-  struct stat status {};
+  struct stat status{};
   if (fstat(file, &status) == 0 && status.st_uid == geteuid() && status.st_nlink == 1) {
     [[maybe_unused]] const auto written = write(file, lines.data(), lines.size());  // the plan runs without
   }

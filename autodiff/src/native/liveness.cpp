@@ -49,8 +49,9 @@ Liveness::Liveness(const ScalarCode& code, std::size_t mostCarries, bool inPlace
     own.canBeRedone = instruction.operation == Constant ||
                       (instruction.operation == Load && instruction.operands[0] == noScalar &&
                        overwriterOf(instruction) >= own.last);
-    std::ranges::transform(instruction.operands, own.next.begin(),
-                           [&](ScalarId operand) { return operand == noScalar ? noScalar : uses[operand].first; });
+    std::ranges::transform(instruction.operands, own.next.begin(), [&](ScalarId operand) {
+      return operand == noScalar ? noScalar : uses[operand].first;
+    });
     for (const ScalarId operand : instruction.operands) {
       if (operand == noScalar) continue;
       uses[operand].first = id;

@@ -16,7 +16,10 @@ struct NativeWriter {
 
   std::unique_ptr<Assembler> assembler;
   Recipes recipes = {};
-  std::map<LoopKey, NativeFunction> loops = {};  // so that equal ones share their code
+
+  // Equal ones share their code, which then stays in the cache.
+  std::map<LoopKey, NativeFunction> loops = {};
+  std::map<ScalarCode, NativeFunction> steps = {};
 };
 
 /// Such as "multiply+tanh at model.cpp:12".

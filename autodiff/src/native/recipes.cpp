@@ -9,26 +9,26 @@ using Written = Formula::Operation;
 using Native = ScalarInstruction::Operation;
 
 Native nativeOf(Written operation) {
-  static constexpr auto same = std::to_array<std::pair<Written, Native>>(
-      {{Written::Add, Native::Add},
-       {Written::Subtract, Native::Subtract},
-       {Written::Multiply, Native::Multiply},
-       {Written::Divide, Native::Divide},
-       {Written::Remainder, Native::Remainder},
-       {Written::MultiplyAdd, Native::MultiplyAdd},
-       {Written::Sqrt, Native::Sqrt},
-       {Written::Floor, Native::Floor},
-       {Written::Ceil, Native::Ceil},
-       {Written::Round, Native::Round},
-       {Written::Equal, Native::Equal},
-       {Written::NotEqual, Native::NotEqual},
-       {Written::Less, Native::Less},
-       {Written::LessEqual, Native::LessEqual},
-       {Written::And, Native::And},
-       {Written::Or, Native::Or},
-       {Written::Xor, Native::Xor},
-       {Written::ShiftLeft, Native::ShiftLeft},
-       {Written::ShiftRight, Native::ShiftRight}});
+  static constexpr auto same =
+      std::to_array<std::pair<Written, Native>>({{Written::Add, Native::Add},
+                                                 {Written::Subtract, Native::Subtract},
+                                                 {Written::Multiply, Native::Multiply},
+                                                 {Written::Divide, Native::Divide},
+                                                 {Written::Remainder, Native::Remainder},
+                                                 {Written::MultiplyAdd, Native::MultiplyAdd},
+                                                 {Written::Sqrt, Native::Sqrt},
+                                                 {Written::Floor, Native::Floor},
+                                                 {Written::Ceil, Native::Ceil},
+                                                 {Written::Round, Native::Round},
+                                                 {Written::Equal, Native::Equal},
+                                                 {Written::NotEqual, Native::NotEqual},
+                                                 {Written::Less, Native::Less},
+                                                 {Written::LessEqual, Native::LessEqual},
+                                                 {Written::And, Native::And},
+                                                 {Written::Or, Native::Or},
+                                                 {Written::Xor, Native::Xor},
+                                                 {Written::ShiftLeft, Native::ShiftLeft},
+                                                 {Written::ShiftRight, Native::ShiftRight}});
   return std::ranges::find(same, operation, &std::pair<Written, Native>::first)->second;
 }
 
@@ -127,7 +127,8 @@ class Application {
 
 }  // namespace
 
-Recipe::Recipe(const ElementCode& code) : formula_(code.formula()), isLazy_(formula_.instructions.size()) {
+Recipe::Recipe(Formula formula, int cost)
+    : formula_(std::move(formula)), isLazy_(formula_.instructions.size()) {
   const auto& instructions = formula_.instructions;
   std::vector<int> readers(instructions.size());
   for (const Formula::Instruction& instruction : instructions) {
@@ -137,7 +138,7 @@ Recipe::Recipe(const ElementCode& code) : formula_(code.formula()), isLazy_(form
     }
   }
 
-  bool fillsLanes = code.cost < libraryCallCost;
+  bool fillsLanes = cost < libraryCallCost;
   for (std::size_t i = 0; i < instructions.size(); ++i) {
     const Formula::Instruction& instruction = instructions[i];
     isNative_ = isNative_ && nativeTypes.has(instruction.type);
@@ -145,19 +146,34 @@ Recipe::Recipe(const ElementCode& code) : formula_(code.formula()), isLazy_(form
     fillsLanes = fillsLanes && (size == 1 || laneBytes_ == 1 || size == laneBytes_);
     laneBytes_ = std::max(laneBytes_, size);
     if (instruction.operands.empty()) continue;
-    fillsLanes = fillsLanes && hasVectorForm(instruction, instructions[instruction.operands[0]].type, isLazy_[i]);
+    fillsLanes =
+        fillsLanes && hasVectorForm(instruction, instructions[instruction.operands[0]].type, isLazy_[i]);
     constexpr int aroundCall = 20;  // which save registers
     length_ += instruction.operation == Written::Call && !isLazy_[i] ? aroundCall : 1;
   }
   if (!isNative_ || !fillsLanes) laneBytes_ = 0;
 }
 
-ScalarId Recipe::apply(ScalarBuilder& builder, std::span<const ScalarId> inputs, const DivisionCheck& check) const {
+ScalarId Recipe::apply(ScalarBuilder& builder, std::span<const ScalarId> inputs,
+                       const DivisionCheck& check) const {
   Application values(builder, formula_, check);
   for (std::size_t i = 0; i < formula_.instructions.size(); ++i) {
     if (!isLazy_[i]) values[i] = i < inputs.size() ? inputs[i] : values.compute(formula_.instructions[i]);
   }
   return values[formula_.result];
+}
+
+const Recipe& Recipes::operator[](const ElementCode& code) {
+  const auto found = known_.find(code.formula);
+  return (found != known_.end() ? found : known_.try_emplace(code.formula, code.formula(), code.cost).first)
+      ->second;
+}
+
+const std::vector<Recipe>& Recipes::ofRows(const TileSpec::MapRows& rule, std::int64_t width) {
+  std::vector<Recipe>& recipes = rows_[{rule.formulas, width}];
+  if (!recipes.empty()) return recipes;
+  for (Formula& formula : rule.formulas(width)) recipes.emplace_back(std::move(formula), rule.cost);
+  return recipes;
 }
 
 }  // namespace dodiff::detail

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 #include <unordered_map>
 
-#include "linalg/elementwise/element_map.hpp"
+#include "linalg/tiles/tile_spec.hpp"
 #include "native/scalar_builder.hpp"
 
 namespace dodiff::detail {
@@ -13,7 +14,8 @@ namespace dodiff::detail {
 /// A formula, and what native code must know of it.
 class Recipe {
  public:
-  explicit Recipe(const ElementCode& code);
+  /// `cost` is as an ElementCode's.
+  Recipe(Formula formula, int cost);
 
   /// Whether all its types are native.
   bool isNative() const { return isNative_; }
@@ -28,7 +30,8 @@ class Recipe {
   /// dividend as an Int64.
   using DivisionCheck = std::function<void(ScalarId isSound, ScalarId dividend)>;
 
-  ScalarId apply(ScalarBuilder& builder, std::span<const ScalarId> inputs, const DivisionCheck& check = {}) const;
+  ScalarId apply(ScalarBuilder& builder, std::span<const ScalarId> inputs,
+                 const DivisionCheck& check = {}) const;
 
  private:
   Formula formula_;
@@ -41,10 +44,14 @@ class Recipe {
 /// Records each formula once.
 class Recipes {
  public:
-  const Recipe& operator[](const ElementCode& code) { return known_.try_emplace(code.formula, code).first->second; }
+  const Recipe& operator[](const ElementCode& code);
+
+  /// One for each result of a row. The rule must have formulas.
+  const std::vector<Recipe>& ofRows(const TileSpec::MapRows& rule, std::int64_t width);
 
  private:
   std::unordered_map<Formula (*)(), Recipe> known_;
+  std::map<std::pair<decltype(TileSpec::MapRows::formulas), std::int64_t>, std::vector<Recipe>> rows_;
 };
 
 }  // namespace dodiff::detail

@@ -47,7 +47,10 @@ bool holds(ScalarInstruction::Operation comparison, DataType type, std::uint64_t
   return dispatch<nativeNumbers>(type, [&]<class T>() {
     const T x = fromBits<T>(a);
     const T y = fromBits<T>(b);
-    return comparison == Equal ? x == y : comparison == NotEqual ? x != y : comparison == Less ? x < y : x <= y;
+    return comparison == Equal      ? x == y
+           : comparison == NotEqual ? x != y
+           : comparison == Less     ? x < y
+                                    : x <= y;
   });
 }
 
@@ -71,7 +74,8 @@ ScalarId ScalarBuilder::merged(const ScalarInstruction& instruction) {
   const auto [a, b, c] = instruction.operands;
   const std::uint64_t kind = static_cast<std::uint64_t>(instruction.operation) + (std::uint64_t{c} << 8U);
   const std::uint64_t hash = mixBits(mixBits((std::uint64_t{a} << 32U) + b + instruction.bits) + kind);
-  const ScalarId id = known_.findOrAdd(hash, code_.size(), [&](ScalarId other) { return code_[other] == instruction; });
+  const ScalarId id =
+      known_.findOrAdd(hash, code_.size(), [&](ScalarId other) { return code_[other] == instruction; });
   return id == code_.size() ? append(instruction) : id;
 }
 
@@ -87,7 +91,8 @@ ScalarId ScalarBuilder::constantAt(DataType type, const void* address) {
 
 ScalarId ScalarBuilder::number(DataType type, double value) {
   if (type == DataType::Bool) return truth(value != 0);
-  return constant(type, dispatch<nativeNumbers>(type, [&]<class T>() { return toBits(static_cast<T>(value)); }));
+  return constant(type,
+                  dispatch<nativeNumbers>(type, [&]<class T>() { return toBits(static_cast<T>(value)); }));
 }
 
 /// A sum is -0 only if both its terms are.
@@ -130,7 +135,8 @@ ScalarId ScalarBuilder::compute(Operation operation, DataType type, ScalarId a, 
     if (commutes(operation) && std::pair(bitsOf(a).has_value(), a) > std::pair(bitsOf(b).has_value(), b))
       std::swap(a, b);
     if (bitsOf(a) && bitsOf(b)) {
-      if (const auto bits = folded(operation, type, code_[a].bits, code_[b].bits)) return constant(type, *bits);
+      if (const auto bits = folded(operation, type, code_[a].bits, code_[b].bits))
+        return constant(type, *bits);
     }
     if (const ScalarId same = bitsOf(b) ? withoutNeutral(operation, type, a, b) : noScalar; same != noScalar)
       return same;
@@ -169,16 +175,17 @@ ScalarId ScalarBuilder::convert(ScalarId value, DataType from, DataType to) {
   if (from == to) return value;
   if (from == DataType::Bool) return select(to, value, number(to, 1), number(to, 0));
   if (to == DataType::Bool) return compare(NotEqual, from, value, number(from, 0));
-  if (from == DataType::Int32 && bitsOf(value))
-    return number(to, fromBits<std::int32_t>(code_[value].bits));
-  const ScalarId result = merged({Convert, to, {value, noScalar, noScalar}, static_cast<std::uint64_t>(from)});
+  if (from == DataType::Int32 && bitsOf(value)) return number(to, fromBits<std::int32_t>(code_[value].bits));
+  const ScalarId result =
+      merged({Convert, to, {value, noScalar, noScalar}, static_cast<std::uint64_t>(from)});
   if (!types::floating.has(from) || types::floating.has(to)) return result;
   const ScalarId isTooLarge = compare(LessEqual, from, number(from, static_cast<double>(signBit(to))), value);
   return select(to, isTooLarge, constant(to, signBit(to) - 1),
                 select(to, compare(Equal, from, value, value), result, number(to, 0)));
 }
 
-ScalarId ScalarBuilder::call(DataType type, std::uint64_t address, const ScalarInstruction::Operands& operands) {
+ScalarId ScalarBuilder::call(DataType type, std::uint64_t address,
+                             const ScalarInstruction::Operands& operands) {
   const auto [a, b, condition] = operands;
   if (b == noScalar || !bitsOf(a)) return merged({Call, type, operands, address});
 
@@ -189,7 +196,8 @@ ScalarId ScalarBuilder::call(DataType type, std::uint64_t address, const ScalarI
   const auto [argument, result, isMade] = last->second;
   const DataType bits = type == DataType::Float32 ? DataType::Int32 : DataType::Int64;
   const ScalarId isKnown = compute(And, DataType::Bool, isMade, compare(Equal, bits, b, argument));
-  const ScalarId anew = merged({Call, type, {a, b, compute(And, DataType::Bool, isWanted, negation(isKnown))}, address});
+  const ScalarId anew =
+      merged({Call, type, {a, b, compute(And, DataType::Bool, isWanted, negation(isKnown))}, address});
   last->second = {b, select(type, isKnown, result, anew), compute(Or, DataType::Bool, isWanted, isKnown)};
   return last->second.result;
 }
@@ -203,15 +211,17 @@ ScalarId ScalarBuilder::load(DataType type, const Place& place, ScalarId further
 
 void ScalarBuilder::store(DataType type, const Place& place, ScalarId value) {
   append(ScalarInstruction::access(Store, type, place, value));
-  if (place.base == Place::Base::Scratch) memory_[place] = value;  // code reads no other place that it writes
+  memory_[place] = value;
 }
 
 void ScalarBuilder::require(ScalarId condition, std::uint64_t failure, ScalarId reported) {
-  if (bitsOf(condition) != UINT64_MAX) append({Require, DataType::Bool, {condition, reported, noScalar}, failure});
+  if (bitsOf(condition) != UINT64_MAX)
+    append({Require, DataType::Bool, {condition, reported, noScalar}, failure});
 }
 
-void ScalarBuilder::leaveUnless(ScalarId condition) {
-  if (bitsOf(condition) != UINT64_MAX) append({Leave, DataType::Bool, {condition, noScalar, noScalar}});
+void ScalarBuilder::leaveUnless(ScalarId condition, Exit exit) {
+  if (bitsOf(condition) != UINT64_MAX)
+    append({Leave, DataType::Bool, {condition, noScalar, noScalar}, static_cast<std::uint64_t>(exit)});
 }
 
 ScalarCode ScalarBuilder::take() { return std::exchange(*this, {}).code_; }

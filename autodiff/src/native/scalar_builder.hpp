@@ -29,9 +29,12 @@ class ScalarBuilder {
   }
 
   /// For any operation from Add to Max. A comparison may also be of integers or of truths.
-  ScalarId compute(Operation operation, DataType type, ScalarId a, ScalarId b = noScalar, ScalarId c = noScalar);
+  ScalarId compute(Operation operation, DataType type, ScalarId a, ScalarId b = noScalar,
+                   ScalarId c = noScalar);
   ScalarId select(DataType type, ScalarId condition, ScalarId ifTrue, ScalarId ifFalse);
-  ScalarId negation(ScalarId condition) { return compute(Operation::Xor, DataType::Bool, condition, truth(true)); }
+  ScalarId negation(ScalarId condition) {
+    return compute(Operation::Xor, DataType::Bool, condition, truth(true));
+  }
 
   /// As number::converted does.
   ScalarId convert(ScalarId value, DataType from, DataType to);
@@ -43,7 +46,7 @@ class ScalarBuilder {
   void store(DataType type, const Place& place, ScalarId value);
 
   void require(ScalarId condition, std::uint64_t failure, ScalarId reported);
-  void leaveUnless(ScalarId condition);
+  void leaveUnless(ScalarId condition, Exit exit = Exit::Out);
 
   /// An instruction as it is, or an earlier one that is the same. It must not touch memory.
   ScalarId merged(const ScalarInstruction& instruction);
@@ -70,7 +73,8 @@ class ScalarBuilder {
   IndexTable known_;
   std::vector<bool> isSumWithZero_;
   std::unordered_map<Place, ScalarId, PlaceHash> memory_;
-  std::map<std::pair<std::uint64_t, ScalarId>, LastCall> lastCalls_;  // by function and constant first argument
+  std::map<std::pair<std::uint64_t, ScalarId>, LastCall>
+      lastCalls_;  // by function and constant first argument
 };
 
 }  // namespace dodiff::detail

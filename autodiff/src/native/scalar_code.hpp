@@ -21,8 +21,7 @@
 namespace dodiff::detail {
 
 /// The types that native code computes in.
-inline constexpr TypeSet nativeTypes =
-    types::floating | types::index | types::boolean;
+inline constexpr TypeSet nativeTypes = types::floating | types::index | types::boolean;
 
 /// An address, as a native function finds it.
 struct Place {
@@ -49,6 +48,11 @@ struct Place {
 using ScalarId = std::uint32_t;
 inline constexpr ScalarId noScalar = UINT32_MAX;
 
+enum class Exit : std::uint8_t {
+  Out,      // of a loop, or to the other side of a branch
+  Restart,  // to other code for the same trip of a loop
+};
+
 struct ScalarInstruction {
   /// Those with no comment are as in a Formula.
   enum class Operation : std::uint8_t {
@@ -56,7 +60,7 @@ struct ScalarInstruction {
     Load,     // an operand, if it has one, adds so many bytes to the place
     Store,    // its one operand
     Require,  // unless the first operand is true, returns the number `bits`, and reports the second
-    Leave,    // unless its operand is true, jumps out of the code
+    Leave,    // unless its operand is true, jumps out of the code, by the Exit `bits`
     Add,
     Subtract,
     Multiply,

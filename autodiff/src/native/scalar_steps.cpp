@@ -42,7 +42,8 @@ class SmallGrouper {
                          (instruction.kernel.tiles && instruction.kernel.tiles->canFail());
     const bool hasManyChoices =
         isLookup && gather->x.length > mostChoices && homeOf(instruction.inputs[0]) == Home::Open;
-    if (updates_ >= mostUpdates || hasManyChoices || reads(instruction, Home::After) || (canFail && !after_.empty()))
+    if (updates_ >= mostUpdates || hasManyChoices || reads(instruction, Home::After) ||
+        (canFail && !after_.empty()))
       close();
     place(index, Home::Open, open_);
     updates_ += std::ranges::count_if(instruction.outputs, [&](ValueId id) { return targets_[id] != none; });
@@ -129,7 +130,8 @@ void allowUpdatesInPlace(const ScalarCode& code, const std::vector<ValueId>& tar
     }
   }
   for (std::size_t output = 0; output < std::min(joint.outputs.size(), 2 * mostUpdates); ++output) {
-    const std::size_t input = std::ranges::find(joint.inputs, targets[joint.outputs[output]]) - joint.inputs.begin();
+    const std::size_t input =
+        std::ranges::find(joint.inputs, targets[joint.outputs[output]]) - joint.inputs.begin();
     const bool isDead = input < joint.inputs.size() && lastReads[input] <= firstWrites[output];
     joint.kernel.inPlace.push_back(isDead ? ArgSet::only(input) : ArgSet());
   }
@@ -181,7 +183,8 @@ ScalarSteps joinSmallSteps(Program& program, Recipes& recipes, bool isInBody) {
       continue;
     }
     Instruction& joint = joined.emplace_back(outlineOf(program, group, escapes, targets));
-    for (std::size_t output = 0; output < joint.outputs.size(); ++output) outputPlaces[joint.outputs[output]] = output;
+    for (std::size_t output = 0; output < joint.outputs.size(); ++output)
+      outputPlaces[joint.outputs[output]] = output;
     for (const std::size_t index : group.members) {
       unroller.add(program.instructions[index]);
       for (const ValueId id : program.instructions[index].outputs) {
@@ -191,10 +194,12 @@ ScalarSteps joinSmallSteps(Program& program, Recipes& recipes, bool isInBody) {
     auto [code, inputs, failures] = unroller.finish();
     joint.inputs = std::move(inputs);
     // A copy is named after what it reads, even if that is a constant.
-    if (joint.node == nullptr && joint.inputs.empty()) joint.inputs = program.instructions[group.members[0]].inputs;
+    if (joint.node == nullptr && joint.inputs.empty())
+      joint.inputs = program.instructions[group.members[0]].inputs;
     joint.kernel.canFail = !failures.empty();
     allowUpdatesInPlace(code, targets, joint);
-    steps.emplace(joint.outputs[0], std::make_shared<const ScalarStep>(ScalarStep{std::move(code), std::move(failures)}));
+    steps.emplace(joint.outputs[0],
+                  std::make_shared<const ScalarStep>(ScalarStep{std::move(code), std::move(failures)}));
   }
   program.instructions = std::move(joined);
   return steps;

@@ -20,24 +20,28 @@ class Judge {
     std::int64_t length = 1;
     bool isPlain = !isInBody_;
     for (const TileSpec::Term& term : spec.terms) {
-      if (!nativeTypes.has(term.type) || std::holds_alternative<TileSpec::MapRows>(term.rule)) return false;
+      if (!nativeTypes.has(term.type)) return false;
       if (const auto* read = std::get_if<TileSpec::Read>(&term.rule)) {
         isPlain = isPlain && (read->walk.isContiguous() || read->walk.staysPut());
       } else if (const auto* map = std::get_if<TileSpec::Map>(&term.rule)) {
         const Recipe& recipe = recipes_[map->code];
         if (!recipe.isNative()) return false;
         length += recipe.length();
+      } else if (const auto* rows = std::get_if<TileSpec::MapRows>(&term.rule)) {
+        if (rows->formulas == nullptr) return false;
+        isPlain = false;  // and its loop is no quicker than scalar code
       }
     }
     constexpr std::int64_t lanes = 4;
     const std::int64_t spared = length * (spec.count - ceilDivide(spec.count, lanes));
-    return spec.count <= (isInBody_ ? 4 : 2) || spared <= (isPlain ? plainCall : fullCall);
+    return spec.count <= (isInBody_ ? 9 : 4) || spared <= (isPlain ? plainCall : fullCall);
   }
 
   bool operator()(const CopyStep& copy) const {
     // A stack of thousands of scalars is as long as the graph that made them.
     std::int64_t left = 2 * mostScalars + 4 * std::ssize(copy.parts);
-    if (!copy.parts.empty()) left -= static_cast<std::int64_t>(copy.zeroedBytes / sizeOf(copy.parts[0].type.dataType));
+    if (!copy.parts.empty())
+      left -= static_cast<std::int64_t>(copy.zeroedBytes / sizeOf(copy.parts[0].type.dataType));
     for (const CopyStep::Part& part : copy.parts) left -= part.type.shape.elementCount();
     return !copy.parts.empty() && left >= 0;
   }
@@ -72,7 +76,8 @@ bool isSmall(const TensorType& type) {
   return nativeTypes.has(type.dataType) && type.shape.elementCount() <= mostScalars;
 }
 
-bool isWorthUnrolling(const Program& program, const Instruction& instruction, Recipes& recipes, bool isInBody) {
+bool isWorthUnrolling(const Program& program, const Instruction& instruction, Recipes& recipes,
+                      bool isInBody) {
   const auto isNative = [&](ValueId id) { return nativeTypes.has(program.values[id].type.dataType); };
   const Kernel& kernel = instruction.kernel;
   if (kernel.run || !std::ranges::all_of(instruction.outputs, isNative)) return false;

@@ -10,6 +10,7 @@ namespace dodiff::detail {
 bool isSmall(const TensorType& type);
 
 /// In a loop's body a call costs more, since it also ends the stay of the state in registers.
-bool isWorthUnrolling(const Program& program, const Instruction& instruction, Recipes& recipes, bool isInBody);
+bool isWorthUnrolling(const Program& program, const Instruction& instruction, Recipes& recipes,
+                      bool isInBody);
 
 }  // namespace dodiff::detail

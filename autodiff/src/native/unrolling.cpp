@@ -13,7 +13,10 @@ namespace dodiff::detail {
 class Unroller::Work {
  public:
   Work(Unroller& unroller, const Instruction& instruction)
-      : unroller_(unroller), program_(unroller.program_), builder_(unroller.builder_), instruction_(instruction) {}
+      : unroller_(unroller),
+        program_(unroller.program_),
+        builder_(unroller.builder_),
+        instruction_(instruction) {}
 
   void unroll() {
     const Kernel& kernel = instruction_.kernel;
@@ -33,7 +36,9 @@ class Unroller::Work {
   using Scalars = std::vector<ScalarId>;
 
   ValueId rootOf(std::size_t input) const { return program_.rootOf(instruction_.inputs[input]); }
-  const TensorType& typeOf(std::size_t input) const { return program_.values[instruction_.inputs[input]].type; }
+  const TensorType& typeOf(std::size_t input) const {
+    return program_.values[instruction_.inputs[input]].type;
+  }
   bool isMade(std::size_t input) const { return unroller_.starts_[rootOf(input)] != none; }
 
   Place placeOf(std::size_t input, std::int64_t element) const {
@@ -49,8 +54,10 @@ class Unroller::Work {
     if (isMade(input)) return unroller_.elements_[unroller_.starts_[rootOf(input)] + element];
     const Value& value = program_.values[rootOf(input)];
     const DataType type = typeOf(input).dataType;
-    if (value.source != Value::Source::Constant || !value.array) return builder_.load(type, placeOf(input, element));
-    return builder_.constantAt(type, static_cast<const std::byte*>(rawData(*value.array)) + element * sizeOf(type));
+    if (value.source != Value::Source::Constant || !value.array)
+      return builder_.load(type, placeOf(input, element));
+    return builder_.constantAt(type,
+                               static_cast<const std::byte*>(rawData(*value.array)) + element * sizeOf(type));
   }
 
   Scalars whole(std::size_t input) const {
@@ -76,8 +83,12 @@ class Unroller::Work {
   /// `given` is what it reads in place of one input.
   void add(const TileSpec& spec, std::size_t replaced, const Scalars& given) const {
     Scalars values(spec.terms.size() * spec.count);
-    const auto at = [&](std::size_t term, std::int64_t i) -> ScalarId& { return values[term * spec.count + i]; };
-    const auto countOf = [&](std::size_t term) { return spec.terms[term].perRow ? spec.count / spec.width : spec.count; };
+    const auto at = [&](std::size_t term, std::int64_t i) -> ScalarId& {
+      return values[term * spec.count + i];
+    };
+    const auto countOf = [&](std::size_t term) {
+      return spec.terms[term].perRow ? spec.count / spec.width : spec.count;
+    };
     for (std::size_t term = 0; term < spec.terms.size(); ++term) {
       const auto& [rule, type, operands, perRow] = spec.terms[term];
       for (std::int64_t i = 0; i < countOf(term); ++i) {
@@ -88,6 +99,10 @@ class Unroller::Work {
           std::array<ScalarId, maxElementInputs> arguments{};
           std::ranges::transform(operands, arguments.begin(), [&](std::size_t each) { return at(each, i); });
           at(term, i) = apply(map->code, std::span(arguments).first(operands.size()));
+        } else if (const auto* rows = std::get_if<TileSpec::MapRows>(&rule)) {
+          const std::vector<Recipe>& results = unroller_.recipes_.ofRows(*rows, spec.width);
+          const std::span row(&at(operands[0], i / std::ssize(results) * spec.width), spec.width);
+          at(term, i) = results[i % results.size()].apply(builder_, row);
         } else {
           at(term, i) = at(operands[0], i / spec.width);
         }
@@ -101,14 +116,17 @@ class Unroller::Work {
   }
 
   ScalarId apply(const ElementCode& code, std::span<const ScalarId> arguments) const {
-    const auto check = [this](ScalarId isSound, ScalarId dividend) { require(isSound, dividend, failOnZeroDivisor); };
+    const auto check = [this](ScalarId isSound, ScalarId dividend) {
+      require(isSound, dividend, failOnZeroDivisor);
+    };
     return unroller_.recipes_[code].apply(builder_, arguments, check);
   }
 
   Scalars productOf(const ProductSpec& spec, std::size_t first, std::size_t second) const {
     const std::int64_t rows = spec.c[-2];
     const std::int64_t columns = spec.c[-1];
-    const auto element = [&](const Factor& factor, std::int64_t matrix, std::int64_t row, std::int64_t column) {
+    const auto element = [&](const Factor& factor, std::int64_t matrix, std::int64_t row,
+                             std::int64_t column) {
       const Strides& strides = factor.window.strides;
       const int rank = factor.shape.rank();
       std::int64_t place = factor.window.offset + (factor.adjoint ? column : row) * strides[rank - 2] +
@@ -124,8 +142,9 @@ class Unroller::Work {
       for (std::int64_t k = 0; k < depthOf(spec); ++k) {
         const ScalarId a = read(first, element(spec.a, matrix, i / columns % rows, k));
         const ScalarId b = read(second, element(spec.b, matrix, k, i % columns));
-        sums[i] = fuses ? builder_.compute(MultiplyAdd, spec.type, a, b, sums[i])
-                        : builder_.compute(Add, spec.type, builder_.compute(Multiply, spec.type, a, b), sums[i]);
+        sums[i] =
+            fuses ? builder_.compute(MultiplyAdd, spec.type, a, b, sums[i])
+                  : builder_.compute(Add, spec.type, builder_.compute(Multiply, spec.type, a, b), sums[i]);
       }
     }
     return sums;
@@ -149,7 +168,8 @@ class Unroller::Work {
       total = builder_.compute(Add, wide, total, builder_.convert(read(0, i), sum.type, wide));
     }
     for (ScalarId& total : totals)
-      total = builder_.convert(builder_.compute(Divide, wide, total, builder_.number(wide, sum.divisor())), wide, sum.type);
+      total = builder_.convert(builder_.compute(Divide, wide, total, builder_.number(wide, sum.divisor())),
+                               wide, sum.type);
     write(0, totals);
   }
 
@@ -158,9 +178,13 @@ class Unroller::Work {
     constexpr DataType type = DataType::Int64;
     const ScalarId index = builder_.convert(read(1, position), typeOf(1).dataType, type);
     const std::int64_t size = step.x.length;
-    const auto isBelow = [&](std::int64_t limit) { return builder_.compute(Less, type, index, builder_.integer(limit)); };
+    const auto isBelow = [&](std::int64_t limit) {
+      return builder_.compute(Less, type, index, builder_.integer(limit));
+    };
     require(builder_.compute(And, DataType::Bool, isBelow(size), builder_.negation(isBelow(-size))), index,
-            [indices = step.indices, position, size](std::int64_t wrong) { indices.refuse(wrong, position, size); });
+            [indices = step.indices, position, size](std::int64_t wrong) {
+              indices.refuse(wrong, position, size);
+            });
     return builder_.compute(Add, type, index,
                             builder_.select(type, isBelow(0), builder_.integer(size), builder_.integer(0)));
   }
@@ -173,10 +197,13 @@ class Unroller::Work {
   ScalarId gathered(const GatherStep& step, std::int64_t first, ScalarId index) const {
     const auto [outer, length, inner] = step.x;
     if (const auto known = builder_.bitsOf(index))
-      return read(0, first + (*known < static_cast<std::uint64_t>(length) ? static_cast<std::int64_t>(*known) : 0) * inner);
+      return read(
+          0, first + (*known < static_cast<std::uint64_t>(length) ? static_cast<std::int64_t>(*known) : 0) *
+                         inner);
     if (!isMade(0)) {
       const ScalarId rowBytes = builder_.integer(inner * static_cast<std::int64_t>(sizeOf(step.type)));
-      return builder_.load(step.type, placeOf(0, first), builder_.compute(Multiply, DataType::Int64, index, rowBytes));
+      return builder_.load(step.type, placeOf(0, first),
+                           builder_.compute(Multiply, DataType::Int64, index, rowBytes));
     }
     ScalarId chosen = read(0, first);
     for (std::int64_t row = 1; row < length; ++row)
@@ -212,8 +239,10 @@ class Unroller::Work {
       for (std::int64_t i = 0; i < std::ssize(elements); ++i) {
         const ScalarId isHit = isIndex(index, i / inner % length);
         if (builder_.bitsOf(isHit) == 0) continue;
-        const ScalarId update = read(2, (i / (length * inner) * step.places.count + position) * inner + i % inner);
-        elements[i] = builder_.select(step.places.type, isHit, combined(step, elements[i], update), elements[i]);
+        const ScalarId update =
+            read(2, (i / (length * inner) * step.places.count + position) * inner + i % inner);
+        elements[i] =
+            builder_.select(step.places.type, isHit, combined(step, elements[i], update), elements[i]);
       }
     }
     write(0, elements);

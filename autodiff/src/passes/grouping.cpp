@@ -14,7 +14,7 @@
 #include <optional>
 #include <utility>
 
-#include "linalg/tiles/tile_spec.hpp"
+#include "program/steps.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -26,6 +26,13 @@ constexpr std::size_t mostReadElements = 1 << 17;  // reads, which may each keep
 constexpr std::int64_t shortestRegister = 512;
 constexpr std::size_t mostReaders = 64;
 constexpr std::size_t mostBystanders = 8;
+
+/// Whether it is work on a few numbers that cannot fail, though it is not fused.
+bool isTiny(const Instruction& instruction) {
+  if (const auto& tiles = instruction.kernel.tiles) return tiles->count == 1 && !tiles->canFail();
+  const auto* step = workOf<ArrayStep>(instruction.kernel);
+  return step != nullptr && std::holds_alternative<SumSpec>(*step) && std::get<SumSpec>(*step).isSmall();
+}
 
 class Grouper {
  public:
@@ -146,8 +153,10 @@ class Grouper {
       if (group == late) return source == early;
       if (std::ranges::find(found, group) != found.end()) return true;
       found.push_back(group);
-      return groups_[group].count != 0 && groups_[group].count < groups_[early].count &&
-             found.size() <= mostBystanders;
+      const Placed& own = groups_[group];
+      const bool isSmaller =
+          own.count != 0 ? own.count < groups_[early].count : isTiny(program_.instructions[own.members[0]]);
+      return isSmaller && found.size() <= mostBystanders;
     };
     for (std::size_t next = 0; next < found.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
       const std::size_t source = found[next];

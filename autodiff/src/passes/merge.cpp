@@ -68,7 +68,9 @@ void mergeEqual(Program& program) {
     const Instruction& instruction = program.instructions[index];
     if (!instruction.node->traits.pure) continue;
     const std::size_t hash = std::hash<std::string>()(keyOf(program, instruction, key));
-    const auto isSame = [&](std::size_t other) { return keyOf(program, program.instructions[other], otherKey) == key; };
+    const auto isSame = [&](std::size_t other) {
+      return keyOf(program, program.instructions[other], otherKey) == key;
+    };
     const Instruction& first = program.instructions[earlier.findOrAdd(hash, index, isSame)];
     for (std::size_t i = 0; &first != &instruction && i < instruction.outputs.size(); ++i)
       program.values[instruction.outputs[i]].root = first.outputs[i];

@@ -9,8 +9,13 @@ void runPasses(Program& program, const BackEnd& backEnd) {
   Passes& passes = program.passes;
   // The check names the node at fault, so it needs a step for each.
   if (program.checksNonFinite)
-    passes = {
-        .fold = false, .merge = false, .simplify = false, .fuse = false, .hoist = false, .epilogues = false, .native = false};
+    passes = {.fold = false,
+              .merge = false,
+              .simplify = false,
+              .fuse = false,
+              .hoist = false,
+              .epilogues = false,
+              .native = false};
   if (passes.fold) foldConstants(program);
   prepareKernels(program);
   if (passes.merge) mergeEqual(program);

@@ -29,7 +29,10 @@ void prepareKernels(Program& program) {
     const Node& node = *instruction.node;
     instruction.kernel = located(
         node.site,
-        [&] { return kernelOf(*node.op, node.traits, {inputs, outputs, constants, unused, program.passes, &scalarTiles}); },
+        [&] {
+          return kernelOf(*node.op, node.traits,
+                          {inputs, outputs, constants, unused, program.passes, &scalarTiles});
+        },
         Inner::Keep);
     for (const ValueId id : instruction.outputs) {
       if (instruction.kernel.skipsUnusedOutputs && readers[id] == 0) program.values[id].type.shape = {0};

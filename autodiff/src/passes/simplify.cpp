@@ -82,7 +82,9 @@ class Simplifier {
 
   /// Before fusing, each Read has an input of its own.
   static bool readsEachInput(const Instruction& instruction) {
-    const auto isRead = [](const TileSpec::Term& term) { return std::holds_alternative<TileSpec::Read>(term.rule); };
+    const auto isRead = [](const TileSpec::Term& term) {
+      return std::holds_alternative<TileSpec::Read>(term.rule);
+    };
     return std::ranges::count_if(instruction.kernel.tiles->terms, isRead) == std::ssize(instruction.inputs) ||
            instruction.inputs.size() == 1;
   }

@@ -65,6 +65,13 @@ class ElementwiseOp final : public DifferentialFunction {
     OpTraits traits;
     for (std::size_t i = 0; i < function_.arity && function_.doDiff == nullptr; ++i) traits.flat.add(i);
     if (function_.singularity != nullptr) traits.singularity = function_.singularity(args());
+    // A few numbers are stored for nothing while the step waits for its chain of results.
+    const auto isFew = [](const SDVariable& x) {
+      return isKnown(x.shape()) && x.shape().elementCount() <= fewTerms;
+    };
+    const SDVariables& arguments = Access::arguments(*this);
+    const DataType type = arguments.back().dataType();
+    traits.costly = function_.code(type).cost >= approximationCost && std::ranges::all_of(arguments, isFew);
     return traits;
   }
 

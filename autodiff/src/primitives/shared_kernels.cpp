@@ -42,8 +42,7 @@ std::optional<TileSpec> tilesOf(const SumSpec& sum) {
   return spec;
 }
 
-Kernel mapping(const ElementCode& code, const KernelRequest& request,
-                         std::span<const Walked> operands) {
+Kernel mapping(const ElementCode& code, const KernelRequest& request, std::span<const Walked> operands) {
   const Shape& shape = request.outputs[0].shape;
   TileSpec spec{shape.elementCount()};
   TileSpec::Term result{TileSpec::Map{code}, code.result};
@@ -60,7 +59,8 @@ Kernel mapping(const ElementCode& code, const KernelRequest& request,
 
 Kernel elementwiseKernel(const ElementCode& code, const KernelRequest& request,
                          std::span<const Walked> operands) {
-  if (request.scalarTiles == nullptr || request.outputs[0].shape.rank() != 0) return mapping(code, request, operands);
+  if (request.scalarTiles == nullptr || request.outputs[0].shape.rank() != 0)
+    return mapping(code, request, operands);
   ScalarTiles::key_type key{code.formula, {}};
   std::ranges::transform(operands, key.second.begin(), &Walked::input);
   std::shared_ptr<const TileSpec>& tiles = (*request.scalarTiles)[key];
@@ -89,9 +89,28 @@ Kernel rowKernel(const TileSpec::MapRows& rule, const KernelRequest& request, st
   return kernelOf(std::move(spec));
 }
 
+Kernel reducingKernel(const TileSpec::MapRows& rule, const SumSpec& spec) {
+  const Runs runs = spec.runs();
+  std::vector<Dimension> dimensions = runs.outer;
+  dimensions.push_back(runs.run);
+  // The kept axes go first, in the output's order.
+  std::ranges::sort(dimensions, std::greater(),
+                    [](const Dimension& each) { return std::pair(each.strides[1], each.strides[0]); });
+  std::vector<std::int64_t> sizes;
+  Window window{0, {}};
+  for (const Dimension& dimension : dimensions) {
+    sizes.push_back(dimension.size);
+    window.strides.push_back(dimension.strides[0]);
+  }
+  const std::int64_t count = spec.input.elementCount();
+  TileSpec tiles{
+      count, count / spec.output.elementCount(), {{TileSpec::Read{0, {sizes, window}}, spec.type}}};
+  tiles.writes = {{tiles.add({rule, spec.type, {0}, true}), 0}};
+  return kernelOf(std::move(tiles));
+}
+
 Kernel sumKernel(const SumSpec& spec) {
-  if (spec.targets().isStraight())
-    return Kernel::view();
+  if (spec.targets().isStraight()) return Kernel::view();
   const std::optional<TileSpec> tiles = tilesOf(spec);
   Kernel kernel = tiles ? kernelOf(*tiles) : Kernel();
   if (!tiles || tiles->width == 0 || tiles->width >= longRow) kernel.step = stepOf(spec);

@@ -60,6 +60,10 @@ struct ScanStep {
     std::size_t index, bytes;
     bool isOutput;
     std::optional<Rows> history;  // of what each step took
+
+    /// If given, its next value is what that carry was, and the body has no result for it. Only the CPU's
+    /// back end sets this, for itself.
+    std::optional<std::size_t> follows = {};
   };
 
   std::int64_t length;

@@ -10,15 +10,16 @@ namespace dodiff::detail {
 namespace x86 {
 namespace {
 
-/// The code for two registers' worth of positions, with their instructions in turn. One alone would often be a
-/// single chain, in which each instruction waits for the last.
+/// The code for two registers' worth of positions, with their instructions in turn. One alone would often be
+/// a single chain, in which each instruction waits for the last.
 ScalarCode interleaved(const ScalarCode& code, const Lanes& lanes) {
   ScalarCode both;
   std::vector<std::array<ScalarId, 2>> places(code.size());
   for (std::size_t id = 0; id < code.size(); ++id) {
     for (const std::size_t half : {0, 1}) {
       ScalarInstruction instruction = code[id];
-      for (ScalarId& operand : instruction.operands) operand = operand == noScalar ? noScalar : places[operand][half];
+      for (ScalarId& operand : instruction.operands)
+        operand = operand == noScalar ? noScalar : places[operand][half];
       if (instruction.base == Place::Base::Input || instruction.base == Place::Base::Output)
         instruction.bits += half * lanes.count() * sizeOf(instruction.type);
       if (half == 0 || instruction != both.back()) both.push_back(instruction);
@@ -48,7 +49,8 @@ class Avx2Assembler final : public Assembler {
     begin(name, 0);
     x_.xor_(x_.r15d, x_.r15d);
     if (round > lanes) loopOver(interleaved(code, whole), whole, round);
-    if (std::ranges::any_of(counts, [&](std::int64_t count) { return (round > lanes ? count % round : count) >= lanes; }))
+    if (std::ranges::any_of(
+            counts, [&](std::int64_t count) { return (round > lanes ? count % round : count) >= lanes; }))
       loopOver(code, whole, lanes);
     for (const int tail : tails) {
       Xbyak::Label& skipped = x_.newLabel();
@@ -99,12 +101,16 @@ class Avx2Assembler final : public Assembler {
     registers.loadCarries();
     if (repetition.tripsLeft) x_.mov(x_.r15, x_.cell(*repetition.tripsLeft));
     const Xbyak::Label& start = startLoop();
-    writeInstructions(x_, code, {}, registers, labels_[out]);
+    Xbyak::Label& restart = x_.newLabel();
+    writeInstructions(x_, code, {}, registers, {labels_[out], &restart});
     registers.passOnCarries();
     for (const auto& [pointer, bytes] : repetition.advances) x_.advance(pointer, bytes);
     if (repetition.tripsLeft) x_.dec(x_.r15);
     goBack(start, repetition);
-    x_.forgetPointers();
+    jump(out);
+    x_.L(restart);
+    if (repetition.tripsLeft) x_.mov(x_.cell(*repetition.tripsLeft), x_.r15);
+    x_.unpinPointers();
   }
 
   void repeatFrom(Label start, const Repetition& repetition) override {
@@ -150,7 +156,7 @@ class Avx2Assembler final : public Assembler {
   void writeStraight(const ScalarCode& code, const Lanes& lanes, const Xbyak::Label* out) {
     const Liveness liveness(code, 0, lanes.isVector());
     Registers registers(x_, code, liveness, lanes);
-    writeInstructions(x_, code, lanes, registers, out);
+    writeInstructions(x_, code, lanes, registers, {out, nullptr});
   }
 
   const Xbyak::Label& startLoop() {
@@ -197,7 +203,8 @@ class Avx2Assembler final : public Assembler {
 
 std::unique_ptr<Assembler> Assembler::make() {
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !CodeMemory::isAllowed()) return nullptr;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !CodeMemory::isAllowed())
+    return nullptr;
   return std::make_unique<x86::Avx2Assembler>();
 }
 

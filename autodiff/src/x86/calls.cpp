@@ -11,7 +11,8 @@ void callForLanes(void (*function)(), std::array<std::array<T, vectorBytes / siz
   auto& [a, b, condition] = *arrays;
   for (std::size_t i = 0; i < a.size(); ++i) {
     if (condition[i] == 0) continue;  // all ones are a NaN
-    a[i] = TakesTwo ? reinterpret_cast<T (*)(T, T)>(function)(a[i], b[i]) : reinterpret_cast<T (*)(T)>(function)(a[i]);
+    a[i] = TakesTwo ? reinterpret_cast<T (*)(T, T)>(function)(a[i], b[i])
+                    : reinterpret_cast<T (*)(T)>(function)(a[i]);
   }
 }
 
@@ -31,7 +32,8 @@ void writeKeepingRegisters(Generator& x, const Lanes& lanes, const ScalarInstruc
   const auto [a, b, condition] = registers.operands;
   if (lanes.isVector()) {
     for (int i = 0; i < 3; ++i) {
-      if (registers.operands[i] >= 0) save(x, lanes, registers.operands[i], x.rsp + (stack::arguments + i * vectorBytes));
+      if (registers.operands[i] >= 0)
+        save(x, lanes, registers.operands[i], x.rsp + (stack::arguments + i * vectorBytes));
     }
     x.callKeepingPointers(lanes.bytes == 4 ? lanesCaller<float>(b >= 0) : lanesCaller<double>(b >= 0), [&] {
       x.vzeroupper();
@@ -52,7 +54,8 @@ void writeKeepingRegisters(Generator& x, const Lanes& lanes, const ScalarInstruc
 
 }  // namespace
 
-void writeCall(Generator& x, const Lanes& lanes, const ScalarInstruction& call, const CallRegisters& registers) {
+void writeCall(Generator& x, const Lanes& lanes, const ScalarInstruction& call,
+               const CallRegisters& registers) {
   const int condition = registers.operands[2];
   if (condition < 0) return writeKeepingRegisters(x, lanes, call, registers);
   x.vmovmskps(x.eax, lanes.reg(condition));

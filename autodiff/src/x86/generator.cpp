@@ -126,6 +126,14 @@ void Generator::forgetPointers() {
   pinned_ = oldest_ = 0;
 }
 
+void Generator::unpinPointers() {
+  for (std::size_t i = 0; i < pinned_; ++i) {
+    if (pointers_[i].base == Base::Pointer)
+      mov(cell(pointerCells_[pointers_[i].index]), pointerRegisters_[i]);
+  }
+  forgetPointers();
+}
+
 Place Generator::newPointer(const Xbyak::Reg64& start) {
   mov(cell(pointerCells_.emplace_back(reserve(sizeof(void*)))), start);
   return {Base::Pointer, pointerCells_.size() - 1};

@@ -74,6 +74,9 @@ class Generator : private HeapAllocator, public Xbyak::CodeGenerator {
   void pinPointers(const ScalarCode& code);
   void forgetPointers();
 
+  /// The same, but it first saves those that `advance` may have moved.
+  void unpinPointers();
+
   Place newPointer(const Xbyak::Reg64& start);
 
   /// Moves such a pointer, in its register alone if it is pinned.

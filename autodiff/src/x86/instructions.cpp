@@ -14,8 +14,8 @@ using Xbyak::Xmm;
 
 class Selector {
  public:
-  Selector(Generator& x, const Lanes& lanes, Registers& registers, const Xbyak::Label* out)
-      : x_(x), lanes_(lanes), registers_(registers), out_(out) {}
+  Selector(Generator& x, const Lanes& lanes, Registers& registers, const Exits& exits)
+      : x_(x), lanes_(lanes), registers_(registers), exits_(exits) {}
 
   void write(const ScalarInstruction& instruction) {
     now_ = &instruction;
@@ -83,7 +83,8 @@ class Selector {
 
   void compare(std::uint8_t predicate) {
     using Mnemonic = void (G::*)(const Xmm&, const Xmm&, const Operand&, std::uint8_t);
-    widen(withOperands(formOf<Mnemonic>(&G::vcmpss, &G::vcmpsd, &G::vcmpps, &G::vcmppd), false, false, predicate));
+    widen(withOperands(formOf<Mnemonic>(&G::vcmpss, &G::vcmpsd, &G::vcmpps, &G::vcmppd), false, false,
+                       predicate));
   }
 
   void writeForFloats() {
@@ -134,7 +135,9 @@ class Selector {
   /// The instruction writes over one of its operands, which had best be one that ends here.
   void writeMultiplyAdd() {
     auto [a, b, c] = now_->operands;
-    const auto ends = [&](ScalarId value) { return registers_.isInRegister(value) && registers_.isLastUse(value); };
+    const auto ends = [&](ScalarId value) {
+      return registers_.isInRegister(value) && registers_.isLastUse(value);
+    };
     if (ends(b) || (!registers_.isInRegister(a) && registers_.isInRegister(b))) std::swap(a, b);
     if (ends(a) && !ends(c)) {
       if (registers_.isInRegister(c))
@@ -167,7 +170,8 @@ class Selector {
       case Less:
         return widen(withOperands(isWide_ ? vpcmpgtq : vpcmpgtd, true, true));
       default:
-        return now_->operation == Multiply && !isWide_ ? binary(&G::vpmulld, true, true) : writeInPlainRegisters();
+        return now_->operation == Multiply && !isWide_ ? binary(&G::vpmulld, true, true)
+                                                       : writeInPlainRegisters();
     }
   }
 
@@ -234,7 +238,7 @@ class Selector {
 
   void writeExit() {
     const Xmm condition = use(0);
-    const Xbyak::Label* target = out_;
+    const Xbyak::Label* target = now_->operation == Leave ? exits_.at(now_->bits) : nullptr;
     if (now_->operation == Require) {
       target = &x_.seldom([&x = x_, reported = use(1), failure = now_->bits] {
         x.mov(x.rax, x.qword[x.rsp + stack::lastParameter]);
@@ -259,7 +263,7 @@ class Selector {
   Generator& x_;
   Lanes lanes_;
   Registers& registers_;
-  const Xbyak::Label* out_;
+  Exits exits_;
   const ScalarInstruction* now_ = nullptr;
   bool isWide_ = false;
 };
@@ -267,8 +271,8 @@ class Selector {
 }  // namespace
 
 void writeInstructions(Generator& x, const ScalarCode& code, const Lanes& lanes, Registers& registers,
-                       const Xbyak::Label* out) {
-  Selector selector(x, lanes, registers, out);
+                       const Exits& exits) {
+  Selector selector(x, lanes, registers, exits);
   for (ScalarId id = 0; id < code.size(); ++id) {
     if (!registers.begin(id)) continue;
     selector.write(code[id]);

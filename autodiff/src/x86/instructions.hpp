@@ -4,9 +4,12 @@
 
 namespace dodiff::detail::x86 {
 
-/// Writes the AVX2 instructions for the code. `out` is where a Leave goes.
+/// Where a Leave goes, by its Exit.
+using Exits = std::array<const Xbyak::Label*, 2>;
+
+/// Writes the AVX2 instructions for the code.
 void writeInstructions(Generator& x, const ScalarCode& code, const Lanes& lanes, Registers& registers,
-                       const Xbyak::Label* out);
+                       const Exits& exits);
 
 /// Writes a Call, whose operands have been put in these registers.
 struct CallRegisters {
@@ -14,6 +17,7 @@ struct CallRegisters {
   int result;
   unsigned kept;  // one bit for each
 };
-void writeCall(Generator& x, const Lanes& lanes, const ScalarInstruction& call, const CallRegisters& registers);
+void writeCall(Generator& x, const Lanes& lanes, const ScalarInstruction& call,
+               const CallRegisters& registers);
 
 }  // namespace dodiff::detail::x86

@@ -17,7 +17,8 @@ void loadTruths(Generator& x, const Lanes& lanes, bool isRepeated, const RegExp&
     return x.vpsubb(lanes.reg(to), zero, lanes.reg(to));
   }
   if (lanes.tail != 0) {
-    for (int i = 0; i < lanes.tail; ++i) x.vpinsrb(bytes, i == 0 ? Xmm(valueRegisters) : bytes, x.ptr[from + i], i);
+    for (int i = 0; i < lanes.tail; ++i)
+      x.vpinsrb(bytes, i == 0 ? Xmm(valueRegisters) : bytes, x.ptr[from + i], i);
   } else if (lanes.bytes == 4) {
     x.vmovq(bytes, x.ptr[from]);
   } else {

@@ -24,7 +24,8 @@ bool isPlainLoad(const Lanes& lanes, const ScalarInstruction& load);
 Xbyak::Address constantOf(Generator& x, const ScalarInstruction& constant);
 
 /// These two use the free register.
-void load(Generator& x, const Lanes& lanes, const ScalarInstruction& access, const Xbyak::RegExp& from, int to);
+void load(Generator& x, const Lanes& lanes, const ScalarInstruction& access, const Xbyak::RegExp& from,
+          int to);
 void store(Generator& x, const Lanes& lanes, const ScalarInstruction& access, int from);
 
 /// For all that a register holds.

@@ -31,7 +31,8 @@ void Registers::passOnCarries() {
   const auto sourceOf = [&](int carry) { return homes_[liveness_.carries[carry].next].reg; };
   unsigned overwritten = 0;
   while (!waiting.empty()) {
-    auto chosen = std::ranges::find_if(waiting, [&](int i) { return std::ranges::count(waiting, i, sourceOf) == 0; });
+    auto chosen =
+        std::ranges::find_if(waiting, [&](int i) { return std::ranges::count(waiting, i, sourceOf) == 0; });
     if (chosen == waiting.end()) chosen = waiting.begin();
     const int source = sourceOf(*chosen);
     const ScalarInstruction& access = code_[liveness_.carries[*chosen].load];
@@ -51,7 +52,8 @@ bool Registers::begin(ScalarId instruction) {
   if (code_[now_].hasEffect()) return true;
   // A carry has been loaded already.
   const Home& home = homes_[now_];
-  return home.nextUse != noScalar && !liveness_.uses[now_].canBeRedone && home.reg < 0 && home.slot == SIZE_MAX;
+  return home.nextUse != noScalar && !liveness_.uses[now_].canBeRedone && home.reg < 0 &&
+         home.slot == SIZE_MAX;
 }
 
 void Registers::end() {
@@ -95,7 +97,8 @@ void Registers::fetch(ScalarId value, int reg) {
   const ScalarInstruction& instruction = code_[value];
   if (isInRegister(value)) return x_.vmovaps(lanes_.reg(reg), lanes_.reg(homes_[value].reg));
   if (instruction.operation == Constant) return x_.vmovups(lanes_.reg(reg), constantOf(x_, instruction));
-  if (liveness_.uses[value].canBeRedone) return load(x_, lanes_, instruction, addressOf(x_, lanes_, instruction), reg);
+  if (liveness_.uses[value].canBeRedone)
+    return load(x_, lanes_, instruction, addressOf(x_, lanes_, instruction), reg);
   restore(x_, lanes_, x_.addressOf(Place::inScratch(homes_[value].slot)), reg);
 }
 
@@ -111,9 +114,9 @@ int Registers::use(ScalarId value) {
 
 Registers::Source Registers::find(ScalarId value, bool readsAll) {
   const ScalarInstruction& instruction = code_[value];
-  const bool isReadable =
-      instruction.operation == Constant ||
-      ((lanes_.isVector() || !readsAll) && (!liveness_.uses[value].canBeRedone || isPlainLoad(lanes_, instruction)));
+  const bool isReadable = instruction.operation == Constant ||
+                          ((lanes_.isVector() || !readsAll) &&
+                           (!liveness_.uses[value].canBeRedone || isPlainLoad(lanes_, instruction)));
   return {value, isReadable && !isInRegister(value) ? -1 : use(value)};
 }
 

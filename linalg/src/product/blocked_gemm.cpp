@@ -199,7 +199,8 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
 
 bool productsFuse() {
   constexpr double tiny = std::numeric_limits<double>::epsilon();
-  return xsimd::all(multiplyAdd(Batch<double>(1 + tiny), Batch<double>(1 - tiny), Batch<double>(-1)) < Batch<double>(0));
+  return xsimd::all(multiplyAdd(Batch<double>(1 + tiny), Batch<double>(1 - tiny), Batch<double>(-1)) <
+                    Batch<double>(0));
 }
 
 std::int64_t panelWidth(DataType type) {

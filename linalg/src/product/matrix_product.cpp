@@ -78,9 +78,8 @@ std::int64_t pitchOf(const Factor& factor) { return factor.window.strides[factor
 /// One of the products, and how to step from one to the next.
 struct Batched {
   explicit Batched(const ProductSpec& spec)
-      : each{spec.c[-2],      spec.c[-1],      depthOf(spec),
-             pitchOf(spec.a), pitchOf(spec.b), spec.c[-1],
-             spec.a.adjoint,  spec.b.adjoint} {
+      : each{spec.c[-2],      spec.c[-1], depthOf(spec),  pitchOf(spec.a),
+             pitchOf(spec.b), spec.c[-1], spec.a.adjoint, spec.b.adjoint} {
     const Shape batch = batchOf(spec.c);
     const Runs runs(batch, std::array{batchStrides(spec.a, batch), batchStrides(spec.b, batch),
                                       batchStrides({spec.c, false}, batch)});
@@ -187,7 +186,9 @@ MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
   block_ = whole_;
   blocks_ = std::move(batched.steps);
   const bool isOurs = suitsMicrokernel(type_, whole_);
-  multiply_ = !isOurs ? blasGemm(type_) : isVector(whole_) && !isSmall(spec) ? vectorGemm(type_, whole_) : blockedGemm(type_);
+  multiply_ = !isOurs                              ? blasGemm(type_)
+              : isVector(whole_) && !isSmall(spec) ? vectorGemm(type_, whole_)
+                                                   : blockedGemm(type_);
   if (whole_.depth != 0) cutIntoBlocks(isOurs, laterCost);
   block_.depth = std::min(block_.depth, mostTerms(type_, whole_));
 

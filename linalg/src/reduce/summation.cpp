@@ -58,7 +58,8 @@ void addEach(NextRow nextRow, std::int64_t count, std::int64_t width, Total<T>* 
 }  // namespace
 
 Summation::Summation(const SumSpec& spec)
-    : sum_(dispatch<types::numeric>(spec.type, [&]<class T>() { return spec.isSmall() ? &Summation::sumFew<T> : &Summation::sum<T>; })),
+    : sum_(dispatch<types::numeric>(
+          spec.type, [&]<class T>() { return spec.isSmall() ? &Summation::sumFew<T> : &Summation::sum<T>; })),
       outputCount_(spec.output.elementCount()),
       divisor_(spec.divisor()) {
   if (spec.input.elementCount() == 0) return;
@@ -97,7 +98,8 @@ void Summation::sumFew(void* out, const void* in, void* /*scratch*/) const {
   std::fill_n(totals.values.data(), outputCount_, Total<T>{});
   const T* terms = static_cast<const T*>(in);
   for (const std::uint8_t target : targets_) totals.values[target] += *terms++;
-  for (std::int64_t i = 0; i < outputCount_; ++i) static_cast<T*>(out)[i] = fromTotal<T>(totals.values[i], divisor_);
+  for (std::int64_t i = 0; i < outputCount_; ++i)
+    static_cast<T*>(out)[i] = fromTotal<T>(totals.values[i], divisor_);
 }
 
 template <class T>

@@ -73,7 +73,8 @@ class Chainer {
     place(members);
     // One term alone is as quick in its precompiled loop.
     const std::size_t end = chained_.spec.terms.size();
-    if (members.size() > 1) chained_.chains.push_back({end - members.size(), end, std::max(lanes, sizeof(float))});
+    if (members.size() > 1)
+      chained_.chains.push_back({end - members.size(), end, std::max(lanes, sizeof(float))});
     return !members.empty();
   }
 
@@ -85,7 +86,8 @@ class Chainer {
 
 }  // namespace
 
-ChainedSpec::ChainedSpec(const TileSpec& given, LoopWriter& writer) : spec{given.count, given.width, {}, given.writes} {
+ChainedSpec::ChainedSpec(const TileSpec& given, LoopWriter& writer)
+    : spec{given.count, given.width, {}, given.writes} {
   Chainer(given, writer, *this).placeAll();
 }
 

@@ -197,7 +197,8 @@ class Placer {
 
   void assemble(std::size_t index, const std::shared_ptr<const Mosaic>& mosaic) {
     const Term& term = spec_.terms[index];
-    for (const Mosaic::Piece& piece : mosaic->pieces()) addSlot({Home::Input, piece.input, 0});  // for mayOverwrite
+    for (const Mosaic::Piece& piece : mosaic->pieces())
+      addSlot({Home::Input, piece.input, 0});  // for mayOverwrite
     places_[index].store = nullptr;
     places_[index].slot = addSlot({Home::Register, 0, 0});
     addStep({.kind = Kind::Assemble,
@@ -374,12 +375,14 @@ TileLayout::TileLayout(const TileSpec& spec, std::int64_t stripRows, LoopWriter*
 
 bool TileLayout::mayOverwrite(std::size_t output, std::size_t input) const {
   const auto isInput = [&](const Slot& slot) { return slot.home == Home::Input && slot.index == input; };
-  const auto isOutput = [&](std::size_t slot) { return slots[slot].home == Home::Output && slots[slot].index == output; };
+  const auto isOutput = [&](std::size_t slot) {
+    return slots[slot].home == Home::Output && slots[slot].index == output;
+  };
   const auto resultsOf = [&](const Step& step) {
     return step.kind == Kind::Chain ? std::span(loops[step.index].outputs) : std::span(&step.result, 1);
   };
-  const auto write =
-      std::ranges::find_if(steps, [&](const Step& step) { return std::ranges::any_of(resultsOf(step), isOutput); });
+  const auto write = std::ranges::find_if(
+      steps, [&](const Step& step) { return std::ranges::any_of(resultsOf(step), isOutput); });
   if (write == steps.end()) return false;
   const Slot& target = slots[*std::ranges::find_if(resultsOf(*write), isOutput)];
   const auto movesWithOutput = [&](const Slot& slot) {
@@ -387,11 +390,13 @@ bool TileLayout::mayOverwrite(std::size_t output, std::size_t input) const {
   };
   const auto reads = [&](const Step& step) {
     const std::span<const std::size_t> operands = step.operands;
-    return std::ranges::any_of(step.kind == Kind::Chain ? loops[step.index].inputs : operands, [&](std::size_t slot) { return isInput(slots[slot]); });
+    return std::ranges::any_of(step.kind == Kind::Chain ? loops[step.index].inputs : operands,
+                               [&](std::size_t slot) { return isInput(slots[slot]); });
   };
   return target.streams && std::ranges::any_of(slots, isInput) &&
          std::ranges::all_of(slots, movesWithOutput) &&
-         std::none_of(write->kind == Kind::Map || write->kind == Kind::Chain ? write + 1 : write, steps.end(), reads);
+         std::none_of(write->kind == Kind::Map || write->kind == Kind::Chain ? write + 1 : write, steps.end(),
+                      reads);
 }
 
 }  // namespace dodiff::detail

@@ -121,8 +121,8 @@ class Runner {
       case Step::Kind::Gather:
         return layout_.walks[step.index].gather(step.size, operand, first(), count, result);
       case Step::Kind::Assemble:
-        tracks_[step.result].start = static_cast<std::byte*>(
-            const_cast<void*>(layout_.mosaics[step.index]->read(step.size, inputs_, first(), count, operand)));
+        tracks_[step.result].start = static_cast<std::byte*>(const_cast<void*>(
+            layout_.mosaics[step.index]->read(step.size, inputs_, first(), count, operand)));
         return;
       case Step::Kind::Spread:
         return copyMatrix(step.size, operand, {count, {1, layout_.width}}, {layout_.width, {0, 1}}, result);
@@ -134,7 +134,8 @@ class Runner {
   }
 
   [[gnu::noinline]] void runChain(const TileLayout::Loop& loop, std::int64_t tile, std::int64_t count) const {
-    auto* inputs = static_cast<void**>(__builtin_alloca((loop.inputs.size() + loop.outputs.size()) * sizeof(void*)));
+    auto* inputs =
+        static_cast<void**>(__builtin_alloca((loop.inputs.size() + loop.outputs.size()) * sizeof(void*)));
     const auto addressOf = [&](std::size_t slot) { return tracks_[slot].at(tile); };
     void** outputs = std::ranges::transform(loop.inputs, inputs, addressOf).out;
     std::ranges::transform(loop.outputs, outputs, addressOf);

@@ -22,7 +22,8 @@ std::optional<std::int64_t> startIn(const Mosaic::Piece& piece, const RowIndex& 
   return place;
 }
 
-void copyRun(std::int64_t size, const std::byte* from, std::int64_t count, std::int64_t stride, std::byte* to) {
+void copyRun(std::int64_t size, const std::byte* from, std::int64_t count, std::int64_t stride,
+             std::byte* to) {
   if (stride != 1 && count != 1) return copyMatrix(size, from, {}, {count, {stride, 1}}, to);
   std::memcpy(to, from, count * size);
 }
@@ -61,7 +62,9 @@ const void* Mosaic::read(std::int64_t size, const void* const* inputs, std::int6
   for (std::size_t axis = last; axis > 0; first /= sizes_[axis--]) index[axis] = first % sizes_[axis];
   index[0] = first;
   auto* to = static_cast<std::byte*>(buffer);
-  const auto clear = [&](std::int64_t length) { to = length == 0 ? to : std::fill_n(to, length * size, std::byte{}); };
+  const auto clear = [&](std::int64_t length) {
+    to = length == 0 ? to : std::fill_n(to, length * size, std::byte{});
+  };
 
   for (std::int64_t left = count; left > 0;) {
     std::int64_t column = std::exchange(index[last], 0);

@@ -42,12 +42,11 @@ struct Squares {
   template <class Number>
   static Number mix(Number squares, Number kept, Number x, Number share) {
     const auto isLarge = squares < 0 || squares > largestRoot * largestRoot || number::abs(x) > largestRoot;
-    const auto scaled = [&] {
-      const Number old = select(squares < 0, -squares, squares * shrink * shrink);
-      const Number next = kept * old + share * ((x * shrink) * (x * shrink));
-      return select(next >= T{0x1p-4}, -next, next * grow * grow);
-    };
-    return select(isLarge, scaled, kept * squares + share * (x * x));
+    // Ordinary numbers are not scaled in vain, since a product that underflows can take a hundred cycles.
+    const Number down = select(isLarge, Number(shrink), Number(T{1}));
+    const Number old = select(squares < 0, -squares, squares * down * down);
+    const Number next = kept * old + share * ((x * down) * (x * down));
+    return select(isLarge, select(next >= T{0x1p-4}, -next, next * grow * grow), next);
   }
 
   /// Whether all of a run of numbers are from 0 to `most`, if need be without their signs. As unsigned

@@ -34,9 +34,7 @@ class RowNormalizer : public PreparedOp<Op> {
 
   Kernel prepareKernel(const KernelRequest& request) const final {
     const auto& [type, shape] = request.inputs[0];
-    const RowFunction function = Logarithm ? RowFunction::LogSoftmax : RowFunction::Softmax;
-    return rowKernel({function, softmaxOfRows(type, Logarithm), 2 * approximationCost}, request, shape[-1],
-                     false);
+    return rowKernel(softmaxOfRows(type, Logarithm, shape.elementCount()), request, shape[-1], false);
   }
 };
 

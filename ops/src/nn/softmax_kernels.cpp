@@ -7,6 +7,7 @@
 
 #include "linalg/array/type_set.hpp"
 #include "linalg/simd/math.hpp"
+#include "reduce/small_rows.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -95,11 +96,46 @@ void normalizeRows(std::int64_t rows, std::int64_t width, void* out, const void*
   }
 }
 
+/// The same steps, an element at a time.
+template <bool Logarithm>
+struct SmallSoftmax {
+  static constexpr std::int64_t mostElements = 8;
+
+  template <class V, class T = Plain<V>>
+  static std::size_t ofRow(std::span<V> row) {
+    const V zero(T{0});
+    const V one(T{1});
+    V shift = row[0];
+    for (const V& x : row.subspan(1)) shift = select(shift > x, shift, x);
+    shift = select(shift == V(-std::numeric_limits<T>::infinity()), zero, shift);
+    V sum = zero;
+    V others = zero;
+    for (V& x : row) {
+      const V term = simd::expOfNonPositive(x - shift);
+      sum = sum + term;
+      others = others + select(term == one, zero, term);
+      x = Logarithm ? x - shift : term;
+    }
+    const V total =
+        Logarithm ? simd::log1p(select(sum < V(T{2}), others, sum - one)) : select(sum == zero, one, sum);
+    for (V& x : row) x = Logarithm ? x - total : x / total;
+    return row.size();
+  }
+};
+
+template <bool Logarithm>
+TileSpec::MapRows rowsOf(DataType type, std::int64_t elements) {
+  constexpr RowFunction function = Logarithm ? RowFunction::LogSoftmax : RowFunction::Softmax;
+  if (elements <= SmallSoftmax<Logarithm>::mostElements)
+    return smallRows<SmallSoftmax<Logarithm>>(function, type);
+  return {function, dispatch<types::floating>(type, []<class T>() { return &normalizeRows<T, Logarithm>; }),
+          2 * approximationCost};
+}
+
 }  // namespace
 
-RowLoop softmaxOfRows(DataType type, bool logarithm) {
-  return dispatch<types::floating>(
-      type, [&]<class T>() { return logarithm ? &normalizeRows<T, true> : &normalizeRows<T, false>; });
+TileSpec::MapRows softmaxOfRows(DataType type, bool logarithm, std::int64_t elements) {
+  return logarithm ? rowsOf<true>(type, elements) : rowsOf<false>(type, elements);
 }
 
 }  // namespace dodiff::detail

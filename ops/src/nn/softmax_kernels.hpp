@@ -5,6 +5,6 @@
 namespace dodiff::detail {
 
 /// Softmax, or its logarithm, of each row of a floating type.
-RowLoop softmaxOfRows(DataType type, bool logarithm);
+TileSpec::MapRows softmaxOfRows(DataType type, bool logarithm, std::int64_t elements);
 
 }  // namespace dodiff::detail

@@ -15,6 +15,7 @@
 #include "math/times_sign.hpp"
 #include "ops/element_functions.hpp"
 #include "reduce/reduction.hpp"
+#include "reduce/small_rows.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -93,6 +94,10 @@ class Reducer : public PreparedOp<Op> {
   Kernel prepareKernel(const KernelRequest& request) const final {
     const auto& [dataType, shape] = request.inputs[0];
     const SumSpec spec{dataType, shape, request.outputs[0].shape, reduction_.alignment(shape.rank())};
+    if constexpr (Op::ofRows != RowFunction::Product) {  // which is kept in a wider type
+      if (spec.isSmall() && types::floating.has(dataType))
+        return reducingKernel(smallRows<Op>(Op::ofRows, dataType), spec);
+    }
     if (const std::int64_t width = reducedRowWidth(spec); width != 0 && types::floating.has(dataType)) {
       const RowLoop loop = dispatch<types::floating>(dataType, []<class T>() { return &reduceRows<T>; });
       return rowKernel({Op::ofRows, loop, approximationCost / 2}, request, width, true);
@@ -141,6 +146,14 @@ class Extreme final : public Reducer<Extreme<Largest>> {
   static T combine(T a, T b) {
     const T other = std::isnan(a) ? a : b;
     return (Largest ? a > b : a < b) ? a : other;
+  }
+
+  template <class V>
+  static std::size_t ofRow(std::span<V> row) {
+    V& total = row[0];
+    for (const V& x : row.subspan(1))
+      total = select((Largest ? total > x : total < x) | (total != total), total, x);
+    return 1;
   }
 
   /// Compilers leave the plain loop scalar, for its NaNs. This one only notes that it has met one.
@@ -247,6 +260,30 @@ class Norm final : public Reducer<Norm<Power>> {
   template <class T>
   static T finish(T total) {
     return Power == 1 ? total : std::sqrt(total);
+  }
+
+  /// Squares that would leave the type's range are scaled by a power of two.
+  template <class V, class T = Plain<V>>
+  static std::size_t ofRow(std::span<V> row) {
+    V total = simd::magnitude(row[0]);
+    for (const V& x : row.subspan(1)) total = total + simd::magnitude(x);
+    if constexpr (Power == 2) {
+      constexpr T limit = std::same_as<T, float> ? 0x1p40 : 0x1p400;
+      constexpr T far = std::same_as<T, float> ? 0x1p90 : 0x1p600;
+      const auto scaled = [&](T ifLarge, T ifSmall) {
+        return select(total > V(limit), V(ifLarge), select(total < V(1 / limit), V(ifSmall), V(T{1})));
+      };
+      const V scale = scaled(1 / far, far);
+      V squares(T{0});
+      for (const V& x : row) squares = multiplyAdd(x * scale, x * scale, squares);
+      if constexpr (RecordedNumber<V>) {
+        total = number::sqrt(squares) * scaled(far, 1 / far);
+      } else {
+        total = xsimd::sqrt(squares) * scaled(far, 1 / far);
+      }
+    }
+    row[0] = total;
+    return 1;
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {

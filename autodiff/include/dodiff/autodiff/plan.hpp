@@ -31,7 +31,8 @@ struct Passes {
   bool hoist = true;      // lay out the weights of a loop's products once, not in each step
   bool epilogues = true;  // run fused ops on each strip of a matrix product as it is made
   bool inPlace = true;    // write a result over an input that is no longer needed
-  bool native = true;     // write machine code for small steps, their loops, and fused ops; the bits are the same
+  bool native =
+      true;  // write machine code for small steps, their loops, and fused ops; the bits are the same
 };
 
 /// What SameDiff::compile is to make a plan for. It reads no feed's values.

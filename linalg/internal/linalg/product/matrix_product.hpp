@@ -47,7 +47,8 @@ struct ProductSpec {
 /// The length of each sum.
 inline std::int64_t depthOf(const ProductSpec& spec) { return spec.a.shape[spec.a.adjoint ? -2 : -1]; }
 
-/// Each element of a small product adds its terms to 0 from first to last, so that scalar code can do the same.
+/// Each element of a small product adds its terms to 0 from first to last, so that scalar code can do the
+/// same.
 bool isSmall(const ProductSpec& spec);
 
 /// Whether such a step is one fused multiply-add in this build, for floating types.

@@ -1,4 +1,5 @@
-// What lets a tile program run several of its terms as one loop, which keeps them in the processor's registers.
+// What lets a tile program run several of its terms as one loop, which keeps them in the processor's
+// registers.
 #pragma once
 
 #include <array>
@@ -8,7 +9,8 @@
 namespace dodiff::detail {
 
 /// An output may be one of the inputs.
-using WrittenLoop = void (*)(const void* const* inputs, void* const* outputs, void* scratch, std::int64_t count);
+using WrittenLoop = void (*)(const void* const* inputs, void* const* outputs, void* scratch,
+                             std::int64_t count);
 
 /// Neighbouring Map terms of a spec, all per row or none.
 struct Chain {

@@ -53,6 +53,10 @@ struct TileSpec {
     RowFunction function;
     RowLoop loop;  // which does that on the CPU
     int cost = 1;
+
+    /// If given, the formula of each result of a row, whose inputs are its elements. They give the loop's
+    /// bits.
+    std::vector<Formula> (*formulas)(std::int64_t width) = nullptr;
   };
   /// Repeats each row's value along the row.
   struct Spread {};
