@@ -93,6 +93,7 @@ dodiff_module(autodiff AFTER linalg
     primitives/shared_kernels.cpp
     primitives/term_count.cpp
     primitives/views.cpp
+    program/c_code.cpp
     program/steps.cpp
     regions/branch.cpp
     regions/checkpointed_scan.cpp

@@ -18,6 +18,7 @@ struct PlanStep;
 
 namespace dodiff::detail {
 
+struct CCode;
 struct Dependence;
 struct ProductSpec;
 class ScalarTiles;
@@ -152,6 +153,9 @@ struct Kernel {
 
   /// For an opaque call: which elements of its outputs depend on which of its inputs. By default, all on all.
   std::function<void(Dependence&)> dependence = {};
+
+  /// For an opaque call: the same work as C source. Without it, exportC refuses the op.
+  std::function<CCode()> inC = {};
 
   /// For one that gives offsets: each is what index 0 gives, plus the first number times an index in its
   /// first input, which is below the second.

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "linalg/array/array_access.hpp"
 
 namespace dodiff::detail {
 
 /// An op of its arguments' shapes alone. `Op::fill` writes its one output, which by default is false
-/// throughout, and serves as a `like`.
+/// throughout, and serves as a `like`. `Op::fillInC` says the same in C.
 template <class Op>
 class OfShape : public BuiltInOp<Op> {
  public:
@@ -20,6 +21,10 @@ class OfShape : public BuiltInOp<Op> {
 
   static void fill(const Shape& /*shape*/, std::int64_t count, void* out) {
     std::fill_n(static_cast<bool*>(out), count, false);
+  }
+
+  static std::string fillInC(const Shape& /*shape*/) {
+    return "for (ptrdiff_t i = 0; i < count; ++i) out0[i] = false;";
   }
 
   void forward(InputArrays inputs, OutputArrays outputs) const final {
@@ -34,8 +39,10 @@ class OfShape : public BuiltInOp<Op> {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const final {
-    return {[shape = request.inputs[0].shape, count = request.outputs[0].shape.elementCount()](
-                const Buffers& buffers) { Op::fill(shape, count, buffers.outputs[0]); }};
+    const Shape& shape = request.inputs[0].shape;
+    const std::int64_t count = request.outputs[0].shape.elementCount();
+    return {.run = [=](const Buffers& buffers) { Op::fill(shape, count, buffers.outputs[0]); },
+            .inC = [=] { return CCode{DataType::Int64, Op::fillInC(shape), {{"count", count}}}; }};
   }
 };
 

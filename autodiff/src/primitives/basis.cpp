@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "autodiff/of_shape.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "graph/body.hpp"
 #include "linalg/array/array_access.hpp"
 #include "registry.hpp"
@@ -37,32 +39,26 @@ class Basis final : public BuiltInOp<Basis> {
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(0)}; }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    return {[like = request.inputs[0]](const Buffers& buffers) {
-      fill(like.dataType, like.shape.elementCount(), buffers.outputs[0]);
-    }};
+    const DataType type = request.inputs[0].dataType;
+    const std::int64_t count = request.inputs[0].shape.elementCount();
+    const auto inC = [=] {
+      return CCode{type,
+                   "for (ptrdiff_t i = 0; i < count * count; ++i) out0[i] = i % (count + 1) == 0;",
+                   {{"count", count}}};
+    };
+    return {.run = [=](const Buffers& buffers) { fill(type, count, buffers.outputs[0]); }, .inC = inC};
   }
 };
 
 /// Zeros in its first argument's shape and then its second's: a `like` for other ops, and so never computed.
-class JoinedShape final : public BuiltInOp<JoinedShape> {
+class JoinedShape final : public OfShape<JoinedShape> {
  public:
   static constexpr std::string_view name = "joined_shape";
   static constexpr int arity = 2;
-  using BuiltInOp::BuiltInOp;
+  using OfShape::OfShape;
 
   Types calculateOutputTypes(InputTypes inputs) const override {
     return {{DataType::Bool, joined(inputs[0].shape.toVector(), inputs[1].shape)}};
-  }
-
-  void forward(InputArrays /*inputs*/, OutputArrays outputs) const override {
-    std::ranges::fill(outputs[0].values<bool>(), false);
-  }
-
- private:
-  OpTraits plannerTraits() const override {
-    OpTraits traits{.shapeOnly = ArgSet::only(0)};
-    traits.shapeOnly.add(1);
-    return traits;
   }
 };
 

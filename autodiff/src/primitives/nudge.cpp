@@ -6,6 +6,7 @@
 
 #include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "linalg/array/mix_bits.hpp"
 #include "registry.hpp"
 
@@ -23,6 +24,16 @@ T moved(T value, std::uint64_t key) {
   const Real step = share * std::sqrt(std::numeric_limits<Real>::epsilon()) / 8;
   return value == T{0} ? T{step} : value * (1 - step);
 }
+
+constexpr const char* nudgeInC = R"(
+for (ptrdiff_t i = 0; i < count; ++i) {
+  const $T x = in0[i];
+  out0[i] = x;
+  if (i < first || i >= end || in1[i] != 0) continue;
+  const $T share = 1 + ($T)(@mix_bits($salt + (uint64_t)i) % 4096) / 4096;
+  const $T step = share * sqrt$f($EPSILON) / 8;
+  out0[i] = isinf(x) ? copysign$f(2 * share, x) : x == 0 ? step : x * (1 - step);
+})";
 
 class Nudge final : public PreparedOp<Nudge> {
  public:
@@ -60,7 +71,14 @@ class Nudge final : public PreparedOp<Nudge> {
           buffers.output<T>()[i] = moves ? moved(value, salt + i) : value;
         }
       };
-      return Kernel{.run = run, .dependence = &Dependence::elementByElement};
+      const auto inC = [this, shape] {
+        const auto [first, end] = rangeIn(shape);
+        return CCode{.type = dataTypeOf<T>(),
+                     .text = nudgeInC,
+                     .sizes = {{"count", shape.elementCount()}, {"first", first}, {"end", end}},
+                     .words = {{"salt", fmt::format("UINT64_C({})", mixBits(salt_))}}};
+      };
+      return Kernel{.run = run, .dependence = &Dependence::elementByElement, .inC = inC};
     });
   }
 
@@ -77,8 +95,12 @@ SDVariable nudged(const SDVariable& x, const SDVariable& gap, StartRow start) {
 
 bool isNudge(const Node& node) { return dynamic_cast<const Nudge*>(node.op.get()) != nullptr; }
 
+std::pair<std::int64_t, std::int64_t> nudgedRange(const Node& nudge, const Shape& shape) {
+  return static_cast<const Nudge&>(*nudge.op).rangeIn(shape);
+}
+
 bool nudgesAny(const Node& nudge, const TensorType& type, const void* gap, std::int64_t rows) {
-  auto range = static_cast<const Nudge&>(*nudge.op).rangeIn(type.shape);
+  auto range = nudgedRange(nudge, type.shape);
   if (type.shape.rank() != 0 && rows < type.shape[0] && range.second != 0) {
     const std::int64_t row = type.shape.elementCount() / type.shape[0];
     range.second = std::max(range.first, std::max<std::int64_t>(rows, 0) * row);

@@ -15,6 +15,9 @@ SDVariable nudged(const SDVariable& x, const SDVariable& gap, StartRow start);
 
 bool isNudge(const Node& node);
 
+/// The elements that a nudge may move: from the first up to the second.
+std::pair<std::int64_t, std::int64_t> nudgedRange(const Node& nudge, const Shape& shape);
+
 /// Whether a nudge would move any element of the first so many rows, given its gap's type and data.
 bool nudgesAny(const Node& nudge, const TensorType& type, const void* gap, std::int64_t rows = INT64_MAX);
 

@@ -5,11 +5,29 @@
 
 #include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "linalg/array/array_access.hpp"
 #include "registry.hpp"
 
 namespace dodiff::detail {
 namespace {
+
+/// Passes the first input on, unless an element of the second is `unmet`.
+std::function<CCode()> requirementInC(const KernelRequest& request, const char* unmet) {
+  constexpr const char* text = R"(
+for (ptrdiff_t i = 0; i < checks; ++i) {
+  if ($unmet) return $UNMET_REQUIREMENT;
+}
+for (ptrdiff_t i = 0; i < count; ++i) out0[i] = in0[i];)";
+  return [unmet, type = request.inputs[0].dataType, count = request.inputs[0].shape.elementCount(),
+          checks = request.inputs[1].shape.elementCount()] {
+    return CCode{.type = type,
+                 .text = text,
+                 .sizes = {{"checks", checks}, {"count", count}},
+                 .words = {{"unmet", unmet}},
+                 .inPlace = {ArgSet::only(0)}};
+  };
+}
 
 class Require final : public PreparedOp<Require> {
  public:
@@ -43,7 +61,8 @@ class Require final : public PreparedOp<Require> {
     return {.run = run,
             .inPlace = {ArgSet::only(0)},
             .canFail = true,
-            .dependence = &Dependence::elementByElement};
+            .dependence = &Dependence::elementByElement,
+            .inC = requirementInC(request, "!in1[i]")};
   }
 
   std::string demand_ = attribute<std::string>("demand");
@@ -80,7 +99,8 @@ class RequireZero final : public PreparedOp<RequireZero> {
       return Kernel{.run = run,
                     .inPlace = {ArgSet::only(0)},
                     .canFail = true,
-                    .dependence = &Dependence::elementByElement};
+                    .dependence = &Dependence::elementByElement,
+                    .inC = requirementInC(request, "fabs(in1[i]) > 0")};
     });
   }
 

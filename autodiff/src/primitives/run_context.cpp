@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/mix_bits.hpp"
 #include "registry.hpp"
@@ -28,10 +29,15 @@ class DeriveKey final : public PreparedOp<DeriveKey> {
   /// A step of the SplitMix64 generator. With a salt of its own, the first key of an inner loop is not the
   /// next key of the outer one.
   Kernel prepareKernel(const KernelRequest& /*request*/) const override {
-    return {[salt = static_cast<std::uint64_t>(salt_)](const Buffers& buffers) {
-      *buffers.output<std::uint64_t>() =
-          mixBits(*buffers.input<std::uint64_t>(0) + salt * 0x9E3779B97F4A7C15U);
-    }};
+    const std::uint64_t step = static_cast<std::uint64_t>(salt_) * 0x9E3779B97F4A7C15U;
+    const auto run = [step](const Buffers& buffers) {
+      *buffers.output<std::uint64_t>() = mixBits(*buffers.input<std::uint64_t>(0) + step);
+    };
+    const auto inC = [step] {
+      return CCode{DataType::Int64,
+                   fmt::format("*out0 = (int64_t)@mix_bits((uint64_t)*in0 + UINT64_C({}));", step)};
+    };
+    return {.run = run, .inC = inC};
   }
 
   std::int64_t salt_ = attribute<std::int64_t>("salt");
@@ -89,11 +95,22 @@ class Track final : public PreparedOp<Track> {
     const std::size_t bytes = byteCount(request.inputs[0].shape, request.inputs[0].dataType);
     const std::int64_t count = request.inputs[1].shape.elementCount();
     return dispatch<types::floating>(request.inputs[1].dataType, [&]<class T>() {
-      return Kernel{[bytes, count, share = static_cast<T>(momentum_)](const Buffers& buffers) {
+      const auto share = static_cast<T>(momentum_);
+      const auto run = [bytes, count, share](const Buffers& buffers) {
         copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
         for (std::int64_t i = 0; i < count; ++i)
           buffers.output<T>(1)[i] = (1 - share) * buffers.input<T>(1)[i] + share * buffers.input<T>(2)[i];
-      }};
+      };
+      const auto inC = [passed = request.inputs[0].shape.elementCount(), count, share] {
+        return CCode{
+            .type = dataTypeOf<T>(),
+            .text =
+                "for (ptrdiff_t i = 0; i < passed; ++i) out0[i] = in0[i];\n"
+                "for (ptrdiff_t i = 0; i < count; ++i) out1[i] = (1 - $share) * in1[i] + $share * in2[i];",
+            .sizes = {{"passed", passed}, {"count", count}},
+            .words = {{"share", cLiteral(dataTypeOf<T>(), &share)}}};
+      };
+      return Kernel{.run = run, .inC = inC};
     });
   }
 

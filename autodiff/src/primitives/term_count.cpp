@@ -1,4 +1,5 @@
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array/array_access.hpp"
 #include "registry.hpp"
@@ -18,14 +19,26 @@ class TermCount final : public BuiltInOp<TermCount> {
     return {{types::differentiable.has(x.dataType) ? x.dataType : DataType::Int64, {}}};
   }
 
-  /// It has no prepared kernel, since it always folds.
   void forward(InputArrays inputs, OutputArrays outputs) const override {
-    std::int64_t count = 1;
-    for (const int axis : axes_) count *= inputs[0].shape()[axis];
-    copyValues(Scalar(count).toArray(outputs[0].dataType()), outputs[0]);
+    copyValues(countIn(inputs[0].shape(), outputs[0].dataType()), outputs[0]);
   }
 
  private:
+  NDArray countIn(const Shape& shape, DataType type) const {
+    std::int64_t count = 1;
+    for (const int axis : axes_) count *= shape[axis];
+    return Scalar(count).toArray(type);
+  }
+
+  /// For a plan that folds nothing.
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    const DataType type = request.outputs[0].dataType;
+    const NDArray count = countIn(request.inputs[0].shape, type);
+    return {
+        .run = [=](const Buffers& buffers) { copyBytes(rawData(count), sizeOf(type), buffers.outputs[0]); },
+        .inC = [=] { return CCode{type, "*out0 = " + cLiteral(type, rawData(count)) + ";"}; }};
+  }
+
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(0)}; }
 
   Axes axes_ = attribute<Axes>("axes");

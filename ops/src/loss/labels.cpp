@@ -7,6 +7,7 @@
 
 #include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "linalg/threads/tasks.hpp"
 #include "ops/class_numbers.hpp"
 #include "registry.hpp"
@@ -24,6 +25,18 @@ Shape checkLabels(const Input& scores, const Input& labels) {
          scores, scores.shape, rows);
   }
   return rows;
+}
+
+std::function<CCode()> byLabelInC(DataType type, const AxisSplit& scores, const char* move) {
+  constexpr const char* text = R"(
+for (ptrdiff_t row = 0; row < rows; ++row) {
+  const int64_t label = in1[row];
+  if (label < 0 || label >= classes) return $BAD_INDEX;
+  $move
+})";
+  return [=] {
+    return CCode{type, text, {{"rows", scores.outer}, {"classes", scores.length}}, {{"move", move}}};
+  };
 }
 
 /// An op that moves one value for each row, in or out of the column that the row's label names. Its first
@@ -66,7 +79,10 @@ class ByLabel : public PreparedOp<Op> {
       if (labels.empty() || !std::ranges::all_of(labels, isClass)) return Op::moveAnywhere(step, scores);
       Op::move(step.of(0).data(), labels.data(), 0, scores.outer, scores.length, step.results[0].data());
     };
-    return {.run = run, .canFail = true, .dependence = dependence};
+    return {.run = run,
+            .canFail = true,
+            .dependence = dependence,
+            .inC = byLabelInC(dataTypeOf<T>(), scores, Op::moveInC)};
   }
 
   Kernel prepareKernel(const KernelRequest& request) const final {
@@ -88,6 +104,7 @@ class PickLabeled final : public ByLabel<PickLabeled> {
                    std::int64_t classes, T* out) {
     for (std::int64_t row = begin; row < end; ++row) out[row] = in[row * classes + labels[row]];
   }
+  static constexpr const char* moveInC = "out0[row] = in0[row * classes + label];";
 
   static void moveAnywhere(Dependence& step, const AxisSplit& scores) {
     step.results[0] = step.joinedAlong(0, scores);
@@ -117,6 +134,8 @@ class PlaceLabeled final : public ByLabel<PlaceLabeled> {
     std::fill(out + begin * classes, out + end * classes, T{0});
     for (std::int64_t row = begin; row < end; ++row) out[row * classes + labels[row]] = in[row];
   }
+  static constexpr const char* moveInC =
+      "for (ptrdiff_t j = 0; j < classes; ++j) out0[row * classes + j] = j == label ? in0[row] : 0;";
 
   static void moveAnywhere(Dependence& step, const AxisSplit& scores) {
     for (std::int64_t i = 0; i < std::ssize(step.results[0]); ++i)
@@ -140,6 +159,14 @@ class PlaceLabeled final : public ByLabel<PlaceLabeled> {
 SDVariables PickLabeled::doDiff(const SDVariables& gradients) const {
   return {addNode<PlaceLabeled>({gradientAt(gradients, 0), arg(1), arg(2)}), {}, {}};
 }
+
+constexpr const char* classNumbersInC = R"(
+for (ptrdiff_t i = 0; i < count; ++i) {
+  const int64_t label = in0[i];
+  const bool isInRange = label >= 0 && label < size;
+  if (!isInRange && !in2[i * step]) return $BAD_INDEX;
+  out0[i] = isInRange ? in0[i] : 0;
+})";
 
 /// Its arguments are those of classNumbers, with a false scalar where nothing is excused.
 class ClassNumbers final : public PreparedOp<ClassNumbers> {
@@ -173,10 +200,15 @@ class ClassNumbers final : public PreparedOp<ClassNumbers> {
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    return dispatch<types::integer>(request.inputs[0].dataType, [&]<class Label>() {
-      const auto run = [this, count = request.inputs[0].shape.elementCount(),
-                        size = request.inputs[1].shape[-1],
-                        step = request.inputs[2].shape.rank() == 0 ? 0 : 1](const Buffers& buffers) {
+    const DataType type = request.inputs[0].dataType;
+    const std::int64_t count = request.inputs[0].shape.elementCount();
+    const std::int64_t size = request.inputs[1].shape[-1];
+    const std::int64_t step = request.inputs[2].shape.rank() == 0 ? 0 : 1;
+    const auto inC = [=] {
+      return CCode{type, classNumbersInC, {{"count", count}, {"size", size}, {"step", step}}};
+    };
+    return dispatch<types::integer>(type, [&]<class Label>() {
+      const auto run = [this, count, size, step](const Buffers& buffers) {
         for (std::int64_t i = 0; i < count; ++i) {
           const Label label = buffers.input<Label>(0)[i];
           const bool isInRange = std::cmp_greater_equal(label, 0) && label < size;
@@ -190,7 +222,7 @@ class ClassNumbers final : public PreparedOp<ClassNumbers> {
           buffers.output<Label>()[i] = isInRange ? label : 0;
         }
       };
-      return Kernel{.run = run, .canFail = true};
+      return Kernel{.run = run, .canFail = true, .inC = inC};
     });
   }
 };

@@ -6,6 +6,7 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "nn/standardize_kernels.hpp"
 #include "reduce/reduction.hpp"
@@ -13,6 +14,39 @@
 
 namespace dodiff::detail {
 namespace {
+
+CCode standardizeInC(DataType type, const Grouping& grouping, bool centred) {
+  constexpr const char* text = R"(
+for (ptrdiff_t block = 0; block < blocks; ++block) {
+  for (ptrdiff_t group = 0; group < groups; ++group) {
+    const ptrdiff_t first = (block * lines * groups + group) * run, at = block * groups + group;
+    double m[4];
+    @moments(in0 + first, lines, groups * run, run, centred, m);
+    const double scale = m[0], deviation = sqrt(m[3]), least = sqrt((double)*in1);
+    const double factor = 1 / hypot(deviation, least * scale);
+    out1[at] = ($T)(1 / hypot(deviation / scale, least));
+    out2[at] = ($T)((m[1] + m[2]) / scale);
+    out3[at] = ($T)(m[3] / scale / scale);
+    for (ptrdiff_t line = 0; line < lines; ++line) {
+      const ptrdiff_t start = first + line * groups * run;
+      for (ptrdiff_t i = start; i < start + run; ++i) out0[i] = ($T)((in0[i] * scale - m[1] - m[2]) * factor);
+    }
+  }
+})";
+  const auto [blocks, lines, groups, run] = grouping;
+  return {type,
+          text,
+          {{"blocks", blocks}, {"lines", lines}, {"groups", groups}, {"run", run}, {"centred", centred}}};
+}
+
+CCode emptyGroupsInC(DataType type, std::int64_t groups, bool centred) {
+  constexpr const char* text = R"(
+for (ptrdiff_t i = 0; i < groups; ++i) {
+  out1[i] = out3[i] = NAN;
+  out2[i] = centred ? NAN : 0;
+})";
+  return {type, text, {{"groups", groups}, {"centred", centred}}};
+}
 
 /// Its arguments are x and a constant epsilon, and its outputs are those of Standardized.
 class Standardize final : public PreparedOp<Standardize> {
@@ -78,7 +112,14 @@ class Standardize final : public PreparedOp<Standardize> {
     std::array<std::int64_t, 4> sizes = {1, 1, 1, 1};
     for (int axis = 0; axis < shape.rank() && shape.elementCount() != 0; ++axis)
       sizes[parts[axis]] *= shape[axis];
-    return standardizeKernel(request, {sizes[0], sizes[1], sizes[2], sizes[3]}, centred_);
+    const Grouping grouping{sizes[0], sizes[1], sizes[2], sizes[3]};
+    Kernel kernel = standardizeKernel(request, grouping, centred_);
+    if (!kernel.run) return kernel;
+    kernel.inC = [this, grouping, type = request.inputs[0].dataType, isEmpty = shape.elementCount() == 0,
+                  groups = request.outputs[1].shape.elementCount()] {
+      return isEmpty ? emptyGroupsInC(type, groups, centred_) : standardizeInC(type, grouping, centred_);
+    };
+    return kernel;
   }
 
   Axes axes_ = attribute<Axes>("axes");

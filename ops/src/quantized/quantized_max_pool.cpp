@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "dodiff/ops/quantized.hpp"
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/threads/tasks.hpp"
 #include "quantized/pool_codes.hpp"
@@ -57,6 +59,48 @@ CodePooling poolingOf(const QuantizedMaxPool& op, const Shape& input) {
   return {input[0], along(1, op.getPadding()), along(2, op.getPadding()), along(channelAxis, Padding::Same)};
 }
 
+/// The windows along the channels divide them exactly.
+CCode poolCodesInC(DataType type, const CodePooling& pooling) {
+  constexpr const char* text = R"(
+$open
+  $T largest = $lowest;
+  for (ptrdiff_t r = 0; r < rows; ++r) {
+    for (ptrdiff_t c = 0; c < columns; ++c) {
+      const ptrdiff_t y = ($top) + r, x = ($left) + c;
+      if (y < 0 || y >= height || x < 0 || x >= width) continue;
+      const $T* codes = in0 + ($first) + (y * width + x) * channels;
+      for (ptrdiff_t i = 0; i < depth; ++i) largest = codes[i] > largest ? codes[i] : largest;
+    }
+  }
+  out0[$place] = largest;
+$close
+*out1 = *in1;
+*out2 = *in2;)";
+  const auto& [images, rows, columns, channels] = pooling;
+  const std::int64_t line = columns.count * channels.count;
+  const std::array<Dimension, 4> dimensions = {
+      {{images, {0, 0, rows.length * columns.length * channels.length, rows.count * line}},
+       {rows.count, {rows.stride, 0, 0, line}},
+       {columns.count, {0, columns.stride, 0, channels.count}},
+       {channels.count, {0, 0, channels.size, 1}}}};
+  const CLoops loops(dimensions, 'i');
+  return {.type = type,
+          .text = text,
+          .sizes = {{"height", rows.length},
+                    {"width", columns.length},
+                    {"channels", channels.length},
+                    {"rows", rows.size},
+                    {"columns", columns.size},
+                    {"depth", channels.size}},
+          .words = {{"open", loops.open()},
+                    {"close", loops.close()},
+                    {"lowest", type == DataType::Int8 ? "-128" : "0"},
+                    {"top", loops.offset(0, -rows.before)},
+                    {"left", loops.offset(1, -columns.before)},
+                    {"first", loops.offset(2)},
+                    {"place", loops.offset(3)}}};
+}
+
 }  // namespace
 
 QuantizedMaxPool::QuantizedMaxPool(const SDVariable& input, const SDVariable& minInput,
@@ -108,13 +152,15 @@ Kernel QuantizedMaxPool::prepareKernel(const KernelRequest& request) const {
   const CodePooling pooling = poolingOf(*this, request.inputs[0].shape);
   const Tasks tasks(pooling.images * pooling.rows.count,
                     grainFor(pooling.columns.length * pooling.channels.length));
-  return {[pooling, tasks, pool = poolRows(request.inputs[0].dataType)](const Buffers& buffers) {
+  const DataType type = request.inputs[0].dataType;
+  const auto run = [pooling, tasks, pool = poolRows(type)](const Buffers& buffers) {
     tasks.run([&](std::int64_t begin, std::int64_t end) {
       pool(pooling, buffers.inputs[0], begin, end, buffers.outputs[0]);
     });
     *buffers.output<float>(1) = *buffers.input<float>(1);
     *buffers.output<float>(2) = *buffers.input<float>(2);
-  }};
+  };
+  return {.run = run, .inC = [=] { return poolCodesInC(type, pooling); }};
 }
 
 Quantized quantizedMaxPool(const Argument& input, const SDVariable& minInput, const SDVariable& maxInput,

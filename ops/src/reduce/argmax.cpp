@@ -5,6 +5,7 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "linalg/threads/tasks.hpp"
 #include "reduce/reduction.hpp"
 #include "registry.hpp"
@@ -25,6 +26,26 @@ std::int64_t findExtreme(const T* line, const AxisSplit& x) {
       best = i;
   }
   return best;
+}
+
+std::function<CCode()> findExtremesInC(DataType type, const AxisSplit& x, bool largest) {
+  constexpr const char* text = R"(
+for (ptrdiff_t block = 0; block < outer; ++block) {
+  for (ptrdiff_t j = 0; j < inner; ++j) {
+    const $T* line = in0 + block * length * inner + j;
+    ptrdiff_t best = 0;
+    for (ptrdiff_t i = 1; i < length && !isnan((double)line[best * inner]); ++i) {
+      if (isnan((double)line[i * inner]) || line[i * inner] $beats line[best * inner]) best = i;
+    }
+    out0[block * inner + j] = best;
+  }
+})";
+  return [=] {
+    return CCode{.type = type,
+                 .text = text,
+                 .sizes = {{"outer", x.outer}, {"length", x.length}, {"inner", x.inner}},
+                 .words = {{"beats", largest ? ">" : "<"}}};
+  };
 }
 
 template <bool Largest>
@@ -56,7 +77,7 @@ class ArgExtreme final : public PreparedOp<ArgExtreme<Largest>> {
   Kernel prepareKernel(const KernelRequest& request) const override {
     const AxisSplit x(request.inputs[0].shape, axis_);
     const Tasks tasks(x.outer * x.inner, grainFor(x.length));
-    return dispatch<orderedTypes>(request.inputs[0].dataType, [&]<class T>() {
+    Kernel kernel = dispatch<orderedTypes>(request.inputs[0].dataType, [&]<class T>() {
       return Kernel{[x, tasks](const Buffers& buffers) {
         tasks.run([&](std::int64_t begin, std::int64_t end) {
           for (std::int64_t line = begin; line < end; ++line) {
@@ -66,6 +87,8 @@ class ArgExtreme final : public PreparedOp<ArgExtreme<Largest>> {
         });
       }};
     });
+    kernel.inC = findExtremesInC(request.inputs[0].dataType, x, Largest);
+    return kernel;
   }
 
   int axis_ = this->template attribute<int>("axis");

@@ -6,6 +6,7 @@
 
 #include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/reduce/summation.hpp"
 #include "ops/shape_ops.hpp"
@@ -30,7 +31,31 @@ std::function<void(Dependence&)> onEarlierElements(const AxisSplit& x, bool reve
   };
 }
 
+std::function<CCode()> runningInC(DataType type, const AxisSplit& x, bool reverse, int start,
+                                  const char* next) {
+  constexpr const char* text = R"(
+for (ptrdiff_t block = 0; block < outer; ++block) {
+  for (ptrdiff_t j = 0; j < inner; ++j) {
+    $Total running = $start;
+    for (ptrdiff_t i = 0; i < length; ++i) {
+      const ptrdiff_t at = (block * length + $row) * inner + j;
+      running = $next;
+      out0[at] = ($T)running;
+    }
+  }
+})";
+  return [=] {
+    return CCode{
+        .type = type,
+        .text = text,
+        .sizes = {{"outer", x.outer}, {"length", x.length}, {"inner", x.inner}},
+        .words = {
+            {"start", std::to_string(start)}, {"row", reverse ? "length - 1 - i" : "i"}, {"next", next}}};
+  };
+}
+
 /// `Op::next` takes the running value, which starts at `Op::start`, and an element of each argument.
+/// `Op::nextInC` says the same in C.
 template <class Op>
 class Running : public PreparedOp<Op> {
  public:
@@ -68,7 +93,7 @@ class Running : public PreparedOp<Op> {
 
   Kernel prepareKernel(const KernelRequest& request) const final {
     const AxisSplit x(request.inputs[0].shape, axis_);
-    return dispatch<Op::types>(request.inputs[0].dataType, [&]<class T>() {
+    Kernel kernel = dispatch<Op::types>(request.inputs[0].dataType, [&]<class T>() {
       const auto run = [x, reverse = reverse_](const Buffers& buffers) {
         auto* running = static_cast<Total<T>*>(buffers.scratch);
         for (std::int64_t block = 0; block < x.outer; ++block) {
@@ -87,6 +112,8 @@ class Running : public PreparedOp<Op> {
                     .scratchBytes = x.inner * sizeof(Total<T>),
                     .dependence = onEarlierElements(x, reverse_)};
     });
+    kernel.inC = runningInC(request.inputs[0].dataType, x, reverse_, Op::start, Op::nextInC);
+    return kernel;
   }
 
   int axis_ = this->template attribute<int>("axis");
@@ -105,6 +132,7 @@ class Cumsum final : public Running<Cumsum> {
   static T next(T running, T x, T /*same*/) {
     return running + x;
   }
+  static constexpr const char* nextInC = "running + ($Total)in0[at]";
 
   SDVariables doDiff(const SDVariables& gradients) const override { return {backward<Cumsum>(gradients)}; }
 };
@@ -122,6 +150,8 @@ class Recurrence final : public Running<Recurrence> {
   static T next(T running, T a, T b) {
     return running == T{0} || a == T{0} ? b : a * running + b;
   }
+  static constexpr const char* nextInC =
+      "running == 0 || in0[at] == 0 ? in1[at] : in0[at] * running + in1[at]";
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable ofB = accumulated<Recurrence>(gradientAt(gradients, 0));
@@ -141,6 +171,7 @@ class Cumprod final : public Running<Cumprod> {
   static T next(T running, T x, T /*same*/) {
     return running * x;
   }
+  static constexpr const char* nextInC = "running * ($Total)in0[at]";
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     return {chain(accumulated<Recurrence>(gradientAt(gradients, 0)), previous())};

@@ -9,6 +9,7 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/shared_kernels.hpp"
 #include "linalg/simd/simd.hpp"
@@ -104,7 +105,7 @@ class Reducer : public PreparedOp<Op> {
     }
     const Runs runs = spec.runs();
     const std::int64_t count = request.outputs[0].shape.elementCount();
-    return dispatch<Op::types>(dataType, [&]<class T>() {
+    Kernel kernel = dispatch<Op::types>(dataType, [&]<class T>() {
       using Term = decltype(Op::term(T{}));
       const auto run = [runs, count](const Buffers& buffers) {
         auto* totals = static_cast<Term*>(buffers.scratch);
@@ -123,6 +124,8 @@ class Reducer : public PreparedOp<Op> {
       };
       return Kernel{.run = run, .scratchBytes = count * sizeof(Term)};
     });
+    kernel.inC = [spec] { return reductionInC(spec, Op::ofRows); };
+    return kernel;
   }
 
   Reduction reduction_ = Reduction::from(this->attributes());

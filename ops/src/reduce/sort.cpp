@@ -8,6 +8,7 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -27,6 +28,50 @@ void orderLine(const T* line, const AxisSplit& x, bool descending, std::int64_t 
   std::iota(places, places + x.length, std::int64_t{0});
   std::nth_element(places, places + count, places + x.length, before);
   std::sort(places, places + count, before);
+}
+
+constexpr const char* heapInC = R"(
+static bool @less($T a, $T b) {
+  return a < b || (isnan((double)b) && !isnan((double)a));
+}
+
+static bool @before(const $T* line, ptrdiff_t step, int64_t i, int64_t j) {
+  const $T a = line[$left * step], b = line[$right * step];
+  return @less(a, b) || (i < j && !@less(b, a));
+}
+
+/* Sinks a place in a heap whose root comes first in the order. */
+static void @sink(const $T* line, ptrdiff_t step, int64_t* heap, ptrdiff_t size, ptrdiff_t at) {
+  const int64_t place = heap[at];
+  for (ptrdiff_t child = 2 * at + 1; child < size; at = child, child = 2 * at + 1) {
+    if (child + 1 < size && @before(line, step, heap[child + 1], heap[child])) ++child;
+    if (@before(line, step, place, heap[child])) break;
+    heap[at] = heap[child];
+  }
+  heap[at] = place;
+})";
+
+/// The same order by heapsort, which does not recurse.
+CCode orderLinesInC(DataType type, const AxisSplit& x, bool descending, std::int64_t count) {
+  constexpr const char* text = R"(
+for (ptrdiff_t block = 0; block < outer; ++block) {
+  for (ptrdiff_t j = 0; j < inner; ++j) {
+    const $T* line = in0 + block * length * inner + j;
+    for (ptrdiff_t i = 0; i < length; ++i) heap[i] = i;
+    for (ptrdiff_t i = length / 2; i-- > 0;) @sink(line, inner, heap, length, i);
+    for (ptrdiff_t i = 0; i < count; ++i) {
+      out0[(block * count + i) * inner + j] = heap[0];
+      heap[0] = heap[length - 1 - i];
+      @sink(line, inner, heap, length - 1 - i, 0);
+    }
+  }
+})";
+  return {.type = type,
+          .text = text,
+          .sizes = {{"outer", x.outer}, {"length", x.length}, {"inner", x.inner}, {"count", count}},
+          .words = {{"left", descending ? "j" : "i"}, {"right", descending ? "i" : "j"}},
+          .scratch = {{"heap", "int64_t", x.length}},
+          .helpers = heapInC};
 }
 
 /// With a "count", only so many of the first.
@@ -54,7 +99,8 @@ class Argsort final : public PreparedOp<Argsort> {
   Kernel prepareKernel(const KernelRequest& request) const override {
     const AxisSplit x(request.inputs[0].shape, axis_);
     const std::int64_t count = request.outputs[0].shape[axis_];
-    return dispatch<types::real>(request.inputs[0].dataType, [&]<class T>() {
+    const DataType type = request.inputs[0].dataType;
+    Kernel kernel = dispatch<types::real>(type, [&]<class T>() {
       const auto run = [x, count, descending = descending_](const Buffers& buffers) {
         auto* places = static_cast<std::int64_t*>(buffers.scratch);
         for (std::int64_t block = 0; block < x.outer; ++block) {
@@ -67,6 +113,8 @@ class Argsort final : public PreparedOp<Argsort> {
       };
       return Kernel{.run = run, .scratchBytes = x.length * sizeof(std::int64_t)};
     });
+    kernel.inC = [=, this] { return orderLinesInC(type, x, descending_, count); };
+    return kernel;
   }
 
   int axis_ = attribute<int>("axis");

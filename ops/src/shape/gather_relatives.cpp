@@ -7,6 +7,7 @@
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/prepared_op.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array/strides.hpp"
 #include "ops/class_numbers.hpp"
@@ -17,6 +18,33 @@
 namespace dodiff {
 namespace detail {
 namespace {
+
+CCode elementOffsetsInC(const Runs& runs, std::int64_t stride, std::int64_t size) {
+  constexpr const char* text = R"(
+ptrdiff_t position = 0;
+$open
+  const ptrdiff_t index = @index(in0[position], size);
+  if (index < 0) return $BAD_INDEX;
+  out0[position++] = (int64_t)($place) + (int64_t)index * stride;
+$close)";
+  const CLoops loops(allDimensions(runs), 'i');
+  return {.type = DataType::Int64,
+          .text = text,
+          .sizes = {{"stride", stride}, {"size", size}},
+          .words = {{"open", loops.open()}, {"place", loops.offset(0)}, {"close", loops.close()}}};
+}
+
+CCode mergedIndicesInC(const Shape& sizes, std::int64_t count) {
+  std::string text = "for (ptrdiff_t i = 0; i < count; ++i) {\nout0[i] = 0;\n";
+  for (int axis = 0; axis < sizes.rank(); ++axis) {
+    text += fmt::format(
+        "const ptrdiff_t index{0} = @index(in0[i * rank + {0}], {1});\n"
+        "if (index{0} < 0) return $BAD_INDEX;\n"
+        "out0[i] = out0[i] * {1} + index{0};\n",
+        axis, sizes[axis]);
+  }
+  return {DataType::Int64, text + "}", {{"count", count}, {"rank", sizes.rank()}}};
+}
 
 /// From indices along one axis of the second argument, each at its own place, to offsets in all of it.
 class ElementOffsets final : public PreparedOp<ElementOffsets> {
@@ -52,8 +80,9 @@ class ElementOffsets final : public PreparedOp<ElementOffsets> {
     const Shape& shape = request.inputs[1].shape;
     Strides strides = contiguousStrides(shape);
     const std::int64_t stride = std::exchange(strides[normalizeAxis(axis_, shape.rank())], 0);
-    const auto run = [runs = Runs(request.inputs[0].shape, {&strides, 1}), stride, size = shape[axis_],
-                      read = IndexReader(*this, 0)](const Buffers& buffers) {
+    const Runs runs(request.inputs[0].shape, {&strides, 1});
+    const std::int64_t size = shape[axis_];
+    const auto run = [runs, stride, size, read = IndexReader(*this, 0)](const Buffers& buffers) {
       std::int64_t position = 0;
       forEachPosition(runs.outer, [&](const Odometer& at) {
         for (std::int64_t i = 0; i < runs.run.size; ++i, ++position) {
@@ -62,7 +91,10 @@ class ElementOffsets final : public PreparedOp<ElementOffsets> {
         }
       });
     };
-    return {.run = run, .canFail = true, .scalesIndices = std::pair(stride, shape[axis_])};
+    return {.run = run,
+            .canFail = true,
+            .inC = [=] { return elementOffsetsInC(runs, stride, size); },
+            .scalesIndices = std::pair(stride, size)};
   }
 
   int axis_ = attribute<int>("axis");
@@ -95,10 +127,9 @@ class MergedIndices final : public PreparedOp<MergedIndices> {
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const auto run = [sizes =
-                          subShape(request.inputs[1].shape, 0, static_cast<int>(request.inputs[0].shape[-1])),
-                      count = request.outputs[0].shape.elementCount(),
-                      read = IndexReader(*this, 0)](const Buffers& buffers) {
+    const Shape sizes = subShape(request.inputs[1].shape, 0, static_cast<int>(request.inputs[0].shape[-1]));
+    const std::int64_t count = request.outputs[0].shape.elementCount();
+    const auto run = [sizes, count, read = IndexReader(*this, 0)](const Buffers& buffers) {
       for (std::int64_t i = 0, position = 0; i < count; ++i) {
         std::int64_t merged = 0;
         for (const std::int64_t size : sizes)
@@ -106,7 +137,7 @@ class MergedIndices final : public PreparedOp<MergedIndices> {
         buffers.output<std::int64_t>()[i] = merged;
       }
     };
-    return {.run = run, .canFail = true};
+    return {.run = run, .canFail = true, .inC = [=] { return mergedIndicesInC(sizes, count); }};
   }
 };
 

@@ -23,6 +23,13 @@ class ShapeOf final : public OfShape<ShapeOf> {
     std::ranges::copy(shape, static_cast<std::int64_t*>(out));
   }
 
+  static std::string fillInC(const Shape& shape) {
+    std::string text;
+    for (int axis = 0; axis < shape.rank(); ++axis)
+      text += fmt::format("out0[{}] = {};\n", axis, shape[axis]);
+    return text;
+  }
+
   Types calculateOutputTypes(InputTypes inputs) const override {
     return {{DataType::Int64, {inputs[0].shape.rank()}}};
   }
@@ -35,6 +42,10 @@ class Iota final : public OfShape<Iota> {
 
   static void fill(const Shape& /*shape*/, std::int64_t count, void* out) {
     std::iota(static_cast<std::int64_t*>(out), static_cast<std::int64_t*>(out) + count, std::int64_t{0});
+  }
+
+  static std::string fillInC(const Shape& /*shape*/) {
+    return "for (ptrdiff_t i = 0; i < count; ++i) out0[i] = i;";
   }
 
   Types calculateOutputTypes(InputTypes inputs) const override {

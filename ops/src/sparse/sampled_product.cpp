@@ -6,6 +6,7 @@
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/dependence.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/formulas/number.hpp"
 #include "linalg/product/sparse_rows.hpp"
@@ -50,6 +51,15 @@ void sample(const Coordinates& matrix, const void* p, const void* q, std::int64_
 auto loopFor(DataType type) {
   return dispatch<types::differentiable>(type, []<class T>() { return &sample<T>; });
 }
+
+constexpr const char* sampleInC = R"(
+for (ptrdiff_t entry = 0; entry < count; ++entry) {
+  const int64_t row = in0[2 * entry], column = in0[2 * entry + 1];
+  if (row < 0 || row >= rows || column < 0 || column >= columns) return $BAD_INDEX;
+  double total = 0;
+  for (ptrdiff_t j = 0; j < width; ++j) total += (double)in1[row * width + j] * in2[column * width + j];
+  out0[entry] = ($T)total;
+})";
 
 class SampledProduct final : public BuiltInOp<SampledProduct> {
  public:
@@ -101,7 +111,13 @@ class SampledProduct final : public BuiltInOp<SampledProduct> {
       for (std::int64_t entry = 0; entry < matrix.count; ++entry)
         step.results[0][entry] = step.sets.join(ofP[known.at(entry, 0)], ofQ[known.at(entry, 1)]);
     };
-    return {.run = run, .canFail = true, .dependence = dependence};
+    const auto inC = [matrix, width, type = request.inputs[1].dataType] {
+      return CCode{
+          type,
+          sampleInC,
+          {{"count", matrix.count}, {"rows", matrix.rows}, {"columns", matrix.columns}, {"width", width}}};
+    };
+    return {.run = run, .canFail = true, .dependence = dependence, .inC = inC};
   }
 
   Shape shape_ = attribute<Shape>("shape");

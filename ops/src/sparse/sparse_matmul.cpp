@@ -5,8 +5,10 @@
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/dependence.hpp"
+#include "autodiff/program/c_code.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/product/sparse_rows.hpp"
+#include "linalg/reduce/sum_run.hpp"
 #include "registry.hpp"
 #include "sparse/sampled_product.hpp"
 #include "sparse/sparse_kernels.hpp"
@@ -41,6 +43,29 @@ void traceProduct(const SparseTensorDenseMatMul& op, Dependence& step) {
     }
   }
   step.results[0] = links.joined(step.sets, std::ssize(step.results[0]));
+}
+
+CCode sparseProductInC(const SparseTensorDenseMatMul& op, std::int64_t count, const TensorType& b) {
+  constexpr const char* text = R"(
+for (ptrdiff_t i = 0; i < height * width; ++i) $totals[i] = 0;
+for (ptrdiff_t entry = 0; entry < count; ++entry) {
+  const int64_t row = in0[2 * entry + adjoint], k = in0[2 * entry + 1 - adjoint];
+  if (row < 0 || row >= height || k < 0 || k >= depth) return $BAD_INDEX;
+  for (ptrdiff_t j = 0; j < width; ++j) $totals[row * width + j] += in1[entry] * in2[$place];
+}
+$storeTotals)";
+  const auto [adjointA, adjointB] = op.getAttrs();
+  const std::int64_t height = op.getShape()[adjointA ? 1 : 0];
+  const std::int64_t width = b.shape[adjointB ? 0 : 1];
+  return CCode{.type = b.dataType,
+               .text = text,
+               .sizes = {{"count", count},
+                         {"adjoint", adjointA},
+                         {"height", height},
+                         {"depth", b.shape[adjointB ? 1 : 0]},
+                         {"width", width}},
+               .words = {{"place", adjointB ? "j * depth + k" : "k * width + j"}}}
+      .withTotals(height * width, count > termsPerAccumulator);
 }
 
 }  // namespace
@@ -116,6 +141,9 @@ OpTraits SparseTensorDenseMatMul::plannerTraits() const { return {}; }
 Kernel SparseTensorDenseMatMul::prepareKernel(const KernelRequest& request) const {
   Kernel kernel = compressedRowsKernel(*this, request);
   kernel.dependence = [this](Dependence& step) { traceProduct(*this, step); };
+  kernel.inC = [this, count = request.inputs[0].shape[0], b = request.inputs[2]] {
+    return sparseProductInC(*this, count, b);
+  };
   return kernel;
 }
 
