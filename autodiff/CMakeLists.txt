@@ -8,6 +8,25 @@ endif()
 dodiff_module(autodiff AFTER linalg
   UNITS ". graph program reports runtime" "passes memory" "regions sweep transforms" "sparsity"
   SOURCES
+    c_source/c_array_steps.cpp
+    c_source/c_arrays.cpp
+    c_source/c_control_steps.cpp
+    c_source/c_file.cpp
+    c_source/c_formulas.cpp
+    c_source/c_matrix_steps.cpp
+    c_source/c_orthogonal_factors.cpp
+    c_source/c_products.cpp
+    c_source/c_refusals.cpp
+    c_source/c_routine.cpp
+    c_source/c_rows.cpp
+    c_source/c_source.cpp
+    c_source/c_text.cpp
+    c_source/c_tile_loops.cpp
+    c_source/c_tiles.cpp
+    c_source/c_window_steps.cpp
+    c_source/c_workspace.cpp
+    c_source/free_names.cpp
+    c_source/shared_helpers.cpp
     checker/comparison.cpp
     checker/extrapolation.cpp
     checker/features.cpp

@@ -16,6 +16,7 @@ dodiff_module(io AFTER catalogue
     csv/sheet.cpp
     csv/table.cpp
     csv/tabs.cpp
+    export_c.cpp
     files.cpp
     gzip_reader.cpp
     idx.cpp

@@ -27,6 +27,7 @@
 #include "dodiff/io/array_files.hpp"
 #include "dodiff/io/built_in_ops.hpp"
 #include "dodiff/io/csv.hpp"
+#include "dodiff/io/export_c.hpp"
 #include "dodiff/io/idx.hpp"
 #include "dodiff/io/matrix_market.hpp"
 #include "dodiff/io/model_file.hpp"
