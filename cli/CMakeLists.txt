@@ -1,4 +1,5 @@
-dodiff_program(dodiff_cli advice.cpp check.cpp examples.cpp logits.cpp main.cpp model.cpp objective.cpp run.cpp train.cpp)
+dodiff_program(dodiff_cli
+  advice.cpp check.cpp convert.cpp examples.cpp logits.cpp main.cpp model.cpp objective.cpp run.cpp train.cpp)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(dodiff_cli PROPERTIES OUTPUT_NAME dodiff INSTALL_RPATH $ORIGIN/${to_libraries})
 target_include_directories(dodiff_cli PRIVATE ${PROJECT_SOURCE_DIR}/interchange/internal)

@@ -1,4 +1,4 @@
-// The commands that do more than open a model and write it.
+// The commands that do more than list a model.
 #pragma once
 
 #include "model.hpp"
@@ -44,5 +44,8 @@ struct TrainOptions {
 };
 
 void train(const ModelSource& source, const TrainOptions& options);
+
+void convert(const ModelSource& source, const std::filesystem::path& inputs,
+             const std::filesystem::path& out);
 
 }  // namespace dodiff::cli

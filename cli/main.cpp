@@ -234,12 +234,9 @@ class Program {
 
   void addConvert() {
     CLI::App& command = addCommand("convert", "Write a model in another format");
-    command.add_option("OUT", out_, "Where to write it, as .onnx or .safetensors")->required();
+    command.add_option("OUT", out_, "Where to write it, as .onnx, .safetensors or .c")->required();
     addInputs(command, inputs_, ", which fix their shapes");
-    command.callback([this] {
-      requireSavable(out_);
-      saveModel(openModel(source_, arraysIn(inputs_, source_)), source_, out_);
-    });
+    command.callback([this] { convert(source_, inputs_, out_); });
   }
 
   CLI::App app_{"Runs, checks, trains and converts differentiable models.", "dodiff"};
