@@ -79,6 +79,7 @@ dodiff_module(autodiff AFTER linalg
     native/scalar_builder.cpp
     native/scalar_steps.cpp
     native/small_steps.cpp
+    native/speculation.cpp
     native/unrolling.cpp
     passes/dead_code.cpp
     passes/epilogues.cpp
@@ -87,6 +88,7 @@ dodiff_module(autodiff AFTER linalg
     passes/grouping.cpp
     passes/lower.cpp
     passes/merge.cpp
+    passes/merge_loops.cpp
     passes/padded_rows.cpp
     passes/passes.cpp
     passes/prepare.cpp

@@ -32,6 +32,7 @@ dodiff_module(linalg
     tiles/row_sums.cpp
     tiles/tile_layout.cpp
     tiles/tile_program.cpp
+    tiles/tile_size.cpp
     tiles/tile_spec.cpp
     walk/matrix_copy.cpp
     walk/mosaic.cpp

@@ -165,9 +165,8 @@ def rosenbrock_gradient() -> Any:
     import casadi
 
     x = casadi.SX.sym("x", 5000)
-    parts, total = casadi.vertsplit(x), casadi.SX(0)
-    for a, b in zip(parts, parts[1:]):
-        total += 100 * (b - a * a) ** 2 + (1 - a) ** 2
+    a, b = x[:-1], x[1:]  # these make the same scalar nodes as a loop, but not from Python
+    total = casadi.sum1(100 * (b - a * a) ** 2 + (1 - a) ** 2)
     return casadi.Function("gradient", [x], [casadi.gradient(total, x)])
 
 

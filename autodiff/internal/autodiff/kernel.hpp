@@ -100,6 +100,8 @@ struct OpTraits {
   int depth = 0;  // of the regions in it, its own included
   /// If given, adds what sums the op's outputs over the steps of a loop, from all the steps' arguments.
   SDVariable (*totalOverSteps)(const DifferentialFunction& op, const SDVariables& stacks) = nullptr;
+  /// If given, says how many of the op's first outputs are those of another op, if both get the same values.
+  std::size_t (*outputsSharedWith)(const DifferentialFunction& op, const DifferentialFunction& other) = nullptr;
 };
 
 struct KernelRequest {

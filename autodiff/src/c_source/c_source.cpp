@@ -26,6 +26,8 @@ class PlainLoops final : public BackEnd {
     return std::nullopt;
   }
 
+  bool fusesScalars() const override { return true; }
+
   std::unique_ptr<Executable> load(Program /*program*/) const override {
     fail("C source runs only once it is compiled");
   }

@@ -128,6 +128,9 @@ class Cpu final : public BackEnd {
     return MatrixProduct(product, cost).stripRows() != 0 ? std::optional(cost) : std::nullopt;
   }
 
+  /// A tile of one number saves nothing, and native code joins such ops in its own way.
+  bool fusesScalars() const override { return false; }
+
   std::unique_ptr<Executable> load(Program program) const override {
     NativeWriter native{program.passes.native ? Assembler::make() : nullptr};
     const auto loaded = std::make_shared<Loaded>(std::move(program), native);

@@ -159,9 +159,9 @@ class Joins {
 };
 
 void readPieces(const Program& program, const Joins& joins, Instruction& reader) {
-  std::vector<ValueId> inputs;
+  ValueList inputs;
   const auto placeOf = [&](ValueId id) -> std::size_t {
-    if (std::ranges::count(inputs, program.rootOf(id)) == 0) inputs.push_back(program.rootOf(id));
+    if (std::ranges::count(inputs, program.rootOf(id)) == 0) inputs.add(program.rootOf(id));
     return std::ranges::find(inputs, program.rootOf(id)) - inputs.begin();
   };
   TileSpec spec = *reader.kernel.tiles;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "linalg/array/array_access.hpp"
+#include "native/speculation.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -122,16 +123,20 @@ Place NativeStream::newPointer(const Place& place, std::size_t rows, std::int64_
 }
 
 void NativeStream::loop(const Loop& loop, const std::function<void()>& write) {
-  const Label start = label();
   const Label end = label();
-  place(start);
+  flush();
   loops_.push_back({end, loop.isStraight});
   if (loop.isStraight) {
     write();
-    assembler_.repeat(withoutStoresIn(builder_.take(), loop.frame, loop.frameBytes), loop.repetition, end);
-    loops_.back().isStraight = false;
+    const ScalarCode code = withoutStoresIn(builder_.take(), loop.frame, loop.frameBytes);
+    const std::optional<ScalarCode> quicker = speculated(code);
+    assembler_.repeat(quicker ? *quicker : code, loop.repetition, end);
+    loops_.back() = {end, false, loops_.back().restarts || quicker};
   }
+  // What has made one trip restart is likely to come again, so the rest of the loop stays here.
   if (!loop.isStraight || loops_.back().restarts) {
+    const Label start = label();
+    place(start);
     write();
     flush();
     assembler_.repeatFrom(start, loop.repetition);

@@ -21,7 +21,7 @@ Instruction copy(const Program& program, ValueId from, ValueId to) {
 std::size_t updateLast(Program& program) {
   std::vector<bool> urgent(program.values.size());
   std::vector<bool> late(program.values.size());
-  const auto anyOf = [&](const std::vector<ValueId>& ids, const std::vector<bool>& set) {
+  const auto anyOf = [&](const ValueList& ids, const std::vector<bool>& set) {
     return std::ranges::any_of(ids, [&](ValueId id) -> bool { return set[program.rootOf(id)]; });
   };
   const auto isUrgent = [&](const Instruction& instruction) {

@@ -158,6 +158,19 @@ ScalarId ScalarBuilder::compare(Operation operation, DataType type, ScalarId a, 
   return merged({operation, type, {a, b, noScalar}});
 }
 
+/// One instruction for `x == 0 ? 0 : value`, if the value is x or a multiple of it: adding 0 turns -0 into 0.
+/// Else noScalar. The chain rule has this form wherever a slope is constant.
+ScalarId ScalarBuilder::withPlainZero(DataType type, ScalarId x, ScalarId value) {
+  if (!types::floating.has(type)) return noScalar;
+  if (value == x) return compute(Add, type, x, number(type, 0));
+  const ScalarInstruction product = code_[value];
+  const ScalarId factor = product.operands[1];
+  if (product.operation != Multiply || product.type != type || product.operands[0] != x || !bitsOf(factor)) return noScalar;
+  const std::uint64_t size = code_[factor].bits & ~signBit(type);
+  const bool isOrdinary = size != 0 && size < bitsOf(number(type, std::numeric_limits<double>::infinity()));
+  return isOrdinary ? merged({MultiplyAdd, type, {x, factor, number(type, 0)}}) : noScalar;
+}
+
 ScalarId ScalarBuilder::select(DataType type, ScalarId condition, ScalarId ifTrue, ScalarId ifFalse) {
   if (bitsOf(condition) || ifTrue == ifFalse) return bitsOf(condition) == 0 ? ifFalse : ifTrue;
   const ScalarInstruction test = code_[condition];
@@ -165,6 +178,9 @@ ScalarId ScalarBuilder::select(DataType type, ScalarId condition, ScalarId ifTru
     const auto [less, greater, unused] = test.operands;
     if (less == ifTrue && greater == ifFalse) return merged({Min, type, {ifTrue, ifFalse, noScalar}});
     if (less == ifFalse && greater == ifTrue) return merged({Max, type, {ifTrue, ifFalse, noScalar}});
+  }
+  if (bitsOf(ifTrue) == 0 && test.operation == Equal && test.type == type && bitsOf(test.operands[1]) == 0) {
+    if (const ScalarId same = withPlainZero(type, test.operands[0], ifFalse); same != noScalar) return same;
   }
   if (bitsOf(ifTrue) == 0) return merged({AndNot, type, {condition, ifFalse, noScalar}});
   if (bitsOf(ifFalse) == 0) return merged({And, type, {condition, ifTrue, noScalar}});

@@ -67,6 +67,7 @@ class ScalarBuilder {
 
   ScalarId compare(Operation operation, DataType type, ScalarId a, ScalarId b);
   ScalarId withoutNeutral(Operation operation, DataType type, ScalarId a, ScalarId b);
+  ScalarId withPlainZero(DataType type, ScalarId x, ScalarId value);
   bool isNeverMinusZero(DataType type, ScalarId id) const;
 
   ScalarCode code_;

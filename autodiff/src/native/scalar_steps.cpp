@@ -146,7 +146,7 @@ Instruction outlineOf(const Program& program, const SmallGroup& group, const std
       const Instruction& member = program.instructions[index];
       for (const ValueId id : member.outputs) {
         if (!escapes[id] || (targets[id] != none) != isUpdate) continue;
-        joint.outputs.push_back(id);
+        joint.outputs.add(id);
         if (joint.node == nullptr) joint.node = member.node;
       }
     }

@@ -45,7 +45,7 @@ class Unroller::Work {
     std::size_t& place = unroller_.inputPlaces_[rootOf(input)];
     if (place == none) {
       place = unroller_.step_.inputs.size();
-      unroller_.step_.inputs.push_back(rootOf(input));
+      unroller_.step_.inputs.add(rootOf(input));
     }
     return {Place::Base::Input, place, element * static_cast<std::int64_t>(sizeOf(typeOf(input).dataType))};
   }

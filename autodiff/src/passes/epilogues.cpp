@@ -26,10 +26,10 @@ void join(const Instruction& product, Instruction& reader, std::size_t input, st
   EpilogueStep joint{*product.kernel.product, *reader.kernel.tiles, cost, input, reader.inputs.size(), {}};
   if (isReadByOthers) {
     joint.productOutput = reader.outputs.size();
-    reader.outputs.push_back(product.outputs[0]);
+    reader.outputs.add(product.outputs[0]);
   }
   reader.inputs[input] = product.inputs[0];
-  reader.inputs.push_back(product.inputs[1]);
+  reader.inputs.add(product.inputs[1]);
   if (reader.fused.empty()) reader.fused = {reader.node};
   reader.fused.insert(reader.fused.begin(), product.node);
   reader.kernel = {.step = stepOf(std::move(joint))};

@@ -45,11 +45,11 @@ class Joiner {
   }
 
  private:
-  std::size_t placeIn(std::vector<ValueId>& values, ValueId id) const {
+  std::size_t placeIn(ValueList& values, ValueId id) const {
     const auto found =
         std::ranges::find(values, program_.rootOf(id), [&](ValueId each) { return program_.rootOf(each); });
     if (found != values.end()) return found - values.begin();
-    values.push_back(id);
+    values.add(id);
     return values.size() - 1;
   }
 
@@ -99,17 +99,18 @@ std::vector<bool> escapingValues(const Program& program, const std::vector<Group
 
 }  // namespace
 
-void fuseTiles(Program& program) {
-  if (std::ranges::none_of(program.instructions, isFusable)) return;
-  std::vector<Group> groups = groupInstructions(program);
+void fuseTiles(Program& program, const BackEnd& backEnd) {
+  const std::int64_t fewest = backEnd.fusesScalars() ? 1 : 2;
+  const auto mayFuse = [&](const Instruction& instruction) { return isFusable(instruction, fewest); };
+  if (std::ranges::none_of(program.instructions, mayFuse)) return;
+  std::vector<Group> groups = groupInstructions(program, fewest);
   borrowCheapInstructions(program, groups);
   const std::vector<bool> escapes = escapingValues(program, groups);
   std::vector<Instruction> fused;
   fused.reserve(groups.size());
   for (const Group& group : groups) {
     if (group.members.size() == 1) {
-      Instruction& lone = program.instructions[group.members[0]];
-      fused.push_back(isFusable(lone) ? lone : std::move(lone));  // a later group may borrow it
+      fused.push_back(program.instructions[group.members[0]]);  // not moved, since a later group may borrow it
       continue;
     }
     Joiner joiner(program, group, escapes);

@@ -36,8 +36,8 @@ bool isTiny(const Instruction& instruction) {
 
 class Grouper {
  public:
-  explicit Grouper(const Program& program)
-      : program_(program), makers_(program.values.size(), none), readers_(program.instructions.size()) {
+  Grouper(const Program& program, std::int64_t fewest)
+      : program_(program), fewest_(fewest), makers_(program.values.size(), none), readers_(program.instructions.size()) {
     for (const Instruction& instruction : program.instructions) visit(instruction);
   }
 
@@ -65,7 +65,7 @@ class Grouper {
   void visit(const Instruction& instruction) {
     const std::size_t index = groups_.size();
     const TileSpec* spec = instruction.kernel.tiles.get();
-    const bool fusable = isFusable(instruction);
+    const bool fusable = isFusable(instruction, fewest_);
     groups_.push_back({{{index}, fusable ? spec->count : 0, fusable ? spec->width : 0},
                        {index, 0},
                        instruction.inputs.size()});
@@ -171,6 +171,7 @@ class Grouper {
   }
 
   const Program& program_;
+  std::int64_t fewest_;
   std::vector<std::size_t> makers_;                // by value
   std::vector<std::vector<std::size_t>> readers_;  // by instruction, among those visited
   std::vector<std::size_t> groupOf_;               // by instruction
@@ -180,18 +181,18 @@ class Grouper {
 
 }  // namespace
 
-/// A large transpose is quicker alone, in square blocks. Scalars gain nothing from tiles.
-bool isFusable(const Instruction& instruction) {
+/// A large transpose is quicker alone, in square blocks.
+bool isFusable(const Instruction& instruction, std::int64_t fewest) {
   if (!instruction.kernel.tiles) return false;
   const TileSpec& spec = *instruction.kernel.tiles;
   const auto transposes = [&](const TileSpec::Term& term) {
     const auto* read = std::get_if<TileSpec::Read>(&term.rule);
     return read != nullptr && read->walk.stride() > 1 && !read->walk.runs.outer.empty();
   };
-  return spec.count > 1 && !spec.canFail() && spec.width <= longestFusedRow &&
+  return spec.count >= fewest && !spec.canFail() && spec.width <= longestFusedRow &&
          (spec.count <= longestFusedRow || spec.terms.size() > 1 || !transposes(spec.terms[0]));
 }
 
-std::vector<Group> groupInstructions(const Program& program) { return Grouper(program).groups(); }
+std::vector<Group> groupInstructions(const Program& program, std::int64_t fewest) { return Grouper(program, fewest).groups(); }
 
 }  // namespace dodiff::detail

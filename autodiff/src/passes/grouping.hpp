@@ -21,10 +21,11 @@ struct Group {
 /// A tile holds whole rows, on the stack. Longer ones would not stay in L1.
 inline constexpr std::int64_t longestFusedRow = 4096;
 
-bool isFusable(const Instruction& instruction);
+/// `fewest` is how many positions a tile program must have.
+bool isFusable(const Instruction& instruction, std::int64_t fewest);
 
 /// Every instruction is in one group, if only alone, and each group comes after those that it reads.
-std::vector<Group> groupInstructions(const Program& program);
+std::vector<Group> groupInstructions(const Program& program, std::int64_t fewest);
 
 void borrowCheapInstructions(const Program& program, std::vector<Group>& groups);
 

@@ -67,11 +67,10 @@ class Lowering {
     Instruction instruction{&node, {}, {}};
     std::vector<TensorType> inputTypes;
     inputTypes.reserve(node.inputs.size());
-    instruction.inputs.reserve(node.inputs.size());
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Variable* input = node.inputs[i];
       inputTypes.push_back(needsArgument(node, i) ? typeOf(input) : input->type);
-      instruction.inputs.push_back(node.traits.shapeOnly.has(i)
+      instruction.inputs.add(node.traits.shapeOnly.has(i)
                                        ? program_.add({inputTypes[i], Source::ShapeOnly})
                                        : valueOf(readBy(node, input)));
     }
@@ -79,7 +78,7 @@ class Lowering {
         node.site, [&] { return outputTypes(node, inputTypes); },
         node.traits.holdsRegion ? Inner::Keep : Inner::Replace);
     for (std::size_t i = 0; i < types.size(); ++i) {
-      instruction.outputs.push_back(program_.add({types[i], Source::Computed}));
+      instruction.outputs.add(program_.add({types[i], Source::Computed}));
       if (!bindings_.contains(node.outputs[i])) ids_[node.outputs[i]] = instruction.outputs[i];
     }
     program_.instructions.push_back(std::move(instruction));

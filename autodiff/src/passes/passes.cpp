@@ -17,13 +17,14 @@ void runPasses(Program& program, const BackEnd& backEnd) {
               .epilogues = false,
               .native = false};
   if (passes.fold) foldConstants(program);
+  if (passes.merge) mergeLoops(program);
   prepareKernels(program);
   if (passes.merge) mergeEqual(program);
   if (passes.simplify) readThroughCopies(program);
   if (passes.simplify) readThroughPadding(program);
   dropDeadCode(program);
   skipUnreadRows(program);
-  if (passes.fuse) fuseTiles(program);
+  if (passes.fuse) fuseTiles(program, backEnd);
   if (passes.hoist) packInvariantFactors(program, backEnd);
   if (passes.epilogues) attachEpilogues(program, backEnd);
 

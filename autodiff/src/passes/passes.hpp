@@ -14,6 +14,9 @@ void runPasses(Program& program, const BackEnd& backEnd);
 /// Computes now what depends on constants and shapes alone, unless it would be much larger than they are.
 void foldConstants(Program& program);
 
+/// Takes a loop's results from a later loop that computes them too, as one that also carries tangents does.
+void mergeLoops(Program& program);
+
 /// Gives each instruction its kernel, and drops those that turn out to be views.
 void prepareKernels(Program& program);
 
@@ -33,7 +36,7 @@ void dropDeadCode(Program& program);
 void skipUnreadRows(Program& program);
 
 /// Joins connected tile programs.
-void fuseTiles(Program& program);
+void fuseTiles(Program& program, const BackEnd& backEnd);
 
 /// Gives a loop's body a prologue, which lays out the right factors that do not change as products need them.
 void packInvariantFactors(Program& program, const BackEnd& backEnd);

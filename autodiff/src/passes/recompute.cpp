@@ -58,8 +58,7 @@ class Borrower {
   }
 
   bool isCheap(std::size_t index) const {
-    const bool isTiled = index != none && isFusable(program_.instructions[index]);
-    const TileSpec* spec = isTiled ? program_.instructions[index].kernel.tiles.get() : nullptr;
+    const TileSpec* spec = index == none ? nullptr : program_.instructions[index].kernel.tiles.get();
     const auto* map =
         spec != nullptr && spec->width == 0 ? std::get_if<TileSpec::Map>(&spec->terms.back().rule) : nullptr;
     return map != nullptr && map->code.cost == 1 && !map->code.canFail && spec->count == group_.count;

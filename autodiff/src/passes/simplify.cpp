@@ -62,7 +62,7 @@ class Simplifier {
     if (!walk || (isQuick(read.walk) && !isQuick(*walk))) return;
     read.walk = *walk;
     read.input = instruction.inputs.size();
-    instruction.inputs.push_back(copy->source);
+    instruction.inputs.add(copy->source);
     instruction.kernel.step = {};
   }
 
@@ -91,13 +91,12 @@ class Simplifier {
 
   /// Inputs that are no longer read would keep their instructions alive.
   static void keepReadInputs(Instruction& instruction, TileSpec& spec) {
-    std::vector<ValueId> kept;
-    kept.reserve(instruction.inputs.size());
+    ValueList kept;
     for (TileSpec::Term& term : spec.terms) {
       auto* read = std::get_if<TileSpec::Read>(&term.rule);
       if (read == nullptr) continue;
       const auto place = std::ranges::find(kept, instruction.inputs[read->input]) - kept.begin();
-      if (place == std::ssize(kept)) kept.push_back(instruction.inputs[read->input]);
+      if (place == std::ssize(kept)) kept.add(instruction.inputs[read->input]);
       if (std::exchange(read->input, place) != static_cast<std::size_t>(place)) instruction.kernel.step = {};
     }
     instruction.inputs = std::move(kept);

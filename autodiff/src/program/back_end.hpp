@@ -63,6 +63,9 @@ class BackEnd {
   virtual std::optional<std::int64_t> epilogueCost(const ProductSpec& product,
                                                    const TileSpec& tiles) const = 0;
 
+  /// Whether it wants ops on single numbers joined into tile programs.
+  virtual bool fusesScalars() const = 0;
+
   /// The program has been through the passes. Its graph must be locked now, and must outlive the result.
   virtual std::unique_ptr<Executable> load(Program program) const = 0;
 

@@ -8,10 +8,9 @@
 
 #include "autodiff/kernel.hpp"
 #include "autodiff/region.hpp"
+#include "program/value_list.hpp"
 
 namespace dodiff::detail {
-
-using ValueId = std::size_t;
 
 /// In place of an index.
 inline constexpr std::size_t none = SIZE_MAX;
@@ -35,8 +34,8 @@ struct Value {
 
 struct Instruction {
   const Node* node;  // which makes the first output; null for a plain copy
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
+  ValueList inputs;
+  ValueList outputs;
   Kernel kernel = {};
   std::vector<const Node*> fused = {};  // all that it computes, if more than one
   ArgSet unusedOutputs = {};            // which the kernel may leave unwritten
@@ -59,7 +58,7 @@ struct Program {
     return id;
   }
 
-  std::vector<TensorType> typesOf(const std::vector<ValueId>& ids) const {
+  std::vector<TensorType> typesOf(std::span<const ValueId> ids) const {
     std::vector<TensorType> types;
     for (const ValueId id : ids) types.push_back(values[id].type);
     return types;

@@ -25,7 +25,8 @@ std::optional<std::int64_t> startIn(const Mosaic::Piece& piece, const RowIndex& 
 void copyRun(std::int64_t size, const std::byte* from, std::int64_t count, std::int64_t stride,
              std::byte* to) {
   if (stride != 1 && count != 1) return copyMatrix(size, from, {}, {count, {stride, 1}}, to);
-  std::memcpy(to, from, count * size);
+  // A margin is often one number, which is not worth a call.
+  count * size == 8 ? std::memcpy(to, from, 8) : std::memcpy(to, from, count * size);
 }
 
 }  // namespace
