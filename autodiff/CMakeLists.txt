@@ -1,6 +1,9 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(assembler
     x86/assembler.cpp x86/calls.cpp x86/generator.cpp x86/instructions.cpp x86/memory_moves.cpp x86/registers.cpp)
+  if(DODIFF_XBYAK_NOTICE) # its licence asks that a binary comes with this
+    install(FILES ${DODIFF_XBYAK_NOTICE} DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/dodiff RENAME copyright.xbyak)
+  endif()
 else()
   set(assembler native/no_assembler.cpp)
 endif()

@@ -26,6 +26,7 @@ find_library(DODIFF_ZIP_LIBRARY zip REQUIRED)
 find_path(DODIFF_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   find_path(DODIFF_XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+  find_file(DODIFF_XBYAK_NOTICE copyright NO_DEFAULT_PATH PATHS /usr/share/doc/libxbyak-dev)
 endif()
 
 # dodiff_extra(<option> <what it builds> <what it needs>...): with AUTO, built if those packages are found.

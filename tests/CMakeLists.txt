@@ -64,6 +64,9 @@ dodiff_program(dodiff_tests
   io/test_replacing.cpp
   linalg/test_ndarray.cpp
   linalg/test_xtensor.cpp
+  native/test_native_code.cpp
+  native/test_same_bits.cpp
+  native/test_stencils.cpp
   op_table/test_jacobians.cpp
   op_table/test_manual.cpp
   op_table/test_mutations.cpp

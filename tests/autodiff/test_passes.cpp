@@ -96,7 +96,7 @@ TEST_CASE("batch norm in inference does not look at the batch's statistics") {
   SameDiff sd;
   const SDVariable y = batchNorm(drawn(sd, "x", {8, 4}), {}, {}, sd.state("mean", NDArray::zeros({4})),
                                  sd.state("variance", NDArray::ones({4})));
-  CHECK(stepsOf(sd, {y}) == Names{"add+rsqrt", "subtract+multiply"});
+  CHECK(stepsOf(sd, {y}, {.native = false}) == Names{"add+rsqrt", "subtract+multiply"});
 }
 
 TEST_CASE("products read heads straight from one projection") {
@@ -167,7 +167,7 @@ TEST_CASE("a loop leaves invariant work outside, and its weights' gradient is on
   const SDVariables slices = unstack(inputs);
   const SDVariable unrolled = std::accumulate(slices.begin(), slices.end(), start, cell);
 
-  CHECK(stepsOf(sd, {looped}) == (steps == 0 ? Names{"scan"} : Names{"sin+reduce_mean", "scan"}));
+  CHECK(stepsOf(sd, {looped}) == (steps == 0 ? Names{"scan"} : Names{"sin", "reduce_mean", "scan"}));
   const SDVariable slope = grad(square(looped), w);
   const SDVariable expected = grad(square(unrolled), w);
   const auto isProduct = [](const std::string& name) { return name.starts_with("matmul"); };

@@ -4,6 +4,7 @@
 #include <array>
 #include <random>
 
+#include "native/both_ways.hpp"
 #include "op_table/table.hpp"
 
 namespace {
@@ -189,6 +190,15 @@ TEST_CASE("plans of random graphs agree with the reference evaluator") {
       for (std::size_t i = 0; i < expected.size(); ++i)
         REQUIRE(near(actual[i], expected[i], tolerance, tolerance));
     }
+  }
+}
+
+TEST_CASE("plans of random graphs give the same bits with native code and without") {
+  for (std::uint64_t seed = 0; seed < 2000; ++seed) {
+    CAPTURE(seed);
+    RandomGraph graph(seed);
+    graph.spec.passes = passesFor(seed);
+    CHECK(checkedBothWays(graph.sd, graph.spec).error.empty());
   }
 }
 

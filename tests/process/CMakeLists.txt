@@ -2,6 +2,7 @@
 
 dodiff_program(dodiff_process_tests
   ${PROJECT_SOURCE_DIR}/linalg/src/threads/processors.cpp
+  test_code_memory.cpp
   test_cpu_quota.cpp
   test_small_stack.cpp
   test_two_graphs.cpp

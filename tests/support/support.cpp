@@ -13,6 +13,18 @@ Report near(const NDArray& actual, const NDArray& expected, double relative, dou
   return allClose(actual, expected, {relative, absolute});
 }
 
+Report sameBits(const NDArray& actual, const NDArray& expected) {
+  const Report values = equal(actual, expected);
+  if (!values.passed() || (actual.dataType() != DataType::Float32 && actual.dataType() != DataType::Float64))
+    return values;
+  const auto signsOf = [](const NDArray& array) {
+    NDArray signs = array.castTo(DataType::Float64);
+    for (double& x : signs.values<double>()) x = std::isnan(x) ? 0 : std::copysign(1, x);
+    return signs;
+  };
+  return equal(signsOf(actual), signsOf(expected));
+}
+
 Tolerance roundingOf(const NDArray& expected) {
   const DataType type = expected.dataType();
   if (type < DataType::Float32) return {};

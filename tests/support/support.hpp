@@ -30,6 +30,9 @@ NDArray doubles(const std::vector<double>& values);
 Report near(const NDArray& actual, const NDArray& expected, double relative, double absolute = 0);
 inline Report equal(const NDArray& actual, const NDArray& expected) { return near(actual, expected, 0); }
 
+/// The same, but it also tells -0 from 0.
+Report sameBits(const NDArray& actual, const NDArray& expected);
+
 /// The rounding of a few hundred operations in the type, at the scale of the largest element or of 1.
 Tolerance roundingOf(const NDArray& expected);
 inline Report roughly(const NDArray& actual, const NDArray& expected) {

@@ -65,14 +65,15 @@ class Joins {
     for (const ValueId id : program.results()) joins_.erase(program.rootOf(id));
     for (const Instruction& instruction : program.instructions) {
       for (const ValueId id : instruction.inputs) {
-        if (const auto join = joins_.find(program.rootOf(id)); join != joins_.end()) ++join->second.readers;
+        if (const auto join = joins_.find(program.rootOf(id)); join != joins_.end())
+          join->second.readers += readsMosaics(instruction) ? 0 : 1;
       }
     }
   }
 
   bool empty() const { return joins_.empty(); }
 
-  /// Drops the joins that an instruction needs as arrays.
+  /// Drops the joins that an instruction needs as arrays. Scalar code reads no mosaic, so no small step does.
   void keepFor(const Instruction& instruction) {
     if (!readsMosaics(instruction)) {
       for (const ValueId id : instruction.inputs) keepUnlessNested(instruction, program_.rootOf(id));
@@ -85,25 +86,29 @@ class Joins {
     }
   }
 
+  /// A copy is quicker as its step, unless it is small, as the margin of a padding is.
   static bool readsMosaics(const Instruction& instruction) {
-    return instruction.kernel.tiles && !instruction.kernel.step;
+    const Kernel& kernel = instruction.kernel;
+    return kernel.tiles &&
+           (!kernel.step || (kernel.tiles->count < fewestJoined && kernel.tiles->count > fewTerms));
   }
 
   std::optional<Mosaic> mosaicFor(const Instruction& reader, const TileSpec::Read& read) const {
     const ValueId value = program_.rootOf(reader.inputs[read.input]);
-    if (!joins_.contains(value) || read.walk.count() < fewestJoined) return std::nullopt;
+    if (!joins_.contains(value) || reader.kernel.tiles->count <= fewTerms) return std::nullopt;
     std::optional<Box> box = boxOf(read.walk, program_.values[value].type.shape);
     if (!box) return std::nullopt;
     Pieces pieces = piecesIn(value, *box, mostNestedJoins);
     if (pieces.empty() || pieces.size() > mostPieces) return std::nullopt;
     Mosaic mosaic(std::move(box->sizes), std::move(pieces));
-    return mosaic.rowLength() >= shortestRow ? std::optional(std::move(mosaic)) : std::nullopt;
+    const bool pays = mosaic.rowLength() >= shortestRow || read.walk.count() < fewestJoined;
+    return pays ? std::optional(std::move(mosaic)) : std::nullopt;
   }
 
  private:
   struct Join {
     Pieces pieces;
-    std::size_t readers = 0;
+    std::size_t readers = 0;  // of those that do not read mosaics
   };
 
   void note(const Instruction& instruction, const CopyStep& copy) {
@@ -184,6 +189,7 @@ void readPieces(const Program& program, const Joins& joins, Instruction& reader)
   }
   if (!hasChanged) return;
   reader.inputs = std::move(inputs);
+  reader.kernel.step = {};
   reader.kernel.tiles = std::make_shared<const TileSpec>(std::move(spec));
 }
 

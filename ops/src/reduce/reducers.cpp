@@ -154,8 +154,9 @@ class Extreme final : public Reducer<Extreme<Largest>> {
   template <class V>
   static std::size_t ofRow(std::span<V> row) {
     V& total = row[0];
+    // xsimd 8's != is false for NaN.
     for (const V& x : row.subspan(1))
-      total = select((Largest ? total > x : total < x) | (total != total), total, x);
+      total = select((Largest ? total > x : total < x) | !(total == total), total, x);
     return 1;
   }
 
