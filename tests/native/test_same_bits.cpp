@@ -177,9 +177,7 @@ TEST_CASE(
   }
 }
 
-TEST_CASE(
-    "functions of short rows agree with the reference evaluator on odd values, with native code and "
-    "without") {
+TEST_CASE("functions of a few short rows agree with those of many, on odd values") {
   const DataType type = GENERATE(DataType::Float32, DataType::Float64);
   const Shape shape = GENERATE(Shape{1}, Shape{3}, Shape{2, 4}, Shape{4, 1}, Shape{2, 3, 2}, Shape{6, 6});
   for (std::size_t seed = 0; seed < 42; ++seed) {

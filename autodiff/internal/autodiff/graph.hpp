@@ -18,6 +18,7 @@
 #include "autodiff/graph_mutex.hpp"
 #include "autodiff/index_table.hpp"
 #include "autodiff/kernel.hpp"
+#include "autodiff/short_list.hpp"
 #include "linalg/errors/call_site.hpp"
 
 namespace dodiff::detail {
@@ -30,8 +31,8 @@ struct Node {
   const OpTraits& traits;
   CallSite site;       // the user's call that added it
   const Node* origin;  // the node whose gradient rule added it, if any
-  std::vector<const Variable*> inputs;
-  std::vector<const Variable*> outputs;
+  ShortList<const Variable*> inputs;
+  ShortList<const Variable*> outputs;
   std::unique_ptr<const OpTraits> ownTraits;  // null if it has none, as most nodes do
 };
 
@@ -61,9 +62,6 @@ struct ByAddress {
     return reinterpret_cast<std::uintptr_t>(variable) / std::bit_floor(sizeof(Variable));
   }
 };
-
-template <class T>
-using VariableMap = std::unordered_map<const Variable*, T, ByAddress>;
 
 /// How many variables all graphs have made, which is the next one's serial. By this a function that is given
 /// no graph can tell what was added to one meanwhile.
@@ -166,7 +164,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   SDVariable addLeaf(VariableType kind, const std::string& name, const TensorType& type,
                      const NDArray& value);
 
-  /// A constant with an automatic name. It shares `value`.
+  /// A constant with an automatic name. Like any leaf, it shares `value` unless that is small.
   SDVariable addConstant(const NDArray& value);
 
   /// A stand-in, inside a region, for what the node that holds the region passes to it.
@@ -236,6 +234,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   friend class Transaction;
 
   Variable& addVariable(VariableType kind, const TensorType& type);
+  NDArray kept(const NDArray& value);
   void requireFree(const std::string& name) const;
   bool enter(const Variable& variable);
   void nameAutomatically(Variable& variable, std::string_view stem);
@@ -252,6 +251,8 @@ class Graph : public std::enable_shared_from_this<Graph> {
   mutable GraphMutex mutex_;
   std::vector<std::shared_ptr<Variable>> variables_;
   std::vector<std::unique_ptr<Node>> nodes_;
+  std::shared_ptr<void> slab_;  // which the latest small values share
+  std::size_t slabUsed_ = 0;
   const OpTraits noTraits_;
   IndexTable byName_;  // of the variables
   std::unordered_map<std::string, int> nameCounters_;

@@ -9,4 +9,8 @@ namespace dodiff::detail {
 /// pins it.
 void requireNoHiddenInputs(const Region& region, const VariableList& xs);
 
+/// The same for one who has the nodes that carry the region's gradient.
+void requireNoHiddenInputs(const Region& region, const VariableList& xs,
+                           const std::vector<const Node*>& nodes);
+
 }  // namespace dodiff::detail

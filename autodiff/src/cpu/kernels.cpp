@@ -13,31 +13,19 @@ namespace dodiff::detail {
 
 namespace {
 
-/// For a program that is one written loop, which keeps all its values in registers.
-std::function<void(const Buffers&)> runOfChain(const TileLayout& layout) {
-  const TileLayout::Loop& loop = layout.loops.front();
-  std::vector<std::size_t> places;
-  for (const auto* slots : {&loop.inputs, &loop.outputs}) {
-    for (const std::size_t slot : *slots) places.push_back(layout.slots[slot].index);
-  }
-  return [entry = loop.entry, count = layout.count, places,
-          inputs = loop.inputs.size()](const Buffers& buffers) {
-    auto* table = static_cast<void**>(__builtin_alloca(places.size() * sizeof(void*)));
-    for (std::size_t i = 0; i < places.size(); ++i)
-      table[i] = i < inputs ? const_cast<void*>(buffers.inputs[places[i]]) : buffers.outputs[places[i]];
-    reinterpret_cast<WrittenLoop>(*entry)(table, table + inputs, nullptr, count);
-  };
+/// Whether the program is one step of this kind, on whole arrays.
+bool isOne(TileLayout::Step::Kind kind, const TileLayout& layout) {
+  const TileLayout::Step& step = layout.steps.front();
+  return layout.tile == layout.count && layout.steps.size() == 1 && layout.setup.empty() &&
+         step.kind == kind && !step.perRow && layout.registerBytes == 0 &&
+         std::ranges::all_of(layout.slots, [](const auto& slot) { return slot.offset == 0; });
 }
 
 /// A program of one call needs no interpreter.
 std::function<void(const Buffers&)> runOf(TileProgram program) {
   const TileLayout& layout = program.layout();
   const TileLayout::Step& step = layout.steps.front();
-  const bool isOneCall = layout.tile == layout.count && layout.steps.size() == 1 && layout.setup.empty() &&
-                         !step.perRow && layout.registerBytes == 0 &&
-                         std::ranges::all_of(layout.slots, [](const auto& slot) { return slot.offset == 0; });
-  if (isOneCall && step.kind == TileLayout::Step::Kind::Chain) return runOfChain(layout);
-  if (!isOneCall || step.kind != TileLayout::Step::Kind::Map) {
+  if (!isOne(TileLayout::Step::Kind::Map, layout)) {
     return [program = std::move(program)](const Buffers& buffers) {
       program({buffers.inputs, buffers.outputs, buffers.scratch});
     };
@@ -68,13 +56,33 @@ std::vector<ArgSet> inPlaceOf(const TileLayout& layout) {
   return inPlace;
 }
 
-Kernel hostCallOf(const TileSpec& tiles, LoopWriter* writer) {
-  TileProgram program(tiles, {}, writer);
-  Kernel kernel{.scratchBytes = program.scratchBytes(),
-                .inPlace = inPlaceOf(program.layout()),
-                .canFail = tiles.canFail()};
+Kernel hostCallOf(TileProgram program, bool canFail) {
+  Kernel kernel{
+      .scratchBytes = program.scratchBytes(), .inPlace = inPlaceOf(program.layout()), .canFail = canFail};
   kernel.run = runOf(std::move(program));
   return kernel;
+}
+
+/// Gives the instruction the inputs and outputs of its one written loop, so that the call only hands them on.
+void makeLoneLoop(Instruction& instruction, const TileLayout& layout) {
+  const TileLayout::Loop& loop = layout.loops.front();
+  const auto indexOf = [&](std::size_t slot) { return layout.slots[slot].index; };
+  ValueList inputs;
+  ValueList outputs;
+  Kernel kernel{[entry = loop.entry, count = layout.count](const Buffers& buffers) {
+    reinterpret_cast<WrittenLoop>(*entry)(buffers.inputs, buffers.outputs, nullptr, count);
+  }};
+  for (const std::size_t slot : loop.inputs) inputs.add(instruction.inputs[indexOf(slot)]);
+  for (const std::size_t slot : loop.outputs) {
+    outputs.add(instruction.outputs[indexOf(slot)]);
+    ArgSet& overwritten = kernel.inPlace.emplace_back();
+    for (std::size_t i = 0; i < loop.inputs.size(); ++i) {
+      if (layout.mayOverwrite(indexOf(slot), indexOf(loop.inputs[i]))) overwritten.add(i);
+    }
+  }
+  instruction.inputs = std::move(inputs);
+  instruction.outputs = std::move(outputs);
+  instruction.kernel = std::move(kernel);
 }
 
 Kernel hostCallOf(const ProductSpec& product) {
@@ -182,10 +190,19 @@ void addHostCall(Kernel& kernel, const Subroutines& bodies, LoopWriter* writer) 
     }
   };
   Kernel call = kernel.step    ? std::visit(ofStep, kernel.step->work)
-                : kernel.tiles ? hostCallOf(*kernel.tiles, writer)
+                : kernel.tiles ? hostCallOf(TileProgram(*kernel.tiles), kernel.tiles->canFail())
                                : hostCallOf(*kernel.product);
   call.step = std::move(kernel.step);
   kernel = std::move(call);
+}
+
+void addHostCall(Instruction& instruction, LoopWriter& writer) {
+  Kernel& kernel = instruction.kernel;
+  if (!kernel.tiles || kernel.step || kernel.run) return addHostCall(kernel, {}, &writer);
+  TileProgram program(*kernel.tiles, {}, &writer);
+  if (isOne(TileLayout::Step::Kind::Chain, program.layout()))
+    return makeLoneLoop(instruction, program.layout());
+  kernel = hostCallOf(std::move(program), kernel.tiles->canFail());
 }
 
 void addHostCall(Kernel& kernel) { addHostCall(kernel, {}, nullptr); }

@@ -10,6 +10,9 @@ namespace dodiff::detail {
 /// As in host_call.hpp, for a step with these compiled bodies. The writer may be null.
 void addHostCall(Kernel& kernel, const Subroutines& bodies, LoopWriter* writer);
 
+/// The same for a step with no bodies, whose inputs and outputs it may put in another order.
+void addHostCall(Instruction& instruction, LoopWriter& writer);
+
 /// Makes each step throw on a NaN or an infinity. It has its call already.
 void guardAgainstNonFinite(Program& program);
 

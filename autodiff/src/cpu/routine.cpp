@@ -63,7 +63,7 @@ std::unordered_map<ValueId, Parts> addCalls(Program& program, const Surroundings
       addControlCall(instruction, around, parts[key]);
     } else if (around.native != nullptr) {
       VectorLoops writer(*around.native, program, instruction);
-      addHostCall(instruction.kernel, {}, &writer);
+      addHostCall(instruction, writer);
     } else {
       addHostCall(instruction.kernel);
     }

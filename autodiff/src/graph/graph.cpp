@@ -43,18 +43,36 @@ Variable& Graph::addVariable(VariableType kind, const TensorType& type) {
   return variable;
 }
 
+/// Small values are copied side by side, so that a step over thousands of them does not miss the cache for
+/// each.
+NDArray Graph::kept(const NDArray& value) {
+  constexpr std::size_t slabBytes = 4096;
+  const std::size_t bytes = byteCount(value);
+  if (bytes == 0 || bytes > bufferAlignment) return value;
+  const std::size_t room = std::bit_ceil(bytes);
+  std::size_t offset = (slabUsed_ + room - 1) / room * room;
+  if (!slab_ || offset + room > slabBytes) {
+    slab_ = allocateBytes(slabBytes);
+    offset = 0;
+  }
+  slabUsed_ = offset + room;
+  void* place = static_cast<std::byte*>(slab_.get()) + offset;
+  copyBytes(rawData(value), bytes, place);
+  return ArrayAccess::make(value.shape(), value.dataType(), {slab_, place}, false);
+}
+
 SDVariable Graph::addLeaf(VariableType kind, const std::string& name, const TensorType& type,
                           const NDArray& value) {
   requireFree(name);
   Variable& variable = addVariable(kind, type);
-  variable.value = value;
+  variable.value = kept(value);
   rename(variable, name);
   return Access::handle(variable);
 }
 
 SDVariable Graph::addConstant(const NDArray& value) {
   Variable& variable = addVariable(VariableType::Constant, {value.dataType(), value.shape()});
-  variable.value = value;
+  variable.value = kept(value);
   nameAutomatically(variable, "constant");
   return Access::handle(variable);
 }
@@ -66,13 +84,12 @@ const Variable* Graph::addParameter(const TensorType& type, const std::string& n
 }
 
 Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op, std::span<const std::string> names) {
-  std::vector<const Variable*> inputs;
+  ShortList<const Variable*> inputs;
   std::vector<TensorType> inputTypes;
   const SDVariables& arguments = Access::arguments(*op);
-  inputs.reserve(arguments.size());
   inputTypes.reserve(arguments.size());
   for (const SDVariable& argument : arguments) {
-    inputs.push_back(&member(argument));
+    inputs.add(&member(argument));
     inputTypes.push_back(inputs.back()->type);
   }
   const std::vector<TensorType> outputTypes = op->calculateOutputTypes(inputTypes);
@@ -92,7 +109,7 @@ Node& Graph::addNode(std::unique_ptr<DifferentialFunction> op, std::span<const s
     Variable& output = addVariable(VariableType::Array, type);
     output.creator = &node;
     names.empty() ? nameAutomatically(output, node.op->opName()) : rename(output, names[node.outputs.size()]);
-    node.outputs.push_back(&output);
+    node.outputs.add(&output);
     Access::outputs(*node.op).push_back(Access::handle(output));
   }
   return node;

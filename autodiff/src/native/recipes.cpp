@@ -52,8 +52,11 @@ bool hasVectorForm(const Formula::Instruction& instruction, DataType operandType
 /// One use of a formula.
 class Application {
  public:
-  Application(ScalarBuilder& builder, const Formula& formula, const Recipe::DivisionCheck& check)
-      : builder_(builder), formula_(formula), check_(check), values_(formula.instructions.size(), noScalar) {}
+  Application(ScalarBuilder& builder, const Formula& formula, const Recipe::DivisionCheck& check,
+              std::vector<ScalarId>& values)
+      : builder_(builder), formula_(formula), check_(check), values_(values) {
+    values.assign(formula.instructions.size(), noScalar);
+  }
 
   ScalarId& operator[](std::size_t instruction) { return values_[instruction]; }
 
@@ -122,7 +125,7 @@ class Application {
   ScalarBuilder& builder_;
   const Formula& formula_;
   const Recipe::DivisionCheck& check_;
-  std::vector<ScalarId> values_;
+  std::vector<ScalarId>& values_;
 };
 
 }  // namespace
@@ -156,7 +159,7 @@ Recipe::Recipe(Formula formula, int cost)
 
 ScalarId Recipe::apply(ScalarBuilder& builder, std::span<const ScalarId> inputs,
                        const DivisionCheck& check) const {
-  Application values(builder, formula_, check);
+  Application values(builder, formula_, check, values_);
   for (std::size_t i = 0; i < formula_.instructions.size(); ++i) {
     if (!isLazy_[i]) values[i] = i < inputs.size() ? inputs[i] : values.compute(formula_.instructions[i]);
   }

@@ -36,6 +36,7 @@ class Recipe {
  private:
   Formula formula_;
   std::vector<bool> isLazy_;  // by instruction: a call that one Select alone reads, so that it may be skipped
+  mutable std::vector<ScalarId> values_;  // room for `apply`
   bool isNative_ = true;
   std::size_t laneBytes_ = 1;
   std::int64_t length_ = 0;

@@ -6,6 +6,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/run_context.hpp"
+#include "graph/variable_map.hpp"
 #include "linalg/array/array_access.hpp"
 #include "passes/passes.hpp"
 #include "primitives/nudge.hpp"
@@ -37,15 +38,14 @@ class Lowering {
         written_(written.begin(), written.end()) {}
 
   ValueId valueOf(const Variable* variable) {
-    const auto found = ids_.find(variable);
-    if (found != ids_.end()) return found->second;
+    if (const ValueId* found = ids_.find(variable)) return *found;
     return ids_[variable] = addLeaf(*variable);
   }
 
   void addInstructions(const std::vector<const Node*>& nodes) {
     program_.instructions.reserve(nodes.size());
     program_.values.reserve(2 * nodes.size());
-    ids_.reserve(2 * nodes.size());
+    ids_.reserve(nodes.size() + nodes.size() / 4);
     for (const Node* node : nodes) addInstruction(*node);
   }
 
@@ -69,16 +69,19 @@ class Lowering {
     inputTypes.reserve(node.inputs.size());
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Variable* input = node.inputs[i];
-      inputTypes.push_back(needsArgument(node, i) ? typeOf(input) : input->type);
-      instruction.inputs.add(node.traits.shapeOnly.has(i)
-                                       ? program_.add({inputTypes[i], Source::ShapeOnly})
-                                       : valueOf(readBy(node, input)));
+      const TensorType& type = inputTypes.emplace_back(needsArgument(node, i) ? typeOf(input) : input->type);
+      instruction.inputs.add(node.traits.shapeOnly.has(i) ? program_.add({type, Source::ShapeOnly})
+                                                          : valueOf(readBy(node, input)));
     }
-    const std::vector<TensorType> types = located(
-        node.site, [&] { return outputTypes(node, inputTypes); },
-        node.traits.holdsRegion ? Inner::Keep : Inner::Replace);
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      instruction.outputs.add(program_.add({types[i], Source::Computed}));
+    std::vector<TensorType> types;
+    if (!keepsItsTypes(node)) {
+      types = located(
+          node.site, [&] { return outputTypes(node, inputTypes); },
+          node.traits.holdsRegion ? Inner::Keep : Inner::Replace);
+    }
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      instruction.outputs.add(
+          program_.add({types.empty() ? node.outputs[i]->type : types[i], Source::Computed}));
       if (!bindings_.contains(node.outputs[i])) ids_[node.outputs[i]] = instruction.outputs[i];
     }
     program_.instructions.push_back(std::move(instruction));
@@ -134,6 +137,14 @@ class Lowering {
       return program_.add({variable.type, Source::Constant, &variable, NDArray::scalar(training_)});
     const Source source = variable.kind == VariableType::Constant ? Source::Constant : Source::Stored;
     return program_.add({variable.type, source, &variable, variable.value});
+  }
+
+  /// Whether feeds can tell a built-in op nothing that it did not know when it was made.
+  static bool keepsItsTypes(const Node& node) {
+    const auto hasKnownShape = [](const Variable* variable) { return isKnown(variable->type.shape); };
+    return node.traits.builtIn && !node.traits.holdsRegion &&
+           std::ranges::all_of(node.inputs, hasKnownShape) &&
+           std::ranges::all_of(node.outputs, hasKnownShape);
   }
 
   static std::vector<TensorType> outputTypes(const Node& node, const std::vector<TensorType>& inputs) {

@@ -8,9 +8,11 @@
 
 #include "autodiff/kernel.hpp"
 #include "autodiff/region.hpp"
-#include "program/value_list.hpp"
 
 namespace dodiff::detail {
+
+using ValueId = std::size_t;
+using ValueList = ShortList<ValueId>;
 
 /// In place of an index.
 inline constexpr std::size_t none = SIZE_MAX;

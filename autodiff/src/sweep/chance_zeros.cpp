@@ -103,7 +103,7 @@ SDVariable gapOf(const Variable* singular) {
 
 /// Twins have the singular points of their first, though only its rule has been applied.
 Sites withTwins(Sites sites, const Twins& twins) {
-  for (const auto& [twin, first] : twins.firsts()) {
+  for (const auto& [twin, first] : twins.firsts().entries()) {
     if (first->creator != nullptr && sites.contains(first->creator))
       sites.emplace(twin->creator, sites.at(first->creator));
   }

@@ -72,7 +72,7 @@ class ForwardSweep {
     SDVariables tangents;
     VariableSet seen;
     for (const Node* node : straight) {
-      for (const Variable* each : joined(node->inputs, node->outputs)) {
+      for (const Variable* each : joined<VariableList>(node->inputs, node->outputs)) {
         if (!tangents_.contains(each) || !seen.insert(each).second) continue;
         inputs.push_back(each);
         tangents.push_back(tangents_.at(each));

@@ -57,8 +57,8 @@ void checkBody(const Node& node, const VariableSet& asked, const VariableSet& re
 }
 
 /// `asked` are the variables at which a gradient ends: the user's, and the parameters that stand for them.
-void check(const Region& region, const VariableList& xs, VariableSet& asked) {
-  const std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
+void check(const Region& region, const VariableList& xs, const std::vector<const Node*>& nodes,
+           VariableSet& asked) {
   for (const Node* node : nodes)
     requireUnpinned(*node, [&](const Variable* variable) { return asked.contains(variable); });
   const auto isPlain = [](const Node* node) { return node->traits.builtIn && !node->traits.holdsRegion; };
@@ -75,15 +75,20 @@ void check(const Region& region, const VariableList& xs, VariableSet& asked) {
     for (const Variable* parameter : inside) {
       if (parameter->creator == nullptr) asked.insert(parameter);
     }
-    check(holder->body(), inside, asked);
+    check(holder->body(), inside, nodesOf(holder->body(), carriesGradient), asked);
   }
 }
 
 }  // namespace
 
 void requireNoHiddenInputs(const Region& region, const VariableList& xs) {
+  requireNoHiddenInputs(region, xs, nodesOf(region, carriesGradient));
+}
+
+void requireNoHiddenInputs(const Region& region, const VariableList& xs,
+                           const std::vector<const Node*>& nodes) {
   VariableSet asked(xs.begin(), xs.end());
-  check(region, xs, asked);
+  check(region, xs, nodes, asked);
 }
 
 }  // namespace dodiff::detail

@@ -43,8 +43,8 @@ class Sweep {
   const Twins& twins() const { return twins_; }
 
   SDVariable gradientOf(const Variable* variable) const {
-    const auto found = gradients_.find(variable);
-    return found != gradients_.end() ? found->second : SDVariable();
+    const SDVariable* found = gradients_.find(variable);
+    return found != nullptr ? *found : SDVariable();
   }
 
   SDVariable totalOf(const Variable* x) const {
@@ -62,8 +62,8 @@ class Sweep {
 
  private:
   void add(const Variable* variable, const SDVariable& gradient) {
-    const auto [entry, first] = gradients_.emplace(twins_.firstOf(variable), gradient);
-    if (!first) entry->second = accumulate(entry->second, gradient);
+    SDVariable& total = gradients_[twins_.firstOf(variable)];
+    total = total.empty() ? gradient : accumulate(total, gradient);
   }
 
   void passThrough(const Node& node) {
@@ -177,10 +177,10 @@ SDVariables sweepBack(const std::vector<const Node*>& nodes, const VariableList&
 
 SDVariables backpropagate(const Region& region, const SDVariables& cotangents, const VariableList& xs) {
   std::ranges::for_each(xs, requireDifferentiable);
-  if (region.parameters.empty()) requireNoHiddenInputs(region, xs);  // it looks into bodies itself
   Graph& graph = *region.results.front()->graph;
   const std::size_t firstNode = graph.nodeCount();
   std::vector<const Node*> nodes = nodesOf(region, carriesGradient);
+  if (region.parameters.empty()) requireNoHiddenInputs(region, xs, nodes);  // it looks into bodies itself
   Sweep sweep(graph, Twins(region, nodes, xs));
   if (!sweep.twins().empty()) nodes = nodesOf(region, readsValue);  // no gradient need lead to a first twin
   sweep.run(nodes, region.results, cotangents, xs);

@@ -64,7 +64,7 @@ class TwinFinder {
 
   /// Each use of a plain number is a constant of its own, so those go by their bits.
   const Variable* firstOf(const Variable* variable) {
-    if (const auto found = firsts.find(variable); found != firsts.end()) return found->second;
+    if (const auto* found = firsts.find(variable)) return *found;
     if (!isLoneNumber(*variable) || distinct_.contains(variable)) return variable;
     const std::string_view bits(static_cast<const char*>(rawData(variable->value)),
                                 byteCount(variable->value));
@@ -91,7 +91,7 @@ Twins::Twins(const Region& region, const std::vector<const Node*>& swept, const 
 
   firsts_ = std::move(finder.firsts);
   VariableList& pinned = premise_.pinned;
-  for (const auto& [twin, first] : firsts_) pinned.insert(pinned.end(), {twin, first});
+  for (const auto& [twin, first] : firsts_.entries()) pinned.insert(pinned.end(), {twin, first});
   std::ranges::sort(pinned, {}, &Variable::id);
   pinned.erase(std::unique(pinned.begin(), pinned.end()), pinned.end());
   premise_.reason =
@@ -101,8 +101,8 @@ Twins::Twins(const Region& region, const std::vector<const Node*>& swept, const 
 }
 
 const Variable* Twins::firstOf(const Variable* variable) const {
-  const auto found = firsts_.find(variable);
-  return found == firsts_.end() ? variable : found->second;
+  const auto* found = firsts_.find(variable);
+  return found == nullptr ? variable : *found;
 }
 
 }  // namespace dodiff::detail

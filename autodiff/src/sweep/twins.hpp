@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "autodiff/premise.hpp"
+#include "graph/variable_map.hpp"
 
 namespace dodiff::detail {
 

@@ -98,14 +98,14 @@ class Scope {
   void visit(const Node& node) {
     const VariableList inputs = imagesOf(node.inputs);
     const bool hasBody = node.traits.holdsRegion || node.traits.isCustomGradient();
-    if (!hasBody && inputs == node.inputs) return;
+    if (!hasBody && std::ranges::equal(inputs, node.inputs)) return;
     requireUnpinned(node, [&](const Variable* each) { return replacements_->contains(each); });
 
     const std::size_t firstOfBody = graph_.nodeCount();
     SDVariables arguments = handlesOf(inputs);
     Attributes attributes = node.op->attributes();
     const bool hasNewBody = hasBody && rewriteBody(node, arguments, attributes);
-    if (!hasNewBody && inputs == node.inputs) return;
+    if (!hasNewBody && std::ranges::equal(inputs, node.inputs)) return;
 
     if (node.origin != nullptr) requireSameSingularities(node);
     const Node& copy = add(node, arguments, attributes);

@@ -71,8 +71,9 @@ void requireSamePatterns(const VariableList& outputs, const Replacements& replac
     if (!premise.traits.readsConstants) return;
     forEachNodeOf({{premise.inputs.back()}}, [&](const Node& node) {
       const RegionOp* holder = regionOpOf(node);
-      std::ranges::for_each(joined(node.inputs, holder == nullptr ? VariableList() : holder->body().results),
-                            requireUnknown);
+      std::ranges::for_each(
+          joined<VariableList>(node.inputs, holder == nullptr ? VariableList() : holder->body().results),
+          requireUnknown);
     });
   });
 }
