@@ -97,7 +97,9 @@ def time_on_one_processor(
 
 def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], float]:
     """Also gives the processors' peak, in Float32 operations a second."""
-    core_ops, models, further, derivatives, scalars = ([n for n in names if n in group] for group in GROUPS.values())
+    core_ops, models, further, derivatives, scalars = (
+        [n for n in names if n in group] for group in GROUPS.values()
+    )
     threaded = core_ops + models + further
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     peaks = []
@@ -123,7 +125,9 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
                     time_peer("further_workloads.py", "jax-scan", [n for n in further if n in short]),
                 ),
                 ("tensorflow", time_peer("seed_ops.py", "tensorflow", core_ops)),
-                *time_on_one_processor(program, inputs, derivatives, "derivative_workloads.py", ["torch", "casadi"]),
+                *time_on_one_processor(
+                    program, inputs, derivatives, "derivative_workloads.py", ["torch", "casadi"]
+                ),
                 *time_on_one_processor(program, inputs, scalars, "scalar_workloads.py", ["casadi", "jets"]),
             ]:
                 for name, microseconds in figures.items():

@@ -70,7 +70,9 @@ def expression(xp: Any, x: Any) -> Any:
         places = [len(values) - 1 - back % len(values) for back in backs[: 1 if kind % 5 == 0 else 2]]
         read.update(places)
         a, b = values[places[0]], values[places[-1]]
-        values.append(xp.sin(a) if kind % 5 == 0 else a + b if kind % 5 == 1 else a - b if kind % 5 == 2 else a * b)
+        values.append(
+            xp.sin(a) if kind % 5 == 0 else a + b if kind % 5 == 1 else a - b if kind % 5 == 2 else a * b
+        )
     return sum(value for place, value in enumerate(values) if place not in read)
 
 
@@ -154,7 +156,8 @@ def jax_forms() -> dict[str, list[Form]]:
         "expression": [jax.value_and_grad(partial(expression, jnp))],
         "lotka_volterra": in_both_modes(lotka_volterra),
         "reprojection": [
-            lambda *given, mode=mode: (errors(*given), mode(errors)(*given)) for mode in (jax.jacrev, jax.jacfwd)
+            lambda *given, mode=mode: (errors(*given), mode(errors)(*given))
+            for mode in (jax.jacrev, jax.jacfwd)
         ],
         "wave": [wave],
         "wave_gradient": [jax.value_and_grad(lambda *given: jnp.sum(wave(*given) ** 2), (0, 1))],
@@ -203,7 +206,9 @@ def results_of(name: str) -> list[np.ndarray]:
 
 
 def require_results(name: str, arrays: list[Any]) -> None:
-    ours, theirs = (np.concatenate([np.ravel(array) for array in each]) for each in (arrays, results_of(name)))
+    ours, theirs = (
+        np.concatenate([np.ravel(array) for array in each]) for each in (arrays, results_of(name))
+    )
     np.testing.assert_allclose(ours, theirs, atol=1e-8 * np.abs(theirs).max(), equal_nan=False)
 
 
@@ -227,7 +232,9 @@ def time_jax(name: str, steps: int) -> list[float]:
             nothing = 0 * sum(leaf.sum() for leaf in jax.tree.leaves(last))
             return form(*(array + nothing for array in given)), None
 
-        return lambda *given: jax.lax.scan(lambda last, _: step(last, *given), form(*given), length=steps - 1)[0]
+        return lambda *given: jax.lax.scan(
+            lambda last, _: step(last, *given), form(*given), length=steps - 1
+        )[0]
 
     def timed(form: Form) -> float:
         arrays = [jax.numpy.asarray(array) for array in arguments_of(name)]

@@ -52,7 +52,13 @@ SCALARS: dict[str, float] = {
     "wave_gradient": 1.5,
     "scalar_build": 0.1,
 }
-GROUPS = {"core": CORE_OPS, "models": MODELS, "further": FURTHER, "derivatives": DERIVATIVES, "scalars": SCALARS}
+GROUPS = {
+    "core": CORE_OPS,
+    "models": MODELS,
+    "further": FURTHER,
+    "derivatives": DERIVATIVES,
+    "scalars": SCALARS,
+}
 TARGETS = CORE_OPS | MODELS | FURTHER | DERIVATIVES | SCALARS
 
 # For the geometric mean of a group's ratios.

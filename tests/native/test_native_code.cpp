@@ -1,7 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <thread>
+
+#include <pthread.h>
 
 #include "native/both_ways.hpp"
+#include "support/user_op.hpp"
 
 namespace {
 
@@ -88,6 +92,20 @@ TEST_CASE("an error in native code names its own line, and no update is made") {
     return sum(cholesky(reshape(4 - cast(i, DataType::Float32), {1, 1})));
   };
   CHECK(failure(factored).find("is not positive definite") != std::string::npos);
+}
+
+TEST_CASE("an op of the user's may end its thread from inside a loop") {
+  SameDiff sd;
+  const auto quit = [](double) -> double { pthread_exit(nullptr); };
+  const SDVariable x = sd.var("x", NDArray::scalar(0.5));
+  Plan plan =
+      sd.compile({.outputs = iterated(3, {x}, [&](State s) { return SDVariables{userOp(s[0], quit)}; })});
+  bool hasReturned = false;
+  std::thread([&] {
+    plan.run();
+    hasReturned = true;
+  }).join();
+  CHECK(!hasReturned);
 }
 
 TEST_CASE("a profile of a native loop counts the steps inside it") {

@@ -101,7 +101,8 @@ struct OpTraits {
   /// If given, adds what sums the op's outputs over the steps of a loop, from all the steps' arguments.
   SDVariable (*totalOverSteps)(const DifferentialFunction& op, const SDVariables& stacks) = nullptr;
   /// If given, says how many of the op's first outputs are those of another op, if both get the same values.
-  std::size_t (*outputsSharedWith)(const DifferentialFunction& op, const DifferentialFunction& other) = nullptr;
+  std::size_t (*outputsSharedWith)(const DifferentialFunction& op,
+                                   const DifferentialFunction& other) = nullptr;
 };
 
 struct KernelRequest {

@@ -22,6 +22,9 @@ constexpr std::int64_t fewestJoined = 1024, shortestRow = 64;
 constexpr std::size_t mostPieces = 16;
 constexpr int mostNestedJoins = 4;
 
+/// Each window of a join is put together anew, so many of them are quicker from one copy.
+constexpr std::size_t mostWindows = 9;
+
 using Pieces = std::vector<Mosaic::Piece>;  // whose inputs are values, until they are an instruction's
 
 std::vector<std::int64_t> indexOf(std::int64_t place, const Shape& shape) {
@@ -81,8 +84,9 @@ class Joins {
     }
     for (const TileSpec::Term& term : instruction.kernel.tiles->terms) {
       const auto* read = std::get_if<TileSpec::Read>(&term.rule);
-      if (read != nullptr && !mosaicFor(instruction, *read))
-        joins_.erase(program_.rootOf(instruction.inputs[read->input]));
+      if (read == nullptr) continue;
+      const ValueId value = program_.rootOf(instruction.inputs[read->input]);
+      if (!mosaicFor(instruction, *read) || ++joins_.at(value).windows > mostWindows) joins_.erase(value);
     }
   }
 
@@ -108,6 +112,7 @@ class Joins {
  private:
   struct Join {
     Pieces pieces;
+    std::size_t windows = 0;
     std::size_t readers = 0;  // of those that do not read mosaics
   };
 

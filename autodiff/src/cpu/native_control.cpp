@@ -272,12 +272,23 @@ bool handsOnLittle(const Body& body) {
          std::ranges::none_of(program.values, countsRuns);
 }
 
+/// A user's op may end its thread, and native code cannot be unwound.
+bool callsUsers(const Body& body) {
+  requireStackForBody();
+  return std::ranges::any_of(body.program.instructions, [](const Instruction& instruction) {
+    const Kernel& kernel = instruction.kernel;
+    return kernel.step ? std::ranges::any_of(kernel.step->bodies, callsUsers)
+                       : kernel.run && !instruction.node->traits.builtIn;
+  });
+}
+
 }  // namespace
 
 bool suitsNativeCode(const Step& step) {
   const auto* scan = std::get_if<ScanStep>(&step.work);
   const auto isPadded = [](const ScanStep::Rows& rows) { return rows.padding != 0; };
   return !std::holds_alternative<TrialStep>(step.work) && std::ranges::all_of(step.bodies, handsOnLittle) &&
+         std::ranges::none_of(step.bodies, callsUsers) &&
          (scan == nullptr || std::ranges::none_of(scan->sequences, isPadded));
 }
 

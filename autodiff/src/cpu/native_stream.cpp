@@ -85,7 +85,7 @@ bool NativeStream::callHost(const void* called, void* const* table, void* scratc
   try {
     (*run)({table, table + inputs, scratch});
     return true;
-  } catch (...) {
+  } catch (const std::exception&) {
     mishap->thrown = std::current_exception();
     return false;
   }

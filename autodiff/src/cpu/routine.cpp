@@ -30,7 +30,8 @@ struct Parts {
 
 void addControlCall(Instruction& instruction, const Surroundings& around, Parts& parts) {
   Step& step = *instruction.kernel.step;
-  parts.isNativeControl = around.native != nullptr && suitsNativeCode(step);
+  parts.isNativeControl = around.native != nullptr &&
+                          located(instruction.node->site, [&] { return suitsNativeCode(step); }, Inner::Keep);
   if (auto* scan = std::get_if<ScanStep>(&step.work); scan != nullptr && !parts.isNativeControl)
     findFollowers(*scan, step.bodies[0]);
   for (Body& body : step.bodies) {

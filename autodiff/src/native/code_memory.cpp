@@ -13,23 +13,22 @@
 namespace dodiff::detail {
 namespace {
 
-/// Empty if the system refuses.
-std::span<std::uint8_t> executableCopy(std::span<const std::uint8_t> code) {
-  void* start = mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return {};
-  const std::span pages(static_cast<std::uint8_t*>(start), code.size());
-  std::ranges::copy(code, pages.begin());
-  if (mprotect(start, code.size(), PROT_READ | PROT_EXEC) == 0) return pages;
-  munmap(start, code.size());
-  return {};
+void* writablePages(std::size_t bytes) {
+  return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+bool makeExecutable(void* pages, std::size_t bytes) {
+  return mprotect(pages, bytes, PROT_READ | PROT_EXEC) == 0;
 }
 
 }  // namespace
 
 bool CodeMemory::isAllowed() {
-  constexpr std::uint8_t anything = 0;
-  const std::span page = executableCopy({&anything, 1});
-  return !page.empty() && munmap(page.data(), page.size()) == 0;
+  void* page = writablePages(1);  // which is never touched, and so costs little
+  if (page == MAP_FAILED) return false;
+  const bool isAllowed = makeExecutable(page, 1);
+  munmap(page, 1);
+  return isAllowed;
 }
 
 CodeMemory::~CodeMemory() {
@@ -42,8 +41,11 @@ const FunctionAddress* CodeMemory::addFunction(const std::string& name, std::siz
 
 void CodeMemory::load(std::span<const std::uint8_t> code) {
   if (functions_.empty()) return;
-  pages_ = executableCopy(code);
-  if (pages_.empty()) throw std::bad_alloc();
+  void* start = writablePages(code.size());
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  pages_ = {static_cast<std::uint8_t*>(start), code.size()};
+  std::ranges::copy(code, pages_.begin());
+  if (!makeExecutable(start, code.size())) throw std::bad_alloc();
   for (Function& function : functions_)
     function.address = reinterpret_cast<FunctionAddress>(&pages_[function.begin]);
   // perf sets this for the programs that it starts. No other process leaves a file behind.

@@ -165,7 +165,8 @@ ScalarId ScalarBuilder::withPlainZero(DataType type, ScalarId x, ScalarId value)
   if (value == x) return compute(Add, type, x, number(type, 0));
   const ScalarInstruction product = code_[value];
   const ScalarId factor = product.operands[1];
-  if (product.operation != Multiply || product.type != type || product.operands[0] != x || !bitsOf(factor)) return noScalar;
+  if (product.operation != Multiply || product.type != type || product.operands[0] != x || !bitsOf(factor))
+    return noScalar;
   const std::uint64_t size = code_[factor].bits & ~signBit(type);
   const bool isOrdinary = size != 0 && size < bitsOf(number(type, std::numeric_limits<double>::infinity()));
   return isOrdinary ? merged({MultiplyAdd, type, {x, factor, number(type, 0)}}) : noScalar;

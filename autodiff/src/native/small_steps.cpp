@@ -34,7 +34,8 @@ class Judge {
     }
     constexpr std::int64_t lanes = 4;
     const std::int64_t spared = length * (spec.count - ceilDivide(spec.count, lanes));
-    return spec.count <= (isInBody_ ? 9 : 4) || spared <= (isPlain ? plainCall : fullCall);
+    const bool keepsRegisters = isInBody_ && spec.count <= 9 && spared <= 2 * fullCall;
+    return keepsRegisters || spared <= (isPlain ? plainCall : fullCall);
   }
 
   bool operator()(const CopyStep& copy) const {
@@ -57,7 +58,7 @@ class Judge {
     const auto& [outer, length, inner] = scatter.places.x;
     const std::int64_t elements = outer * length * inner;
     return elements > 0 && elements <= mostScalars && scatter.places.count <= mostScalars &&
-           elements * scatter.places.count <= fullCall;
+           (scatter.places.areInRange || elements * scatter.places.count <= 2 * mostScalars);
   }
 
   template <class Other>

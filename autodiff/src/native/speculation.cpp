@@ -12,7 +12,8 @@ using enum ScalarInstruction::Operation;
 
 class Speculator {
  public:
-  explicit Speculator(const ScalarCode& code) : given_(code), facts_(code.size()), places_(code.size(), noScalar) {
+  explicit Speculator(const ScalarCode& code)
+      : given_(code), facts_(code.size()), places_(code.size(), noScalar) {
     for (auto id = static_cast<ScalarId>(code.size()); id-- > 0;) {
       if (facts_[id].isLive || code[id].hasEffect()) noteNeeds(id);
     }
@@ -27,9 +28,10 @@ class Speculator {
       if (instruction.hasEffect() || (instruction.operation == Load && instruction.operands[0] != noScalar))
         restartOnNaN();
       Facts& own = facts_[id];
-      own.mayBeFalseNaN = own.dropsMask || (passesNaN(instruction) && std::ranges::any_of(instruction.operands, [&](ScalarId operand) {
-        return operand != noScalar && facts_[operand].mayBeFalseNaN;
-      }));
+      own.mayBeFalseNaN = own.dropsMask || (passesNaN(instruction) &&
+                                            std::ranges::any_of(instruction.operands, [&](ScalarId operand) {
+                                              return operand != noScalar && facts_[operand].mayBeFalseNaN;
+                                            }));
       places_[id] = plainFormOf(id);
       if (own.mayBeFalseNaN && own.mayHideNaN) doubtful_.push_back(id);
     }
@@ -49,14 +51,16 @@ class Speculator {
   double numberOf(ScalarId id, DataType type) const {
     if (given_[id].operation != Constant) return std::numeric_limits<double>::quiet_NaN();
     const std::uint64_t bits = given_[id].bits;
-    return type == DataType::Float32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits)) : std::bit_cast<double>(bits);
+    return type == DataType::Float32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
+                                     : std::bit_cast<double>(bits);
   }
 
   bool isPlusZero(ScalarId id) const { return given_[id].operation == Constant && given_[id].bits == 0; }
 
   bool isZeroTest(ScalarId test, ScalarId value, DataType type) const {
     const ScalarInstruction& equal = given_[test];
-    return equal.operation == Equal && equal.type == type && equal.operands[0] == value && isPlusZero(equal.operands[1]);
+    return equal.operation == Equal && equal.type == type && equal.operands[0] == value &&
+           isPlusZero(equal.operands[1]);
   }
 
   bool isInfinityTest(ScalarId test, ScalarId value, DataType type) const {
@@ -64,8 +68,10 @@ class Speculator {
     const ScalarInstruction& less = given_[test];
     if (less.operation != Less || less.type != type) return false;
     const ScalarInstruction& size = given_[less.operands[1]];
-    return numberOf(less.operands[0], type) == (isSingle ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max()) &&
-           size.operation == And && size.operands[0] == value && given_[size.operands[1]].operation == Constant &&
+    return numberOf(less.operands[0], type) ==
+               (isSingle ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max()) &&
+           size.operation == And && size.operands[0] == value &&
+           given_[size.operands[1]].operation == Constant &&
            given_[size.operands[1]].bits == (isSingle ? INT32_MAX : INT64_MAX);
   }
 
@@ -75,17 +81,20 @@ class Speculator {
     const ScalarInstruction& mask = given_[masked.operands[0]];
     const ScalarInstruction& plain = given_[masked.operands[1]];
     const bool isQuotient = plain.operation == Divide && !needsSignOfZero;
-    if (mask.operation != Or || plain.type != masked.type || (plain.operation != Multiply && !isQuotient)) return false;
+    if (mask.operation != Or || plain.type != masked.type || (plain.operation != Multiply && !isQuotient))
+      return false;
     const auto tests = [&](ScalarId first, ScalarId second) {
       return isZeroTest(first, plain.operands[0], plain.type) &&
-             (isQuotient ? isInfinityTest(second, plain.operands[1], plain.type) : isZeroTest(second, plain.operands[1], plain.type));
+             (isQuotient ? isInfinityTest(second, plain.operands[1], plain.type)
+                         : isZeroTest(second, plain.operands[1], plain.type));
     };
     return tests(mask.operands[0], mask.operands[1]) || tests(mask.operands[1], mask.operands[0]);
   }
 
   bool passesNaN(const ScalarInstruction& instruction) const {
     if (!types::floating.has(instruction.type)) return false;
-    if (instruction.operation == Xor) return numberOf(instruction.operands[1], instruction.type) == 0;  // a negation
+    if (instruction.operation == Xor)
+      return numberOf(instruction.operands[1], instruction.type) == 0;  // a negation
     return instruction.operation >= Add && instruction.operation <= Sqrt;
   }
 
@@ -96,13 +105,15 @@ class Speculator {
     own.dropsMask = isChainRule(given_[id], own.needsSignOfZero);
     const ScalarInstruction& instruction = given_[own.dropsMask ? given_[id].operands[1] : id];
     const bool passes = passesNaN(instruction);
-    const bool compares = instruction.operation >= Equal && instruction.operation <= Less && types::floating.has(instruction.type);
+    const bool compares = instruction.operation >= Equal && instruction.operation <= Less &&
+                          types::floating.has(instruction.type);
     for (std::size_t i = 0; i < instruction.operands.size() && instruction.operands[i] != noScalar; ++i) {
       const bool isDivisor = instruction.operation == Divide && i == 1;
       const bool showsSign = isDivisor || (passes ? own.needsSignOfZero && !own.dropsMask : !compares);
       note(instruction.operands[i], showsSign, !passes);
     }
-    if (instruction.operation == Call && instruction.operands[2] != noScalar) note(instruction.operands[2], true, true);
+    if (instruction.operation == Call && instruction.operands[2] != noScalar)
+      note(instruction.operands[2], true, true);
   }
 
   void note(ScalarId operand, bool showsSign, bool hidesNaN) {
@@ -121,7 +132,8 @@ class Speculator {
     const Facts& own = facts_[id];
     const ScalarInstruction& given = given_[own.dropsMask ? given_[id].operands[1] : id];
     ScalarInstruction instruction = given;
-    for (ScalarId& operand : instruction.operands) operand = operand == noScalar ? noScalar : places_[operand];
+    for (ScalarId& operand : instruction.operands)
+      operand = operand == noScalar ? noScalar : places_[operand];
     const auto [a, b, c] = instruction.operands;
     const DataType type = instruction.type;
     if (own.dropsMask && own.needsSignOfZero)
@@ -136,10 +148,14 @@ class Speculator {
     ScalarId areNumbers = noScalar;
     for (const ScalarId id : std::exchange(doubtful_, {})) {
       const ScalarId isNumber = add({Equal, given_[id].type, {places_[id], places_[id], noScalar}});
-      areNumbers = areNumbers == noScalar ? isNumber : add({And, DataType::Bool, {areNumbers, isNumber, noScalar}});
+      areNumbers =
+          areNumbers == noScalar ? isNumber : add({And, DataType::Bool, {areNumbers, isNumber, noScalar}});
     }
     if (areNumbers != noScalar)
-      add({Leave, DataType::Bool, {areNumbers, noScalar, noScalar}, static_cast<std::uint64_t>(Exit::Restart)});
+      add({Leave,
+           DataType::Bool,
+           {areNumbers, noScalar, noScalar},
+           static_cast<std::uint64_t>(Exit::Restart)});
   }
 
   const ScalarCode& given_;

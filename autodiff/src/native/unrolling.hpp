@@ -21,7 +21,7 @@ class Unroller {
 
   struct Finished {
     ScalarCode code;
-    ValueList inputs;    // in the order of their places
+    ValueList inputs;               // in the order of their places
     std::vector<Failure> failures;  // a Require's number is one more than the index
   };
 

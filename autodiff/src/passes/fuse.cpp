@@ -110,7 +110,8 @@ void fuseTiles(Program& program, const BackEnd& backEnd) {
   fused.reserve(groups.size());
   for (const Group& group : groups) {
     if (group.members.size() == 1) {
-      fused.push_back(program.instructions[group.members[0]]);  // not moved, since a later group may borrow it
+      fused.push_back(
+          program.instructions[group.members[0]]);  // not moved, since a later group may borrow it
       continue;
     }
     Joiner joiner(program, group, escapes);

@@ -37,7 +37,10 @@ bool isTiny(const Instruction& instruction) {
 class Grouper {
  public:
   Grouper(const Program& program, std::int64_t fewest)
-      : program_(program), fewest_(fewest), makers_(program.values.size(), none), readers_(program.instructions.size()) {
+      : program_(program),
+        fewest_(fewest),
+        makers_(program.values.size(), none),
+        readers_(program.instructions.size()) {
     for (const Instruction& instruction : program.instructions) visit(instruction);
   }
 
@@ -193,6 +196,8 @@ bool isFusable(const Instruction& instruction, std::int64_t fewest) {
          (spec.count <= longestFusedRow || spec.terms.size() > 1 || !transposes(spec.terms[0]));
 }
 
-std::vector<Group> groupInstructions(const Program& program, std::int64_t fewest) { return Grouper(program, fewest).groups(); }
+std::vector<Group> groupInstructions(const Program& program, std::int64_t fewest) {
+  return Grouper(program, fewest).groups();
+}
 
 }  // namespace dodiff::detail

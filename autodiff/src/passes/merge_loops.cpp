@@ -20,14 +20,17 @@ bool covers(const Program& program, const Instruction& late, const Instruction& 
   };
   if (shared == 0 || !std::ranges::all_of(early.inputs, isGiven)) return false;
   const std::vector<std::size_t> readers = program.readerCounts();
-  return std::ranges::all_of(std::span(early.outputs).subspan(shared), [&](ValueId id) { return readers[id] == 0; }) &&
-         std::ranges::all_of(std::span(late.outputs).first(shared), [&](ValueId id) { return readers[id] == 0; });
+  return std::ranges::all_of(std::span(early.outputs).subspan(shared),
+                             [&](ValueId id) { return readers[id] == 0; }) &&
+         std::ranges::all_of(std::span(late.outputs).first(shared),
+                             [&](ValueId id) { return readers[id] == 0; });
 }
 
 /// The earlier one is left with outputs that nothing reads.
 void merge(Program& program, std::size_t early, std::size_t late) {
   std::vector<Instruction>& all = program.instructions;
-  const std::size_t shared = all[late].node->traits.outputsSharedWith(*all[late].node->op, *all[early].node->op);
+  const std::size_t shared =
+      all[late].node->traits.outputsSharedWith(*all[late].node->op, *all[early].node->op);
   if (!covers(program, all[late], all[early], shared)) return;
 
   std::vector<bool> mustWait(program.values.size());
@@ -38,7 +41,8 @@ void merge(Program& program, std::size_t early, std::size_t late) {
     for (const ValueId id : all[i].outputs) mustWait[id] = waits;
   }
 
-  std::swap_ranges(all[early].outputs.begin(), all[early].outputs.begin() + shared, all[late].outputs.begin());
+  std::swap_ranges(all[early].outputs.begin(), all[early].outputs.begin() + shared,
+                   all[late].outputs.begin());
   std::vector<Instruction> waiting;
   std::size_t next = early + 1;
   for (std::size_t i = early + 1; i <= late; ++i) {
@@ -61,8 +65,8 @@ void mergeLoops(Program& program) {
     const Node& node = *program.instructions[late].node;
     if (node.traits.outputsSharedWith == nullptr || node.origin == nullptr) continue;
     ++tries;
-    const std::size_t early =
-        std::ranges::find(program.instructions, node.origin, &Instruction::node) - program.instructions.begin();
+    const std::size_t early = std::ranges::find(program.instructions, node.origin, &Instruction::node) -
+                              program.instructions.begin();
     if (early < late) merge(program, early, late);
   }
   if (tries != 0) dropDeadCode(program);

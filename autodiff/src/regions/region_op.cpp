@@ -15,19 +15,24 @@ std::size_t sharedCarries(const DifferentialFunction& op, const DifferentialFunc
   if (typeid(op) != typeid(other)) return 0;
   const auto settingsOf = [](const DifferentialFunction& loop) {
     Attributes attributes = loop.attributes();
-    for (const char* ofParts : {"parameters", "results", "carries", "sequences", "remembered"}) attributes.erase(ofParts);
+    for (const char* ofParts : {"parameters", "results", "carries", "sequences", "remembered"})
+      attributes.erase(ofParts);
     return attributes;
   };
   const RegionParts wide = static_cast<const ControlFlowOp&>(op).parts();
   const RegionParts narrow = static_cast<const ControlFlowOp&>(other).parts();
   const auto startsWith = [](const PassedList& list, const PassedList& start) {
-    const auto isSame = [](const Passed& a, const Passed& b) { return a.parameter == b.parameter && a.argument.isSame(b.argument); };
+    const auto isSame = [](const Passed& a, const Passed& b) {
+      return a.parameter == b.parameter && a.argument.isSame(b.argument);
+    };
     return std::ranges::mismatch(list, start, isSame).in2 == start.end();
   };
-  const bool extends = settingsOf(op) == settingsOf(other) && wide.control.isSame(narrow.control) &&
-                       startsWith(wide.carries, narrow.carries) && startsWith(wide.sequences, narrow.sequences) &&
-                       startsWith(wide.captures, narrow.captures) &&
-                       std::equal(narrow.bodies[0].begin(), narrow.bodies[0].begin() + std::ssize(narrow.carries), wide.bodies[0].begin());
+  const bool extends =
+      settingsOf(op) == settingsOf(other) && wide.control.isSame(narrow.control) &&
+      startsWith(wide.carries, narrow.carries) && startsWith(wide.sequences, narrow.sequences) &&
+      startsWith(wide.captures, narrow.captures) &&
+      std::equal(narrow.bodies[0].begin(), narrow.bodies[0].begin() + std::ssize(narrow.carries),
+                 wide.bodies[0].begin());
   return extends ? narrow.carries.size() : 0;
 }
 

@@ -21,6 +21,17 @@ using detail::VariableList;
 
 namespace {
 
+/// Whether it takes so little that a call of eval would never gain the time that native code takes to write.
+bool isBrief(const detail::Program& program) {
+  constexpr std::int64_t perInstruction = 256, most = 1 << 16;  // in elements
+  std::int64_t work = 0;
+  for (const detail::Instruction& instruction : program.instructions) {
+    work += perInstruction + program.values[instruction.outputs[0]].type.shape.elementCount();
+    if (instruction.node->traits.isControlFlow() || work > most) return false;
+  }
+  return true;
+}
+
 /// Gives arrays that the caller owns. It holds the graph's lock, but not while it computes.
 std::vector<NDArray> compute(Graph& graph, const VariableList& outputs, const Arrays& feeds) {
   return detail::reportingLackOfMemory([&] {
@@ -29,7 +40,9 @@ std::vector<NDArray> compute(Graph& graph, const VariableList& outputs, const Ar
     if (!graph.plans()) graph.plans() = std::make_unique<detail::PlanCache>(keptPlans);
     auto& cache = static_cast<detail::PlanCache&>(*graph.plans());
     auto loan = cache.take(graph, outputs, feeds, [&](const detail::Bindings& bindings) {
-      return Access::unowningPlan(compiled(lower(graph, outputs, bindings)));
+      detail::Program program = lower(graph, outputs, bindings);
+      program.passes.native = !isBrief(program);
+      return Access::unowningPlan(compiled(std::move(program)));
     });
     lock.unlock();
 

@@ -32,6 +32,14 @@ class Chainer {
 
   bool isRead(std::size_t term) const { return terms_[term].operands.empty(); }
 
+  /// The processor overlaps a loop's trips only if each is short. With one such function after another in a
+  /// trip, it would mostly wait.
+  bool isLong(std::size_t term) const {
+    constexpr std::int64_t fewTrips = 32;
+    return chained_.spec.count > fewTrips &&
+           std::get<TileSpec::Map>(terms_[term].rule).code.cost >= approximationCost;
+  }
+
   bool isReady(std::size_t term) const {
     return !isTaken_[term] && std::ranges::all_of(terms_[term].operands, [&](std::size_t operand) {
       return isTaken_[operand] || isRead(operand);
@@ -63,10 +71,15 @@ class Chainer {
   bool placeChain() {
     std::vector<std::size_t> members;
     std::size_t lanes = 1;
+    std::vector<bool> followsLong(terms_.size());  // in this chain, or is long itself
     for (std::size_t term = 0; term < terms_.size(); ++term) {
       const std::size_t own = laneBytes_[term];
       if (own == 0 || !isReady(term) || (own != 1 && lanes != 1 && own != lanes)) continue;
       if (!members.empty() && terms_[term].perRow != terms_[members[0]].perRow) continue;
+      const bool waits =
+          std::ranges::any_of(terms_[term].operands, [&](std::size_t i) -> bool { return followsLong[i]; });
+      if (waits && isLong(term)) continue;
+      followsLong[term] = waits || isLong(term);
       members.push_back(take(term));
       lanes = std::max(lanes, own);
     }

@@ -26,7 +26,7 @@ void copyRun(std::int64_t size, const std::byte* from, std::int64_t count, std::
              std::byte* to) {
   if (stride != 1 && count != 1) return copyMatrix(size, from, {}, {count, {stride, 1}}, to);
   // A margin is often one number, which is not worth a call.
-  count * size == 8 ? std::memcpy(to, from, 8) : std::memcpy(to, from, count * size);
+  count* size == 8 ? std::memcpy(to, from, 8) : std::memcpy(to, from, count * size);
 }
 
 }  // namespace
