@@ -4,8 +4,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   if(DODIFF_XBYAK_NOTICE) # its licence asks that a binary comes with this
     install(FILES ${DODIFF_XBYAK_NOTICE} DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/dodiff RENAME copyright.xbyak)
   endif()
-else()
-  set(assembler native/no_assembler.cpp)
 endif()
 
 dodiff_module(autodiff AFTER linalg
@@ -78,6 +76,7 @@ dodiff_module(autodiff AFTER linalg
     native/code_memory.cpp
     native/liveness.cpp
     native/native_writer.cpp
+    native/no_assembler.cpp
     native/recipes.cpp
     native/scalar_builder.cpp
     native/scalar_steps.cpp

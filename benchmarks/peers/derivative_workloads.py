@@ -7,13 +7,11 @@ Prints one JSON object for each of the workloads that the peer has a way to comp
 such as forward and reverse mode, the fastest counts.
 """
 
-import argparse
-import json
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from workloads import STEPS_IN_SCAN, dense_layers, measure
+from workloads import STEPS_IN_SCAN, dense_layers, measure, print_fastest
 
 Form = Callable[..., Any]
 
@@ -157,15 +155,5 @@ def times_of(peer: str, name: str) -> list[float]:
     return [measure(casadi_hessian(name == "hessian_dense")[0], lambda: None)["us"]]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("peer", choices=["jax", "jax-scan", "torch", "casadi"])
-    parser.add_argument("workloads", nargs="+", metavar="WORKLOAD")
-    args = parser.parse_args()
-    for name in args.workloads:
-        if times := times_of(args.peer, name):
-            print(json.dumps({"workload": name, "peer": args.peer, "us": min(times)}), flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    print_fastest(__doc__, ["jax", "jax-scan", "torch", "casadi"], times_of)

@@ -7,9 +7,7 @@ Prints one JSON object for each of the workloads that the peer has a way to comp
 the fastest counts. Each must give the results of JAX's first. JETS_LIBRARY names the compiled jets.cpp.
 """
 
-import argparse
 import ctypes
-import json
 import os
 import statistics
 import time
@@ -18,7 +16,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from workloads import STEPS_IN_SCAN, measure
+from workloads import STEPS_IN_SCAN, measure, print_fastest
 
 Form = Callable[..., Any]
 PENDULUM_STEPS = 10_000
@@ -288,15 +286,5 @@ def times_of(peer: str, name: str) -> list[float]:
     return time_casadi(name) if peer == "casadi" else time_jets(name)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("peer", choices=["jax", "jax-scan", "casadi", "jets"])
-    parser.add_argument("workloads", nargs="+", metavar="WORKLOAD")
-    args = parser.parse_args()
-    for name in args.workloads:
-        if times := times_of(args.peer, name):
-            print(json.dumps({"workload": name, "peer": args.peer, "us": min(times)}), flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    print_fastest(__doc__, ["jax", "jax-scan", "casadi", "jets"], times_of)

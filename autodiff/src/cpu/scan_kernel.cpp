@@ -43,38 +43,20 @@ class ScanKernel {
 
     body_.runPrologue(frame, timed);
 
-    const auto rowOf = [&](const Rows& rows, std::int64_t trip) {
-      return (scan_.reverse ? trips - 1 - trip : trip) * rows.bytes;
-    };
-    const auto outputRow = [&](const Rows& rows, std::int64_t trip) {
-      return static_cast<std::byte*>(buffers.outputs[rows.index]) + rowOf(rows, trip);
-    };
-    const auto own = [&](const Carry& carry, std::int64_t trip) {
-      if (carry.history && trip < trips) return outputRow(*carry.history, trip);
-      return frame + carry.offset + (carry.buffers == 3 ? trip % 3 : trip % 2) * alignedSize(carry.bytes);
-    };
-    const auto before = [&](const Carry& carry, std::int64_t trip) {
-      return carry.follows && trip > 0 ? own(carries_[*carry.follows], trip - 1) : own(carry, trip);
-    };
-    for (const Carry& carry : carries_) copyBytes(buffers.inputs[carry.index], carry.bytes, before(carry, 0));
+    const Run run{buffers, trips};
+    for (const Carry& carry : carries_)
+      copyBytes(buffers.inputs[carry.index], carry.bytes, before(run, carry, 0));
     for (std::int64_t trip = 0; trip < trips; ++trip) {
-      for (const Carry& carry : carries_) body_.bind(frame, carry.index, before(carry, trip));
+      for (const Carry& carry : carries_) body_.bind(frame, carry.index, before(run, carry, trip));
       for (const Sequence& rows : sequences_)
-        body_.bind(frame, rows.index, inputRow(rows, rowOf(rows, trip), buffers));
-      const auto forEachResult = [&](auto give) {
-        std::size_t result = 0;
-        for (const Carry& carry : carries_) {
-          if (!carry.follows) (body_.*give)(frame, result++, own(carry, trip + 1));
-        }
-        for (const Rows& rows : scan_.stacks) (body_.*give)(frame, result++, outputRow(rows, trip));
-      };
-      forEachResult(&Subroutine::redirect);
+        body_.bind(frame, rows.index, inputRow(rows, rowOf(run, rows, trip), buffers));
+      giveResults<&Subroutine::redirect>(run, trip);
       body_.run(frame, timed);
-      forEachResult(&Subroutine::copyResult);
+      giveResults<&Subroutine::copyResult>(run, trip);
     }
 
     for (const Carry& carry : carries_) {
-      if (carry.isOutput) copyBytes(before(carry, trips), carry.bytes, buffers.outputs[carry.index]);
+      if (carry.isOutput) copyBytes(before(run, carry, trips), carry.bytes, buffers.outputs[carry.index]);
       if (carry.history) clearAfter(trips, *carry.history, buffers);
     }
     for (const Rows& rows : scan_.stacks) clearAfter(trips, rows, buffers);
@@ -91,6 +73,42 @@ class ScanKernel {
   struct Sequence : Rows {
     std::size_t offset;  // of its last row, if that is padded
   };
+
+  struct Run {
+    const Buffers& buffers;
+    std::int64_t trips;
+  };
+
+  std::size_t rowOf(const Run& run, const Rows& rows, std::int64_t trip) const {
+    return (scan_.reverse ? run.trips - 1 - trip : trip) * rows.bytes;
+  }
+
+  std::byte* outputRow(const Run& run, const Rows& rows, std::int64_t trip) const {
+    return static_cast<std::byte*>(run.buffers.outputs[rows.index]) + rowOf(run, rows, trip);
+  }
+
+  std::byte* ownBuffer(const Run& run, const Carry& carry, std::int64_t trip) const {
+    if (carry.history && trip < run.trips) return outputRow(run, *carry.history, trip);
+    const std::int64_t turn = carry.buffers == 3 ? trip % 3 : trip % 2;
+    return static_cast<std::byte*>(run.buffers.scratch) + carry.offset + turn * alignedSize(carry.bytes);
+  }
+
+  /// Where a carry is as a trip starts.
+  std::byte* before(const Run& run, const Carry& carry, std::int64_t trip) const {
+    return carry.follows && trip > 0 ? ownBuffer(run, carries_[*carry.follows], trip - 1)
+                                     : ownBuffer(run, carry, trip);
+  }
+
+  /// Tells the body where each result of a trip belongs.
+  template <auto Give>
+  void giveResults(const Run& run, std::int64_t trip) const {
+    std::size_t result = 0;
+    for (const Carry& carry : carries_) {
+      if (!carry.follows) (body_.*Give)(run.buffers.scratch, result++, ownBuffer(run, carry, trip + 1));
+    }
+    for (const Rows& rows : scan_.stacks)
+      (body_.*Give)(run.buffers.scratch, result++, outputRow(run, rows, trip));
+  }
 
   const void* inputRow(const Sequence& rows, std::size_t start, const Buffers& buffers) const {
     const std::byte* row = static_cast<const std::byte*>(buffers.inputs[rows.index]) + start;

@@ -27,28 +27,43 @@ std::vector<Liveness::Carry> carriesOf(const ScalarCode& code, std::size_t most)
   return carries;
 }
 
+/// The nearest stores that are yet to come, for one who walks the code backward.
+class LaterStores {
+ public:
+  explicit LaterStores(bool inPlace) : inPlace_(inPlace) {}
+
+  void add(const ScalarInstruction& store, ScalarId id) {
+    nearest_ = id;
+    if (isInScratch(store, Store)) byWord_[store.bits / 8] = id;
+  }
+
+  ScalarId overwriterOf(const ScalarInstruction& load) const {
+    if (inPlace_) return nearest_;
+    const auto found = isInScratch(load, Load) ? byWord_.find(load.bits / 8) : byWord_.end();
+    return found == byWord_.end() ? noScalar : found->second;
+  }
+
+ private:
+  bool inPlace_;
+  ScalarId nearest_ = noScalar;
+  std::unordered_map<std::uint64_t, ScalarId> byWord_;
+};
+
 }  // namespace
 
 Liveness::Liveness(const ScalarCode& code, std::size_t mostCarries, bool inPlace)
     : carries(carriesOf(code, mostCarries)), uses(code.size()) {
   for (const Carry& carry : carries) uses[carry.next].first = uses[carry.next].last = code.size();
 
-  // The code is walked backward, so these are the nearest stores that are yet to come.
-  std::unordered_map<std::uint64_t, ScalarId> storesByWord;
-  ScalarId anyStore = noScalar;
-  const auto overwriterOf = [&](const ScalarInstruction& load) {
-    const auto found = isInScratch(load, Load) ? storesByWord.find(load.bits / 8) : storesByWord.end();
-    return inPlace ? anyStore : found == storesByWord.end() ? noScalar : found->second;
-  };
+  LaterStores stores(inPlace);
   for (auto id = static_cast<ScalarId>(code.size()); id-- > 0;) {
     const ScalarInstruction& instruction = code[id];
     Uses& own = uses[id];
     if (own.first == noScalar && !instruction.hasEffect()) continue;
-    if (instruction.operation == Store) anyStore = id;
-    if (isInScratch(instruction, Store)) storesByWord[instruction.bits / 8] = id;
+    if (instruction.operation == Store) stores.add(instruction, id);
     own.canBeRedone = instruction.operation == Constant ||
                       (instruction.operation == Load && instruction.operands[0] == noScalar &&
-                       overwriterOf(instruction) >= own.last);
+                       stores.overwriterOf(instruction) >= own.last);
     std::ranges::transform(instruction.operands, own.next.begin(), [&](ScalarId operand) {
       return operand == noScalar ? noScalar : uses[operand].first;
     });

@@ -100,9 +100,11 @@ bool ScalarBuilder::isNeverMinusZero(DataType type, ScalarId id) const {
   return bitsOf(id) ? bitsOf(id) != signBit(type) : isSumWithZero_[id] && code_[id].type == type;
 }
 
-/// The result if the constant b leaves a as it is, or decides it. Else noScalar.
-ScalarId ScalarBuilder::withoutNeutral(Operation operation, DataType type, ScalarId a, ScalarId b) {
+/// The result if the constant b leaves a as it is, or if constants decide it. Else noScalar.
+ScalarId ScalarBuilder::decidedByConstant(Operation operation, DataType type, ScalarId a, ScalarId b) {
   const std::uint64_t bits = code_[b].bits;
+  if (const auto both = bitsOf(a) ? folded(operation, type, code_[a].bits, bits) : std::nullopt)
+    return constant(type, *both);
   const bool isFloat = types::floating.has(type);
   switch (operation) {
     case Add:
@@ -134,11 +136,8 @@ ScalarId ScalarBuilder::compute(Operation operation, DataType type, ScalarId a, 
     // A constant goes last, and else the later value.
     if (commutes(operation) && std::pair(bitsOf(a).has_value(), a) > std::pair(bitsOf(b).has_value(), b))
       std::swap(a, b);
-    if (bitsOf(a) && bitsOf(b)) {
-      if (const auto bits = folded(operation, type, code_[a].bits, code_[b].bits))
-        return constant(type, *bits);
-    }
-    if (const ScalarId same = bitsOf(b) ? withoutNeutral(operation, type, a, b) : noScalar; same != noScalar)
+    if (const ScalarId same = bitsOf(b) ? decidedByConstant(operation, type, a, b) : noScalar;
+        same != noScalar)
       return same;
   }
   const ScalarId result = merged({operation, type, {a, b, c}});

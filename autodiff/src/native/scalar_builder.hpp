@@ -66,7 +66,7 @@ class ScalarBuilder {
   ScalarId append(const ScalarInstruction& instruction);
 
   ScalarId compare(Operation operation, DataType type, ScalarId a, ScalarId b);
-  ScalarId withoutNeutral(Operation operation, DataType type, ScalarId a, ScalarId b);
+  ScalarId decidedByConstant(Operation operation, DataType type, ScalarId a, ScalarId b);
   ScalarId withPlainZero(DataType type, ScalarId x, ScalarId value);
   bool isNeverMinusZero(DataType type, ScalarId id) const;
 

@@ -86,7 +86,9 @@ const void* Mosaic::read(std::int64_t size, const void* const* inputs, std::int6
       column = begin + length;
     }
     clear(end - column);
-    for (std::size_t axis = last; axis-- > 0 && ++index[axis] == sizes_[axis];) index[axis] = 0;
+    for (std::size_t axis = last; axis-- > 0; index[axis] = 0) {
+      if (++index[axis] < sizes_[axis]) break;
+    }
   }
   return buffer;
 }
