@@ -187,11 +187,13 @@ TEST_CASE("functions of a few short rows agree with those of many, on odd values
     const int axis = 1 + static_cast<int>(seed % shape.rank());
     const auto functionsOf = [&](const SDVariable& rows) {
       const SDVariable flat = reshape(rows, {rows.shape()[0], -1});
-      return SDVariables{max(rows, axis),   min(rows, axis),   max(flat, 1),
-                         norm1(rows, axis), norm2(rows, axis), norm2(flat, 1),
-                         sum(rows, axis),   softmax(rows),     logSoftmax(rows)};
+      return SDVariables{sum(rows, axis), max(rows, axis),   min(rows, axis),
+                         max(flat, 1),    norm1(rows, axis), norm2(rows, axis),
+                         norm2(flat, 1),  softmax(rows),     logSoftmax(rows)};
     };
-    const std::vector<NDArray> expected = evaluateReference(functionsOf(stackAlong(SDVariables(40, x))));
+    const SDVariable many = stackAlong(SDVariables(40, x));
+    std::vector<NDArray> expected = evaluateReference(functionsOf(many));
+    expected[0] = sum(cast(many, DataType::Float64), axis).eval().castTo(type);  // its terms may cancel
     const Outcome outcome = checkedBothWays(sd, {.outputs = functionsOf(expandDims(x, 0))});
     for (std::size_t i = 0; i < expected.size(); ++i)
       CHECK(near(outcome.arrays[i], expected[i].rows(0, 1), type == DataType::Float32 ? 1e-5 : 1e-13));
