@@ -15,13 +15,7 @@ std::string nameOf(const Instruction& instruction) {
          atLine(forwardNodeOf(*instruction.node).site.location);
 }
 
-std::size_t VectorLoops::laneBytes(const ElementCode& code) {
-#ifdef __AVX512F__
-  // The precompiled loops have registers of twice our width, which count for more in a long function.
-  if (code.cost >= approximationCost) return 0;
-#endif
-  return native_.recipes[code].laneBytes();
-}
+std::size_t VectorLoops::laneBytes(const ElementCode& code) { return native_.recipes[code].laneBytes(); }
 
 const void* VectorLoops::constantFor(const TileSpec::Term& term) const {
   const auto* read = std::get_if<TileSpec::Read>(&term.rule);
@@ -55,7 +49,7 @@ LoopWriter::Loop VectorLoops::write(const TileSpec& spec, const Chain& chain) {
     builder.store(spec.terms[chain.outputs[i]].type, {Place::Base::Output, i}, values[chain.outputs[i]]);
 
   // Long loops differ only in what they leave over.
-  constexpr std::int64_t longLoop = 64;
+  constexpr std::int64_t longLoop = 128;
   NativeWriter::LoopKey key{builder.take(), chain.laneBytes, chain.counts};
   auto& [code, laneBytes, counts] = key;
   for (std::int64_t& count : counts) count = std::min(count, longLoop + count % longLoop);

@@ -29,7 +29,15 @@ ScalarCode interleaved(const ScalarCode& code, const Lanes& lanes) {
   return both;
 }
 
-class Avx2Assembler final : public Assembler {
+/// Loops are as wide as the library's precompiled ones, but for those that fit half a register.
+int widthFor([[maybe_unused]] std::int64_t bytes) {
+#if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+  if (bytes > ymmBytes) return zmmBytes;
+#endif
+  return ymmBytes;
+}
+
+class X86Assembler final : public Assembler {
  public:
   std::shared_ptr<const void> finish() override {
     x_.finish();
@@ -39,9 +47,10 @@ class Avx2Assembler final : public Assembler {
 
   NativeFunction vectorLoop(const std::string& name, const ScalarCode& code, std::size_t laneBytes,
                             std::span<const std::int64_t> counts) override {
-    const Lanes whole{static_cast<int>(laneBytes)};
+    const std::int64_t longest = std::ranges::max(counts);
+    const Lanes whole{static_cast<int>(laneBytes), widthFor(longest * static_cast<int>(laneBytes))};
     const int lanes = whole.count();
-    const int round = std::ranges::max(counts) >= std::int64_t{8} * lanes ? 2 * lanes : lanes;
+    const int round = longest >= std::int64_t{8} * lanes ? 2 * lanes : lanes;
     std::set<int> tails;
     for (const std::int64_t count : counts) tails.insert(static_cast<int>(count % lanes));
     tails.erase(0);
@@ -57,7 +66,9 @@ class Avx2Assembler final : public Assembler {
       x_.lea(x_.rax, x_.ptr[x_.r15 + tail]);
       x_.cmp(x_.rax, x_.qword[x_.rsp + stack::lastParameter]);
       x_.jne(skipped, Generator::T_NEAR);
-      writeStraight(code, {whole.bytes, tail}, nullptr);
+      const Lanes part{whole.bytes, whole.width, tail};
+      beginTail(x_, part);
+      writeStraight(code, part, nullptr);
       x_.forgetPointers();
       x_.L(skipped);
     }
@@ -161,7 +172,7 @@ class Avx2Assembler final : public Assembler {
 
   const Xbyak::Label& startLoop() {
     Xbyak::Label& start = x_.newLabel();
-    x_.nop(-x_.getSize() % vectorBytes);
+    x_.nop(-x_.getSize() % ymmBytes);
     x_.L(start);
     return start;
   }
@@ -205,7 +216,7 @@ std::unique_ptr<Assembler> Assembler::make() {
   __builtin_cpu_init();
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !CodeMemory::isAllowed())
     return nullptr;
-  return std::make_unique<x86::Avx2Assembler>();
+  return std::make_unique<x86::X86Assembler>();
 }
 
 }  // namespace dodiff::detail

@@ -7,9 +7,10 @@ namespace {
 
 /// Its arrays are the two arguments and the condition. The results take the place of the first.
 template <class T, bool TakesTwo>
-void callForLanes(void (*function)(), std::array<std::array<T, vectorBytes / sizeof(T)>, 3>* arrays) {
+void callForLanes(void (*function)(), std::array<std::array<T, zmmBytes / sizeof(T)>, 3>* arrays,
+                  std::size_t lanes) {
   auto& [a, b, condition] = *arrays;
-  for (std::size_t i = 0; i < a.size(); ++i) {
+  for (std::size_t i = 0; i < lanes; ++i) {
     if (condition[i] == 0) continue;  // all ones are a NaN
     a[i] = TakesTwo ? reinterpret_cast<T (*)(T, T)>(function)(a[i], b[i])
                     : reinterpret_cast<T (*)(T)>(function)(a[i]);
@@ -24,8 +25,8 @@ std::uint64_t lanesCaller(bool takesTwo) {
 void writeKeepingRegisters(Generator& x, const Lanes& lanes, const ScalarInstruction& call,
                            const CallRegisters& registers) {
   const auto forEachKept = [&](const auto& move) {
-    for (int reg = 0; reg < valueRegisters; ++reg) {
-      if ((registers.kept >> reg & 1U) != 0) move(reg, x.rsp + (stack::savedValues + reg * vectorBytes));
+    for (int reg = 0; reg < lanes.valueRegisters(); ++reg) {
+      if ((registers.kept >> reg & 1U) != 0) move(reg, x.rsp + (stack::savedValues + reg * lanes.width));
     }
   };
   forEachKept([&](int reg, const Xbyak::RegExp& place) { save(x, lanes, reg, place); });
@@ -33,13 +34,15 @@ void writeKeepingRegisters(Generator& x, const Lanes& lanes, const ScalarInstruc
   if (lanes.isVector()) {
     for (int i = 0; i < 3; ++i) {
       if (registers.operands[i] >= 0)
-        save(x, lanes, registers.operands[i], x.rsp + (stack::arguments + i * vectorBytes));
+        save(x, lanes, registers.operands[i], x.rsp + (stack::arguments + i * zmmBytes));
     }
     x.callKeepingPointers(lanes.bytes == 4 ? lanesCaller<float>(b >= 0) : lanesCaller<double>(b >= 0), [&] {
       x.vzeroupper();
       x.mov(x.rdi, call.bits);
       x.lea(x.rsi, x.ptr[x.rsp + stack::arguments]);
+      x.mov(x.edx, lanes.count());
     });
+    beginTail(x, lanes);  // the call need not keep its mask
     restore(x, lanes, x.rsp + stack::arguments, registers.result);
   } else {
     x.callKeepingPointers(call.bits, [&] {
@@ -58,8 +61,13 @@ void writeCall(Generator& x, const Lanes& lanes, const ScalarInstruction& call,
                const CallRegisters& registers) {
   const int condition = registers.operands[2];
   if (condition < 0) return writeKeepingRegisters(x, lanes, call, registers);
-  x.vmovmskps(x.eax, lanes.reg(condition));
-  x.test(x.al, lanes.isVector() ? 0xFF : 1);
+  if (lanes.isAvx512()) {
+    x.vpmovd2m(x.k1, lanes.reg(condition));
+    x.kortestw(x.k1, x.k1);
+  } else {
+    x.vmovmskps(x.eax, lanes.reg(condition));
+    x.test(x.al, lanes.isVector() ? 0xFF : 1);
+  }
   Xbyak::Label& back = x.newLabel();
   const auto write = [&x, &back, lanes, call, registers] {
     writeKeepingRegisters(x, lanes, call, registers);

@@ -1,6 +1,7 @@
 #include "x86/generator.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -44,7 +45,7 @@ std::size_t Generator::endFunction() {
     L(*label);
     write();
   }
-  padTo(*this, vectorBytes);
+  padTo(*this, ymmBytes);
   labels_.clear();
   freeSlots_.clear();
   pointerCells_.clear();
@@ -52,16 +53,14 @@ std::size_t Generator::endFunction() {
 }
 
 void Generator::finish() {
-  padTo(*this, 64);
+  padTo(*this, zmmBytes);
   L(constantsLabel_);
-  for (const std::uint64_t bits : constants_) {
-    for (int i = 0; i < vectorBytes / 8; ++i) dq(bits);
-  }
+  for (const std::uint64_t bits : constants_) dq(bits);
   ready(PROTECT_RW);
 }
 
 std::size_t Generator::reserve(std::size_t bytes) {
-  const std::size_t unit = bytes % vectorBytes == 0 ? vectorBytes : 8;
+  const std::size_t unit = std::max<std::size_t>(std::gcd(bytes, zmmBytes), 8);
   const std::size_t offset = (scratchBytes_ + unit - 1) / unit * unit;
   scratchBytes_ = offset + bytes;
   return offset;
@@ -83,10 +82,12 @@ void Generator::returnFailure(std::uint32_t number) {
   jmp(labels_.front(), T_NEAR);
 }
 
-Xbyak::Address Generator::constant(std::uint64_t bits) {
-  const auto [found, isNew] = constantPlaces_.try_emplace(bits, constants_.size());
-  if (isNew) constants_.push_back(bits);
-  return ptr[r14 + found->second * vectorBytes];
+Xbyak::Address Generator::constant(std::uint64_t bits, int width) {
+  const std::size_t copies = width / sizeof bits;
+  const std::size_t start = (constants_.size() + copies - 1) / copies * copies;
+  const auto [found, isNew] = constantPlaces_.try_emplace({bits, width}, start);
+  if (isNew) constants_.resize(start + copies, bits);
+  return ptr[r14 + found->second * sizeof bits];
 }
 
 Xbyak::Reg64 Generator::registerOf(const Pointer& pointer) {

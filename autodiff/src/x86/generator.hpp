@@ -2,7 +2,7 @@
 //
 //   rbx  scratch memory     r14  the constants                rax, rcx, rdx  anything, for a moment
 //   r12  the inputs' table  r15  a loop's position or count   the others     pointers that were loaded
-//   r13  the outputs' table
+//   r13  the outputs' table  k1   a comparison, for a moment   k2             the lanes of a loop's tail
 //
 // All numbers, integers too, are in vector registers. The last of those is free for a moment's use.
 #pragma once
@@ -10,7 +10,7 @@
 #include <array>
 #include <deque>
 #include <functional>
-#include <unordered_map>
+#include <map>
 
 #include <xbyak/xbyak.h>
 
@@ -18,14 +18,15 @@
 
 namespace dodiff::detail::x86 {
 
-inline constexpr int vectorBytes = 32;
-inline constexpr int valueRegisters = 15;
+/// The sizes of registers, in bytes.
+inline constexpr int xmmBytes = 16, ymmBytes = 32, zmmBytes = 64;
+inline constexpr int mostValueRegisters = 31;
 
 /// A function's stack, by offset.
 namespace stack {
 inline constexpr int savedValues = 0;
-inline constexpr int arguments = savedValues + valueRegisters * vectorBytes;  // three, of a call
-inline constexpr int savedPointers = arguments + 3 * vectorBytes;
+inline constexpr int arguments = savedValues + mostValueRegisters * zmmBytes;  // three, of a call
+inline constexpr int savedPointers = arguments + 3 * zmmBytes;
 inline constexpr int lastParameter = savedPointers + 6 * 8;  // of the function
 inline constexpr int limit = lastParameter + 8;              // of a vector loop
 inline constexpr int bytes = limit + 16;                     // which leaves the stack aligned for a call
@@ -63,8 +64,8 @@ class Generator : private HeapAllocator, public Xbyak::CodeGenerator {
   Xbyak::Label& seldom(std::function<void()> write);
   void returnFailure(std::uint32_t number);
 
-  /// A whole register of these 8 bytes, over and over.
-  Xbyak::Address constant(std::uint64_t bits);
+  /// These 8 bytes, over and over, for a register of that width.
+  Xbyak::Address constant(std::uint64_t bits, int width);
 
   /// This may write instructions, which use rcx. The result holds until the next call.
   Xbyak::RegExp addressOf(const Place& place);
@@ -108,7 +109,7 @@ class Generator : private HeapAllocator, public Xbyak::CodeGenerator {
 
   Xbyak::Label constantsLabel_;
   std::vector<std::uint64_t> constants_;
-  std::unordered_map<std::uint64_t, std::size_t> constantPlaces_;
+  std::map<std::pair<std::uint64_t, int>, std::size_t> constantPlaces_;  // by bits and width
 };
 
 }  // namespace dodiff::detail::x86

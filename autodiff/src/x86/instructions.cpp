@@ -81,7 +81,26 @@ class Selector {
     if (!lanes_.isVector() && !isWide_) x_.vmovsldup(truth, truth);
   }
 
+  /// AVX-512's comparisons give a bit for each lane, which is then spread over it.
+  void compareByMask(void (G::*mnemonic)(const Xbyak::Opmask&, const Xmm&, const Operand&, std::uint8_t),
+                     std::uint8_t predicate) {
+    const Xmm first = use(0);
+    const Registers::Source second = registers_.find(now_->operands[1], true);
+    const Xmm result = define();
+    (x_.*mnemonic)(x_.k1, first, registers_.operandOf(second), predicate);
+    isWide_ ? x_.vpmovm2q(result, x_.k1) : x_.vpmovm2d(result, x_.k1);
+  }
+
+  void compareIntegers(bool isLess) {
+    if (lanes_.isAvx512()) return compareByMask(isWide_ ? &G::vpcmpq : &G::vpcmpd, isLess ? 1 : 0);
+    using Mnemonic = void (G::*)(const Xmm&, const Xmm&, const Operand&);
+    const std::array<Mnemonic, 4> forms = {&G::vpcmpeqd, &G::vpcmpeqq, &G::vpcmpgtd, &G::vpcmpgtq};
+    widen(withOperands(forms[(isLess ? 2 : 0) + (isWide_ ? 1 : 0)], isLess, true));
+  }
+
   void compare(std::uint8_t predicate) {
+    if (lanes_.isAvx512())
+      return isWide_ ? compareByMask(&G::vcmppd, predicate) : compareByMask(&G::vcmpps, predicate);
     using Mnemonic = void (G::*)(const Xmm&, const Xmm&, const Operand&, std::uint8_t);
     widen(withOperands(formOf<Mnemonic>(&G::vcmpss, &G::vcmpsd, &G::vcmpps, &G::vcmppd), false, false,
                        predicate));
@@ -129,6 +148,8 @@ class Selector {
   void writeRounding(std::uint8_t mode) {
     const Xmm value = use(0);
     const Xmm result = define();
+    if (lanes_.isAvx512())
+      return isWide_ ? x_.vrndscalepd(result, value, mode) : x_.vrndscaleps(result, value, mode);
     isWide_ ? x_.vroundpd(result, value, mode) : x_.vroundps(result, value, mode);
   }
 
@@ -166,19 +187,13 @@ class Selector {
       case ShiftRight:
         return binary(isWide_ ? &G::vpsrlvq : &G::vpsrlvd, false, true);
       case Equal:
-        return widen(withOperands(isWide_ ? vpcmpeqq : vpcmpeqd, false, true));
       case Less:
-        return widen(withOperands(isWide_ ? vpcmpgtq : vpcmpgtd, true, true));
+        return compareIntegers(now_->operation == Less);
       default:
         return now_->operation == Multiply && !isWide_ ? binary(&G::vpmulld, true, true)
                                                        : writeInPlainRegisters();
     }
   }
-
-  /// AVX-512 gives these names a second meaning.
-  using Comparison = void (G::*)(const Xmm&, const Xmm&, const Operand&);
-  static constexpr Comparison vpcmpeqq = &G::vpcmpeqq, vpcmpeqd = &G::vpcmpeqd;
-  static constexpr Comparison vpcmpgtq = &G::vpcmpgtq, vpcmpgtd = &G::vpcmpgtd;
 
   void toPlainRegister(const Xbyak::Reg64& to, const Xmm& from, bool isWide) {
     x_.vmovq(to, from);
@@ -221,6 +236,13 @@ class Selector {
   }
 
   void writeSelect() {
+    if (lanes_.isAvx512()) {
+      constexpr std::uint8_t bitwiseChoice = 0xCA;  // its truth table
+      const Xmm ifTrue = use(1);
+      const Registers::Source ifFalse = registers_.find(now_->operands[2], true);
+      const Xmm result = lanes_.reg(registers_.defineOver(now_->operands[0]));
+      return x_.vpternlogd(result, ifTrue, registers_.operandOf(ifFalse), bitwiseChoice);
+    }
     const Xmm condition = use(0);
     const Xmm ifFalse = use(2);
     const Registers::Source ifTrue = registers_.find(now_->operands[1], true);

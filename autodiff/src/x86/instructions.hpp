@@ -7,7 +7,7 @@ namespace dodiff::detail::x86 {
 /// Where a Leave goes, by its Exit.
 using Exits = std::array<const Xbyak::Label*, 2>;
 
-/// Writes the AVX2 instructions for the code.
+/// Writes the instructions for the code.
 void writeInstructions(Generator& x, const ScalarCode& code, const Lanes& lanes, Registers& registers,
                        const Exits& exits);
 

@@ -79,14 +79,14 @@ void Registers::release(ScalarId value) {
 
 int Registers::freeRegister() {
   int chosen = -1;
-  for (int reg = 0; reg < valueRegisters; ++reg) {
+  for (int reg = 0; reg < lanes_.valueRegisters(); ++reg) {
     if (holders_[reg] == noScalar) return reg;
     const bool isBetter = chosen < 0 || homes_[holders_[reg]].nextUse > homes_[holders_[chosen]].nextUse;
     if (isBetter && (locked_ >> reg & 1U) == 0) chosen = reg;
   }
   const ScalarId value = holders_[chosen];
   if (!liveness_.uses[value].canBeRedone && homes_[value].slot == SIZE_MAX) {
-    homes_[value].slot = x_.takeSlot(lanes_.isVector() ? vectorBytes : 8);
+    homes_[value].slot = x_.takeSlot(lanes_.isVector() ? lanes_.width : 8);
     save(x_, lanes_, chosen, x_.addressOf(Place::inScratch(homes_[value].slot)));
   }
   release(value);
@@ -96,7 +96,8 @@ int Registers::freeRegister() {
 void Registers::fetch(ScalarId value, int reg) {
   const ScalarInstruction& instruction = code_[value];
   if (isInRegister(value)) return x_.vmovaps(lanes_.reg(reg), lanes_.reg(homes_[value].reg));
-  if (instruction.operation == Constant) return x_.vmovups(lanes_.reg(reg), constantOf(x_, instruction));
+  if (instruction.operation == Constant)
+    return x_.vmovups(lanes_.reg(reg), constantOf(x_, lanes_, instruction));
   if (liveness_.uses[value].canBeRedone)
     return load(x_, lanes_, instruction, addressOf(x_, lanes_, instruction), reg);
   restore(x_, lanes_, x_.addressOf(Place::inScratch(homes_[value].slot)), reg);
@@ -123,7 +124,7 @@ Registers::Source Registers::find(ScalarId value, bool readsAll) {
 const Xbyak::Operand& Registers::operandOf(const Source& source) {
   if (source.reg >= 0) return inRegister_ = lanes_.reg(source.reg);
   const ScalarInstruction& instruction = code_[source.value];
-  if (instruction.operation == Constant) return inMemory_.emplace(constantOf(x_, instruction));
+  if (instruction.operation == Constant) return inMemory_.emplace(constantOf(x_, lanes_, instruction));
   return inMemory_.emplace(x_.ptr[liveness_.uses[source.value].canBeRedone
                                       ? addressOf(x_, lanes_, instruction)
                                       : x_.addressOf(Place::inScratch(homes_[source.value].slot))]);
@@ -150,7 +151,7 @@ int Registers::defineOver(ScalarId value) {
 
 unsigned Registers::taken() const {
   unsigned bits = 0;
-  for (int reg = 0; reg < valueRegisters; ++reg) bits |= holders_[reg] != noScalar ? 1U << reg : 0;
+  for (int reg = 0; reg < lanes_.valueRegisters(); ++reg) bits |= holders_[reg] != noScalar ? 1U << reg : 0;
   return bits;
 }
 

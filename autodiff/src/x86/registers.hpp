@@ -64,7 +64,7 @@ class Registers {
   const Liveness& liveness_;
   Lanes lanes_;
   std::vector<Home> homes_;  // by value
-  std::array<ScalarId, valueRegisters> holders_;
+  std::array<ScalarId, mostValueRegisters> holders_;
   ScalarId now_ = 0;
   unsigned locked_ = 0;
   Xbyak::Xmm inRegister_;
