@@ -13,7 +13,7 @@ struct Chain {
   static constexpr TypeSet types = types::differentiable;
   template <class T>
   static T kernel(T a, T b) {
-    return select(a == T{0} || b == T{0}, T{0}, a * b);
+    return select(a == T{0} || b == T{0}, T{0}, number::product(a, b));
   }
   static SDVariables doDiff(In g, In a, In b, In) {
     return {chain(g, conjIfComplex(b)), chain(g, conjIfComplex(a))};

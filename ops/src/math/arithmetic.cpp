@@ -35,7 +35,7 @@ struct Multiply {
   static constexpr TypeSet types = types::numeric;
   template <class T>
   static T kernel(T a, T b) {
-    return a * b;
+    return number::product(a, b);
   }
   static SDVariables doDiff(In g, In a, In b, In) {
     return {chain(g, conjIfComplex(b)), chain(g, conjIfComplex(a))};

@@ -189,6 +189,20 @@ auto complex(T real, T imaginary) {
       Formula::Operation::Complex, [](auto x, auto y) { return std::complex(x, y); }, real, imaginary);
 }
 
+/// a * b. With AVX-512, GCC 12 would pair the parts of a complex product and fuse them, whatever it is told,
+/// so that z times its conjugate would not be real.
+template <class T>
+T product(T a, T b) {
+  if constexpr (isStdComplex<T>) {
+    const T whole = a * b;
+    auto real = whole.real();
+    asm("" : "+g"(real));
+    return {real, whole.imag()};
+  } else {
+    return a * b;
+  }
+}
+
 /// A real number stays as it is.
 template <class T>
 T conjugate(T x) {
