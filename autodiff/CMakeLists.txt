@@ -43,6 +43,7 @@ dodiff_module(autodiff AFTER linalg
     cpu/back_end.cpp
     cpu/control_kernels.cpp
     cpu/convolution_kernels.cpp
+    cpu/index_checks.cpp
     cpu/indexed_kernels.cpp
     cpu/kernels.cpp
     cpu/long_windows.cpp
@@ -71,6 +72,8 @@ dodiff_module(autodiff AFTER linalg
     graph/same_diff.cpp
     graph/sd_variable.cpp
     memory/arena_layout.cpp
+    memory/edits.cpp
+    memory/reads_first.cpp
     memory/storage.cpp
     memory/updates.cpp
     native/code_memory.cpp
@@ -86,12 +89,14 @@ dodiff_module(autodiff AFTER linalg
     passes/dead_code.cpp
     passes/epilogues.cpp
     passes/fold.cpp
+    passes/folded_constants.cpp
     passes/fuse.cpp
     passes/grouping.cpp
     passes/lower.cpp
     passes/merge.cpp
     passes/merge_loops.cpp
     passes/padded_rows.cpp
+    passes/partial_sums.cpp
     passes/passes.cpp
     passes/prepare.cpp
     passes/prologue.cpp
@@ -116,6 +121,7 @@ dodiff_module(autodiff AFTER linalg
     primitives/shared_kernels.cpp
     primitives/term_count.cpp
     primitives/views.cpp
+    program/back_end.cpp
     program/c_code.cpp
     program/steps.cpp
     regions/branch.cpp
@@ -133,6 +139,7 @@ dodiff_module(autodiff AFTER linalg
     reports/plan_description.cpp
     reports/summary.cpp
     runtime/eval.cpp
+    runtime/frames.cpp
     runtime/freezing.cpp
     runtime/plan.cpp
     runtime/plan_cache.cpp
@@ -148,6 +155,7 @@ dodiff_module(autodiff AFTER linalg
     sweep/branch_gradient.cpp
     sweep/chance_zeros.cpp
     sweep/forward_sweep.cpp
+    sweep/gradient_rows.cpp
     sweep/hidden_inputs.cpp
     sweep/linearity.cpp
     sweep/region_tangents.cpp

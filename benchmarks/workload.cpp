@@ -77,12 +77,12 @@ Plan Model::withGradients(const SDVariable& value, const SDVariables& variables)
   return graph_.compile({.feeds = feeds_, .outputs = outputs});
 }
 
-Plan Model::trainingStep(const SDVariable& loss) {
-  return graph_.compile({.feeds = feeds_, .outputs = {loss}, .updates = minimize(loss, Adam{})});
+Plan Model::updating(const std::vector<Update>& updates, const SDVariables& outputs) {
+  return graph_.compile({.feeds = feeds_, .outputs = outputs, .updates = updates});
 }
 
-Plan Model::updatesAlone(const SDVariable& loss) {
-  return graph_.compile({.feeds = feeds_, .updates = minimize(loss, Adam{})});
-}
+Plan Model::trainingStep(const SDVariable& loss) { return updating(minimize(loss, Adam{}), {loss}); }
+
+Plan Model::updatesAlone(const SDVariable& loss) { return updating(minimize(loss, Adam{})); }
 
 }  // namespace bench

@@ -47,6 +47,8 @@ class Model {
   /// The loss, and a step of Adam.
   dodiff::Plan trainingStep(const dodiff::SDVariable& loss);
 
+  dodiff::Plan updating(const std::vector<dodiff::Update>& updates, const dodiff::SDVariables& outputs = {});
+
   /// The same step, with no loss.
   dodiff::Plan updatesAlone(const dodiff::SDVariable& loss);
 
@@ -74,5 +76,13 @@ std::vector<Workload> models();
 std::vector<Workload> furtherModels();
 std::vector<Workload> derivatives();
 std::vector<Workload> scalars();
+std::vector<Workload> tables();
+
+/// Registers the benchmarks of growth.cpp, which have no twins.
+void addGrowth();
+
+/// A step on 256 rows of a table that is 64 wide.
+dodiff::Plan embeddingStep(Model& model, std::int64_t rows, const dodiff::Updater& updater,
+                           bool lazy = false);
 
 }  // namespace bench

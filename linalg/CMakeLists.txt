@@ -9,6 +9,7 @@ dodiff_module(linalg
     array/shape_rules.cpp
     array/strides.cpp
     elementwise/conversion.cpp
+    elementwise/draws.cpp
     elementwise/element_map.cpp
     errors/call_site.cpp
     formulas/number.cpp

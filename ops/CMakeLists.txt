@@ -48,6 +48,7 @@ dodiff_module(ops AFTER autodiff
     shape/concat.cpp
     shape/gather.cpp
     shape/gather_relatives.cpp
+    shape/last_places.cpp
     shape/permute.cpp
     shape/repeat.cpp
     shape/scatter.cpp

@@ -36,12 +36,15 @@ dodiff_program(dodiff_tests
   autodiff/test_custom_rules.cpp
   autodiff/test_debugging.cpp
   autodiff/test_derivatives.cpp
+  autodiff/test_edits.cpp
   autodiff/test_equal_nodes.cpp
   autodiff/test_forward_mode.cpp
   autodiff/test_gradients.cpp
   autodiff/test_graph.cpp
   autodiff/test_passes.cpp
   autodiff/test_plan.cpp
+  autodiff/test_plan_cache.cpp
+  autodiff/test_random_edits.cpp
   autodiff/test_random_graphs.cpp
   autodiff/test_singular_points.cpp
   autodiff/test_substitute.cpp
@@ -96,6 +99,7 @@ dodiff_program(dodiff_tests
   train/test_layers.cpp
   train/test_lbfgs.cpp
   train/test_minimize.cpp
+  train/test_tables.cpp
   train/test_updater_states.cpp
   train/test_updaters.cpp
   validation/test_validation.cpp)
@@ -183,6 +187,7 @@ if(DODIFF_BUILD_EXAMPLES)
   example_prints("quantized_network's codes reach 70% on a tenth of the images" "codes: [7-9][0-9]\\..*the same classes"
     quantized_network --examples 6000 --epochs 1)
   example_prints("graph_network reaches 80% on its own graph" "mean test accuracy: [89][0-9]\\." graph_network --seeds 2)
+  example_prints("recommender puts a held-out item among its first ten" "first ten: [4-9][0-9]\\." recommender)
 
   string(REPEAT "the quick brown fox jumps over the lazy dog, and then it naps. " 40 text)
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/fox.txt "${text}")

@@ -24,6 +24,7 @@ dodiff_module(train AFTER io
     optimizers/lbfgs.cpp
     optimizers/line_search.cpp
     optimizers/minimize.cpp
+    optimizers/read_rows.cpp
     optimizers/schedule_trial.cpp
     optimizers/schedules.cpp
     optimizers/state_keeper.cpp

@@ -1,7 +1,7 @@
 """Times dodiff_bench beside the peers, on the same two processors, and prints the ratios as a table.
 
-The derivatives and the scalars have one of the two. The programs take turns for three rounds. A round gives
-the median of nine timings, and the best round counts.
+The derivatives, the scalars and the tables have one of the two. The programs take turns for three rounds. A
+round gives the median of nine timings, and the best round counts.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from product_flops import PRODUCT_FLOPS
-from targets import CORE_OPS, DERIVATIVES, GROUPS, MEAN_TARGETS, SCALARS, TARGETS
+from targets import FURTHER, GROUPS, MEAN_TARGETS, MODELS, TARGETS
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 3
@@ -80,16 +80,15 @@ def compare(name: str, times: dict[str, list[float]]) -> Comparison:
 
 
 def time_on_one_processor(
-    program: str, inputs: str, names: list[str], script: str, others: list[str]
+    program: str, inputs: str, names: list[str], script: str, contenders: list[str]
 ) -> list[tuple[str, dict[str, float]]]:
-    """`others` are the script's peers beside JAX."""
     if not names:
         return []
     processors = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(processors)})
     ours = {name: row["real_time"] for name, row in run_dodiff(program, inputs, names).items()}
-    peers = {peer: time_peer(script, peer, names) for peer in ("jax", *others)}
-    short = [name for name, microseconds in peers["jax"].items() if microseconds < LONGEST_SCANNED_US]
+    peers = {peer: time_peer(script, peer, names) for peer in contenders}
+    short = [name for name, microseconds in peers.get("jax", {}).items() if microseconds < LONGEST_SCANNED_US]
     peers["jax-scan"] = time_peer(script, "jax-scan", short)
     os.sched_setaffinity(0, processors)
     return [("dodiff", ours), *peers.items()]
@@ -97,7 +96,7 @@ def time_on_one_processor(
 
 def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], float]:
     """Also gives the processors' peak, in Float32 operations a second."""
-    core_ops, models, further, derivatives, scalars = (
+    core_ops, models, further, derivatives, scalars, tables = (
         [n for n in names if n in group] for group in GROUPS.values()
     )
     threaded = core_ops + models + further
@@ -126,9 +125,10 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
                 ),
                 ("tensorflow", time_peer("seed_ops.py", "tensorflow", core_ops)),
                 *time_on_one_processor(
-                    program, inputs, derivatives, "derivative_workloads.py", ["torch", "casadi"]
+                    program, inputs, derivatives, "derivative_workloads.py", ["jax", "torch", "casadi"]
                 ),
-                *time_on_one_processor(program, inputs, scalars, "scalar_workloads.py", ["casadi", "jets"]),
+                *time_on_one_processor(program, inputs, scalars, "scalar_workloads.py", ["jax", "casadi", "jets"]),
+                *time_on_one_processor(program, inputs, tables, "table_workloads.py", ["torch"]),
             ]:
                 for name, microseconds in figures.items():
                     times[name][contender].append(microseconds)
@@ -184,7 +184,7 @@ def main() -> None:
     if unknown := [name for name in args.names if name not in choices]:
         parser.error(f"no group or workload is named {', '.join(unknown)}; there are {', '.join(choices)}")
     names = list(dict.fromkeys(name for given in args.names or GROUPS for name in GROUPS.get(given, [given])))
-    if args.chart and all(name in CORE_OPS | DERIVATIVES | SCALARS for name in names):
+    if args.chart and not any(name in MODELS | FURTHER for name in names):
         parser.error("--chart draws models, but none is named")
     if args.chart and not args.chart.parent.is_dir():
         parser.error(f"--chart: there is no folder {args.chart.parent}")

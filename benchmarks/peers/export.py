@@ -11,8 +11,9 @@ import derivative_workloads
 import numpy as np
 import scalar_workloads
 import seed_ops
+import table_workloads
 from further_workloads import FURTHER_WORKLOADS, FurtherTorchOps
-from targets import DERIVATIVES, SCALARS
+from targets import DERIVATIVES, SCALARS, TABLES
 from workloads import WORKLOADS, Coo
 
 MODELS = WORKLOADS | FURTHER_WORKLOADS
@@ -76,11 +77,15 @@ def scalar(name: str) -> Arrays:
     return {"input": scalar_workloads.inputs_of(name), "result": [first], "gradient": others}
 
 
+def table(name: str) -> Arrays:
+    return {"input": table_workloads.inputs_of(name), "result": table_workloads.results_of(name)}
+
+
 def main(directory: str, *names: str) -> None:
     for name in names:
         folder = Path(directory, name)
         folder.mkdir()
-        kinds = (MODELS, model), (DERIVATIVES, derivative), (SCALARS, scalar)
+        kinds = (MODELS, model), (DERIVATIVES, derivative), (SCALARS, scalar), (TABLES, table)
         arrays_of = next((kind for group, kind in kinds if name in group), core_op)
         for stem, arrays in arrays_of(name).items():
             for i, array in enumerate(arrays):

@@ -52,14 +52,23 @@ SCALARS: dict[str, float] = {
     "wave_gradient": 1.5,
     "scalar_build": 0.1,
 }
+TABLES: dict[str, float] = {
+    "embedding_sgd": 2,
+    "embedding_adagrad": 2,
+    "embedding_lazy_adam": 2,
+    "cumsum": 1,
+    "cumprod": 1,
+    "top_k": 1,
+}
 GROUPS = {
     "core": CORE_OPS,
     "models": MODELS,
     "further": FURTHER,
     "derivatives": DERIVATIVES,
     "scalars": SCALARS,
+    "tables": TABLES,
 }
-TARGETS = CORE_OPS | MODELS | FURTHER | DERIVATIVES | SCALARS
+TARGETS = CORE_OPS | MODELS | FURTHER | DERIVATIVES | SCALARS | TABLES
 
 # For the geometric mean of a group's ratios.
 MEAN_TARGETS = {"further": 2}

@@ -20,6 +20,7 @@ void registerCatalogue(OpRegistry& registry) {
   registerGather(registry);
   registerGatherRelatives(registry);
   registerLabels(registry);
+  registerLastPlaces(registry);
   registerLogic(registry);
   registerMatMul(registry);
   registerMovingAverage(registry);

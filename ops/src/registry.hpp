@@ -29,6 +29,7 @@ void registerQuantizedMaxPool(OpRegistry& registry);
 void registerRandom(OpRegistry& registry);
 void registerRounding(OpRegistry& registry);
 void registerSampledProduct(OpRegistry& registry);
+void registerLastPlaces(OpRegistry& registry);
 void registerScatter(OpRegistry& registry);
 void registerShapeOps(OpRegistry& registry);
 void registerSlice(OpRegistry& registry);

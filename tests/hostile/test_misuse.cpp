@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "hostile/memory_cap.hpp"
 #include "hostile/mischief.hpp"
 #include "op_table/table.hpp"
 
@@ -67,6 +68,7 @@ SDVariable remade(const DifferentialFunction& op, SameDiff& sd, Mischief& m) {
 }  // namespace
 
 TEST_CASE("random misuse of the API gives an Error") {
+  const MemoryCap cap(rlim_t{4} << 30U);  // so that a huge array is refused on any machine
   std::vector<Misuse> misuses = opMisuses();
   std::ranges::copy(graphMisuses(), std::back_inserter(misuses));
   int refused = 0;

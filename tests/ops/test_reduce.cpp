@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "support/support.hpp"
 
@@ -175,4 +176,42 @@ TEST_CASE("max and min find an extreme or a NaN at any place of a long run, and 
     CHECK(gives(grad(min(marked, axis), marked), ((1 - marked) / (n - 1)).eval()));
     CHECK(gives(grad(max(spoilt, axis), spoilt), marked.eval()));
   }
+}
+
+TEST_CASE("topK of long lines is the start of their stable sort") {
+  const std::int64_t k = GENERATE(1, 50, 700);
+  const int axis = GENERATE(0, 1);
+  SameDiff sd;
+  // Lines with many ties, a rising one, and lines with a few NaN and with mostly NaN.
+  const SDVariable ties = cast(sd.var("ties", randomIntegers({5000}, 300, 1)), DataType::Float32);
+  const SDVariable lines = stackAlong(
+      {ties, cumsum(ties, 0), where(ties == 7, notANumber, ties), where(ties > 9, notANumber, ties)});
+  const NDArray found = topK(axis == 1 ? lines : transpose(lines), k, axis).indices.eval();
+  const std::vector<float> values = lines.eval().toVector<float>();
+  for (std::int64_t line = 0; line < 4; ++line) {
+    std::vector<std::int64_t> order = NDArray::range(0, 5000, 1, DataType::Int64).toVector<std::int64_t>();
+    std::ranges::stable_sort(order, std::greater(), [&](std::int64_t i) {
+      return std::isnan(values[line * 5000 + i]) ? infinity : values[line * 5000 + i];
+    });
+    const auto isFound = [&](std::int64_t i) {
+      return found.values<std::int64_t>()[axis == 1 ? line * k + i : i * 4 + line] == order[i];
+    };
+    CHECK(std::ranges::all_of(
+        NDArray::range(0, static_cast<double>(k), 1, DataType::Int64).toVector<std::int64_t>(), isFound));
+  }
+}
+
+TEST_CASE("running sums of many lines are those of each line") {
+  const Shape shape = GENERATE(Shape{37, 900, 1}, Shape{7, 500, 3}, Shape{3, 90, 300}, Shape{1, 200, 8});
+  const bool reverse = GENERATE(false, true);
+  SameDiff sd;
+  const NDArray x = randomIntegers(shape, 100, 1);
+  std::vector<std::int64_t> expected = x.toVector<std::int64_t>();
+  for (std::int64_t n = 0; n < x.elementCount(); ++n) {
+    const std::int64_t i = reverse ? x.elementCount() - 1 - n : n;
+    if (n / shape[2] % shape[1] != 0) expected[i] += expected[reverse ? i + shape[2] : i - shape[2]];
+  }
+  for (const DataType type : {DataType::Int64, DataType::Float32})
+    CHECK(equal(cumsum(sd.constant(x.castTo(type)), 1, {.reverse = reverse}).eval(),
+                NDArray::of(shape, expected).castTo(type)));
 }

@@ -183,6 +183,20 @@ Tensors mergedIndices(const Call& call) {
   return {merged};
 }
 
+Tensors lastPlaces(const Call& call) {
+  const Tensor& indices = call.inputs[0];
+  const std::int64_t length = call.inputs[1].sizes[call.axisOf(call.inputs[1])];
+  const std::int64_t count = indices.sizes.back();
+  Tensor places(indices.sizes);
+  for (std::int64_t i = 0; i < indices.count(); ++i) {
+    std::int64_t last = count - 1;
+    while (fromStart(indices[i - i % count + last].whole(), length) != fromStart(indices[i].whole(), length))
+      --last;
+    places[i].value = last;
+  }
+  return {places};
+}
+
 Tensors pickLabeled(const Call& call) { return {taken(call.inputs[0], labeledOf(call))}; }
 
 Tensors placeLabeled(const Call& call) {
@@ -202,19 +216,13 @@ Tensors classNumbers(const Call& call) {
 
 References indexingReferences() {
   return {
-      {"class_numbers", {classNumbers}},
-      {"concat", {concat}},
-      {"element_offsets", {elementOffsets}},
-      {"gather", {gather}},
-      {"merged_indices", {mergedIndices}},
-      {"pick_labeled", {pickLabeled}},
-      {"place_labeled", {placeLabeled}},
-      {"scatter_add", {scatterAdd}},
-      {"scatter_max", {scatterMax}},
-      {"scatter_update", {scatterUpdate}},
-      {"split", {split}},
-      {"strided_slice", {stridedSlice}},
-      {"unslice", {unslice}},
+      {"class_numbers", {classNumbers}},     {"concat", {concat}},
+      {"element_offsets", {elementOffsets}}, {"gather", {gather}},
+      {"last_places", {lastPlaces}},         {"merged_indices", {mergedIndices}},
+      {"pick_labeled", {pickLabeled}},       {"place_labeled", {placeLabeled}},
+      {"scatter_add", {scatterAdd}},         {"scatter_max", {scatterMax}},
+      {"scatter_update", {scatterUpdate}},   {"split", {split}},
+      {"strided_slice", {stridedSlice}},     {"unslice", {unslice}},
   };
 }
 

@@ -1,4 +1,6 @@
 #include <cmath>
+#include <numbers>
+#include <random>
 
 #include "fixtures/fixture_file.hpp"
 #include "support/named_arrays.hpp"
@@ -131,4 +133,25 @@ TEST_CASE("a layer that cannot be built names the line, and adds nothing") {
   CHECK(refuses([&] { layers::multiHeadAttention(x, "new", 2, {.mask = x}); }, "ambiguous"));
   CHECK(refuses([&] { initializedVar(sd, "new", {3}, initializers::orthogonal()); }, "two axes or more"));
   CHECK(sd.summary() == before);
+}
+
+TEST_CASE("a seed's draws are those of the Mersenne Twister, in order, on any number of threads") {
+  const ThreadCount threads(GENERATE(1, 3));
+  const std::int64_t count = GENERATE(0, 5, 30720, 1'000'003);
+  std::mt19937_64 engine(7);
+  const auto share = [&](std::uint64_t offset) {
+    return static_cast<double>((engine() >> 11U) + offset) * 0x1p-53;
+  };
+  std::vector<double> normal(count);
+  for (double& value : normal) {
+    const double radius = std::sqrt(-2 * std::log(share(1)));
+    value = 0.02 * (radius * std::cos(2 * std::numbers::pi * share(1)));
+  }
+  engine.seed(7);
+  std::vector<double> uniform(count);
+  for (double& value : uniform) value = std::lerp(-0.3, 0.5, share(0));
+  for (const DataType type : {DataType::Float32, DataType::Float64}) {
+    CHECK(sameBits(initializers::normal(0.02)({count}, type, 7), doubles(normal).castTo(type)));
+    CHECK(sameBits(initializers::uniform(-0.3, 0.5)({count}, type, 7), doubles(uniform).castTo(type)));
+  }
 }

@@ -13,7 +13,7 @@
 // SIMD registers, with the functions of linalg/simd/.
 //
 // doDiff takes the gradient, each argument and the result. The struct may also set `conditions`,
-// `holomorphic`, its `cost`, its `singularity`, and `failingTypes`, in which its kernel may throw.
+// `holomorphic`, `adds`, its `cost`, its `singularity`, and `failingTypes`, in which its kernel may throw.
 #pragma once
 
 #include <bit>
@@ -49,6 +49,7 @@ inline constexpr ElementFunction elementFunction = [] {
   ElementFunction function{Op::name, arity, 0, Op::types, codeOf<Op>, nullptr};
   if constexpr (requires { Op::conditions; }) function.conditions = Op::conditions;
   if constexpr (requires { Op::holomorphic; }) function.holomorphic = Op::holomorphic;
+  if constexpr (requires { Op::adds; }) function.adds = Op::adds;
   if constexpr (requires { &Op::singularity; }) function.singularity = &Op::singularity;
   if constexpr (requires { &Op::doDiff; }) {
     function.doDiff = [](In gradient, const SDVariables& arguments, In result) {

@@ -29,6 +29,8 @@ struct ElementFunction {
 
   /// Null for an op whose derivatives are finite wherever its value is.
   Singularity (*singularity)(const SDVariables& arguments) = nullptr;
+
+  bool adds = false;  // it is a + b
 };
 
 /// Adds a node, for a call of the public function `caller`.

@@ -227,8 +227,9 @@ class Graph : public std::enable_shared_from_this<Graph> {
   /// The gradients of the losses that calculateGradients has added, by what they are taken in.
   std::unordered_map<const Variable*, SDVariable>& lossGradients() { return lossGradients_; }
 
-  /// The plans behind eval; null until the first.
+  /// The plans behind eval, and the large constants that plans have folded. Each is null until it is needed.
   std::unique_ptr<GraphCache>& plans() { return plans_; }
+  std::unique_ptr<GraphCache>& folded() { return folded_; }
 
  private:
   friend class Transaction;
@@ -257,7 +258,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   IndexTable byName_;  // of the variables
   std::unordered_map<std::string, int> nameCounters_;
   const CallSite* site_ = nullptr;  // of the outermost Transaction
-  std::unique_ptr<GraphCache> plans_;
+  std::unique_ptr<GraphCache> plans_, folded_;
 };
 
 /// Locks a graph and, unless committed, takes back all that was added to it meanwhile.
@@ -290,6 +291,10 @@ struct Access {
 
   /// A plan for a graph's own cache, which must not keep the graph alive.
   static Plan unowningPlan(std::unique_ptr<Executable> executable);
+
+  /// One for another cache, with no frame yet and nothing bound. The graph must be locked.
+  static Plan framelessPlan(Graph& graph, const PlanSpec& spec);
+
   static Executable& executable(const Plan& plan) { return plan.executable(); }
 
   static Graph& graph(const SameDiff& sd) { return sd.graph(); }

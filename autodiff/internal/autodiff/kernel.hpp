@@ -91,8 +91,10 @@ struct OpTraits {
   ArgSet bypassed = {};       // arguments computed from the others, which the rule goes straight back to
   ArgSet flat = {};     // arguments that pass through something with no slope, such as a sign or a comparison
   bool costly = false;  // so a loop stores its output for the gradient, which would else compute it again
-  bool selects = false;  // each element of an output is one of the first argument's, in gradients too
-  ArgSet pinned = {};    // these two are a Premise's
+  bool selects = false;          // each element of an output is one of the first argument's, in gradients too
+  bool adds = false;             // it gives the sum of its two arguments, and that may be large
+  bool addsRowsToZeros = false;  // see gradient_rows.hpp
+  ArgSet pinned = {};            // these two are a Premise's
   bool readsConstants = false;
 
   Singularity singularity = {};
@@ -145,6 +147,7 @@ struct Kernel {
   /// It is reentrant, since a plan's clones share it, and free of allocation.
   std::function<void(const Buffers&)> run = {};
   std::size_t scratchBytes = 0;
+  std::size_t keptBytes = 0;         // of large tables that the call holds
   std::vector<ArgSet> inPlace = {};  // for each output, the inputs whose buffer it may take
   bool canFail = false;              // run may throw, so it goes before any write to a variable
   bool skipsUnusedOutputs = false;   // so they are given no memory

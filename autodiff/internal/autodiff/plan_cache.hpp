@@ -6,42 +6,61 @@
 
 #include "dodiff/autodiff/plan.hpp"
 
+#include "autodiff/frames.hpp"
 #include "autodiff/region.hpp"
 
 namespace dodiff::detail {
 
-/// The plans last used. One is taken out while it runs, so that threads never share an arena. Callers hold
-/// the graph's lock.
-class PlanCache final : public GraphCache {
+/// The plans last used, up to a number of bytes. One is taken out while it runs, and has a frame only then.
+/// Callers hold the graph's lock.
+class PlanCache {
  public:
   struct Entry {
     VariableList outputs;
     int threads;
     bool checksNonFinite;
-    std::uint64_t generation;
+    std::uint64_t generation, tenant;
+    std::size_t bytes;
     Plan plan;
   };
 
-  /// One entry, which moves in and out without allocating.
-  using Loan = std::list<Entry>;
+  /// One entry and one frame, which move in and out without allocating; or neither.
+  struct Loan {
+    Plan& plan() { return entry.front().plan; }
 
-  explicit PlanCache(std::size_t capacity) : capacity_(capacity) {}
+    std::list<Entry> entry;
+    Frames::Loan frame;
+  };
 
-  /// A plan for the outputs, with these feeds bound. If there is none, `compile` makes it.
+  explicit PlanCache(Frames& frames) : frames_(frames) {}
+
+  /// A plan for the outputs, with these feeds bound. If there is none, `compile` makes it, with no frame.
   Loan take(const Graph& graph, const VariableList& outputs, const Arrays& feeds,
             const std::function<Plan(const Bindings&)>& compile);
   void putBack(Loan loan);
 
   /// Those that are out now are dropped when they come back.
-  void clear() noexcept override {
-    entries_.clear();
-    ++generation_;
-  }
+  void clear() noexcept;
 
  private:
-  std::size_t capacity_;
+  Frames& frames_;
   std::list<Entry> entries_;  // the most recent first
+  std::size_t bytes_ = 0;     // of those
+  std::size_t largest_ = 0;   // of any one
   std::uint64_t generation_ = 0;
+};
+
+/// The plans behind eval, and the frames of all of a graph's caches.
+struct GraphPlans final : GraphCache {
+  static GraphPlans& of(Graph& graph);
+
+  void clear() noexcept override {
+    evals.clear();
+    frames.clear();
+  }
+
+  Frames frames;
+  PlanCache evals{frames};
 };
 
 }  // namespace dodiff::detail

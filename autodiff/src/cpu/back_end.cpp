@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cstring>
 
+#include "autodiff/nesting.hpp"
+#include "cpu/index_checks.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/mosaics.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/fail.hpp"
 #include "linalg/threads/thread_scratch.hpp"
 #include "linalg/tiles/tile_layout.hpp"
+#include "memory/edits.hpp"
 #include "native/native_writer.hpp"
 
 namespace dodiff::detail {
@@ -17,31 +21,33 @@ bool hasType(const NDArray& array, const TensorType& type) {
   return array.dataType() == type.dataType && array.shape() == type.shape;
 }
 
-/// Large arrays start on a page, so a frame starts half-way through one. A loop that loads and stores at the
-/// same place in two pages is 8% slower: the processor first compares only the addresses' low bits.
-std::shared_ptr<void> allocateFrame(std::size_t bytes) {
-  constexpr std::size_t halfPage = 2048;
-  std::shared_ptr<void> memory = allocateBytes(bytes + halfPage);
-  return {memory, static_cast<std::byte*>(memory.get()) + halfPage};
-}
-
-/// A routine with a frame of its own, and arrays for its feeds and outputs.
+/// A routine in a frame, with arrays for its feeds and outputs.
 class CpuExecutable final : public Executable {
  public:
-  explicit CpuExecutable(std::shared_ptr<const Routine> routine)
-      : routine_(std::move(routine)),
-        frame_(allocateFrame(routine_->frameBytes())),
-        bound_(routine_->feeds().size()) {
+  CpuExecutable(std::shared_ptr<const Routine> routine, std::size_t ownBytes)
+      : routine_(std::move(routine)), ownBytes_(ownBytes), bound_(routine_->feeds().size()) {}
+
+  std::size_t frameBytes() const override { return routine_->frameBytes(); }
+  std::size_t ownBytes() const override { return ownBytes_; }
+
+  void occupy(std::shared_ptr<void> frame) override {
+    frame_ = std::move(frame);
     routine_->open(frame_.get());
+    outputs_.clear();
     for (const auto& [type, offset, slots] : routine_->outputs()) {
       void* data = static_cast<std::byte*>(frame_.get()) + offset;
       outputs_.push_back(ArrayAccess::make(type.shape, type.dataType, {frame_, data}, false));
-      std::memset(data, 0, byteCount(outputs_.back()));  // for whoever looks before the first run
     }
   }
 
+  void allocate() override {
+    occupy(allocateFrame(frameBytes()));
+    for (const NDArray& output : outputs_) std::memset(writableData(output), 0, byteCount(output));
+  }
+
   std::unique_ptr<Executable> clone() const override {
-    auto copy = std::make_unique<CpuExecutable>(routine_);
+    auto copy = std::make_unique<CpuExecutable>(routine_, ownBytes_);
+    copy->allocate();
     for (std::size_t feed = 0; feed < bound_.size(); ++feed) copy->bind(feed, bound_[feed].array);
     return copy;
   }
@@ -103,6 +109,7 @@ class CpuExecutable final : public Executable {
   }
 
   std::shared_ptr<const Routine> routine_;
+  std::size_t ownBytes_;
   std::shared_ptr<void> frame_;
   std::vector<Bound> bound_;      // by feed
   std::vector<NDArray> outputs_;  // these share the frame
@@ -118,6 +125,27 @@ struct Loaded {
   std::shared_ptr<const void> code;
 };
 
+/// Calls the function on the program, and then on each body inside it.
+void forEachProgram(Program& program, const std::function<void(Program&)>& visit) {
+  visit(program);
+  for (const Instruction& instruction : program.instructions) {
+    if (!instruction.kernel.step) continue;
+    for (Body& body : instruction.kernel.step->bodies) {
+      located(instruction.node->site, requireStackForBody, Inner::Keep);
+      forEachProgram(body.program, visit);
+    }
+  }
+}
+
+/// What its routine will hold. The sizes of a step and of an op in it are as measured on networks.
+std::size_t ownBytesOf(const Program& program) {
+  constexpr std::size_t ofStep = 1024, ofOp = 512;
+  std::size_t bytes = program.keptBytes;
+  for (const Instruction& each : program.instructions)
+    bytes += ofStep + ofOp * each.fused.size() + each.kernel.keptBytes;
+  return bytes;
+}
+
 class Cpu final : public BackEnd {
  public:
   std::int64_t packedSize(const ProductSpec& product) const override { return detail::packedSize(product); }
@@ -132,9 +160,19 @@ class Cpu final : public BackEnd {
   bool fusesScalars() const override { return false; }
 
   std::unique_ptr<Executable> load(Program program) const override {
+    std::size_t ownBytes = 0;
+    forEachProgram(program, [&](Program& each) {
+      if (each.passes.simplify && each.passes.fuse) readThroughJoins(each);
+      ownBytes += ownBytesOf(each);
+    });
+    if (program.passes.inPlace && !program.checksNonFinite) {
+      planEdits(program);
+      separateIndexChecks(program);
+    }
     NativeWriter native{program.passes.native ? Assembler::make() : nullptr};
     const auto loaded = std::make_shared<Loaded>(std::move(program), native);
-    return std::make_unique<CpuExecutable>(std::shared_ptr<const Routine>(loaded, &loaded->routine));
+    return std::make_unique<CpuExecutable>(std::shared_ptr<const Routine>(loaded, &loaded->routine),
+                                           ownBytes);
   }
 };
 

@@ -25,17 +25,23 @@ bool runTrial(const Subroutine& body, const Buffers& buffers) {
 
 }  // namespace
 
-Kernel hostCallOf(const BranchStep& branch, const Subroutines& bodies) {
+Kernel hostCallOf(const BranchStep& branch, const Subroutines& bodies, const std::vector<Edit>& edits) {
   Kernel kernel;
   for (const Subroutine& body : bodies) {
     kernel.scratchBytes = std::max(kernel.scratchBytes, body.frameBytes());
     kernel.canFail = kernel.canFail || body.canFail();
   }
-  kernel.run = [bodies, used = branch.outputs, count = bodies[0].parameterCount()](const Buffers& buffers) {
+  kernel.run = [bodies, edits, used = branch.outputs,
+                count = bodies[0].parameterCount()](const Buffers& buffers) {
     const std::size_t chosen = bodies.size() == 1 || *buffers.input<bool>(static_cast<int>(count)) ? 0 : 1;
     const Subroutine& body = bodies[chosen];
     body.open(buffers.scratch);
     for (std::size_t i = 0; i < count; ++i) body.bind(buffers.scratch, i, buffers.inputs[i]);
+    for (const auto& [output, input] : edits) {
+      const TensorType& type = body.feedOf(input)->type;
+      copyBytes(buffers.inputs[input], byteCount(type.shape, type.dataType), buffers.outputs[output]);
+    }
+    // The slots of an edited result are its parameter's too.
     for (std::size_t i = 0; i < used.size(); ++i) body.redirect(buffers.scratch, i, buffers.outputs[used[i]]);
     body.run(buffers.scratch, stepsToTime(buffers, chosen));
     for (std::size_t i = 0; i < used.size(); ++i)

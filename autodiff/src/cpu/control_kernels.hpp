@@ -10,9 +10,9 @@ using Subroutines = std::vector<Subroutine>;
 /// Spares the body from copying a carry that only becomes the next value of another.
 void findFollowers(ScanStep& scan, Body& body);
 
-Kernel hostCallOf(const BranchStep& branch, const Subroutines& bodies);
+Kernel hostCallOf(const BranchStep& branch, const Subroutines& bodies, const std::vector<Edit>& edits);
 Kernel hostCallOf(const WhileStep& loop, const Subroutines& bodies);
-Kernel hostCallOf(const ScanStep& scan, const Subroutines& bodies);
+Kernel hostCallOf(const ScanStep& scan, const Subroutines& bodies, const std::vector<Edit>& edits);
 Kernel hostCallOf(const TrialStep& trial, const Subroutines& bodies);
 
 }  // namespace dodiff::detail

@@ -55,7 +55,10 @@ Kernel scatterInto(const Rows& prepared, const GatherStep& places) {
       rows.close();
     }
   };
-  return {.run = run, .scratchBytes = prepared.scratchBytes(), .inPlace = {ArgSet::only(0)}, .canFail = true};
+  return {.run = run,
+          .scratchBytes = prepared.scratchBytes(),
+          .inPlace = {ArgSet::only(0)},
+          .canFail = !places.areInRange};
 }
 
 template <Combine How, TypeSet Accepted>

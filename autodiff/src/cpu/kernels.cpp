@@ -181,7 +181,9 @@ Kernel hostCallOf(const ArrayStep& step) {
 void addHostCall(Kernel& kernel, const Subroutines& bodies, LoopWriter* writer) {
   if (kernel.run) return;
   const auto ofStep = [&](const auto& work) {
-    if constexpr (requires { hostCallOf(work, bodies); }) {
+    if constexpr (requires { hostCallOf(work, bodies, kernel.step->edits); }) {
+      return hostCallOf(work, bodies, kernel.step->edits);
+    } else if constexpr (requires { hostCallOf(work, bodies); }) {
       return hostCallOf(work, bodies);
     } else if constexpr (requires { hostCallOf(work, writer); }) {
       return hostCallOf(work, writer);
@@ -192,6 +194,10 @@ void addHostCall(Kernel& kernel, const Subroutines& bodies, LoopWriter* writer) 
   Kernel call = kernel.step    ? std::visit(ofStep, kernel.step->work)
                 : kernel.tiles ? hostCallOf(TileProgram(*kernel.tiles), kernel.tiles->canFail())
                                : hostCallOf(*kernel.product);
+  for (const Edit& edit : kernel.step ? kernel.step->edits : std::vector<Edit>()) {
+    call.inPlace.resize(std::max(call.inPlace.size(), edit.output + 1));
+    call.inPlace[edit.output].add(edit.input);
+  }
   call.step = std::move(kernel.step);
   kernel = std::move(call);
 }

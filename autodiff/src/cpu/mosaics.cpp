@@ -60,9 +60,7 @@ class Joins {
  public:
   explicit Joins(const Program& program) : program_(program) {
     for (const Instruction& instruction : program.instructions) {
-      const auto* step = workOf<ArrayStep>(instruction.kernel);
-      if (const auto* copy = step != nullptr ? std::get_if<CopyStep>(step) : nullptr)
-        note(instruction, *copy);
+      if (const auto* copy = arrayWorkOf<CopyStep>(instruction.kernel)) note(instruction, *copy);
     }
     if (empty()) return;
     for (const ValueId id : program.results()) joins_.erase(program.rootOf(id));

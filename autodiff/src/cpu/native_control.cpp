@@ -17,6 +17,7 @@ using Places = std::vector<Place>;
 
 /// One use of a step that has bodies.
 struct Site {
+  const Step* step;
   const Subroutines& bodies;
   std::span<const Place> inputs, outputs;
   Place scratch;
@@ -32,6 +33,11 @@ const TrialStep* smallTrialOf(const Routine::Call& call) {
                  std::ranges::all_of(inputs.subspan(call.bodies[0].parameterCount()), isUnrolled)
              ? trial
              : nullptr;
+}
+
+/// Whether it needs no call where its output is its first input.
+bool isShortEdit(const Routine::Call& call) {
+  return call.scalarEdit || (call.step && std::holds_alternative<MoveStep>(call.step->work));
 }
 
 /// Whether both sides of a branch are so short, and so sure not to fail, that it is best to compute both.
@@ -62,8 +68,9 @@ class ControlWriter {
  public:
   explicit ControlWriter(NativeStream& stream) : stream_(stream), scalars_(stream.scalars()) {}
 
-  void write(const Step& step, const Site& site) {
+  void write(const Site& site) {
     requireStackForBody();
+    const Step& step = *site.step;
     if (const auto* scan = std::get_if<ScanStep>(&step.work)) return write(*scan, site);
     if (const auto* loop = std::get_if<WhileStep>(&step.work)) return write(*loop, site);
     write(std::get<BranchStep>(step.work), site);
@@ -77,12 +84,15 @@ class ControlWriter {
     for (const Routine::Call& call : calls) {
       const std::span places = body.placesOf(call);
       const std::size_t inputs = call.firstOutput - call.firstInput;
-      const Site site{call.bodies, places.first(inputs), places.subspan(inputs), body.scratchOf(call)};
+      const Site site{call.step.get(), call.bodies, places.first(inputs), places.subspan(inputs),
+                      body.scratchOf(call)};
       stream_.enterNode(call.node);
       if (call.scalars) {
         stream_.add(*call.scalars, site.inputs, site.outputs);
       } else if (call.isNativeControl) {
-        write(*call.step, site);
+        write(site);
+      } else if (isShortEdit(call) && site.inputs[0] == site.outputs[0]) {
+        if (call.scalarEdit) stream_.edit(*call.scalarEdit, site.inputs, site.outputs);
       } else if (const TrialStep* trial = smallTrialOf(call); trial == nullptr) {
         stream_.call(call.run, places, inputs, site.scratch);
       } else if (const ScalarId isMet = writeIdle(*trial, site); !stream_.restartIf(isMet)) {
@@ -121,6 +131,10 @@ class ControlWriter {
     const auto writeSide = [&](const Subroutine& side, ScalarId keeps = noScalar) {
       PlacedBody body(side, site.scratch);
       for (std::size_t i = 0; i < side.parameterCount(); ++i) body.bind(i, site.inputs[i]);
+      for (const auto& [output, input] : site.step->edits) {
+        stream_.copy(*body.typeOf(input), site.inputs[input], site.outputs[output]);
+        body.bind(input, site.outputs[output]);
+      }
       write(body, body.steps());
       for (std::size_t i = 0; i < branch.outputs.size(); ++i)
         stream_.copy(body.resultType(i), body.result(i), site.outputs[branch.outputs[i]], keeps);
@@ -147,6 +161,13 @@ class ControlWriter {
     return copy;
   }
 
+  /// Where a loop keeps a part of its state from trip to trip, which now has its first value.
+  Place started(const TensorType& type, std::size_t argument, bool isOutput, const Site& site) {
+    if (!isOutput || !site.step->isEdited(argument)) return copyOf(type, site.inputs[argument]);
+    stream_.copy(type, site.inputs[argument], site.outputs[argument]);
+    return site.outputs[argument];
+  }
+
   /// Small captures are copied into scratch memory, where they take no register for a pointer.
   void bindCaptures(PlacedBody& body, std::size_t first, const Site& site) {
     for (std::size_t i = first; i < site.bodies[0].parameterCount(); ++i) {
@@ -162,7 +183,7 @@ class ControlWriter {
     PlacedBody body(site.bodies[1], site.scratch + static_cast<std::int64_t>(site.bodies[0].frameBytes()));
     Places state;
     for (std::size_t i = 0; i < loop.stateBytes.size(); ++i) {
-      test.bind(i, state.emplace_back(copyOf(body.resultType(i), site.inputs[i])));
+      test.bind(i, state.emplace_back(started(body.resultType(i), i, true, site)));
       body.bind(i, state.back());
     }
     bindCaptures(test, state.size(), site);
@@ -204,8 +225,8 @@ class ControlWriter {
     PlacedBody body(site.bodies[0], site.scratch);
     Places carries;
     for (const ScanStep::Carry& carry : scan.carries)
-      body.bind(carry.index,
-                carries.emplace_back(copyOf(body.resultType(carries.size()), site.inputs[carry.index])));
+      body.bind(carry.index, carries.emplace_back(started(body.resultType(carries.size()), carry.index,
+                                                          carry.isOutput, site)));
     bindCaptures(body, scan.firstCapture, site);
 
     const std::size_t trips = stream_.newCell();
@@ -268,7 +289,11 @@ bool handsOnLittle(const Body& body) {
     return value.source == Value::Source::Stored &&
            value.variable == value.variable->graph->runContext().runs;
   };
-  return std::ranges::all_of(program.outputs, [&](ValueId id) { return isSmall(program.values[id].type); }) &&
+  const auto needsNoLongCopy = [&](ValueId id) {
+    return isSmall(program.values[id].type) ||
+           std::ranges::count(program.overwrites, program.rootOf(id), &Program::Assignment::value) != 0;
+  };
+  return std::ranges::all_of(program.outputs, needsNoLongCopy) &&
          std::ranges::none_of(program.values, countsRuns);
 }
 
@@ -300,7 +325,7 @@ void addNativeControl(Instruction& instruction, const Subroutines& bodies, Assem
   while (outputs.size() < instruction.outputs.size())
     outputs.push_back({Place::Base::Output, outputs.size()});
   NativeStream stream(assembler, nameOf(instruction), kernel.scratchBytes);
-  ControlWriter(stream).write(*kernel.step, {bodies, inputs, outputs, Place::inScratch(0)});
+  ControlWriter(stream).write({kernel.step.get(), bodies, inputs, outputs, Place::inScratch(0)});
   NativeStream::Finished native = stream.finish();
   kernel.scratchBytes = native.scratchBytes;
   kernel.run = [run = std::move(native.run), interpreted = std::move(kernel.run)](const Buffers& buffers) {

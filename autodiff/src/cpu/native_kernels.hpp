@@ -18,7 +18,8 @@ struct NativeCall {
 /// Gives the instruction that joinSmallSteps made its call.
 void addNativeCall(Instruction& instruction, const ScalarStep& step, NativeWriter& native);
 
-/// Whether a loop or a branch can be native code as a whole, which it can if all that it hands on is small.
+/// Whether a loop or a branch can be native code as a whole, which it can if all that it hands on is small,
+/// or is edited in place.
 bool suitsNativeCode(const Step& step);
 
 /// For such a step, which has its interpreted call already. That is kept for profiles of the bodies' steps.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "linalg/array/array_access.hpp"
+#include "native/small_steps.hpp"
 #include "native/speculation.hpp"
 
 namespace dodiff::detail {
@@ -51,6 +52,12 @@ Place NativeStream::newArray(const TensorType& type) {
 }
 
 void NativeStream::copy(const TensorType& type, const Place& from, const Place& to, ScalarId keeps) {
+  if (from != to && !isSmall(type)) {
+    const auto move = [bytes = byteCount(type.shape, type.dataType)](const Buffers& buffers) {
+      copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
+    };
+    return call(keep(move), std::array{from, to}, 1, to);
+  }
   const auto size = static_cast<std::int64_t>(sizeOf(type.dataType));
   for (std::int64_t i = 0; i < type.shape.elementCount() && from != to; ++i) {
     ScalarId value = builder_.load(type.dataType, from + i * size);
@@ -69,15 +76,24 @@ void NativeStream::add(const ScalarStep& step, std::span<const Place> inputs,
     for (ScalarId& operand : instruction.operands) operand = operand == noScalar ? noScalar : values[operand];
     const auto [operation, base, type, operands, index, bits] = instruction;
     if (operation == Load) {
-      values[id] = builder_.load(type, inputs[index] + instruction.place().offset, operands[0]);
+      values[id] = builder_.load(
+          type, (base == Place::Base::Output ? outputs : inputs)[index] + instruction.place().offset,
+          operands[0]);
     } else if (operation == Store) {
-      builder_.store(type, outputs[index] + instruction.place().offset, operands[0]);
+      builder_.store(type, outputs[index] + instruction.place().offset, operands[0], operands[1]);
     } else if (operation == Require) {
       builder_.require(operands[0], numberOf(step.failures[bits - 1]), operands[1]);
     } else {
       values[id] = builder_.merged(instruction);
     }
   }
+}
+
+void NativeStream::edit(const ScalarStep& step, std::span<const Place> inputs,
+                        std::span<const Place> outputs) {
+  flush();
+  add(step, inputs, outputs);
+  flush();
 }
 
 bool NativeStream::callHost(const void* called, void* const* table, void* scratch, Mishap* mishap) {

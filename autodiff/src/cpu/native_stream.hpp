@@ -24,13 +24,16 @@ class NativeStream {
 
   ScalarBuilder& scalars() { return builder_; }
 
-  /// The offset of scratch memory for a count, or for a small array.
+  /// The offset of scratch memory for a count, or for an array.
   std::size_t newCell() { return assembler_.reserve(sizeof(std::int64_t)); }
   Place newArray(const TensorType& type);
 
-  /// Does nothing where the condition `keeps` is true.
+  /// Does nothing where the condition `keeps` is true. Only a small array may have one.
   void copy(const TensorType& type, const Place& from, const Place& to, ScalarId keeps = noScalar);
   void add(const ScalarStep& step, std::span<const Place> inputs, std::span<const Place> outputs);
+
+  /// Adds an unrolledEdit, apart from the code that reads its array.
+  void edit(const ScalarStep& step, std::span<const Place> inputs, std::span<const Place> outputs);
 
   /// `places` are the inputs' and then the outputs'. The call must outlive the function, unless it is kept.
   void call(const HostCall& run, std::span<const Place> places, std::size_t inputs, const Place& scratch);

@@ -39,9 +39,7 @@ class PlacedBody {
   }
 
   const TensorType& resultType(std::size_t index) const { return body_.routine().outputs()[index].type; }
-  Place result(std::size_t index) const {
-    return frame_ + static_cast<std::int64_t>(body_.routine().outputs()[index].offset);
-  }
+  Place result(std::size_t index) const { return slots_[body_.routine().outputs()[index].slots.front()]; }
 
  private:
   const Subroutine& body_;

@@ -5,10 +5,10 @@
 #include <typeinfo>
 
 #include "cpu/kernels.hpp"
-#include "cpu/mosaics.hpp"
 #include "cpu/native_kernels.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/fail.hpp"
+#include "memory/edits.hpp"
 #include "memory/memory.hpp"
 
 namespace dodiff::detail {
@@ -25,7 +25,7 @@ const Variable* variableOf(const Program& program, const Instruction& instructio
 struct Parts {
   Subroutines bodies;
   bool isNativeControl = false;
-  std::shared_ptr<const ScalarStep> scalars;
+  std::shared_ptr<const ScalarStep> scalars, scalarEdit;
 };
 
 void addControlCall(Instruction& instruction, const Surroundings& around, Parts& parts) {
@@ -50,7 +50,6 @@ void addControlCall(Instruction& instruction, const Surroundings& around, Parts&
 /// outputs.
 std::unordered_map<ValueId, Parts> addCalls(Program& program, const Surroundings& around) {
   std::unordered_map<ValueId, Parts> parts;
-  if (program.passes.simplify && program.passes.fuse) readThroughJoins(program);
   copyLeafResults(program);
   ScalarSteps scalars;
   if (around.native != nullptr && program.passes.fuse)
@@ -63,6 +62,8 @@ std::unordered_map<ValueId, Parts> addCalls(Program& program, const Surroundings
     } else if (instruction.kernel.step && !instruction.kernel.step->bodies.empty()) {
       addControlCall(instruction, around, parts[key]);
     } else if (around.native != nullptr) {
+      if (around.isInlined && !editsOf(instruction).empty())
+        parts[key].scalarEdit = unrolledEdit(program, instruction, around.native->recipes);
       VectorLoops writer(*around.native, program, instruction);
       addHostCall(instruction, writer);
     } else {
@@ -135,7 +136,7 @@ Routine::Routine(Program program, const Surroundings& surroundings) {
                       firstOutput + instruction.outputs.size(), storage.scratchOffsets[steps_.size()],
                       instruction.node, instruction.kernel.canFail, std::move(own.bodies),
                       own.isNativeControl, surroundings.isInlined ? instruction.kernel.step : nullptr,
-                      std::move(own.scalars)});
+                      std::move(own.scalars), std::move(own.scalarEdit)});
     made_.push_back({variableOf(program, instruction), program.values[instruction.outputs[0]].type,
                      std::move(instruction.fused)});
     for (const ValueId id : instruction.inputs) addSlot(id, true);

@@ -81,6 +81,7 @@ class Routine {
     bool isNativeControl = false;
     std::shared_ptr<const Step> step = {};
     std::shared_ptr<const ScalarStep> scalars = {};
+    std::shared_ptr<const ScalarStep> scalarEdit = {};  // for where its output is its first input
   };
   std::span<const Call> prologue() const;
   std::span<const Call> afterPrologue() const;

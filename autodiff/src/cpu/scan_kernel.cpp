@@ -10,12 +10,16 @@ namespace {
 
 /// Each carry has two buffers in scratch memory, after the body's frame: a step reads one and writes the
 /// other. One whose history is needed lives in the rows of that instead. One that follows another reads
-/// that one's buffers a step later, so that has three.
+/// that one's buffers a step later, so that has three. One that is edited stays in its output, or in one
+/// buffer.
 class ScanKernel {
  public:
-  ScanKernel(ScanStep scan, Subroutine body)
+  ScanKernel(ScanStep scan, Subroutine body, const std::vector<Edit>& edits)
       : scan_(std::move(scan)), body_(std::move(body)), scratchBytes_(body_.frameBytes()) {
-    for (const ScanStep::Carry& carry : scan_.carries) carries_.push_back({carry, 0, carry.follows ? 1 : 2});
+    for (const ScanStep::Carry& carry : scan_.carries) {
+      const bool isEdited = std::ranges::count(edits, carry.index, &Edit::input) != 0;
+      carries_.push_back({carry, 0, isEdited && carry.isOutput ? 0 : isEdited || carry.follows ? 1 : 2});
+    }
     for (const ScanStep::Carry& carry : scan_.carries) {
       if (carry.follows) carries_[*carry.follows].buffers = 3;
     }
@@ -89,7 +93,8 @@ class ScanKernel {
 
   std::byte* ownBuffer(const Run& run, const Carry& carry, std::int64_t trip) const {
     if (carry.history && trip < run.trips) return outputRow(run, *carry.history, trip);
-    const std::int64_t turn = carry.buffers == 3 ? trip % 3 : trip % 2;
+    if (carry.buffers == 0) return run.buffers.output<std::byte>(static_cast<int>(carry.index));
+    const std::int64_t turn = carry.buffers == 3 ? trip % 3 : trip & (carry.buffers - 1);
     return static_cast<std::byte*>(run.buffers.scratch) + carry.offset + turn * alignedSize(carry.bytes);
   }
 
@@ -156,8 +161,8 @@ void findFollowers(ScanStep& scan, Body& body) {
   program.outputs = std::move(results);
 }
 
-Kernel hostCallOf(const ScanStep& scan, const Subroutines& bodies) {
-  const ScanKernel kernel(scan, bodies[0]);
+Kernel hostCallOf(const ScanStep& scan, const Subroutines& bodies, const std::vector<Edit>& edits) {
+  const ScanKernel kernel(scan, bodies[0], edits);
   return {.run = kernel, .scratchBytes = kernel.scratchBytes(), .canFail = bodies[0].canFail()};
 }
 

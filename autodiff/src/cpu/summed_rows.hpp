@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "linalg/array/workspace.hpp"
+#include "autodiff/program/row_slots.hpp"
 #include "linalg/reduce/sum_run.hpp"
 #include "linalg/simd/simd.hpp"
 
@@ -15,7 +15,7 @@ template <class T>
 class SummedRows {
  public:
   SummedRows(std::int64_t length, std::int64_t width, std::int64_t updates)
-      : length_(length), width_(width), mostBusy_(std::min(length, updates / termsPerAccumulator)) {}
+      : slots_(length, updates), width_(width), mostBusy_(std::min(length, updates / termsPerAccumulator)) {}
 
   std::size_t scratchBytes() const {
     Workspace counted;
@@ -27,19 +27,21 @@ class SummedRows {
     Workspace space(scratch);
     layOut(space);
     rows_ = block;
-    std::fill_n(hits_, length_, 0);
+    slots_.clear();
+    std::fill_n(hits_, slots_.count(), 0);
   }
 
   void take(std::int64_t index, const T* update) {
     T* row = rows_ + index * width_;
-    if (hits_[index] < termsPerAccumulator) {
+    const std::int64_t slot = slots_.slotOf(index);
+    if (hits_[slot] < termsPerAccumulator) {
       addTo(row, update);
-      if (++hits_[index] < termsPerAccumulator) return;
+      if (++hits_[slot] < termsPerAccumulator) return;
       std::copy_n(row, width_, totals_ + busyCount_ * width_);
-      places_[index] = busyCount_;
+      places_[slot] = busyCount_;
       busy_[busyCount_++] = index;
     } else {
-      Total<T>* total = totals_ + places_[index] * width_;
+      Total<T>* total = totals_ + places_[slot] * width_;
       for (std::int64_t j = 0; j < width_; ++j) total[j] += update[j];
     }
   }
@@ -67,17 +69,19 @@ class SummedRows {
   }
 
   void layOut(Workspace& space) {
-    hits_ = space.take<std::int16_t>(length_);
-    places_ = space.take<std::int64_t>(length_);
+    slots_.layOut(space);
+    hits_ = space.take<std::int16_t>(slots_.count());
+    places_ = space.take<std::int64_t>(slots_.count());
     busy_ = space.take<std::int64_t>(mostBusy_);
     totals_ = space.take<Total<T>>(mostBusy_ * width_);
   }
 
-  std::int64_t length_, width_, mostBusy_;
+  RowSlots slots_;
+  std::int64_t width_, mostBusy_;
   std::int64_t busyCount_ = 0;
   T* rows_ = nullptr;
-  std::int16_t* hits_ = nullptr;    // by row
-  std::int64_t* places_ = nullptr;  // by row: where a busy one is in the next two
+  std::int16_t* hits_ = nullptr;    // by slot
+  std::int64_t* places_ = nullptr;  // by slot: where a busy one is in the next two
   std::int64_t* busy_ = nullptr;
   Total<T>* totals_ = nullptr;
 };

@@ -10,8 +10,11 @@ namespace dodiff::detail {
 /// may write the leaf.
 void copyLeafResults(Program& program);
 
+/// By value: whether it is an update's new value, or becomes one by edits.
+std::vector<bool> valuesForVariables(const Program& program);
+
 /// Turns the updates into instructions that write the variables, after every read of them and after every
-/// step that can fail.
+/// step that can fail. Then it gives each of the `overwrites` its leaf for a root.
 void scheduleUpdates(Program& program);
 
 /// Where the Computed values lie, and the kernels' scratch memory.

@@ -3,8 +3,8 @@
 #include <ranges>
 
 #include "linalg/array/array_access.hpp"
+#include "memory/edits.hpp"
 #include "memory/memory.hpp"
-#include "program/steps.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -20,7 +20,7 @@ Instruction copy(const Program& program, ValueId from, ValueId to) {
 /// what a step that can fail needs. Returns how many are left in front.
 std::size_t updateLast(Program& program) {
   std::vector<bool> urgent(program.values.size());
-  std::vector<bool> late(program.values.size());
+  std::vector<bool> late = valuesForVariables(program);
   const auto anyOf = [&](const ValueList& ids, const std::vector<bool>& set) {
     return std::ranges::any_of(ids, [&](ValueId id) -> bool { return set[program.rootOf(id)]; });
   };
@@ -31,7 +31,6 @@ std::size_t updateLast(Program& program) {
     if (!isUrgent(instruction)) continue;
     for (const ValueId id : instruction.inputs) urgent[program.rootOf(id)] = true;
   }
-  for (const Program::Assignment& update : program.updates) late[program.rootOf(update.value)] = true;
 
   std::vector<Instruction> front;
   std::vector<Instruction> back;
@@ -47,7 +46,73 @@ std::size_t updateLast(Program& program) {
   return count;
 }
 
+/// Which values can be computed straight into their variables.
+class Homes {
+ public:
+  Homes(const Program& program, std::size_t firstSafe)
+      : program_(program),
+        firstSafe_(firstSafe),
+        makers_(program.values.size(), none),
+        readsEnd_(program.values.size()),
+        isTaken_(program.values.size()),
+        isResult_(program.values.size()) {
+    for (std::size_t step = 0; step < program.instructions.size(); ++step) {
+      for (const ValueId id : program.instructions[step].inputs) readsEnd_[program.rootOf(id)] = step + 1;
+      for (const ValueId id : program.instructions[step].outputs) makers_[id] = step;
+    }
+    for (const ValueId id : program.outputs) isTaken_[program.rootOf(id)] = true;
+    for (const ValueId id : program.results()) isResult_[program.rootOf(id)] = true;
+  }
+
+  /// The new value, and then those of which it is an edit, as far back as nothing needs the old one.
+  std::vector<ValueId> take(const Program::Assignment& update) {
+    std::vector<ValueId> values;
+    for (ValueId id = program_.rootOf(update.value); id != none && canHold(update.target, id);
+         id = before(id)) {
+      isTaken_[id] = true;
+      values.push_back(id);
+    }
+    return values;
+  }
+
+ private:
+  bool isOverwritten(ValueId old, ValueId id) const {
+    const Instruction& maker = program_.instructions[makers_[id]];
+    const std::size_t output = std::ranges::find(maker.outputs, id) - maker.outputs.begin();
+    return readsEnd_[old] == makers_[id] + 1 && mayOverwrite(program_, maker, output, old);
+  }
+
+  bool canHold(ValueId target, ValueId id) const {
+    return makers_[id] >= firstSafe_ && !isTaken_[id] &&
+           (readsEnd_[target] <= makers_[id] || isOverwritten(target, id));
+  }
+
+  ValueId before(ValueId id) const {
+    const ValueId old = editedBy(program_, program_.instructions[makers_[id]], id);
+    return old != none && makers_[old] != none && !isResult_[old] && isOverwritten(old, id) ? old : none;
+  }
+
+  const Program& program_;
+  std::size_t firstSafe_;
+  std::vector<std::size_t> makers_;
+  std::vector<std::size_t> readsEnd_;  // one past the last reader
+  std::vector<bool> isTaken_, isResult_;
+};
+
 }  // namespace
+
+std::vector<bool> valuesForVariables(const Program& program) {
+  std::vector<bool> marks(program.values.size());
+  for (const Program::Assignment& update : program.updates) marks[program.rootOf(update.value)] = true;
+  for (const Instruction& instruction : std::views::reverse(program.instructions)) {
+    for (const Edit& edit : editsOf(instruction)) {
+      const ValueId input = program.rootOf(instruction.inputs[edit.input]);
+      if (marks[instruction.outputs[edit.output]] && program.values[input].source == Source::Computed)
+        marks[input] = true;
+    }
+  }
+  return marks;
+}
 
 void copyLeafResults(Program& program) {
   std::vector<Instruction> copies;
@@ -65,38 +130,17 @@ void copyLeafResults(Program& program) {
 }
 
 void scheduleUpdates(Program& program) {
-  if (program.updates.empty()) return;
-  const std::size_t firstSafe = updateLast(program);
-
-  std::vector<std::size_t> writer(program.values.size());
-  std::vector<std::size_t> readsEnd(program.values.size());  // one past the last reader
-  for (std::size_t step = 0; step < program.instructions.size(); ++step) {
-    for (const ValueId id : program.instructions[step].inputs) readsEnd[program.rootOf(id)] = step + 1;
-    for (const ValueId id : program.instructions[step].outputs) writer[id] = step;
-  }
-  std::vector<bool> taken(program.values.size());
-  for (const ValueId id : program.outputs) taken[program.rootOf(id)] = true;
-
-  // A new value is computed straight into its variable if nothing needs the old one afterwards.
-  // The others wait in the arena, and are copied last.
-  std::vector<std::pair<ValueId, ValueId>> homes;
-  for (const auto& [target, value] : program.updates) {
-    const ValueId root = program.rootOf(value);
-    const std::size_t step = writer[root];
-    const Instruction& instruction = program.instructions[step];
-    const std::size_t output = std::ranges::find(instruction.outputs, root) - instruction.outputs.begin();
-    const bool oldValueIsDead =
-        readsEnd[target] <= step ||
-        (readsEnd[target] == step + 1 && mayOverwrite(program, instruction, output, target));
-    if (step >= firstSafe && oldValueIsDead && !taken[root]) {
-      taken[root] = true;
-      homes.emplace_back(root, target);
-    } else {
-      program.instructions.push_back(copy(program, value, target));
+  if (!program.updates.empty()) {
+    // The new values that have no place in their variables wait in the arena, and are copied last.
+    Homes homes(program, updateLast(program));
+    for (const Program::Assignment& update : std::exchange(program.updates, {})) {
+      const std::vector<ValueId> values = homes.take(update);
+      if (values.empty()) program.instructions.push_back(copy(program, update.value, update.target));
+      for (const ValueId id : values) program.overwrites.push_back({update.target, id});
     }
   }
-  for (const auto& [root, target] : homes) program.values[root].root = target;
-  program.updates.clear();
+  for (const auto& [target, value] : std::exchange(program.overwrites, {}))
+    program.values[value].root = target;
 }
 
 }  // namespace dodiff::detail

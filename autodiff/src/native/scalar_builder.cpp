@@ -225,9 +225,9 @@ ScalarId ScalarBuilder::load(DataType type, const Place& place, ScalarId further
   return known->second;
 }
 
-void ScalarBuilder::store(DataType type, const Place& place, ScalarId value) {
-  append(ScalarInstruction::access(Store, type, place, value));
-  memory_[place] = value;
+void ScalarBuilder::store(DataType type, const Place& place, ScalarId value, ScalarId furtherBytes) {
+  append(ScalarInstruction::access(Store, type, place, value, furtherBytes));
+  if (furtherBytes == noScalar) memory_[place] = value;
 }
 
 void ScalarBuilder::require(ScalarId condition, std::uint64_t failure, ScalarId reported) {

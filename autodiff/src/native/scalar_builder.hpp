@@ -43,7 +43,9 @@ class ScalarBuilder {
 
   /// A load gives what was last stored at exactly that place, if anything was.
   ScalarId load(DataType type, const Place& place, ScalarId furtherBytes = noScalar);
-  void store(DataType type, const Place& place, ScalarId value);
+
+  /// With further bytes, the code may reach that array in no other way.
+  void store(DataType type, const Place& place, ScalarId value, ScalarId furtherBytes = noScalar);
 
   void require(ScalarId condition, std::uint64_t failure, ScalarId reported);
   void leaveUnless(ScalarId condition, Exit exit = Exit::Out);

@@ -58,7 +58,7 @@ struct ScalarInstruction {
   enum class Operation : std::uint8_t {
     Constant,
     Load,     // an operand, if it has one, adds so many bytes to the place
-    Store,    // its one operand
+    Store,    // its first operand; a second is as a Load's
     Require,  // unless the first operand is true, returns the number `bits`, and reports the second
     Leave,    // unless its operand is true, jumps out of the code, by the Exit `bits`
     Add,
@@ -92,8 +92,9 @@ struct ScalarInstruction {
   ScalarInstruction(Operation what, DataType in, const Operands& on, std::uint64_t number = 0)
       : operation(what), type(in), operands(on), bits(number) {}
 
-  static ScalarInstruction access(Operation operation, DataType type, const Place& place, ScalarId operand) {
-    ScalarInstruction instruction(operation, type, {operand, noScalar, noScalar}, place.offset);
+  static ScalarInstruction access(Operation operation, DataType type, const Place& place, ScalarId operand,
+                                  ScalarId second = noScalar) {
+    ScalarInstruction instruction(operation, type, {operand, second, noScalar}, place.offset);
     instruction.base = place.base;
     instruction.index = place.index;
     return instruction;

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "memory/edits.hpp"
 #include "native/small_steps.hpp"
 
 namespace dodiff::detail {
@@ -35,10 +36,9 @@ class SmallGrouper {
 
   void addSmall(std::size_t index) {
     const Instruction& instruction = program_.instructions[index];
-    const auto* step = workOf<ArrayStep>(instruction.kernel);
-    const auto* gather = step != nullptr ? std::get_if<GatherStep>(step) : nullptr;
+    const auto* gather = arrayWorkOf<GatherStep>(instruction.kernel);
     const bool isLookup = gather != nullptr && !gather->areInRange;
-    const bool canFail = isLookup || (step != nullptr && std::holds_alternative<ScatterStep>(*step)) ||
+    const bool canFail = isLookup || arrayWorkOf<ScatterStep>(instruction.kernel) != nullptr ||
                          (instruction.kernel.tiles && instruction.kernel.tiles->canFail());
     const bool hasManyChoices =
         isLookup && gather->x.length > mostChoices && homeOf(instruction.inputs[0]) == Home::Open;
@@ -55,7 +55,9 @@ class SmallGrouper {
   }
 
   void addLarge(std::size_t index) {
-    if (cannotWait_ || !after_.empty() || reads(program_.instructions[index], Home::Open))
+    const Instruction& instruction = program_.instructions[index];
+    const bool mayOvertakeReader = !open_.empty() && !editsOf(instruction).empty();
+    if (cannotWait_ || !after_.empty() || mayOvertakeReader || reads(instruction, Home::Open))
       return place(index, Home::After, after_);
     groups_.push_back({{index}, false});
   }
@@ -203,6 +205,22 @@ ScalarSteps joinSmallSteps(Program& program, Recipes& recipes, bool isInBody) {
   }
   program.instructions = std::move(joined);
   return steps;
+}
+
+std::shared_ptr<const ScalarStep> unrolledEdit(const Program& program, const Instruction& instruction,
+                                               Recipes& recipes) {
+  const auto* scatter = arrayWorkOf<ScatterStep>(instruction.kernel);
+  if (scatter == nullptr || scatter->places.x.length == 0) return nullptr;
+  const TensorType& updates = program.values[instruction.inputs[2]].type;
+  if (!isSmall(updates) || updates.shape.elementCount() == 0) return nullptr;
+  Unroller unroller(program, recipes);
+  unroller.edit(instruction);
+  auto [code, inputs, failures] = unroller.finish();
+  for (ScalarInstruction& each : code) {
+    if (each.base != Place::Base::Input) continue;
+    each.index = program.rootOf(instruction.inputs[1]) == inputs[each.index] ? 1 : 2;
+  }
+  return std::make_shared<const ScalarStep>(ScalarStep{std::move(code), std::move(failures)});
 }
 
 }  // namespace dodiff::detail

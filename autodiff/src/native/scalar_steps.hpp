@@ -18,4 +18,9 @@ using ScalarSteps = std::unordered_map<ValueId, std::shared_ptr<const ScalarStep
 /// no call yet.
 ScalarSteps joinSmallSteps(Program& program, Recipes& recipes, bool isInBody);
 
+/// Unroller::edit for an instruction, on that instruction's own inputs. Null unless it scatters a few
+/// numbers.
+std::shared_ptr<const ScalarStep> unrolledEdit(const Program& program, const Instruction& instruction,
+                                               Recipes& recipes);
+
 }  // namespace dodiff::detail

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "memory/edits.hpp"
+
 namespace dodiff::detail {
 namespace {
 
@@ -81,7 +83,8 @@ bool isWorthUnrolling(const Program& program, const Instruction& instruction, Re
                       bool isInBody) {
   const auto isNative = [&](ValueId id) { return nativeTypes.has(program.values[id].type.dataType); };
   const Kernel& kernel = instruction.kernel;
-  if (kernel.run || !std::ranges::all_of(instruction.outputs, isNative)) return false;
+  if (kernel.run || !editsOf(instruction).empty() || !std::ranges::all_of(instruction.outputs, isNative))
+    return false;
   const Judge judge(recipes, isInBody);
   if (kernel.tiles) return judge(*kernel.tiles);
   if (kernel.product) return isSmall(*kernel.product);

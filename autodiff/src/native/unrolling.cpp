@@ -31,6 +31,21 @@ class Unroller::Work {
     std::visit([&](const auto& step) { add(step); }, *workOf<ArrayStep>(kernel));
   }
 
+  void edit(const ScatterStep& step) const {
+    const DataType type = step.places.type;
+    const auto [outer, length, inner] = step.places.x;
+    const auto size = static_cast<std::int64_t>(sizeOf(type));
+    for (std::int64_t position = 0; position < step.places.count; ++position) {
+      const ScalarId bytes = builder_.compute(Multiply, DataType::Int64, checkedIndex(step.places, position),
+                                              builder_.integer(inner * size));
+      for (std::int64_t i = 0; i < outer * inner; ++i) {
+        const Place place{Place::Base::Output, 0, (i / inner * length * inner + i % inner) * size};
+        const ScalarId update = read(2, (i / inner * step.places.count + position) * inner + i % inner);
+        builder_.store(type, place, combined(step, builder_.load(type, place, bytes), update), bytes);
+      }
+    }
+  }
+
  private:
   using enum ScalarInstruction::Operation;
   using Scalars = std::vector<ScalarId>;
@@ -272,6 +287,10 @@ void Unroller::add(const Instruction& instruction) {
     elements_.resize(elements_.size() + shape.elementCount(), builder_.constant(type, 0));
   }
   Work(*this, instruction).unroll();
+}
+
+void Unroller::edit(const Instruction& scatter) {
+  Work(*this, scatter).edit(*arrayWorkOf<ScatterStep>(scatter.kernel));
 }
 
 void Unroller::store(ValueId value, std::size_t output) {

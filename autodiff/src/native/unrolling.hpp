@@ -27,6 +27,9 @@ class Unroller {
 
   void add(const Instruction& instruction);
 
+  /// For a scatter whose output is where its array is: reads and writes only the elements that change.
+  void edit(const Instruction& scatter);
+
   /// Stores a value that has been made as one of the step's outputs.
   void store(ValueId value, std::size_t output);
 

@@ -12,7 +12,7 @@ namespace {
 
 /// Whether the instruction gives all of its first input, and then zeros.
 bool padsAtEnd(const Program& program, const Instruction& instruction) {
-  const auto* copy = std::get_if<CopyStep>(workOf<ArrayStep>(instruction.kernel));
+  const auto* copy = arrayWorkOf<CopyStep>(instruction.kernel);
   if (copy == nullptr || copy->zeroedBytes == 0 || copy->parts.size() != 1) return false;
   const auto& [type, input, from, output, to] = copy->parts.front();
   return input == 0 && Walk(type.shape, from).isStraight() && Walk(type.shape, to).isStraight() &&

@@ -20,6 +20,7 @@ void runPasses(Program& program, const BackEnd& backEnd) {
   if (passes.merge) mergeLoops(program);
   prepareKernels(program);
   if (passes.merge) mergeEqual(program);
+  if (passes.simplify) sumParts(program);
   if (passes.simplify) readThroughCopies(program);
   if (passes.simplify) readThroughPadding(program);
   dropDeadCode(program);

@@ -23,6 +23,9 @@ void prepareKernels(Program& program);
 /// Makes an instruction that computes what an earlier one does a view of that one's outputs.
 void mergeEqual(Program& program);
 
+/// Adds small parts into a sum where they lie, in place of arrays that are zeros but for those parts.
+void sumParts(Program& program);
+
 /// Lets tile programs and products read what a copy reads, instead of the copy.
 void readThroughCopies(Program& program);
 

@@ -33,6 +33,7 @@ struct ChainOver {
 
 struct Accumulate {
   static constexpr std::string_view name = "accumulate";
+  static constexpr bool adds = true;
   static constexpr TypeSet types = types::differentiable;
   template <class T>
   static T kernel(T a, T b) {

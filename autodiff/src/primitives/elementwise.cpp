@@ -72,6 +72,7 @@ class ElementwiseOp final : public DifferentialFunction {
     const SDVariables& arguments = Access::arguments(*this);
     const DataType type = arguments.back().dataType();
     traits.costly = function_.code(type).cost >= approximationCost && std::ranges::all_of(arguments, isFew);
+    traits.adds = function_.adds && !std::ranges::all_of(arguments, isFew);
     return traits;
   }
 

@@ -20,7 +20,7 @@ struct Timing {
       nullptr;  // if given, those of the description, to take their calls and times, in bodies too
 };
 
-/// A program that is ready to run, with memory of its own.
+/// A program that is ready to run, once it has a frame: the memory that a run works in.
 class Executable {
  public:
   Executable() = default;
@@ -28,7 +28,20 @@ class Executable {
   Executable& operator=(const Executable&) = delete;
   virtual ~Executable() = default;
 
-  /// Another with the same feeds.
+  virtual std::size_t frameBytes() const = 0;
+
+  /// About how much memory it holds beside its frame, and beside what it shares with the graph or other
+  /// plans.
+  virtual std::size_t ownBytes() const = 0;
+
+  /// Takes memory of that size, from `allocateFrame`. Its feeds must then be bound, and its outputs are
+  /// unset.
+  virtual void occupy(std::shared_ptr<void> frame) = 0;
+
+  /// Gives it a frame of its own, in which its outputs are zeros.
+  virtual void allocate() = 0;
+
+  /// Another with the same feeds, and a frame of its own.
   virtual std::unique_ptr<Executable> clone() const = 0;
 
   /// Whether the bindings have each feed, in the type and shape that it was compiled for.
@@ -49,6 +62,8 @@ class Executable {
   /// The graph must be locked.
   virtual PlanDescription describe() const = 0;
 };
+
+std::shared_ptr<void> allocateFrame(std::size_t bytes);
 
 class BackEnd {
  public:

@@ -45,7 +45,7 @@ struct Instruction {
 
 struct Program {
   struct Assignment {
-    ValueId target;  // Stored
+    ValueId target;
     ValueId value;
   };
 
@@ -88,7 +88,9 @@ struct Program {
   std::vector<ValueId> feeds;             // the bound variables that matter, if only for their shapes
   std::vector<ValueId> outputs;
   std::vector<Assignment> updates;
-  std::size_t prologueSteps = 0;  // the first instructions, which run once before a loop
+  std::vector<Assignment> overwrites;  // values that are to be made in a leaf's memory
+  std::size_t keptBytes = 0;           // of the constants that the passes have made
+  std::size_t prologueSteps = 0;       // the first instructions, which run once before a loop
   Passes passes;
   bool checksNonFinite = false;
 };

@@ -1,6 +1,7 @@
 // All the steps that are neither a tile program, a plain product nor a call of the host, as data.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <variant>
 
@@ -90,12 +91,25 @@ struct Body {
   Program program;
 };
 
+/// An output that is an input but for a few elements, and so had best be made in that input's memory.
+struct Edit {
+  bool operator==(const Edit&) const = default;
+
+  std::size_t output, input;
+};
+
 struct Step {
   using Work =
       std::variant<ArrayStep, MoveStep, PackStep, EpilogueStep, BranchStep, WhileStep, ScanStep, TrialStep>;
 
   Work work;
   std::vector<Body> bodies = {};
+
+  /// Set by planEdits. A step with bodies copies each such input to its output, unless that is where it is.
+  /// Its bodies then find their parameter there, and leave their result there.
+  std::vector<Edit> edits = {};
+
+  bool isEdited(std::size_t input) const { return std::ranges::count(edits, input, &Edit::input) != 0; }
 };
 
 std::shared_ptr<Step> stepOf(Step::Work work, std::vector<Body> bodies = {});
@@ -104,6 +118,12 @@ std::shared_ptr<Step> stepOf(Step::Work work, std::vector<Body> bodies = {});
 template <class Work>
 Work* workOf(const Kernel& kernel) {
   return kernel.step ? std::get_if<Work>(&kernel.step->work) : nullptr;
+}
+
+/// The same for one of the kinds of ArrayStep.
+template <class Work>
+Work* arrayWorkOf(const Kernel& kernel) {
+  return std::get_if<Work>(workOf<ArrayStep>(kernel));
 }
 
 }  // namespace dodiff::detail

@@ -7,6 +7,7 @@
 
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array/array_access.hpp"
+#include "linalg/reduce/summation.hpp"
 #include "regions/branch.hpp"
 #include "regions/tracer.hpp"
 #include "registry.hpp"
@@ -20,13 +21,36 @@ std::int64_t ScanSpec::knownLength() const {
   return known;
 }
 
+double usualSizeOf(const Variable& variable) {
+  constexpr std::int64_t usualBatch = 32;
+  double count = 1;
+  for (const std::int64_t size : variable.type.shape)
+    count *= static_cast<double>(size == unknownSize ? usualBatch : size);
+  return count;
+}
+
+namespace {
+
+/// Whether it picks a small part of what changes from step to step. To pick that again, a gradient would need
+/// all of each step's array.
+bool picksLittle(const Node& node, const VariableSet& carries) {
+  if (!node.traits.selects || node.outputs.size() != 1) return false;
+  const Variable* whole = node.inputs[0];
+  const bool isSmall = isKnown(whole->type.shape) && whole->type.shape.elementCount() <= fewTerms;
+  return (whole->creator != nullptr || carries.contains(whole)) && !isSmall &&
+         16 * usualSizeOf(*node.outputs[0]) <= usualSizeOf(*whole);
+}
+
+}  // namespace
+
 SDVariables addScan(const ScanSpec& spec) {
   const PassedList passed = joined(spec.carries, spec.sequences, spec.captures);
   const VariableList parameters = parametersOf(passed);
   const VariableList given = joined(spec.nextCarries, spec.outputs);
+  const VariableSet carries(parameters.begin(), parameters.begin() + std::ssize(spec.carries));
   VariableList remembered;
   for (const Node* node : nodesOf({given, {parameters.begin(), parameters.end()}}, readsValue)) {
-    if (node->traits.costly) remembered.push_back(node->outputs[0]);
+    if (node->traits.costly || picksLittle(*node, carries)) remembered.push_back(node->outputs[0]);
   }
   remembered = joined(remembered, parametersOf(spec.carries));
   const VariableList results = joined(given, remembered);

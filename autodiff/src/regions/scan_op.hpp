@@ -19,8 +19,12 @@ struct ScanSpec {
   SDVariable trips = {};  // if given, an Int64 scalar: only so many steps run, and later outputs are zeros
 };
 
+/// How many elements it has, if each open size is that of a usual batch.
+double usualSizeOf(const Variable& variable);
+
 /// Returns the last carries; then the outputs, stacked; then, also stacked, what a gradient may need of each
-/// step: the results of its costly ops, and last the carries that it took. A plan stores only what is read.
+/// step: the results of its costly ops, the small parts that it picks, and last the carries that it took. A
+/// plan stores only what is read.
 SDVariables addScan(const ScanSpec& spec);
 
 /// The last carries and the stacked outputs, from a loop over blocks of so many steps. A gradient stores the

@@ -35,10 +35,8 @@ bool isBrief(const detail::Program& program) {
 /// Gives arrays that the caller owns. It holds the graph's lock, but not while it computes.
 std::vector<NDArray> compute(Graph& graph, const VariableList& outputs, const Arrays& feeds) {
   return detail::reportingLackOfMemory([&] {
-    constexpr std::size_t keptPlans = 8;
     auto lock = graph.lock();
-    if (!graph.plans()) graph.plans() = std::make_unique<detail::PlanCache>(keptPlans);
-    auto& cache = static_cast<detail::PlanCache&>(*graph.plans());
+    detail::PlanCache& cache = detail::GraphPlans::of(graph).evals;
     auto loan = cache.take(graph, outputs, feeds, [&](const detail::Bindings& bindings) {
       detail::Program program = lower(graph, outputs, bindings);
       program.passes.native = !isBrief(program);
@@ -46,7 +44,7 @@ std::vector<NDArray> compute(Graph& graph, const VariableList& outputs, const Ar
     });
     lock.unlock();
 
-    detail::Executable& executable = Access::executable(loan.front().plan);
+    detail::Executable& executable = Access::executable(loan.plan());
     executable.run(nullptr);
     std::vector<NDArray> arrays;
     for (const NDArray& output : executable.outputs()) arrays.push_back(output.dup());

@@ -22,17 +22,22 @@ SDVariable newestIn(const PlanSpec& spec) {
 
 }  // namespace
 
+Plan detail::Access::framelessPlan(Graph& graph, const PlanSpec& spec) {
+  const Bindings bindings = bindFeeds(graph, spec.feeds);
+  VariableList written = varsWrittenBy(graph, spec.updates);
+  Program program = lower(graph, membersOf(graph, spec.outputs), bindings, spec.updates,
+                          spec.training.value_or(!written.empty()));
+  program.passes = spec.passes;
+  return {graph.shared_from_this(), compiled(std::move(program)), newestIn(spec), std::move(written)};
+}
+
 Plan SameDiff::compile(const PlanSpec& spec, Location location) {
   const auto lock = graph().lock();
   const auto make = [&] {
-    const detail::Bindings bindings = bindFeeds(*graph_, spec.feeds);
-    detail::VariableList written = varsWrittenBy(*graph_, spec.updates);
-    detail::Program program = lower(*graph_, membersOf(*graph_, spec.outputs), bindings, spec.updates,
-                                    spec.training.value_or(!written.empty()));
-    program.passes = spec.passes;
-    auto executable = compiled(std::move(program));
-    executable->bind(bindings);
-    return Plan(graph_, std::move(executable), newestIn(spec), std::move(written));
+    Plan plan = detail::Access::framelessPlan(*graph_, spec);
+    plan.executable_->allocate();
+    plan.executable_->bind(bindFeeds(*graph_, spec.feeds));
+    return plan;
   };
   return detail::located({"compile", location}, make, detail::Inner::Keep);
 }

@@ -38,7 +38,7 @@ TracedList computed(const Program& program, const Instruction& instruction, cons
 
 /// The stride and the count of a gather from a table of evenly spaced indices.
 std::optional<std::pair<std::int64_t, std::int64_t>> spacingOf(const Kernel& kernel, const Traced& table) {
-  const auto* gather = std::get_if<GatherStep>(workOf<ArrayStep>(kernel));
+  const auto* gather = arrayWorkOf<GatherStep>(kernel);
   if (gather == nullptr || !table.value || gather->type != DataType::Int64 ||
       gather->x.outer * gather->x.inner != 1)
     return std::nullopt;

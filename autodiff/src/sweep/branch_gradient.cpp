@@ -1,10 +1,54 @@
 // A branch's gradient is the same choice, between branches that compute again what they need and then sweep
 // back over it.
 
+#include <algorithm>
+
+#include "dodiff/autodiff/primitives.hpp"
+
+#include "autodiff/build.hpp"
+#include "autodiff/gradient_rows.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "regions/branch.hpp"
+#include "regions/scan_op.hpp"
 #include "sweep/sweep.hpp"
 
 namespace dodiff::detail {
+namespace {
+
+struct SideRows {
+  std::size_t side;
+  GradientRows term;
+};
+
+/// The terms of an argument's gradient, if in each side that is a few rows or nothing. The sides then give
+/// those rows, and not the whole array. A side that does not run has zeros for row 0, so there must be one.
+std::vector<SideRows> fewRowsOf(const std::vector<SDVariables>& sides, std::size_t argument,
+                                std::size_t firstNode) {
+  std::vector<SideRows> all;
+  double size = 0;
+  for (std::size_t side = 0; side < sides.size(); ++side) {
+    const SDVariable& gradient = sides[side][argument];
+    const std::vector<GradientRows> terms = rowsOf(gradient, firstNode);
+    if (terms.empty() && !isZeros(gradient)) return {};
+    for (const GradientRows& term : terms) {
+      if (sides.size() > 1 && (!isKnown(term.rows().shape()) || gradient.shape()[term.axis()] <= 0))
+        return {};
+      size += usualSizeOf(Access::variable(term.rows()));
+      all.push_back({side, term});
+    }
+  }
+  return 16 * size <= usualSizeOf(Access::variable(sides[0][argument])) ? all : std::vector<SideRows>();
+}
+
+void giveFrom(std::size_t side, const SDVariable& result, Branches& branches) {
+  Graph& graph = graphOf(result);
+  for (std::size_t i = 0; i < branches.size(); ++i) {
+    const auto zeros = [&] { return graph.addConstant(NDArray::zeros(result.shape(), result.dataType())); };
+    branches[i].push_back(&graph.member(i == side ? result : zeros()));
+  }
+}
+
+}  // namespace
 
 SDVariables BranchOp::differentiate(const SDVariables& gradients, const ArgSet& wanted) const {
   Graph& graph = graphOf(arg());
@@ -20,15 +64,30 @@ SDVariables BranchOp::differentiate(const SDVariables& gradients, const ArgSet& 
   SDVariables results(args().size());
   if (xs.empty() || cotangents.empty()) return results;
 
-  Branches backward;
-  for (const VariableList& ys : weighted) {
-    backward.push_back(
-        membersOf(graph, backpropagate(regionOf(ys), handlesOf(parametersOf(cotangents)), xs)));
+  const std::size_t firstNode = graph.nodeCount();
+  std::vector<SDVariables> sides;
+  for (const VariableList& ys : weighted)
+    sides.push_back(backpropagate(regionOf(ys), handlesOf(parametersOf(cotangents)), xs));
+  Branches backward(sides.size());
+  std::vector<std::vector<SideRows>> rows;  // for each of the xs
+  for (std::size_t x = 0; x < xs.size(); ++x) {
+    for (const auto& [side, term] : rows.emplace_back(fewRowsOf(sides, x, firstNode))) {
+      giveFrom(side, term.indices(), backward);
+      giveFrom(side, term.rows(), backward);
+    }
+    for (std::size_t side = 0; side < sides.size() && rows.back().empty(); ++side)
+      backward[side].push_back(&graph.member(sides[side][x]));
   }
   const SDVariables outputs =
       addBranch(joined(passed(0, parameters().size()), cotangents), backward, parts().control);
-  for (std::size_t i = 0, next = 0; i < parameters().size(); ++i) {
-    if (wanted.has(i)) results[i] = outputs[next++];
+  for (std::size_t i = 0, x = 0, next = 0; i < parameters().size(); ++i) {
+    if (!wanted.has(i)) continue;
+    if (rows[x].empty()) results[i] = outputs[next++];
+    for (const auto& [side, term] : rows[x++]) {
+      const SDVariable own = term.addedTo(zerosLike(args()[i]), outputs[next], outputs[next + 1], chooses());
+      results[i] = results[i].empty() ? own : accumulate(results[i], own);
+      next += 2;
+    }
   }
   return results;
 }

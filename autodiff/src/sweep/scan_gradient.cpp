@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "autodiff/gradient_rows.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "regions/scan_op.hpp"
 #include "sweep/sweep.hpp"
@@ -22,17 +23,10 @@ using Pending = std::function<SDVariable()>;
 
 /// Whether an op's arguments are small enough, beside its result, for stacking them to beat adding up the
 /// result step by step.
-bool paysToStack(const Node& node) {
-  constexpr std::int64_t usualBatch = 32;
-  const auto sizeOf = [](const Variable* variable) {
-    double count = 1;
-    for (const std::int64_t size : variable->type.shape)
-      count *= static_cast<double>(size == unknownSize ? usualBatch : size);
-    return count;
-  };
+bool paysToStackArguments(const Node& node) {
   double arguments = 0;
-  for (const Variable* input : node.inputs) arguments += sizeOf(input);
-  return arguments <= 4 * sizeOf(node.outputs[0]);
+  for (const Variable* input : node.inputs) arguments += usualSizeOf(*input);
+  return arguments <= 4 * usualSizeOf(*node.outputs[0]);
 }
 
 /// Takes what each step of the backward scan gives, and says what becomes of it over all the steps.
@@ -57,22 +51,29 @@ class BackwardScan {
     return [this, place] { return outputs_[spec_.carries.size() + place]; };
   }
 
-  /// The gradient of a capture. A weight's is one product after the loop; the rest adds up in a carry.
+  /// The gradient of a capture. A weight's is one product after the loop, and a table's one scatter. The
+  /// rest adds up in a carry.
   Pending summed(const SDVariable& each, const SDVariable& capture) {
     // A while loop may take few of the steps that its stacks have room for.
     const bool fillsStacks = spec_.trips.empty() || spec_.trips.creator() == nullptr;
     std::vector<Pending> parts;
     SDVariable rest;
+    std::vector<GradientRows> restOfRows;
     for (const SDVariable& term : termsOf(each, firstNode_)) {
       const Node* node = Access::variable(term).creator;
-      if (fillsStacks && node != nullptr && node->id >= firstNode_ &&
-          node->traits.totalOverSteps != nullptr && paysToStack(*node)) {
+      if (const std::vector<GradientRows> all = rowsOf(term, firstNode_); !all.empty()) {
+        for (const GradientRows& rows : all) {
+          fillsStacks&& paysToStack(rows) ? parts.push_back(totalOf(rows, capture))
+                                          : restOfRows.push_back(rows);
+        }
+      } else if (fillsStacks && node != nullptr && node->id >= firstNode_ &&
+                 node->traits.totalOverSteps != nullptr && paysToStackArguments(*node)) {
         parts.push_back(totalOf(*node));
       } else {
         rest = rest.empty() ? term : accumulate(rest, term);
       }
     }
-    if (!rest.empty()) parts.push_back(addedUp(rest, capture));
+    if (!rest.empty() || !restOfRows.empty()) parts.push_back(addedUp(rest, restOfRows, capture));
     return [parts] {
       SDVariable sum;
       for (const Pending& part : parts) sum = sum.empty() ? part() : accumulate(sum, part());
@@ -86,15 +87,34 @@ class BackwardScan {
 
  private:
   /// A loop that may be long adds in double precision.
-  Pending addedUp(const SDVariable& term, const SDVariable& capture) {
+  Pending addedUp(const SDVariable& dense, const std::vector<GradientRows>& rows, const SDVariable& capture) {
     constexpr std::int64_t mostShortSteps = 128;  // whose sum is within 1e-5 in single precision
     const std::int64_t length = spec_.knownLength();
     const DataType own = capture.dataType();
     const DataType type = length != unknownSize && length <= mostShortSteps ? own : wideTypeOf(own);
     const Variable* total = graphOf(capture).addParameter({type, capture.shape()});
     spec_.carries.push_back({total, inType(zerosLike(capture), type)});
-    return [own, sum = carried(accumulate(Access::handle(*total), inType(term, type)))] {
-      return inType(sum(), own);
+    SDVariable next = Access::handle(*total);
+    if (!dense.empty()) next = accumulate(next, inType(dense, type));
+    for (const GradientRows& term : rows)
+      next = term.addedTo(next, term.indices(), inType(term.rows(), type));
+    return [own, sum = carried(next)] { return inType(sum(), own); };
+  }
+
+  /// Not where each step reads much of a large table. And a step that does not run leaves zeros for row 0,
+  /// which the table must then have.
+  bool paysToStack(const GradientRows& term) const {
+    constexpr double fewElements = 4096;
+    const SDVariable table = term.zeros();
+    return usualSizeOf(Access::variable(term.rows())) <=
+               std::max(fewElements, usualSizeOf(Access::variable(table)) / 4) &&
+           (spec_.trips.empty() || table.shape()[term.axis()] > 0);
+  }
+
+  Pending totalOf(const GradientRows& term, const SDVariable& capture) {
+    return [term, capture, indices = stacked(term.indices()), rows = stacked(term.rows()),
+            padded = !spec_.trips.empty()] {
+      return term.addedTo(zerosLike(capture), indices(), movedAxes(rows(), 0, 1, term.axis()), padded);
     };
   }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "autodiff/checks.hpp"
+#include "autodiff/gradient_rows.hpp"
 #include "autodiff/hidden_inputs.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "graph/inspector.hpp"
@@ -139,6 +140,44 @@ class Sweep {
   VariableMap<SDVariable> gradients_;
 };
 
+/// A gradient as its terms that are in rows, and the others; or just itself, if it has none in rows.
+struct Terms {
+  Terms(const SDVariable& gradient, std::size_t firstNode) {
+    for (const SDVariable& term : termsOf(gradient, firstNode)) {
+      const std::vector<GradientRows> own = rowsOf(term, firstNode);
+      inRows.insert(inRows.end(), own.begin(), own.end());
+      if (own.empty()) whole.push_back(term);
+    }
+    if (inRows.empty()) whole = {gradient};
+  }
+
+  SDVariables whole;
+  std::vector<GradientRows> inRows;
+};
+
+/// Of terms that are in rows, it is the rows that are guarded, so that they stay in rows.
+SDVariables guardedByRows(SDVariables gradients, const VariableSet& parameters, std::size_t firstNode,
+                          const Twins& twins) {
+  std::vector<Terms> terms;
+  SDVariables parts;
+  for (const SDVariable& gradient : gradients) {
+    std::ranges::copy(terms.emplace_back(gradient, firstNode).whole, std::back_inserter(parts));
+    for (const GradientRows& term : terms.back().inRows) parts.push_back(term.rows());
+  }
+  const SDVariables guarded = guardedAgainstChanceZeros(parts, parameters, firstNode, twins);
+  const auto variableOf = [](const SDVariable& handle) { return &Access::variable(handle); };
+  if (std::ranges::equal(guarded, parts, {}, variableOf, variableOf)) return gradients;
+  auto next = guarded.begin();
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    SDVariable total;
+    const auto add = [&](const SDVariable& term) { total = total.empty() ? term : accumulate(total, term); };
+    for (std::size_t n = 0; n < terms[i].whole.size(); ++n) add(*next++);
+    for (const GradientRows& term : terms[i].inRows) add(term.addedTo(term.zeros(), term.indices(), *next++));
+    gradients[i] = total;
+  }
+  return gradients;
+}
+
 }  // namespace
 
 void requireDifferentiable(const Variable* variable) {
@@ -187,7 +226,7 @@ SDVariables backpropagate(const Region& region, const SDVariables& cotangents, c
 
   SDVariables gradients;
   for (const Variable* x : xs) gradients.push_back(sweep.totalOf(x));
-  gradients = guardedAgainstChanceZeros(gradients, region.parameters, firstNode, sweep.twins());
+  gradients = guardedByRows(gradients, region.parameters, firstNode, sweep.twins());
   for (std::size_t i = 0; i < xs.size(); ++i) gradients[i] = sweep.named(gradients[i], xs[i]);
   return gradients;
 }

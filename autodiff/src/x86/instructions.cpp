@@ -24,7 +24,7 @@ class Selector {
       case Load:
         return writeLoad();
       case Store:
-        return store(x_, lanes_, instruction, registers_.use(instruction.operands[0]));
+        return writeStore();
       case Require:
       case Leave:
         return writeExit();
@@ -256,6 +256,14 @@ class Selector {
     const int result = registers_.define();
     const Xbyak::RegExp address = addressOf(x_, lanes_, *now_);
     load(x_, lanes_, *now_, isIndexed ? address + x_.rax : address, result);
+  }
+
+  void writeStore() {
+    const bool isIndexed = now_->operands[1] != noScalar;
+    const int value = use(0).getIdx();
+    if (isIndexed) x_.vmovq(x_.rax, use(1));
+    const Xbyak::RegExp address = addressOf(x_, lanes_, *now_);
+    store(x_, lanes_, *now_, value, isIndexed ? address + x_.rax : address);
   }
 
   void writeExit() {

@@ -127,8 +127,7 @@ void load(Generator& x, const Lanes& lanes, const ScalarInstruction& access, con
          : x.vmovups(loadTarget(x, lanes, to), x.ptr[from]);
 }
 
-void store(Generator& x, const Lanes& lanes, const ScalarInstruction& access, int from) {
-  const RegExp to = addressOf(x, lanes, access);
+void store(Generator& x, const Lanes& lanes, const ScalarInstruction& access, int from, const RegExp& to) {
   if (lanes.isAvx512()) return storeByMask(x, lanes, access.type, from, to);
   if (access.type == DataType::Bool) return storeTruths(x, lanes, from, to);
   if (lanes.tail != 0) return storeTail(x, lanes.tail * lanes.bytes, from, to);

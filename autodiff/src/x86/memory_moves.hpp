@@ -38,7 +38,8 @@ void beginTail(Generator& x, const Lanes& lanes);
 /// These two use the spare register.
 void load(Generator& x, const Lanes& lanes, const ScalarInstruction& access, const Xbyak::RegExp& from,
           int to);
-void store(Generator& x, const Lanes& lanes, const ScalarInstruction& access, int from);
+void store(Generator& x, const Lanes& lanes, const ScalarInstruction& access, int from,
+           const Xbyak::RegExp& to);
 
 /// For all that a register holds.
 void save(Generator& x, const Lanes& lanes, int from, const Xbyak::RegExp& to);

@@ -87,6 +87,20 @@ SDVariable mergedIndices(R r) {
   return merged;
 }
 
+/// Each list has rows of its own in one array, where its places are written and read back.
+SDVariable lastPlaces(R r) {
+  SameDiff& sd = r.sameDiff();
+  const int rank = rankOf(r[0]);
+  const Size length(r[1], r.get<int>("axis"));
+  const Size count(r[0], rank - 1);
+  const Size lists = productOf(sizesOf(r[0], 0, rank - 1));
+  const SDVariable own = fromZero(as(r[0], DataType::Int64), valueOf(sd, length));
+  const SDVariable rows =
+      reshapeLike(own, likeSizes(sd, {lists, count})) + countTo(sd, lists, 0, 2) * valueOf(sd, length);
+  const SDVariable places = broadcastTo(countTo(sd, count, 1, 2), rows);
+  return reshapeLike(gather(scatterUpdate(zerosIn(rows, {lists * length}), rows, places), rows), r[0]);
+}
+
 SDVariable labelsOf(R r) { return expandDims(as(r[1], DataType::Int64), -1); }
 
 SDVariable pickLabeled(R r) {
@@ -133,6 +147,7 @@ Rules indexingRules() {
       {"scatter_max", [](R r) { return scattered(r, "max"); }},
       {"element_offsets", elementOffsets},
       {"merged_indices", mergedIndices},
+      {"last_places", lastPlaces},
       {"class_numbers", classNumbers},
       {"pick_labeled", pickLabeled},
       {"place_labeled",

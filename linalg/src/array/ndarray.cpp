@@ -1,11 +1,8 @@
 #include "dodiff/linalg/ndarray.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 #include <cstring>
-#include <numbers>
-#include <random>
 
 #include <sys/mman.h>
 
@@ -23,13 +20,6 @@ namespace {
 void requireKnown(const Shape& shape) {
   if (!detail::isKnown(shape))
     fail("an array cannot have shape {}: only a placeholder's size may be -1", shape);
-}
-
-/// By Box and Muller's method, since std::normal_distribution differs between standard libraries.
-double drawNormal(std::mt19937_64& engine) {
-  const auto uniform = [&] { return static_cast<double>((engine() >> 11U) + 1) * 0x1p-53; };
-  const double radius = std::sqrt(-2 * std::log(uniform()));
-  return radius * std::cos(2 * std::numbers::pi * uniform());
 }
 
 }  // namespace
@@ -116,20 +106,6 @@ NDArray NDArray::range(double begin, double end, double step, DataType type) {
   double steps = 0;
   for (double& value : array.values<double>()) value = begin + step * steps++;
   return array.castTo(type);
-}
-
-NDArray NDArray::normal(const Shape& shape, double stddev, std::uint64_t seed, DataType type) {
-  if (!std::isfinite(stddev) || stddev < 0)
-    fail("normal: stddev must be finite and at least 0, not {}", stddev);
-  NDArray array = detail::allocateArray(shape, type);
-  std::mt19937_64 engine(seed);
-  detail::dispatch<detail::types::differentiable>(type, [&]<class T>() {
-    for (T& value : array.values<T>()) {
-      value = static_cast<T>(stddev * drawNormal(engine));
-      if constexpr (detail::isComplex<T>) value.imag(stddev * drawNormal(engine));
-    }
-  });
-  return array;
 }
 
 NDArray NDArray::dup() const {

@@ -12,6 +12,7 @@ namespace {
 
 struct Add {
   static constexpr std::string_view name = "add";
+  static constexpr bool adds = true;
   static constexpr TypeSet types = types::numeric;
   template <class T>
   static T kernel(T a, T b) {

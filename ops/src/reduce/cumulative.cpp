@@ -1,15 +1,13 @@
 // Running sums and products, and the linear recurrence that the products' gradients are made of.
 
-#include <algorithm>
-
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/program/c_code.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/reduce/summation.hpp"
 #include "ops/shape_ops.hpp"
+#include "reduce/running_lines.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -94,23 +92,7 @@ class Running : public PreparedOp<Op> {
   Kernel prepareKernel(const KernelRequest& request) const final {
     const AxisSplit x(request.inputs[0].shape, axis_);
     Kernel kernel = dispatch<Op::types>(request.inputs[0].dataType, [&]<class T>() {
-      const auto run = [x, reverse = reverse_](const Buffers& buffers) {
-        auto* running = static_cast<Total<T>*>(buffers.scratch);
-        for (std::int64_t block = 0; block < x.outer; ++block) {
-          std::fill_n(running, x.inner, Op::start);
-          for (std::int64_t i = 0; i < x.length; ++i) {
-            const std::int64_t row = (block * x.length + (reverse ? x.length - 1 - i : i)) * x.inner;
-            for (std::int64_t j = 0; j < x.inner; ++j) {
-              running[j] = Op::template next<Total<T>>(running[j], buffers.input<T>(0)[row + j],
-                                                       buffers.input<T>(Op::arity - 1)[row + j]);
-              buffers.output<T>()[row + j] = static_cast<T>(running[j]);
-            }
-          }
-        }
-      };
-      return Kernel{.run = run,
-                    .scratchBytes = x.inner * sizeof(Total<T>),
-                    .dependence = onEarlierElements(x, reverse_)};
+      return Kernel{.run = RunningLines<Op, T>(x, reverse_), .dependence = onEarlierElements(x, reverse_)};
     });
     kernel.inC = runningInC(request.inputs[0].dataType, x, reverse_, Op::start, Op::nextInC);
     return kernel;

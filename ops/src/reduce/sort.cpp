@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 
 #include "dodiff/ops/indexing.hpp"
@@ -9,14 +10,31 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/program/c_code.hpp"
+#include "linalg/threads/tasks.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
 namespace detail {
 namespace {
 
+/// How many places orderLine needs.
+std::int64_t roomFor(std::int64_t length, std::int64_t count) { return std::min(length, 2 * count + 64); }
+
+/// The first place from `begin` on whose value might come before the bound, or else `end`.
+template <class T>
+std::int64_t nextCandidate(const T* line, std::int64_t step, std::int64_t begin, std::int64_t end, T bound,
+                           bool descending) {
+  const auto isAfter = [=](T value) { return descending ? value <= bound : value >= bound; };
+  constexpr std::int64_t block = 64;  // which the compiler tests by SIMD
+  while (step == 1 && begin + block <= end &&
+         std::count_if(line + begin, line + begin + block, isAfter) == block)
+    begin += block;
+  while (begin < end && isAfter(line[begin * step])) ++begin;
+  return begin;
+}
+
 /// Puts the first `count` places of a strided line in order. Ties go by place, which needs no stable sort,
-/// and so no allocation.
+/// and so no allocation. Whenever its room is full it keeps the best, and the last of those bounds the rest.
 template <class T>
 void orderLine(const T* line, const AxisSplit& x, bool descending, std::int64_t count, std::int64_t* places) {
   const auto less = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
@@ -25,8 +43,18 @@ void orderLine(const T* line, const AxisSplit& x, bool descending, std::int64_t 
     const T b = line[(descending ? i : j) * x.inner];
     return less(a, b) || (i < j && !less(b, a));
   };
-  std::iota(places, places + x.length, std::int64_t{0});
-  std::nth_element(places, places + count, places + x.length, before);
+  const std::int64_t room = roomFor(x.length, count);
+  std::int64_t held = room;
+  std::iota(places, places + held, std::int64_t{0});
+  for (std::int64_t next = room; next < x.length;) {
+    std::nth_element(places, places + count, places + held, before);
+    const T bound = line[places[count] * x.inner];
+    for (held = count; held < room && next < x.length; ++next) {
+      next = nextCandidate(line, x.inner, next, x.length, bound, descending);
+      if (next < x.length) places[held++] = next;
+    }
+  }
+  std::nth_element(places, places + count, places + held, before);
   std::sort(places, places + count, before);
 }
 
@@ -101,17 +129,20 @@ class Argsort final : public PreparedOp<Argsort> {
     const std::int64_t count = request.outputs[0].shape[axis_];
     const DataType type = request.inputs[0].dataType;
     Kernel kernel = dispatch<types::real>(type, [&]<class T>() {
-      const auto run = [x, count, descending = descending_](const Buffers& buffers) {
-        auto* places = static_cast<std::int64_t*>(buffers.scratch);
-        for (std::int64_t block = 0; block < x.outer; ++block) {
-          for (std::int64_t j = 0; j < x.inner; ++j) {
+      const std::int64_t room = roomFor(x.length, count);
+      const Tasks tasks(count == 0 ? 0 : x.outer * x.inner, grainFor(x.length + 32 * count));
+      const auto run = [=, descending = descending_](const Buffers& buffers) {
+        tasks.run([&](std::int64_t begin, std::int64_t end) {
+          std::int64_t* places = static_cast<std::int64_t*>(buffers.scratch) + tasks.indexOf(begin) * room;
+          for (std::int64_t line = begin; line < end; ++line) {
+            const auto [block, j] = std::div(line, x.inner);
             orderLine(buffers.input<T>(0) + block * x.length * x.inner + j, x, descending, count, places);
             for (std::int64_t i = 0; i < count; ++i)
               buffers.output<std::int64_t>()[(block * count + i) * x.inner + j] = places[i];
           }
-        }
+        });
       };
-      return Kernel{.run = run, .scratchBytes = x.length * sizeof(std::int64_t)};
+      return Kernel{.run = run, .scratchBytes = tasks.count() * room * sizeof(std::int64_t)};
     });
     kernel.inC = [=, this] { return orderLinesInC(type, x, descending_, count); };
     return kernel;

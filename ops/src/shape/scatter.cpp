@@ -3,10 +3,12 @@
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
 
+#include "autodiff/gradient_rows.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "ops/class_numbers.hpp"
 #include "ops/element_functions.hpp"
+#include "ops/last_places.hpp"
 #include "ops/scatter_max.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
@@ -33,6 +35,7 @@ class Scatter : public PreparedOp<Op> {
   }
 
  protected:
+  int axis() const { return normalizeAxis(axis_, this->arg(0).shape().rank()); }
   SDVariable gathered(const SDVariable& x) const { return gather(x, this->arg(1), axis_); }
 
   template <class Other>
@@ -68,6 +71,9 @@ class ScatterAdd final : public Scatter<ScatterAdd> {
   SDVariables doDiff(const SDVariables& gradients) const override {
     return {gradientAt(gradients, 0), {}, gathered(gradientAt(gradients, 0))};
   }
+
+ private:
+  OpTraits plannerTraits() const override { return {.addsRowsToZeros = isZeros(arg(0))}; }
 };
 
 class ScatterUpdate final : public Scatter<ScatterUpdate> {
@@ -79,11 +85,18 @@ class ScatterUpdate final : public Scatter<ScatterUpdate> {
 
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable& g = gradientAt(gradients, 0);
-    // Scattering the updates' own numbers shows which of them were not overwritten.
-    const SDVariable numbers = reshapeLike(iota(reshape(arg(2), {-1}), 0), arg(2));
-    const SDVariable survives =
-        gathered(scattered<ScatterUpdate>(spread(scalarLike(numbers, 0), g), numbers)) == numbers;
-    return {scattered<ScatterUpdate>(g, zerosLike(arg(2))), {}, where(survives, gathered(g), 0)};
+    return {scattered<ScatterUpdate>(g, zerosLike(arg(2))), {}, unlessOverwritten(gathered(g))};
+  }
+
+ private:
+  /// Zeros for the updates whose rows a later one took.
+  SDVariable unlessOverwritten(const SDVariable& updates) const {
+    const SDVariable indices = arg(1);
+    if (isKnown(indices.shape()) && indices.shape().elementCount() <= 1) return updates;
+    const SDVariable list = reshape(indices, {-1});
+    SDVariable survives = reshapeLike(lastPlaces(list, arg(0), axis()) == iota(list, 0), indices);
+    for (int i = axis() + 1; i < arg(0).shape().rank(); ++i) survives = expandDims(survives, -1);
+    return where(survives, updates, 0);
   }
 };
 

@@ -75,6 +75,9 @@ class CompressedRowsProduct {
   }
 
   std::size_t scratchBytes() const { return scratchBytes_; }
+  std::size_t keptBytes() const {
+    return (rows_ ? byteCount(storage_) : 0) + (values_ ? byteCount(*values_) : 0);
+  }
   bool canFail() const { return !rows_; }
 
   void operator()(const Buffers& buffers) const {
@@ -141,7 +144,10 @@ void multiplyByEntries(const SparseTensorDenseMatMul& op, InputArrays inputs, ND
 
 Kernel compressedRowsKernel(const SparseTensorDenseMatMul& op, const KernelRequest& request) {
   const CompressedRowsProduct product(op, request);
-  return {.run = product, .scratchBytes = product.scratchBytes(), .canFail = product.canFail()};
+  return {.run = product,
+          .scratchBytes = product.scratchBytes(),
+          .keptBytes = product.keptBytes(),
+          .canFail = product.canFail()};
 }
 
 }  // namespace dodiff::detail

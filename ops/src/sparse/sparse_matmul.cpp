@@ -1,11 +1,14 @@
 #include <utility>
 
+#include "dodiff/ops/indexing.hpp"
+#include "dodiff/ops/math.hpp"
 #include "dodiff/ops/shape.hpp"
 #include "dodiff/ops/sparse.hpp"
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/dependence.hpp"
 #include "autodiff/program/c_code.hpp"
+#include "autodiff/required.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/product/sparse_rows.hpp"
 #include "linalg/reduce/sum_run.hpp"
@@ -118,8 +121,19 @@ SDVariables SparseTensorDenseMatMul::doDiff(const SDVariables& gradients) const 
   const SDVariable& g = gradientAt(gradients, 0);
   const auto asUsed = [&](const SDVariable& x) { return attrs_.adjointB ? conjIfComplex(transpose(x)) : x; };
   const SDVariable b = asUsed(arg(2));
+  const SDVariable ofValues =
+      attrs_.adjointA ? sampledProduct(arg(0), shape_, b, g) : sampledProduct(arg(0), shape_, g, b);
+  // Where the entries pick few of b's rows, as a bag of words does, the gradient is just those rows.
+  const int inner = attrs_.adjointA ? 0 : 1;
+  if (const std::int64_t count = arg(0).shape()[0];
+      !attrs_.adjointB && count > 0 && count <= shape_[inner] / 16) {
+    const SDVariables places =
+        unstack(required(arg(0), arg(0) >= 0, "is an index of a sparse matrix, so it cannot be negative"), 1);
+    const SDVariable weights = expandDims(attrs_.adjointA ? arg(1) : conjIfComplex(arg(1)), 1);
+    return {{}, ofValues, scatterAdd(zerosLike(b), places[inner], weights * gather(g, places[1 - inner]))};
+  }
   return {{},
-          attrs_.adjointA ? sampledProduct(arg(0), shape_, b, g) : sampledProduct(arg(0), shape_, g, b),
+          ofValues,
           asUsed(sparseTensorDenseMatMul(arg(0), arg(1), shape_, g, {.adjointA = !attrs_.adjointA}))};
 }
 

@@ -3,6 +3,31 @@
 #include "linalg/errors/fail.hpp"
 
 namespace dodiff::detail {
+namespace {
+
+Frames& framesOf(Graph& graph) {
+  const auto lock = graph.lock();
+  return GraphPlans::of(graph).frames;
+}
+
+}  // namespace
+
+BatchPlans::BatchPlans(SameDiff& sd, PlanSpec spec)
+    : graph_(Access::graph(sd).shared_from_this()),
+      spec_(std::move(spec)),
+      outputs_(membersOf(*graph_, spec_.outputs)),
+      frames_(framesOf(*graph_)) {}
+
+BatchPlans::~BatchPlans() {
+  const auto lock = graph_->lock();
+  frames_.clear();
+}
+
+void BatchPlans::release() {
+  if (current_.entry.empty()) return;
+  const auto lock = graph_->lock();
+  plans_.putBack(std::exchange(current_, {}));
+}
 
 Arrays BatchPlans::feedsFor(const Arrays& batch) const {
   Arrays feeds = spec_.feeds;
@@ -19,14 +44,16 @@ PlanSpec BatchPlans::specFor(const Arrays& batch) const {
 }
 
 Plan& BatchPlans::planFor(const Arrays& batch) {
-  const Graph& graph = Access::graph(sd_);
+  Graph& graph = *graph_;
   const auto lock = graph.lock();
   plans_.putBack(std::exchange(current_, {}));
   const Arrays joined = spec_.feeds.empty() ? Arrays() : feedsFor(batch);
   const Arrays& feeds = spec_.feeds.empty() ? batch : joined;
-  const auto compile = [&](const Bindings& /*bindings*/) { return sd_.compile(specFor(batch), {}); };
+  const auto compile = [&](const Bindings& /*bindings*/) {
+    return Access::framelessPlan(graph, specFor(batch));
+  };
   current_ = located({"compile"}, [&] { return plans_.take(graph, outputs_, feeds, compile); }, Inner::Keep);
-  return current_.front().plan;
+  return current_.plan();
 }
 
 }  // namespace dodiff::detail

@@ -8,15 +8,20 @@
 
 namespace dodiff::detail {
 
-/// The plans of one PlanSpec for the last few shapes of batch.
+/// The plans of one PlanSpec for the shapes of batch that it has met.
 class BatchPlans {
  public:
   /// The spec's feeds are those that every batch shares.
-  BatchPlans(SameDiff& sd, PlanSpec spec)
-      : sd_(sd), spec_(std::move(spec)), outputs_(membersOf(Access::graph(sd), spec_.outputs)) {}
+  BatchPlans(SameDiff& sd, PlanSpec spec);
+  BatchPlans(const BatchPlans&) = delete;
+  BatchPlans& operator=(const BatchPlans&) = delete;
+  ~BatchPlans();
 
-  /// One that reads this batch. It lasts until the next call.
+  /// One that reads this batch. It lasts until the next call, or `release`.
   Plan& planFor(const Arrays& batch);
+
+  /// Lets other plans have its memory.
+  void release();
 
   /// The spec with the batch among its feeds.
   PlanSpec specFor(const Arrays& batch) const;
@@ -24,12 +29,11 @@ class BatchPlans {
  private:
   Arrays feedsFor(const Arrays& batch) const;
 
-  static constexpr std::size_t keptPlans = 16;
-
-  SameDiff& sd_;
+  std::shared_ptr<Graph> graph_;
   PlanSpec spec_;
   VariableList outputs_;
-  PlanCache plans_{keptPlans};
+  Frames& frames_;
+  PlanCache plans_{frames_};
   PlanCache::Loan current_;
 };
 

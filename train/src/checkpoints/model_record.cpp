@@ -37,6 +37,7 @@ std::string describe(const TrainingConfig& config, Graph& graph) {
        {std::pair("l1", options.l1), {"l2", options.l2}, {"weightDecay", options.weightDecay}}) {
     if (value != 0) text += fmt::format(", {} {}", name, value);
   }
+  if (options.lazy) text += ", lazy";
   if (const auto& some = options.regularized.list()) text += ", regularized " + listing(sortedNames(*some));
   return config.training ? text : text + ", training false";
 }

@@ -15,6 +15,7 @@
 #include "io/listing.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "linalg/errors/fail.hpp"
+#include "optimizers/trained_variables.hpp"
 #include "real_parts.hpp"
 #include "seeds.hpp"
 
@@ -41,26 +42,6 @@ class Borrowed final : public DifferentialFunction {
  private:
   const DifferentialFunction& op_;
 };
-
-/// The nodes that the losses take, those in bodies too.
-std::vector<const Node*> nodesBehind(const SDVariables& losses) {
-  const Graph& graph = graphOf(losses.front());
-  std::vector<const Node*> nodes;
-  std::unordered_set<const Node*> seen;
-  for (VariableList next = membersOf(graph, losses); !next.empty();) {
-    for (const Node* node : nodesOf({std::exchange(next, {})}, readsValue)) {
-      if (!seen.insert(node).second) continue;
-      nodes.push_back(node);
-      if (!node->traits.holdsRegion) continue;
-      for (const auto& [name, attribute] : node->op->attributes()) {
-        if (!listsVariables(name)) continue;
-        for (const std::int64_t place : std::get<std::vector<std::int64_t>>(attribute))
-          next.push_back(graph.variables()[place].get());
-      }
-    }
-  }
-  return nodes;
-}
 
 SDVariable wideSum(const SDVariables& losses) {
   SDVariable total;

@@ -10,8 +10,10 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/build.hpp"
+#include "linalg/array/array_access.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/array/type_set.hpp"
+#include "linalg/elementwise/draws.hpp"
 #include "seeds.hpp"
 #include "settings.hpp"
 
@@ -35,15 +37,6 @@ struct Fans {
 
 void requireFloating(DataType type) {
   if (!types::floating.has(type)) fail("the initializer draws Float32 or Float64, not {}", type);
-}
-
-NDArray drawUniform(const Shape& shape, DataType type, std::uint64_t seed, double low, double high) {
-  requireFloating(type);
-  NDArray array = NDArray::zeros(shape, DataType::Float64);
-  std::mt19937_64 engine(seed);
-  for (double& value : array.values<double>())
-    value = std::lerp(low, high, static_cast<double>(engine() >> 11U) * 0x1p-53);
-  return array.castTo(type);
 }
 
 enum class Law { Uniform, Normal };
@@ -103,6 +96,7 @@ Initializer initializers::uniform(double low, double high) {
   requireFinite("low", low);
   requireNonNegative("high - low", high - low);
   return [=](const Shape& shape, DataType type, std::uint64_t seed) {
+    requireFloating(type);
     return drawUniform(shape, type, seed, low, high);
   };
 }
@@ -128,7 +122,8 @@ SDVariable initializedVar(SameDiff& sd, const std::string& name, const Shape& sh
       fail("the initializer of \"{}\" made {} {}, not {} {}", whole, value.dataType(), value.shape(), type,
            shape);
     }
-    return sd.var(name, value);
+    const bool isOurs = ArrayAccess::owner(value).use_count() == 1;  // so a large table is not copied
+    return graph.addLeaf(VariableType::Variable, whole, {type, shape}, isOurs ? value : value.dup());
   });
 }
 

@@ -129,6 +129,7 @@ Plan& FiniteSteps::take(const Arrays& batch) {
       if (!isOf(error, immoderate)) throw;
     }
   }
+  usual_.release();
   mayBeQuick_.reset();
   Plan& plan = careful_.planFor(batch);
   try {

@@ -23,6 +23,12 @@ class FiniteSteps {
   /// with the op that made it so, and changes nothing.
   Plan& take(const Arrays& batch);
 
+  /// Ends the life of that plan's outputs.
+  void release() {
+    usual_.release();
+    careful_.release();
+  }
+
  private:
   bool statesAreModerate() const;
 

@@ -95,6 +95,7 @@ void Trainer::prepareValidation() {
     Batches& batches = validationBatches_.emplace(config_.validation, config_.batchSize);
     // So that a mistake in it shows now, and not after an epoch.
     if (config_.validation.source() == nullptr) validation_.planFor(batches.read(0, 0));
+    validation_.release();
   };
   during([] { return "validation"; }, prepare);
 }
@@ -131,6 +132,7 @@ void Trainer::takeStep() {
   const Plan& plan = steps_.take(batch);
   progress_.loss = meanOf(plan.output(0));
   figures_.add(progress_.totals, plan, batches_.sizeOf(progress_.batch));
+  steps_.release();
   dataRecord_.noteBatch(progress_, batch);
   modelRecord_.noteBatch(batch);
   ++progress_.batch;
@@ -167,6 +169,7 @@ Totals Trainer::validate(Batches& batches) {
       plan.run();
       if (std::isnan(meanOf(plan.output(0)))) explainLoss(sd_, validation_.specFor(arrays));
       figures_.add(totals, plan, batches.sizeOf(batch));
+      validation_.release();
       dataRecord_.noteValidationBatch(arrays);
     };
     during(

@@ -8,6 +8,7 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/fingerprint.hpp"
+#include "autodiff/gradient_rows.hpp"
 #include "optimizers/schedule_trial.hpp"
 #include "optimizers/trained_variables.hpp"
 #include "optimizers/update_rules.hpp"
@@ -52,11 +53,43 @@ SDVariable penalized(SDVariable slope, const SDVariable& w, const MinimizeOption
   return slope;
 }
 
+/// The vars that are to take lazy steps. The loss is empty where the gradients are the user's own.
+VariableSet lazyAmong(const SDVariables& variables, const SDVariables& slopes, const SDVariable& loss) {
+  const VariableSet tables = loss.empty() ? VariableSet() : onlyGathered(loss);
+  VariableSet lazy;
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    const Variable* table = &Access::variable(variables[i]);
+    const bool isKnown = areRowsKnown(slopes[i]);
+    if (loss.empty() ? !isKnown : !tables.contains(table)) continue;
+    if (!isKnown) {
+      fail(
+          "lazy is set, but the rows of \"{}\" that a step reads are not known. Gather them along one axis, "
+          "before any loop or cond",
+          table->name);
+    }
+    lazy.insert(table);
+  }
+  if (lazy.empty())
+    fail("lazy is set, but no trained var is read by gather alone, so there are no rows to skip");
+  return lazy;
+}
+
+/// Replaces each gradient that is to stay in rows by those rows.
+std::vector<std::optional<ReadRows>> takeRows(const SDVariables& variables, SDVariables& slopes,
+                                              const VariableSet& lazy) {
+  std::vector<std::optional<ReadRows>> all(slopes.size());
+  for (std::size_t i = 0; i < slopes.size(); ++i) {
+    if (lazy.contains(&Access::variable(variables[i])) || hasFewRows(slopes[i]))
+      slopes[i] = all[i].emplace(slopes[i]).slopes;
+  }
+  return all;
+}
+
 std::int64_t countIn(const Variable& counter) { return counter.value.item<std::int64_t>(); }
 
 /// `owners` tell each var's optimiser from others, unless the options name it.
 Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variables, SDVariables slopes,
-                   const Updater& updater, const MinimizeOptions& options) {
+                   const Updater& updater, const MinimizeOptions& options, const VariableSet& lazy) {
   checkSettings(updater);
   requireNonNegative("l1", options.l1);
   requireNonNegative("l2", options.l2);
@@ -69,12 +102,14 @@ Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variab
     regularized.insert(variable);
   }
 
+  std::vector<std::optional<ReadRows>> rows = takeRows(variables, slopes, lazy);
   if (options.clipValue) clipByValue(slopes, *options.clipValue);
   if (options.clipNorm) clipByNorm(slopes, *options.clipNorm);
   const std::string settings = describe(updater, graph);
   const auto isUnderWay = [&](const Variable& counter) {
     return !isSpent(scheduleOf(updater), graph, countIn(counter));
   };
+  const MinimizeOptions none;
   Descent descent{variables, {}, {}, {}, StateKeeper(options.name)};
   for (std::size_t i = 0; i < variables.size(); ++i) {
     const SDVariable& w = variables[i];
@@ -86,10 +121,18 @@ Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variab
       return descent.keeper.stateOf(w, which, type, counting, isUnderWay);
     };
     const bool isRegularized = regularized.contains(&Access::variable(w));
-    const SDVariable& slope =
-        descent.slopes.emplace_back(isRegularized ? penalized(slopes[i], w, options) : slopes[i]);
+    const MinimizeOptions& penalties = isRegularized ? options : none;
     const double decay = isRegularized ? decayOf(updater, options.weightDecay) : 0;
-    descent.rates.push_back(addStep(updater, w, slope, decay, states, descent.updates));
+    const bool isLazy = lazy.contains(&Access::variable(w));
+    Slope slope{{}, std::move(rows[i])};
+    if (slope.rows)
+      descent.slopes.push_back(slope.rows->slopes = penalized(slopes[i], slope.rows->from(w), penalties));
+    const bool restStays =
+        isLazy || (restsOnZero(updater) && decay == 0 && penalties.l1 == 0 && penalties.l2 == 0);
+    if (!slope.rows || !restStays)
+      slope.whole = penalized(slope.rows ? zerosLike(w) : slopes[i], w, penalties);
+    if (!slope.whole.empty() && !isZeros(slope.whole)) descent.slopes.push_back(slope.whole);
+    descent.rates.push_back(addStep(updater, w, slope, decay, isLazy, states, descent.updates));
   }
   return descent;
 }
@@ -116,8 +159,9 @@ Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOp
                 Caller caller) {
   const SDVariables variables = variablesToTrain(loss, options.variables);
   const Purpose owner = purposeOf(loss, caller);
-  return descendFor(std::vector(variables.size(), owner), variables, gradients(loss, variables), updater,
-                    options);
+  const SDVariables slopes = gradients(loss, variables);
+  return descendFor(std::vector(variables.size(), owner), variables, slopes, updater, options,
+                    options.lazy ? lazyAmong(variables, slopes, loss) : VariableSet());
 }
 
 Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
@@ -126,7 +170,8 @@ Descent descend(const SDVariables& variables, const SDVariables& gradients, cons
   std::vector<Purpose> owners;
   for (const SDVariable& gradient : gradients)
     owners.push_back({fingerprints.of(&Access::variable(gradient))});
-  return descendFor(owners, variables, gradients, updater, options);
+  return descendFor(owners, variables, gradients, updater, options,
+                    options.lazy ? lazyAmong(variables, gradients, {}) : VariableSet());
 }
 
 std::vector<std::pair<std::string, TensorType>> statesMissingFor(const SDVariable& loss,
@@ -137,7 +182,7 @@ std::vector<std::pair<std::string, TensorType>> statesMissingFor(const SDVariabl
   const SDVariables variables = variablesToTrain(loss, options.variables);
   // No state depends on what a gradient is, so each var stands in for its own.
   descendFor(std::vector(variables.size(), purposeOf(loss, Caller::Fit)), variables, variables, updater,
-             options);
+             options, {});
   std::vector<std::pair<std::string, TensorType>> states;
   for (const auto& variable : std::span(graph.variables()).subspan(first)) {
     if (isWritable(*variable) && namesUpdaterState(variable->name))

@@ -12,7 +12,7 @@ namespace dodiff::detail {
 
 struct Descent {
   SDVariables variables;
-  SDVariables slopes;  // as the updater takes them: clipped and penalised
+  SDVariables slopes;  // as the updater takes them: clipped and penalised, and of a table perhaps some rows
   SDVariables rates;   // for each var, in Float64
   std::vector<Update> updates;
   StateKeeper keeper;  // whose claim is still to be made

@@ -1,6 +1,11 @@
 #include "optimizers/trained_variables.hpp"
 
+#include <unordered_set>
+#include <utility>
+
+#include "autodiff/attributes.hpp"
 #include "autodiff/checks.hpp"
+#include "autodiff/fingerprint.hpp"
 #include "autodiff/hidden_inputs.hpp"
 
 namespace dodiff::detail {
@@ -46,6 +51,45 @@ SDVariables variablesToTrain(const SDVariable& loss, const VariableChoice& chose
   if (variables.empty())
     fail("no gradient flows from loss \"{}\" to any var, so there is nothing to train", loss.name());
   return variables;
+}
+
+std::vector<const Node*> nodesBehind(const SDVariables& losses) {
+  const Graph& graph = graphOf(losses.front());
+  std::vector<const Node*> nodes;
+  std::unordered_set<const Node*> seen;
+  for (VariableList next = membersOf(graph, losses); !next.empty();) {
+    for (const Node* node : nodesOf({std::exchange(next, {})}, readsValue)) {
+      if (!seen.insert(node).second) continue;
+      nodes.push_back(node);
+      if (!node->traits.holdsRegion) continue;
+      for (const auto& [name, attribute] : node->op->attributes()) {
+        if (!listsVariables(name)) continue;
+        for (const std::int64_t place : std::get<std::vector<std::int64_t>>(attribute))
+          next.push_back(graph.variables()[place].get());
+      }
+    }
+  }
+  return nodes;
+}
+
+VariableSet onlyGathered(const SDVariable& loss) {
+  VariableSet gathered;
+  VariableSet others;
+  for (const Node* node : nodesBehind({loss})) {
+    const bool isGather = node->traits.builtIn && node->op->opName() == "gather";
+    // A body reads what it captures under that variable's own name.
+    const auto parameters = node->traits.isControlFlow()
+                                ? attribute<std::vector<std::int64_t>>(node->op->attributes(), "parameters")
+                                : std::vector<std::int64_t>();
+    const auto isCapture = [&](std::size_t i) {
+      return i < parameters.size() && std::cmp_equal(parameters[i], node->inputs[i]->id);
+    };
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      if (carriesGradient(*node, i) && !isCapture(i)) (isGather ? gathered : others).insert(node->inputs[i]);
+    }
+  }
+  std::erase_if(gathered, [&](const Variable* each) { return others.contains(each); });
+  return gathered;
 }
 
 }  // namespace dodiff::detail

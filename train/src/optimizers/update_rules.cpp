@@ -17,31 +17,61 @@ namespace {
 
 SDVariable inTypeOf(In like, In x) { return inType(x, like.dataType()); }
 
-/// One var's step in the making.
+/// One var's step in the making. Its rule is applied to the whole var, or to some rows, or to one and then
+/// the other.
 class VarStep {
  public:
-  VarStep(SDVariable w, const StateSource& states, std::vector<Update>& updates)
-      : w_(std::move(w)), states_(states), updates_(updates) {}
+  VarStep(SDVariable w, bool isLazy, const StateSource& states, std::vector<Update>& updates)
+      : w_(std::move(w)), isLazy_(isLazy), states_(states), updates_(updates), first_(updates.size()) {
+    updates_.push_back({w_, w_});
+  }
+
+  /// From now on, the var and its states mean these rows of them.
+  void narrowTo(const ReadRows& rows) { rows_ = &rows; }
+  bool isLazy() const { return isLazy_ && rows_ != nullptr; }
+
+  SDVariable var() const { return partOf(w_); }
+  SDVariable state(UpdaterState which) const { return partOf(whole(which)); }
+  void setVar(const SDVariable& value) { set(w_, value); }
 
   /// Updates a state of the var's type and shape to `rule(state, others...)`, and returns that.
   template <class Rule, class... Others>
   SDVariable advance(UpdaterState which, const Rule& rule, const Others&... others) {
-    const SDVariable old = state(which);
-    return updates_.emplace_back(Update{old, byParts(rule, old, others...)}).value;
+    const SDVariable value = byParts(rule, state(which), others...);
+    set(whole(which), value);
+    return value;
   }
-
-  SDVariable state(UpdaterState which) const { return states_(which, {w_.dataType(), w_.shape()}); }
 
   /// Counts the steps in a state. Returns their number with this one, in Float64.
   SDVariable count(UpdaterState which) {
     const SDVariable old = states_(which, {DataType::Int64, {}});
-    return cast(updates_.emplace_back(Update{old, old + 1}).value, DataType::Float64);
+    return cast(updateOf(old).value = old + 1, DataType::Float64);
   }
 
  private:
+  SDVariable whole(UpdaterState which) const { return states_(which, {w_.dataType(), w_.shape()}); }
+  SDVariable partOf(const SDVariable& stored) const {
+    return rows_ != nullptr ? rows_->from(stored) : stored;
+  }
+
+  Update& updateOf(const SDVariable& stored) {
+    for (Update& update : std::span(updates_).subspan(first_)) {
+      if (&Access::variable(update.variable) == &Access::variable(stored)) return update;
+    }
+    return updates_.emplace_back(Update{stored, stored});
+  }
+
+  void set(const SDVariable& stored, const SDVariable& value) {
+    Update& update = updateOf(stored);
+    update.value = rows_ != nullptr ? rows_->into(update.value, value) : value;
+  }
+
   SDVariable w_;
+  bool isLazy_;
   const StateSource& states_;
   std::vector<Update>& updates_;
+  std::size_t first_;  // of the var's updates
+  const ReadRows* rows_ = nullptr;
 };
 
 auto averaging(double decay) {
@@ -85,7 +115,8 @@ SDVariable change(const Family& adam, VarStep& step, In g, In rate) {
   const SDVariable t = step.count(UpdaterState::AdamStep);
   const SDVariable root = sqrt(1 - pow(adam.beta2, t));
   const SDVariable size = rate * root / (1 - pow(adam.beta1, t));
-  const SDVariable epsilon = adam.epsilon * root;
+  // SparseAdam adds its epsilon before the correction.
+  const SDVariable epsilon = step.isLazy() ? scalarLike(root, adam.epsilon) : adam.epsilon * root;
   return byParts(
       [&](In first, In second) {
         return overRoot(first, second, inTypeOf(first, epsilon)) * inTypeOf(first, size);
@@ -186,15 +217,25 @@ const Schedule& scheduleOf(const Updater& updater) {
   return std::visit([](const auto& any) -> const Schedule& { return any.schedule; }, updater);
 }
 
-SDVariable addStep(const Updater& updater, const SDVariable& w, const SDVariable& gradient, double decay,
+bool restsOnZero(const Updater& updater) {
+  const auto* sgd = std::get_if<Sgd>(&updater);
+  return std::holds_alternative<AdaGrad>(updater) || (sgd != nullptr && sgd->momentum == 0);
+}
+
+SDVariable addStep(const Updater& updater, const SDVariable& w, const Slope& slope, double decay, bool isLazy,
                    const StateSource& states, std::vector<Update>& updates) {
-  const std::size_t place = updates.size();
-  updates.emplace_back();
-  VarStep step(w, states, updates);
+  VarStep step(w, isLazy, states, updates);
   SDVariable rate = std::visit([&](const auto& any) { return rateOf(any, step, graphOf(w)); }, updater);
-  const SDVariable taken =
-      std::visit([&](const auto& any) { return change(any, step, gradient, rate); }, updater);
-  updates[place] = {w, (decay == 0 ? w : w * inTypeOf(w, 1 - decay * rate)) - taken};
+  const auto apply = [&](In gradient) {
+    const SDVariable taken =
+        std::visit([&](const auto& any) { return change(any, step, gradient, rate); }, updater);
+    step.setVar((decay == 0 ? step.var() : step.var() * inTypeOf(w, 1 - decay * rate)) - taken);
+  };
+  if (!slope.whole.empty()) apply(slope.whole);
+  if (slope.rows) {
+    step.narrowTo(*slope.rows);
+    apply(slope.rows->slopes);
+  }
   return rate;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "dodiff/train/updaters.hpp"
 
 #include "linalg/array/type_set.hpp"
+#include "optimizers/read_rows.hpp"
 #include "optimizers/updater_states.hpp"
 
 namespace dodiff::detail {
@@ -29,8 +31,17 @@ double decayOf(const Updater& updater, double extra);
 /// Returns one of a var's states, in a type and shape.
 using StateSource = std::function<SDVariable(UpdaterState which, const TensorType& type)>;
 
+/// Whether it leaves an element as it is, and its states, where the gradient is 0.
+bool restsOnZero(const Updater& updater);
+
+/// A var's gradient, as the updater takes it.
+struct Slope {
+  SDVariable whole;                   // for what is not among the rows; empty if that is to stay as it is
+  std::optional<ReadRows> rows = {};  // if only some were read
+};
+
 /// Appends the updates of w, and of the updater's states for it. Returns the Float64 rate of the step.
-SDVariable addStep(const Updater& updater, const SDVariable& w, const SDVariable& gradient, double decay,
+SDVariable addStep(const Updater& updater, const SDVariable& w, const Slope& slope, double decay, bool isLazy,
                    const StateSource& states, std::vector<Update>& updates);
 
 /// Empty if it has none.

@@ -14,6 +14,9 @@ class IndexReader {
   IndexReader(const DifferentialFunction& op, int argument)
       : indices_(op.arg(argument)), wide_(indices_.dataType() == DataType::Int64) {}
 
+  /// For indices that a pass has made or checked, and so are never refused.
+  explicit IndexReader(DataType type) : wide_(type == DataType::Int64) {}
+
   /// Index `position`, as a number from 0, along an axis of `size`. Throws if it is out of range.
   std::int64_t operator()(const void* data, std::int64_t position, std::int64_t size) const {
     const std::int64_t index = wide_ ? static_cast<const std::int64_t*>(data)[position]
@@ -44,7 +47,7 @@ struct GatherStep {
   AxisSplit x;
   std::int64_t count;  // of the indices
   IndexReader indices;
-  bool areInRange = false;  // the indices are constant, and known to count from 0 and to lie within the axis
+  bool areInRange = false;  // the indices are known to count from 0 and to lie within the axis
 };
 
 /// Gives x with the rows of the third input where a gather would read them. Rows that meet are taken first to

@@ -32,6 +32,7 @@ struct ArrayAccess {
   }
   static NDArray view(const Shape& shape, DataType type, const void* data, bool readOnly);
   static const void* data(const NDArray& array) { return array.data_.get(); }
+  static const std::shared_ptr<void>& owner(const NDArray& array) { return array.data_; }
   static void* writableData(const NDArray& array) { return array.checkedData(array.type_, true); }
 };
 
@@ -51,7 +52,7 @@ inline NDArray withoutData(const Shape& shape, DataType type) {
 
 /// memmove, but the null pointer of an empty array does not upset it.
 inline void copyBytes(const void* from, std::size_t bytes, void* to) {
-  if (bytes != 0) std::memmove(to, from, bytes);
+  if (bytes != 0 && from != to) std::memmove(to, from, bytes);
 }
 
 /// Copies between arrays of the same size in bytes, which may overlap.

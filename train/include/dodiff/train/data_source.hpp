@@ -24,8 +24,7 @@ class DataSource {
   virtual std::int64_t size() const = 0;
 
   /// Their arrays, by placeholder, which need last only until the next call. Shapes may differ from batch to
-  /// batch, at the cost of a plan for each; the last 16 are kept. It is called on the thread of fit or
-  /// predict.
+  /// batch, at the cost of a plan for each. It is called on the thread of fit or predict.
   virtual Arrays read(const BatchRequest& request) = 0;
 };
 

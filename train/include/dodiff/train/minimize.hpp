@@ -23,6 +23,10 @@ struct MinimizeOptions {
   double weightDecay = 0;                // shrinks w by the learning rate times this, on top of AdamW's own
   VariableChoice regularized = {};       // the vars that l1, l2 and either decay act on; by default, all
   std::string name = {};  // calls with one name share the updater's states; by default, those of one loss do
+
+  /// For a var that the loss reads only by `gather`: a step leaves the other rows as they are, with their
+  /// moments. With Adam, these are the steps of PyTorch's SparseAdam.
+  bool lazy = false;
 };
 
 /// The updates of one step down a floating loss, which is summed if it is not a scalar.

@@ -1,0 +1,43 @@
+// The large constants that a graph's plans have folded, so that the next plan shares them.
+#pragma once
+
+#include <unordered_map>
+
+#include "program/program.hpp"
+
+namespace dodiff::detail {
+
+inline constexpr std::size_t largeConstantBytes = 64 << 10;
+
+/// It keeps no array alive. A key is a hash of how a value is computed.
+class FoldedConstants final : public GraphCache {
+ public:
+  static FoldedConstants& of(Graph& graph);
+
+  /// For a constant that has its array. A large one goes by which array it is, since constants never change.
+  std::uint64_t keyOf(const Value& constant);
+
+  std::optional<NDArray> find(std::uint64_t key, const TensorType& type) const;
+  void add(std::uint64_t key, const NDArray& array);
+
+  void clear() noexcept override {}  // no key is ever used again for something else
+
+ private:
+  struct Leaf {
+    std::weak_ptr<void> memory;
+    std::uint64_t number;
+  };
+
+  void sweep();
+
+  std::unordered_map<const void*, Leaf> leaves_;
+  std::unordered_map<std::uint64_t, std::weak_ptr<void>> arrays_;
+  std::uint64_t leafCount_ = 0;
+  std::size_t nextSweep_ = 0;
+};
+
+/// Extends a key by a number, or by a type and shape.
+std::uint64_t keyWith(std::uint64_t key, std::uint64_t number);
+std::uint64_t keyWith(std::uint64_t key, const TensorType& type);
+
+}  // namespace dodiff::detail
