@@ -127,7 +127,9 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
                 *time_on_one_processor(
                     program, inputs, derivatives, "derivative_workloads.py", ["jax", "torch", "casadi"]
                 ),
-                *time_on_one_processor(program, inputs, scalars, "scalar_workloads.py", ["jax", "casadi", "jets"]),
+                *time_on_one_processor(
+                    program, inputs, scalars, "scalar_workloads.py", ["jax", "casadi", "jets"]
+                ),
                 *time_on_one_processor(program, inputs, tables, "table_workloads.py", ["torch"]),
             ]:
                 for name, microseconds in figures.items():

@@ -169,6 +169,18 @@ TEST_CASE("exported loops stay loops, and values share the workspace") {
   CHECK(workspaceBytesIn(folder / "model.h") == 3 * 1000 * sizeof(float));
 }
 
+TEST_CASE("an exported loop fills its state in place") {
+  const Folder folder;
+  SameDiff sd;
+  const auto step = [](const SDVariables& carry, const SDVariables&) {
+    return Scanned{{scatterUpdate(carry[0], carry[1], 2 * gather(carry[0], carry[1] - 1)), carry[1] + 1}};
+  };
+  const SDVariable x = sd.placeHolder("x", DataType::Float32, {1000});
+  const SDVariable y = scan({x, sd.constant(NDArray::scalar(0))}, {}, step, {.length = 1000}).carry[0];
+  exportC(sd, {.feeds = {{"x", NDArray::zeros({1000})}}, .outputs = {y}}, folder / "model.c");
+  CHECK(workspaceBytesIn(folder / "model.h") < 100);
+}
+
 #ifdef PENDULUM_TO_C
 TEST_CASE("the manual's C program prints what the manual says") {
   const std::string page = contentOf("../docs/export-c.md");

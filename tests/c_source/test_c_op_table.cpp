@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "autodiff/random_edits.hpp"
 #include "exports.hpp"
 #include "op_table/table.hpp"
 
@@ -136,4 +137,15 @@ TEST_CASE("exports of random graphs give the plan's values and gradients, whatev
   }
   exports.compile("-O0");
   for (std::size_t i = 0; i < graphs; ++i) exports.checkAgainstPlan(i);
+}
+
+TEST_CASE("exports of random programs that write in place give the plan's values and gradients") {
+  Exports exports;
+  constexpr std::size_t programs = 80;
+  for (std::uint64_t seed = 0; seed < programs; ++seed) {
+    RandomEdits program(seed, false);
+    exports.add(program.sd, {.outputs = program.results});
+  }
+  exports.compile("-O0");
+  for (std::size_t i = 0; i < programs; ++i) exports.checkAgainstPlan(i);
 }

@@ -72,9 +72,10 @@ CCode cCodeOf(const GatherStep& gather, const CStep& /*step*/) {
 
 CCode cCodeOf(const ScatterStep& scatter, const CStep& step) {
   const std::int64_t size = step.outputs[0].shape.elementCount();
-  CCode code =
-      indexedCode(scatter.places, "for (ptrdiff_t i = 0; i < size; ++i) $totals[i] = in0[i];",
-                  combinationText(scatter.combine, types::floating.has(scatter.places.type)), "$storeTotals");
+  CCode code = indexedCode(
+      scatter.places,
+      "if ((const void*)$totals != in0) {\nfor (ptrdiff_t i = 0; i < size; ++i) $totals[i] = in0[i];\n}",
+      combinationText(scatter.combine, types::floating.has(scatter.places.type)), "$storeTotals");
   code.sizes.push_back({"size", size});
   code.inPlace = {ArgSet::only(0)};
   return std::move(code).withTotals(

@@ -1,5 +1,5 @@
 // Branches and loops, which call the functions of their bodies. A body's results never lie over its
-// parameters.
+// parameters, unless they are edits.
 
 #include "c_source/c_steps.hpp"
 #include "linalg/errors/fail.hpp"
@@ -22,6 +22,13 @@ std::string reserveIn(CCode& code, std::string_view role, std::size_t index, Dat
                       std::int64_t count) {
   return code.scratch.emplace_back(CCode::Scratch{fmt::format("{}{}", role, index), cTypeOf(type), count})
       .name;
+}
+
+/// Copies an input to where a body is to find it. One that is edited may be there already.
+std::string placeInput(const std::string& to, std::size_t input, const CStep& step, CPointers& parameters) {
+  const std::string from = std::exchange(parameters[input], to);
+  const std::string copy = copyStatement(to, from, step.inputs[input].shape.elementCount());
+  return isEdited(step.edits, input) ? fmt::format("if ({} != {}) {}", to, from, copy) : copy;
 }
 
 std::string rowText(std::string_view array, std::size_t index, std::int64_t count) {
@@ -60,10 +67,15 @@ std::string searchGap(const TrialStep& trial, std::size_t gap) {
 CCode cCodeOf(const BranchStep& branch, const CStep& step) {
   CPointers results;
   for (const std::size_t output : branch.outputs) results.push_back(fmt::format("out{}", output));
-  const auto run = [&](const CRoutine& body) { return body.statement(inputsFor(body), results); };
-  if (step.bodies.size() == 1) return {DataType::Bool, run(step.bodies[0])};
-  return {DataType::Bool, fmt::format("if (*in{}) {{\n{}}} else {{\n{}}}", step.bodies[0].parameterCount,
-                                      run(step.bodies[0]), run(step.bodies[1]))};
+  CPointers parameters = inputsFor(step.bodies[0]);
+  std::string start;
+  for (const auto& [output, input] : step.edits)
+    start += placeInput(fmt::format("out{}", output), input, step, parameters);
+  const auto run = [&](const CRoutine& body) { return body.statement(parameters, results); };
+  if (step.bodies.size() == 1) return {DataType::Bool, start + run(step.bodies[0])};
+  return {DataType::Bool,
+          start + fmt::format("if (*in{}) {{\n{}}} else {{\n{}}}", step.bodies[0].parameterCount,
+                              run(step.bodies[0]), run(step.bodies[1]))};
 }
 
 /// The state lives in the outputs.
@@ -75,10 +87,10 @@ CCode cCodeOf(const WhileStep& loop, const CStep& step) {
   const std::size_t states = loop.stateBytes.size();
   for (std::size_t i = 0; i < states; ++i) {
     const std::int64_t count = step.inputs[i].shape.elementCount();
-    next.push_back(reserveIn(code, "next", i, step.inputs[i].dataType, count));
-    code.text += copyStatement(fmt::format("out{}", i), parameters[i], count);
-    parameters[i] = fmt::format("out{}", i);
-    advance += copyStatement(parameters[i], next[i], count);
+    code.text += placeInput(fmt::format("out{}", i), i, step, parameters);
+    const bool stays = isEdited(step.edits, i);
+    next.push_back(stays ? parameters[i] : reserveIn(code, "next", i, step.inputs[i].dataType, count));
+    if (!stays) advance += copyStatement(parameters[i], next[i], count);
   }
   const std::string limit = loop.mostTrips ? fmt::format("if (*out{} == {}) return $TOO_MANY_ITERATIONS;\n",
                                                          states, *loop.mostTrips)
@@ -111,11 +123,11 @@ CCode cCodeOf(const ScanStep& scan, const CStep& step) {
     const std::int64_t count = step.inputs[carry.index].shape.elementCount();
     const std::string state = carry.isOutput ? fmt::format("out{}", carry.index)
                                              : reserveIn(code, "carry", carry.index, type, count);
-    code.text += copyStatement(state, parameters[carry.index], count);
-    parameters[carry.index] = state;
-    results.push_back(reserveIn(code, "next", carry.index, type, count));
+    code.text += placeInput(state, carry.index, step, parameters);
+    const bool stays = isEdited(step.edits, carry.index);
+    results.push_back(stays ? state : reserveIn(code, "next", carry.index, type, count));
     if (carry.history) before += copyStatement(outputRow(*carry.history), state, count);
-    after += copyStatement(state, results.back(), count);
+    if (!stays) after += copyStatement(state, results.back(), count);
   }
   for (const ScanStep::Rows& rows : scan.sequences) before += readSequence(rows, step, code, parameters);
   for (const ScanStep::Rows& rows : scan.stacks) results.push_back(outputRow(rows));

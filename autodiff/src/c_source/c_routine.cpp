@@ -7,6 +7,7 @@
 #include "c_source/c_steps.hpp"
 #include "c_source/c_text.hpp"
 #include "linalg/errors/fail.hpp"
+#include "memory/edits.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -22,8 +23,9 @@ CCode codeOfKernel(const Kernel& kernel, const CStep& step) {
   const auto ofWork = [&]<class Work>(const Work& work) -> CCode {
     if constexpr (std::same_as<Work, ArrayStep>) {
       return std::visit([&](const auto& each) { return cCodeOf(each, step); }, work);
-    } else if constexpr (std::same_as<Work, MoveStep> || std::same_as<Work, PackStep> ||
-                         std::same_as<Work, EpilogueStep>) {
+    } else if constexpr (std::same_as<Work, MoveStep>) {
+      return {DataType::Bool, ""};  // an edit that changes nothing
+    } else if constexpr (std::same_as<Work, PackStep> || std::same_as<Work, EpilogueStep>) {
       fail("the passes have made a step that only the CPU's back end asks for");
     } else {
       return cCodeOf(work, step);
@@ -72,6 +74,10 @@ class CRoutineWriter {
       if (program.values[root].source == Value::Source::Computed)
         names_.try_emplace(root, offered_.back().name);
     }
+    std::unordered_map<ValueId, std::string> lastEdits;
+    // Of each parameter's overwrites, the first is a result.
+    for (const auto& [parameter, value] : program.overwrites)
+      names_[value] = lastEdits.try_emplace(parameter, names_[value]).first->second;
     offered_.push_back(workspace_);
   }
 
@@ -123,8 +129,9 @@ class CRoutineWriter {
 
   void defineStep(const Instruction& instruction) {
     const CStep step{file_, program_.typesOf(instruction.inputs), program_.typesOf(instruction.outputs),
-                     bodiesOf(instruction)};
-    const CCode code = codeOfKernel(instruction.kernel, step);
+                     bodiesOf(instruction), editsOf(instruction)};
+    CCode code = codeOfKernel(instruction.kernel, step);
+    allowInPlace(step.edits, code.inPlace);
     Defined& defined = steps_.emplace_back();
     CDemand& demand = demands_.emplace_back(CDemand{{}, code.inPlace});
     if (code.text.empty()) return;

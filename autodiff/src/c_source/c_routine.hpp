@@ -7,7 +7,7 @@
 namespace dodiff::detail {
 
 /// Its function is offered the parameters, the results, and then `workspace`. It computes the results in
-/// their places, so these may overlap nothing.
+/// their places, so these may overlap nothing; but one that is an edit must be where its parameter is.
 struct CRoutine {
   CFunction::Arguments arguments(std::vector<std::string> pointers,
                                  const std::vector<std::string>& places) const;

@@ -10,6 +10,7 @@
 #include "c_source/c_text.hpp"
 #include "c_source/status.hpp"
 #include "linalg/errors/fail.hpp"
+#include "memory/edits.hpp"
 #include "passes/lower.hpp"
 #include "passes/passes.hpp"
 
@@ -171,6 +172,7 @@ CSource cSourceOf(const Graph& graph, const PlanSpec& spec, const std::string& n
   for (std::size_t i = 0; i < outputs.size(); ++i)
     arguments.push_back({false, outputs[i]->name, program.values[program.outputs[i]].type});
   requireExpressibleInC(program, feeds, outputs);
+  if (program.passes.inPlace) planEdits(program);
 
   CFile file(name);
   const CRoutine routine = writeRoutine(file, feeds, program);

@@ -13,6 +13,7 @@ struct CStep {
   CFile& file;
   std::vector<TensorType> inputs, outputs;
   std::vector<CRoutine> bodies = {};
+  std::span<const Edit> edits = {};
 };
 
 CCode cCodeOf(const TileSpec& tiles, const CStep& step);

@@ -29,6 +29,8 @@ Program outlineOf(const Program& program, const std::vector<CDemand>& demands) {
   for (const Value& value : program.values)
     outline.values.push_back({.type = {DataType::UInt8, {0}}, .source = value.source, .root = value.root});
   for (const ValueId id : program.outputs) outline.values[program.rootOf(id)].source = Value::Source::Fed;
+  for (const Program::Assignment& each : program.overwrites)
+    outline.values[each.value].source = Value::Source::Fed;
   for (const Instruction& instruction : program.instructions) {
     outline.instructions.push_back({nullptr,
                                     instruction.inputs,

@@ -8,6 +8,7 @@
 #include "linalg/array/array_access.hpp"
 #include "linalg/tiles/tile_program.hpp"
 #include "linalg/walk/strided_copy.hpp"
+#include "memory/edits.hpp"
 
 namespace dodiff::detail {
 
@@ -194,10 +195,7 @@ void addHostCall(Kernel& kernel, const Subroutines& bodies, LoopWriter* writer) 
   Kernel call = kernel.step    ? std::visit(ofStep, kernel.step->work)
                 : kernel.tiles ? hostCallOf(TileProgram(*kernel.tiles), kernel.tiles->canFail())
                                : hostCallOf(*kernel.product);
-  for (const Edit& edit : kernel.step ? kernel.step->edits : std::vector<Edit>()) {
-    call.inPlace.resize(std::max(call.inPlace.size(), edit.output + 1));
-    call.inPlace[edit.output].add(edit.input);
-  }
+  if (kernel.step) allowInPlace(kernel.step->edits, call.inPlace);
   call.step = std::move(kernel.step);
   kernel = std::move(call);
 }

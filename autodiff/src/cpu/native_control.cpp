@@ -163,7 +163,7 @@ class ControlWriter {
 
   /// Where a loop keeps a part of its state from trip to trip, which now has its first value.
   Place started(const TensorType& type, std::size_t argument, bool isOutput, const Site& site) {
-    if (!isOutput || !site.step->isEdited(argument)) return copyOf(type, site.inputs[argument]);
+    if (!isOutput || !isEdited(site.step->edits, argument)) return copyOf(type, site.inputs[argument]);
     stream_.copy(type, site.inputs[argument], site.outputs[argument]);
     return site.outputs[argument];
   }

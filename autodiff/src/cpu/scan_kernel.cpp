@@ -17,8 +17,8 @@ class ScanKernel {
   ScanKernel(ScanStep scan, Subroutine body, const std::vector<Edit>& edits)
       : scan_(std::move(scan)), body_(std::move(body)), scratchBytes_(body_.frameBytes()) {
     for (const ScanStep::Carry& carry : scan_.carries) {
-      const bool isEdited = std::ranges::count(edits, carry.index, &Edit::input) != 0;
-      carries_.push_back({carry, 0, isEdited && carry.isOutput ? 0 : isEdited || carry.follows ? 1 : 2});
+      const bool stays = isEdited(edits, carry.index);
+      carries_.push_back({carry, 0, stays && carry.isOutput ? 0 : stays || carry.follows ? 1 : 2});
     }
     for (const ScanStep::Carry& carry : scan_.carries) {
       if (carry.follows) carries_[*carry.follows].buffers = 3;

@@ -162,6 +162,13 @@ void planEdits(Program& program) {
   dropSmallEdits(program);
 }
 
+void allowInPlace(std::span<const Edit> edits, std::vector<ArgSet>& inPlace) {
+  for (const Edit& edit : edits) {
+    inPlace.resize(std::max(inPlace.size(), edit.output + 1));
+    inPlace[edit.output].add(edit.input);
+  }
+}
+
 ValueId editedBy(const Program& program, const Instruction& instruction, ValueId output) {
   for (const Edit& edit : editsOf(instruction)) {
     if (instruction.outputs[edit.output] == output) return program.rootOf(instruction.inputs[edit.input]);

@@ -19,6 +19,9 @@ inline std::span<const Edit> editsOf(const Instruction& instruction) {
   return instruction.kernel.step ? instruction.kernel.step->edits : std::span<const Edit>();
 }
 
+/// Adds them to a kernel's `inPlace`.
+void allowInPlace(std::span<const Edit> edits, std::vector<ArgSet>& inPlace);
+
 /// The root of the input of which this output is an edit, or else `none`.
 ValueId editedBy(const Program& program, const Instruction& instruction, ValueId output);
 

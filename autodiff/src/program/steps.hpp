@@ -93,10 +93,12 @@ struct Body {
 
 /// An output that is an input but for a few elements, and so had best be made in that input's memory.
 struct Edit {
-  bool operator==(const Edit&) const = default;
-
   std::size_t output, input;
 };
+
+inline bool isEdited(std::span<const Edit> edits, std::size_t input) {
+  return std::ranges::count(edits, input, &Edit::input) != 0;
+}
 
 struct Step {
   using Work =
@@ -108,8 +110,6 @@ struct Step {
   /// Set by planEdits. A step with bodies copies each such input to its output, unless that is where it is.
   /// Its bodies then find their parameter there, and leave their result there.
   std::vector<Edit> edits = {};
-
-  bool isEdited(std::size_t input) const { return std::ranges::count(edits, input, &Edit::input) != 0; }
 };
 
 std::shared_ptr<Step> stepOf(Step::Work work, std::vector<Body> bodies = {});
