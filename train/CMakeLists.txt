@@ -20,6 +20,7 @@ dodiff_module(train AFTER io
     metrics/evaluation_table.cpp
     metrics/figures.cpp
     metrics/regression.cpp
+    optimizers/clipping.cpp
     optimizers/descent.cpp
     optimizers/lbfgs.cpp
     optimizers/line_search.cpp
@@ -27,6 +28,7 @@ dodiff_module(train AFTER io
     optimizers/read_rows.cpp
     optimizers/schedule_trial.cpp
     optimizers/schedules.cpp
+    optimizers/slope.cpp
     optimizers/state_keeper.cpp
     optimizers/trained_variables.cpp
     optimizers/update_rules.cpp

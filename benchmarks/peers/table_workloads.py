@@ -23,7 +23,7 @@ def inputs_of(name: str) -> list[np.ndarray]:
     if name not in OPTIMIZERS:
         return [rng.normal(size=(16, 50_257) if name == "top_k" else (1000, 1000)).astype(np.float32)]
     ids = rng.integers(0, ROWS, BATCH)
-    # Some come twice in a batch, and some read what the last step wrote, so that the losses depend on the steps.
+    # Some come twice in a batch. Some read what the last step wrote, so that the losses depend on the steps.
     ids[:16] = ids[16:32]
     ids[32:96] = (ids[96:160] - STRIDE) % ROWS
     targets = rng.normal(size=(BATCH, WIDTH)).astype(np.float32)

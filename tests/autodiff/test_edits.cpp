@@ -60,6 +60,34 @@ TEST_CASE("scatters write straight into their variable, and all or nothing") {
   CHECK(equal(table.getArr(), before));
 }
 
+TEST_CASE("scatters that a later step needs are undone if that step fails") {
+  SameDiff sd;
+  const SDVariable cache = sd.state("cache", NDArray::range(0, 5000, 1, DataType::Float64));
+  const SDVariable first = sd.placeHolder("first", DataType::Int64, {3});
+  const SDVariable added = scatterAdd(cache, first, sd.placeHolder("terms", DataType::Float64, {3}));
+  // Each further index is read from what was just written.
+  const SDVariable second = cast(gather(added, first), DataType::Int64);
+  const SDVariable next = scatterUpdate(added, second, 2 * gather(added, first));
+  const SDVariable result = gather(next, cast(gather(next, second), DataType::Int64));
+  const auto specWith = [&](double term) {
+    return PlanSpec{.feeds = {{"first", indices({7, 9, 7})}, {"terms", doubles({1, term, 1})}},
+                    .outputs = {result},
+                    .updates = {{cache, next}}};
+  };
+  CHECK(arenaOf(sd, specWith(0)) < bytesOf(cache) / 10);
+  const NDArray before = cache.getArr();
+  for (const double term : {6000, 3000}) {  // the second scatter fails, or the last gather
+    CHECK(refuses([&] { sd.compile(specWith(term)).run(); }, "out of range"));
+    CHECK(refuses([&] { sd.compile(specWith(term)).profile(2); }, "out of range"));
+    CHECK(equal(cache.getArr(), before));
+  }
+  const std::vector<NDArray> expected = evaluateReference({result, next}, specWith(100).feeds);
+  Plan plan = sd.compile(specWith(100));
+  CHECK(plan.profile(1).runs[0].size() == plan.describe().steps.size() + 1);
+  CHECK(equal(plan.output(0), expected[0]));
+  CHECK(equal(cache.getArr(), expected[1]));
+}
+
 TEST_CASE("an update whose old value is needed afterwards is still right") {
   SameDiff sd;
   const SDVariable a = sd.state("a", NDArray::range(0, 100, 1, DataType::Float64));

@@ -46,7 +46,9 @@ TEST_CASE("eval keeps a plan for each of many shapes, but not for any number") {
   CHECK(plansFor(100) == 100);
   CHECK(plansFor(100) == 0);
   plansFor(3000);
-  CHECK(plansFor(1) == 1);
+  const int again = plansFor(3000);
+  CHECK(again > 500);
+  CHECK(again < 2500);  // it does not drop each just before its turn
 }
 
 TEST_CASE("eval of many shapes takes the memory of the largest") {

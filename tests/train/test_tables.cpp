@@ -1,5 +1,7 @@
 // Training a table of which a step reads a few rows.
 
+#include <algorithm>
+
 #include "support/support.hpp"
 
 namespace {
@@ -89,6 +91,52 @@ TEST_CASE("a step that has nothing to do on the other rows does not go over them
     ++scatters;
   }
   CHECK(scatters == (isLazy ? 3 : std::holds_alternative<AdaGrad>(updater) ? 2 : 1));
+}
+
+TEST_CASE("with an open batch, each plan takes the rows or the whole table, whichever is less work") {
+  const Updater updater = GENERATE(Updater(Sgd{0.1}), Updater(Adam{0.1}));
+  const std::int64_t batch = GENERATE(1, 300);
+  const int place = GENERATE(0, 1, 2);
+  CAPTURE(updater.index(), batch, place);
+  const auto step = [&](bool hidesRows) {
+    SameDiff sd;
+    const SDVariable table = sd.var("table", NDArray::normal({20000, 4}, 1, 1, DataType::Float64));
+    const SDVariable ids = sd.placeHolder("ids", DataType::Int64, {-1, 100});
+    const auto read = [&] { return sum(sin(gather(table, ids))); };
+    const auto trip = [&](const SDVariables& state) { return SDVariables{state[0] + read(), state[1] + 1}; };
+    const SDVariable zero = sd.constant(NDArray::scalar(0.0));
+    const SDVariable loss =
+        place == 0   ? read()
+        : place == 1 ? cond(max(ids) > 0, read, [&] { return zero; })
+                     : whileLoop({zero, zero}, [](const SDVariables& state) { return state[1] < 2; }, trip,
+                                 {.maxIterations = 3})[0];
+    const SDVariable slope = grad(loss, table);
+    Plan plan = sd.compile({.feeds = {{"ids", randomIntegers({batch, 100}, 500, 1)}},
+                            .updates = applyGradients({hidesRows ? 2 * slope : slope + slope}, updater,
+                                                      {.variables = {table}, .clipNorm = 1})});
+    plan.run();
+    plan.run();
+    return std::pair(table.getArr(), plan.describe());
+  };
+  const auto [table, description] = step(false);
+  CHECK(near(table, step(true).first, 1e-10, 1e-13));
+  const auto findsRows = [](const PlanStep& each) { return each.opNames[0] == "last_places"; };
+  CHECK(std::ranges::any_of(description.steps, findsRows) == (batch == 1));
+  if (batch == 1) CHECK(description.arenaBytes < 20000 * 4 * sizeof(double) / 4);
+}
+
+TEST_CASE("fit refuses a row that is not finite, and leaves the table as it was") {
+  SameDiff sd;
+  const SDVariable rows = layers::embedding(sd.placeHolder("ids", DataType::Int64, {-1}), "items", 5000, 2,
+                                            {.initializer = initializers::constant(1)});
+  const auto fitAt = [&](double rate) {
+    fit(sd, {{"ids", NDArray::range(0, 4, 1, DataType::Int64)}},
+        {.loss = sum(1e20 * rows), .updater = Sgd{rate}});
+    return sum(sd.getVariable("items/table")).eval().toDouble();
+  };
+  CHECK(refuses([&] { fitAt(1e20); }, "a new value of a var or a state is not finite"));
+  CHECK(equal(sd.getVariable("items/table").getArr(), NDArray::ones({5000, 2})));
+  CHECK(std::abs(fitAt(1e-20) - 9992) < 1e-2);
 }
 
 TEST_CASE("lazy Adam takes the steps of PyTorch's SparseAdam") {

@@ -92,7 +92,7 @@ struct OpTraits {
   ArgSet flat = {};     // arguments that pass through something with no slope, such as a sign or a comparison
   bool costly = false;  // so a loop stores its output for the gradient, which would else compute it again
   bool selects = false;          // each element of an output is one of the first argument's, in gradients too
-  bool adds = false;             // it gives the sum of its two arguments, and that may be large
+  bool adds = false;             // it gives the sum of its two arguments
   bool addsRowsToZeros = false;  // see gradient_rows.hpp
   ArgSet pinned = {};            // these two are a Premise's
   bool readsConstants = false;

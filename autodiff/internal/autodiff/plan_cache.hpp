@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <list>
+#include <random>
 
 #include "dodiff/autodiff/plan.hpp"
 
@@ -11,7 +12,7 @@
 
 namespace dodiff::detail {
 
-/// The plans last used, up to a number of bytes. One is taken out while it runs, and has a frame only then.
+/// Plans, up to a number of bytes. One is taken out while it runs, and has a frame only then.
 /// Callers hold the graph's lock.
 class PlanCache {
  public:
@@ -20,6 +21,7 @@ class PlanCache {
     int threads;
     bool checksNonFinite;
     std::uint64_t generation, tenant;
+    std::uint64_t hint;  // a hash of its feeds' sizes, by which most others are passed over
     std::size_t bytes;
     Plan plan;
   };
@@ -48,6 +50,7 @@ class PlanCache {
   std::size_t bytes_ = 0;     // of those
   std::size_t largest_ = 0;   // of any one
   std::uint64_t generation_ = 0;
+  std::minstd_rand random_;
 };
 
 /// The plans behind eval, and the frames of all of a graph's caches.

@@ -22,19 +22,16 @@ void separateIndexChecks(Program& program) {
   const std::vector<bool> isNewValue = valuesForVariables(program);
   for (Instruction& instruction : std::exchange(program.instructions, {})) {
     auto* scatter = arrayWorkOf<ScatterStep>(instruction.kernel);
-    auto* places = scatter != nullptr ? &scatter->places : arrayWorkOf<GatherStep>(instruction.kernel);
-    if (places != nullptr && !places->areInRange) {
-      const ValueId array =
-          scatter != nullptr ? instruction.outputs[0] : program.rootOf(instruction.inputs[0]);
-      if (isNewValue[array] && program.values[array].type.shape.elementCount() > fewTerms) {
-        const ValueId checked = program.add({{DataType::Int64, {places->count}}, Value::Source::Computed});
-        program.instructions.push_back({instruction.node,
-                                        {std::exchange(instruction.inputs[1], checked)},
-                                        {checked},
-                                        checkKernel(*places)});
-        places->indices = IndexReader(DataType::Int64);
-        places->areInRange = true;
-      }
+    if (scatter != nullptr && !scatter->places.areInRange && isNewValue[instruction.outputs[0]] &&
+        !editsOf(instruction).empty()) {
+      GatherStep& places = scatter->places;
+      const ValueId checked = program.add({{DataType::Int64, {places.count}}, Value::Source::Computed});
+      program.instructions.push_back({instruction.node,
+                                      {std::exchange(instruction.inputs[1], checked)},
+                                      {checked},
+                                      checkKernel(places)});
+      places.indices = IndexReader(DataType::Int64);
+      places.areInRange = true;
     }
     program.instructions.push_back(std::move(instruction));
   }

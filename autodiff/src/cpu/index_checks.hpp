@@ -4,8 +4,8 @@
 
 namespace dodiff::detail {
 
-/// Gives a step of its own to the check of the indices of each scatter into a variable's new value, and of
-/// each gather from one. What is left cannot fail, so it may run in the variable itself.
+/// Gives a step of its own to the check of the indices of each scatter into a variable's new value. What is
+/// left cannot fail, so it may run in the variable itself.
 void separateIndexChecks(Program& program);
 
 }  // namespace dodiff::detail

@@ -35,9 +35,9 @@ const TrialStep* smallTrialOf(const Routine::Call& call) {
              : nullptr;
 }
 
-/// Whether it needs no call where its output is its first input.
-bool isShortEdit(const Routine::Call& call) {
-  return call.scalarEdit || (call.step && std::holds_alternative<MoveStep>(call.step->work));
+/// Whether it hands on a parameter that stays where it is.
+bool changesNothing(const Routine::Call& call) {
+  return call.step && std::holds_alternative<MoveStep>(call.step->work) && !call.step->edits.empty();
 }
 
 /// Whether both sides of a branch are so short, and so sure not to fail, that it is best to compute both.
@@ -57,9 +57,10 @@ bool isChoice(const Subroutines& sides) {
 /// Whether its usual path needs no label and no call.
 bool isStraight(const Subroutine& body) {
   return std::ranges::all_of(body.routine().afterPrologue(), [](const Routine::Call& call) {
-    if (!call.isNativeControl) return call.scalars != nullptr || smallTrialOf(call) != nullptr;
+    if (!call.isNativeControl)
+      return call.scalars != nullptr || smallTrialOf(call) != nullptr || changesNothing(call);
     requireStackForBody();
-    return std::holds_alternative<BranchStep>(call.step->work) &&
+    return std::holds_alternative<BranchStep>(call.step->work) && call.step->edits.empty() &&
            (call.bodies.size() == 1 ? isStraight(call.bodies[0]) : isChoice(call.bodies));
   });
 }
@@ -82,6 +83,7 @@ class ControlWriter {
 
   void write(const PlacedBody& body, std::span<const Routine::Call> calls) {
     for (const Routine::Call& call : calls) {
+      if (changesNothing(call)) continue;
       const std::span places = body.placesOf(call);
       const std::size_t inputs = call.firstOutput - call.firstInput;
       const Site site{call.step.get(), call.bodies, places.first(inputs), places.subspan(inputs),
@@ -91,8 +93,8 @@ class ControlWriter {
         stream_.add(*call.scalars, site.inputs, site.outputs);
       } else if (call.isNativeControl) {
         write(site);
-      } else if (isShortEdit(call) && site.inputs[0] == site.outputs[0]) {
-        if (call.scalarEdit) stream_.edit(*call.scalarEdit, site.inputs, site.outputs);
+      } else if (call.scalarEdit && site.inputs[0] == site.outputs[0]) {
+        stream_.edit(*call.scalarEdit, site.inputs, site.outputs);
       } else if (const TrialStep* trial = smallTrialOf(call); trial == nullptr) {
         stream_.call(call.run, places, inputs, site.scratch);
       } else if (const ScalarId isMet = writeIdle(*trial, site); !stream_.restartIf(isMet)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ranges>
 #include <typeinfo>
 
 #include "cpu/kernels.hpp"
@@ -142,6 +143,10 @@ Routine::Routine(Program program, const Surroundings& surroundings) {
     for (const ValueId id : instruction.inputs) addSlot(id, true);
     for (const ValueId id : instruction.outputs) addSlot(id, false);
   }
+  for (const std::size_t after : std::views::reverse(program.undoAfter)) {
+    undoing_.emplace_back(after, std::move(steps_.back()));
+    steps_.pop_back();
+  }
 }
 
 std::size_t Routine::frameBytes() const { return arenaBytes_ + alignedSize(slots_.size() * sizeof(void*)); }
@@ -198,13 +203,13 @@ void Routine::runPrologue(void* frame, PlanStep* timed) const {
 }
 
 void Routine::run(void* frame, PlanStep* timed, Instants* instants) const {
-  if (runs_ == nullptr) return runSteps(prologueSteps_, steps_.size(), frame, timed, instants);
+  if (runs_ == nullptr) return runOrUndo(frame, timed, instants);
   // The count is taken atomically, not left to an update, so that concurrent runs draw differently.
   const std::atomic_ref runs(*runs_);
   std::int64_t number = runs++;
   for (const std::size_t slot : runNumberSlots_) tableOf(frame)[slot] = &number;
   try {
-    runSteps(prologueSteps_, steps_.size(), frame, timed, instants);
+    runOrUndo(frame, timed, instants);
   } catch (...) {
     std::int64_t unlessOvertaken = number + 1;
     runs.compare_exchange_strong(unlessOvertaken, number);
@@ -220,6 +225,22 @@ inline void Routine::call(const Call& step, void* frame, PlanStep* timed) const 
   } catch (const Error& error) {
     if (step.node == nullptr) throw;
     failIn(*step.node, error);
+  }
+}
+
+void Routine::runOrUndo(void* frame, PlanStep* timed, Instants* instants) const {
+  if (undoing_.empty()) return runSteps(prologueSteps_, steps_.size(), frame, timed, instants);
+  std::size_t done = 0;
+  try {
+    for (; done < steps_.size(); ++done) {
+      runSteps(done, done + 1, frame, timed, instants);
+      if (instants != nullptr && done + 1 < steps_.size()) instants->pop_back();  // the next step's start
+    }
+  } catch (...) {
+    for (const auto& [after, step] : undoing_) {
+      if (after <= done) call(step, frame, nullptr);
+    }
+    throw;
   }
 }
 

@@ -103,10 +103,12 @@ class Routine {
 
   void** tableOf(void* frame) const;
   void runSteps(std::size_t begin, std::size_t end, void* frame, PlanStep* timed, Instants* instants) const;
+  void runOrUndo(void* frame, PlanStep* timed, Instants* instants) const;
   void call(const Call& step, void* frame, PlanStep* timed) const;
 
   std::vector<Call> steps_;
-  std::vector<Made> made_;  // by each step
+  std::vector<std::pair<std::size_t, Call>> undoing_;  // each with its Program::undoAfter
+  std::vector<Made> made_;                             // by each step
   std::vector<Address> slots_;
   std::vector<Feed> feeds_;
   std::vector<Output> outputs_;

@@ -10,7 +10,7 @@ namespace dodiff::detail {
 namespace {
 
 /// Scalar code would rather keep an array of up to so many elements in registers.
-constexpr std::int64_t mostInRegisters = 8;
+constexpr std::int64_t mostInRegisters = 4;
 
 /// The edits that lead from a parameter of a body to one of its results.
 struct Chain {
@@ -62,7 +62,7 @@ bool isFew(const Program& program, ValueId id) {
   return program.values[id].type.shape.elementCount() <= fewTerms;
 }
 
-/// To hand on a few numbers as they are costs nothing as it is.
+/// A branch that only hands on a few numbers is better as a choice between them.
 bool gains(const Program& program, const Chain& chain) {
   return !chain.values.empty() || !isFew(program, chain.start);
 }
@@ -85,8 +85,7 @@ void findInLoop(Step& step, Body& body, const std::vector<std::size_t>& state) {
   std::vector<Chain> found;
   const Chains chains(body);
   for (std::size_t i = 0; i < state.size(); ++i) {
-    if (const auto chain = chains.to(i); chain && chain->parameter == state[i] && gains(body.program, *chain))
-      found.push_back(*chain);
+    if (const auto chain = chains.to(i); chain && chain->parameter == state[i]) found.push_back(*chain);
   }
   for (const Chain& chain : found) {
     step.edits.push_back({chain.parameter, chain.parameter});

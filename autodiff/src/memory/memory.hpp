@@ -14,7 +14,8 @@ void copyLeafResults(Program& program);
 std::vector<bool> valuesForVariables(const Program& program);
 
 /// Turns the updates into instructions that write the variables, after every read of them and after every
-/// step that can fail. Then it gives each of the `overwrites` its leaf for a root.
+/// step that can fail. A scatter that such a step needs comes before it, with a step to undo it. Then it
+/// gives each of the `overwrites` its leaf for a root.
 void scheduleUpdates(Program& program);
 
 /// Where the Computed values lie, and the kernels' scratch memory.

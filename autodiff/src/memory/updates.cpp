@@ -69,26 +69,40 @@ class Homes {
     std::vector<ValueId> values;
     for (ValueId id = program_.rootOf(update.value); id != none && canHold(update.target, id);
          id = before(id)) {
-      isTaken_[id] = true;
       values.push_back(id);
+    }
+    // A scatter can be undone only if it found the variable's own elements there.
+    if (!values.empty() && editedBy(program_, makerOf(values.back()), values.back()) != update.target)
+      std::erase_if(values, [&](ValueId id) { return makers_[id] < firstSafe_; });
+    for (const ValueId id : values) {
+      isTaken_[id] = true;
+      if (makers_[id] < firstSafe_) early_.push_back(makers_[id]);
     }
     return values;
   }
 
+  /// The scatters that write a variable before the last step that can fail.
+  std::vector<std::size_t> early() const { return early_; }
+
  private:
+  const Instruction& makerOf(ValueId id) const { return program_.instructions[makers_[id]]; }
+
   bool isOverwritten(ValueId old, ValueId id) const {
-    const Instruction& maker = program_.instructions[makers_[id]];
+    const Instruction& maker = makerOf(id);
     const std::size_t output = std::ranges::find(maker.outputs, id) - maker.outputs.begin();
     return readsEnd_[old] == makers_[id] + 1 && mayOverwrite(program_, maker, output, old);
   }
 
   bool canHold(ValueId target, ValueId id) const {
-    return makers_[id] >= firstSafe_ && !isTaken_[id] &&
+    const Kernel& kernel = makerOf(id).kernel;
+    const bool canUndo =
+        arrayWorkOf<ScatterStep>(kernel) != nullptr && !kernel.canFail && !kernel.step->edits.empty();
+    return (makers_[id] >= firstSafe_ || canUndo) && !isTaken_[id] &&
            (readsEnd_[target] <= makers_[id] || isOverwritten(target, id));
   }
 
   ValueId before(ValueId id) const {
-    const ValueId old = editedBy(program_, program_.instructions[makers_[id]], id);
+    const ValueId old = editedBy(program_, makerOf(id), id);
     return old != none && makers_[old] != none && !isResult_[old] && isOverwritten(old, id) ? old : none;
   }
 
@@ -97,7 +111,35 @@ class Homes {
   std::vector<std::size_t> makers_;
   std::vector<std::size_t> readsEnd_;  // one past the last reader
   std::vector<bool> isTaken_, isResult_;
+  std::vector<std::size_t> early_;
 };
+
+/// Saves the rows that each of these scatters is about to write, and adds the step that would put them back.
+void addUndoing(Program& program, std::vector<std::size_t> scatters) {
+  if (scatters.empty()) return;
+  std::ranges::sort(scatters, std::greater());
+  std::vector<Instruction> undoing;
+  std::size_t index = 0;
+  for (Instruction& instruction : std::exchange(program.instructions, {})) {
+    if (!scatters.empty() && scatters.back() == index) {
+      scatters.pop_back();
+      const GatherStep& places = arrayWorkOf<ScatterStep>(instruction.kernel)->places;
+      const ValueId saved = program.add({program.values[instruction.inputs[2]].type, Source::Computed});
+      program.instructions.push_back({instruction.node,
+                                      {instruction.inputs[0], instruction.inputs[1]},
+                                      {saved},
+                                      {.step = stepOf(ArrayStep(places))}});
+      undoing.push_back({instruction.node,
+                         {instruction.outputs[0], instruction.inputs[1], saved},
+                         instruction.outputs,
+                         {.step = stepOf(ArrayStep(ScatterStep{places, ScatterStep::Combine::Replace}))}});
+      program.undoAfter.push_back(program.instructions.size() + 1);
+    }
+    program.instructions.push_back(std::move(instruction));
+    ++index;
+  }
+  std::ranges::move(undoing, std::back_inserter(program.instructions));
+}
 
 }  // namespace
 
@@ -138,6 +180,7 @@ void scheduleUpdates(Program& program) {
       if (values.empty()) program.instructions.push_back(copy(program, update.value, update.target));
       for (const ValueId id : values) program.overwrites.push_back({update.target, id});
     }
+    addUndoing(program, homes.early());
   }
   for (const auto& [target, value] : std::exchange(program.overwrites, {}))
     program.values[value].root = target;

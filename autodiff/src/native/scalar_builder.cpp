@@ -112,6 +112,9 @@ ScalarId ScalarBuilder::decidedByConstant(Operation operation, DataType type, Sc
                  ? a
                  : noScalar;
     case Multiply:
+      if (type == DataType::Int64 && bits > 1 && std::has_single_bit(bits))
+        return merged({ShiftLeft, type, {a, integer(std::countr_zero(bits)), noScalar}});
+      [[fallthrough]];
     case Divide:
       return b == number(type, 1) ? a : noScalar;
     case And:

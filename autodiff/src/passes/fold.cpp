@@ -42,7 +42,7 @@ Keys keysOf(const Program& program, FoldedConstants& folded) {
       const Value& input = program.values[id];
       key = keyWith(key, input.type);
       if (input.source != Source::ShapeOnly)
-        key = keyWith(key, input.source == Source::Constant ? folded.keyOf(input) : keys.at(id));
+        key = keyWith(key, input.array ? folded.keyOf(*input.array) : keys.at(id));
     }
     for (std::size_t i = 0; i < instruction.outputs.size(); ++i)
       keys[instruction.outputs[i]] = keyWith(key, i);

@@ -19,8 +19,7 @@ FoldedConstants& FoldedConstants::of(Graph& graph) {
   return static_cast<FoldedConstants&>(*graph.folded());
 }
 
-std::uint64_t FoldedConstants::keyOf(const Value& constant) {
-  const NDArray& array = *constant.array;
+std::uint64_t FoldedConstants::keyOf(const NDArray& array) {
   if (byteCount(array) < largeConstantBytes)
     return hashed(0, {static_cast<const char*>(rawData(array)), byteCount(array)});
   sweep();

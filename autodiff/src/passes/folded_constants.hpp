@@ -14,8 +14,8 @@ class FoldedConstants final : public GraphCache {
  public:
   static FoldedConstants& of(Graph& graph);
 
-  /// For a constant that has its array. A large one goes by which array it is, since constants never change.
-  std::uint64_t keyOf(const Value& constant);
+  /// A large constant goes by which array it is, since constants never change.
+  std::uint64_t keyOf(const NDArray& array);
 
   std::optional<NDArray> find(std::uint64_t key, const TensorType& type) const;
   void add(std::uint64_t key, const NDArray& array);

@@ -35,8 +35,7 @@ const CopyStep::Part* sliceOf(const Instruction& instruction) {
 /// How many elements it puts among zeros, if it is a part; else 0.
 std::int64_t partSize(const Program& program, const Instruction& instruction) {
   if (instruction.node->traits.addsRowsToZeros && arrayWorkOf<ScatterStep>(instruction.kernel) != nullptr)
-    return countOf(program, instruction.outputs[0]) > leastWhole ? countOf(program, instruction.inputs[2])
-                                                                 : 0;
+    return countOf(program, instruction.inputs[2]);
   const CopyStep::Part* slice = sliceOf(instruction);
   if (slice == nullptr) return 0;
   const std::int64_t whole = countOf(program, instruction.outputs[0]);

@@ -72,7 +72,7 @@ class ElementwiseOp final : public DifferentialFunction {
     const SDVariables& arguments = Access::arguments(*this);
     const DataType type = arguments.back().dataType();
     traits.costly = function_.code(type).cost >= approximationCost && std::ranges::all_of(arguments, isFew);
-    traits.adds = function_.adds && !std::ranges::all_of(arguments, isFew);
+    traits.adds = function_.adds && arguments[0].shape().rank() != 0;  // scalars are spared their traits
     return traits;
   }
 

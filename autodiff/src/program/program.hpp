@@ -90,7 +90,10 @@ struct Program {
   std::vector<Assignment> updates;
   std::vector<Assignment> overwrites;  // values that are to be made in a leaf's memory
   std::size_t keptBytes = 0;           // of the constants that the passes have made
-  std::size_t prologueSteps = 0;       // the first instructions, which run once before a loop
+  /// The last instructions run only if the program throws, last first. For each, how many steps must have
+  /// run.
+  std::vector<std::size_t> undoAfter;
+  std::size_t prologueSteps = 0;  // the first instructions, which run once before a loop
   Passes passes;
   bool checksNonFinite = false;
 };

@@ -36,9 +36,11 @@ namespace {
 bool picksLittle(const Node& node, const VariableSet& carries) {
   if (!node.traits.selects || node.outputs.size() != 1) return false;
   const Variable* whole = node.inputs[0];
-  const bool isSmall = isKnown(whole->type.shape) && whole->type.shape.elementCount() <= fewTerms;
-  return (whole->creator != nullptr || carries.contains(whole)) && !isSmall &&
-         16 * usualSizeOf(*node.outputs[0]) <= usualSizeOf(*whole);
+  if (whole->creator == nullptr && !carries.contains(whole)) return false;
+  // Of a few numbers, fixed places are likely to be all read.
+  const bool isLookup = node.inputs.size() > 1 && node.inputs[1]->kind != VariableType::Constant;
+  const bool isFew = isKnown(whole->type.shape) && whole->type.shape.elementCount() <= fewTerms;
+  return (isLookup || !isFew) && (isLookup ? 4 : 16) * usualSizeOf(*node.outputs[0]) <= usualSizeOf(*whole);
 }
 
 }  // namespace

@@ -31,20 +31,20 @@ std::vector<SideRows> fewRowsOf(const std::vector<SDVariables>& sides, std::size
     const std::vector<GradientRows> terms = rowsOf(gradient, firstNode);
     if (terms.empty() && !isZeros(gradient)) return {};
     for (const GradientRows& term : terms) {
-      if (sides.size() > 1 && (!isKnown(term.rows().shape()) || gradient.shape()[term.axis()] <= 0))
-        return {};
+      if (sides.size() > 1 && gradient.shape()[term.axis()] <= 0) return {};
       size += usualSizeOf(Access::variable(term.rows()));
       all.push_back({side, term});
     }
   }
-  return 16 * size <= usualSizeOf(Access::variable(sides[0][argument])) ? all : std::vector<SideRows>();
+  return sides.size() == 1 || size <= usualSizeOf(Access::variable(sides[0][argument]))
+             ? all
+             : std::vector<SideRows>();
 }
 
 void giveFrom(std::size_t side, const SDVariable& result, Branches& branches) {
   Graph& graph = graphOf(result);
   for (std::size_t i = 0; i < branches.size(); ++i) {
-    const auto zeros = [&] { return graph.addConstant(NDArray::zeros(result.shape(), result.dataType())); };
-    branches[i].push_back(&graph.member(i == side ? result : zeros()));
+    branches[i].push_back(&graph.member(i == side ? result : zerosLike(result)));
   }
 }
 

@@ -15,6 +15,13 @@ bool isBuiltIn(const Node* node, std::string_view opName) {
   return node != nullptr && node->traits.builtIn && node->op->opName() == opName;
 }
 
+/// A user's sum may broadcast, unless the shapes show that it does not.
+bool addsAlike(const Node& node) {
+  return node.traits.adds &&
+         (isBuiltIn(&node, "accumulate") ||
+          (isKnown(node.inputs[0]->type.shape) && node.inputs[0]->type == node.inputs[1]->type));
+}
+
 }  // namespace
 
 int GradientRows::axis() const {
@@ -32,7 +39,8 @@ SDVariable GradientRows::addedTo(const SDVariable& x, const SDVariable& indices,
 
 std::vector<GradientRows> rowsOf(const SDVariable& gradient, std::size_t firstNode) {
   std::vector<GradientRows> terms;
-  VariableSet seen;  // sums that share terms could have exponentially many
+  VariableSet seen;
+  int repeatsLeft = 16;  // sums that share terms could have exponentially many
   for (VariableList left = {&Access::variable(gradient)}; !left.empty();) {
     const Variable* next = left.back();
     left.pop_back();
@@ -40,7 +48,8 @@ std::vector<GradientRows> rowsOf(const SDVariable& gradient, std::size_t firstNo
     if (node == nullptr || node->id < firstNode || !mayEqual(next->type.shape, gradient.shape())) return {};
     if (node->traits.addsRowsToZeros) {
       terms.emplace_back(*node);
-    } else if ((isBuiltIn(node, "accumulate") || isBuiltIn(node, "identity")) && seen.insert(next).second) {
+    } else if ((addsAlike(*node) || isBuiltIn(node, "identity")) &&
+               (seen.insert(next).second || repeatsLeft-- > 0)) {
       left.insert(left.end(), node->inputs.begin(), node->inputs.end());
     } else {
       return {};

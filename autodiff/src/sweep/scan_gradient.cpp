@@ -63,8 +63,11 @@ class BackwardScan {
       const Node* node = Access::variable(term).creator;
       if (const std::vector<GradientRows> all = rowsOf(term, firstNode_); !all.empty()) {
         for (const GradientRows& rows : all) {
-          fillsStacks&& paysToStack(rows) ? parts.push_back(totalOf(rows, capture))
-                                          : restOfRows.push_back(rows);
+          if (paysToStack(rows, fillsStacks)) {
+            parts.push_back(totalOf(rows, capture));
+          } else {
+            restOfRows.push_back(rows);
+          }
         }
       } else if (fillsStacks && node != nullptr && node->id >= firstNode_ &&
                  node->traits.totalOverSteps != nullptr && paysToStackArguments(*node)) {
@@ -101,14 +104,14 @@ class BackwardScan {
     return [own, sum = carried(next)] { return inType(sum(), own); };
   }
 
-  /// Not where each step reads much of a large table. And a step that does not run leaves zeros for row 0,
-  /// which the table must then have.
-  bool paysToStack(const GradientRows& term) const {
-    constexpr double fewElements = 4096;
-    const SDVariable table = term.zeros();
-    return usualSizeOf(Access::variable(term.rows())) <=
-               std::max(fewElements, usualSizeOf(Access::variable(table)) / 4) &&
-           (spec_.trips.empty() || table.shape()[term.axis()] > 0);
+  /// A step that does not run leaves zeros for row 0, which the table must then have.
+  bool paysToStack(const GradientRows& term, bool fillsStacks) const {
+    constexpr double manyElements = 1 << 16;
+    const double rows = usualSizeOf(Access::variable(term.rows()));
+    const double table = usualSizeOf(Access::variable(term.zeros()));
+    if (!spec_.trips.empty() && term.zeros().shape()[term.axis()] <= 0) return false;
+    return fillsStacks ? rows <= std::max(manyElements, table / 4)
+                       : rows * static_cast<double>(spec_.knownLength()) <= table;
   }
 
   Pending totalOf(const GradientRows& term, const SDVariable& capture) {

@@ -30,8 +30,9 @@ bool isOf(const Error& error, std::string_view check) {
 
 SDVariable isModerateStep(const Descent& descent, double decay) {
   std::map<DataType, SDVariable> squares;
-  for (const SDVariable& slope : descent.slopes) {
-    const SDVariable own = sum(square(types::complex.has(slope.dataType()) ? abs(slope) : slope));
+  for (const Slope& slope : descent.slopes) {
+    const SDVariable own = slope.total(
+        [](const SDVariable& x) { return sum(square(types::complex.has(x.dataType()) ? abs(x) : x)); });
     SDVariable& total = squares[own.dataType()];
     total = total.empty() ? own : total + own;
   }
@@ -65,14 +66,30 @@ PlanSpec usualSpec(PlanSpec spec, const SDVariable& isModerate) {
 }
 
 /// An element that was not finite to begin with, as in a mask, may stay as it is.
-PlanSpec carefulSpec(PlanSpec spec) {
-  SDVariable& loss = spec.outputs.front();
-  loss = required(required(loss, isFinite(loss), badLoss), tracksFinite(spec.outputs), badValue);
-  for (auto& [variable, value] : spec.updates) {
-    if (!types::differentiable.has(value.dataType())) continue;
-    const SDVariable isKept = logicalOr(value == variable, isNaN(variable));
-    value = required(value, logicalOr(isFinite(value), isKept), badValue);
+SDVariable staysFinite(const SDVariable& old, const SDVariable& value) {
+  return reduceAll(logicalOr(isFinite(value), logicalOr(value == old, isNaN(old))));
+}
+
+SDVariable staysFinite(const Update& update, const Descent& descent) {
+  const auto ofWhole = [&] { return staysFinite(update.variable, update.value); };
+  const auto found = descent.changedInRows.find(&Access::variable(update.variable));
+  if (found == descent.changedInRows.end()) return ofWhole();
+  const Slope& slope = descent.slopes[found->second];
+  const auto ofRows = [&] {
+    const SDVariable old = slope.rows.value().from(update.variable);
+    return staysFinite(old, slope.rows.value().from(update.value));
+  };
+  return slope.either(ofRows, ofWhole);
+}
+
+PlanSpec carefulSpec(PlanSpec spec, const Descent& descent) {
+  SDVariable isSound = tracksFinite(spec.outputs);
+  for (const Update& update : spec.updates) {
+    if (types::differentiable.has(update.value.dataType()))
+      isSound = logicalAnd(isSound, staysFinite(update, descent));
   }
+  SDVariable& loss = spec.outputs.front();
+  loss = required(required(loss, isFinite(loss), badLoss), isSound, badValue);
   return spec;
 }
 
@@ -103,7 +120,7 @@ FiniteSteps::FiniteSteps(SameDiff& sd, const PlanSpec& spec, const Descent& desc
     : loss_(spec.outputs.front()),
       isModerate_(isModerate(updater)),
       usual_(sd, usualSpec(spec, isModerateStep(descent, decayOf(updater, weightDecay)))),
-      careful_(sd, carefulSpec(spec)) {
+      careful_(sd, carefulSpec(spec, descent)) {
   for (const auto& [name, state] : descent.keeper.states()) states_.push_back(state);
 }
 

@@ -1,14 +1,13 @@
 #include "optimizers/descent.hpp"
 
 #include <algorithm>
+#include <tuple>
 
-#include "dodiff/autodiff/control_flow.hpp"
 #include "dodiff/autodiff/gradients.hpp"
 #include "dodiff/autodiff/primitives.hpp"
-#include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/fingerprint.hpp"
-#include "autodiff/gradient_rows.hpp"
+#include "optimizers/clipping.hpp"
 #include "optimizers/schedule_trial.hpp"
 #include "optimizers/trained_variables.hpp"
 #include "optimizers/update_rules.hpp"
@@ -16,36 +15,6 @@
 
 namespace dodiff::detail {
 namespace {
-
-void clipByValue(SDVariables& slopes, double limit) {
-  requireNonNegative("clipValue", limit);
-  for (SDVariable& slope : slopes)
-    slope = byParts([&](const SDVariable& x) { return clip(x, -limit, limit); }, slope);
-}
-
-/// The squares are taken in Float64, where those of Float32 always fit. If those of Float64 do not, they are
-/// taken again at a smaller scale.
-void clipByNorm(SDVariables& slopes, double limit) {
-  requireNonNegative("clipNorm", limit);
-  const auto norm = [&](double scale) {
-    SDVariable squares;
-    for (const SDVariable& slope : slopes) {
-      const SDVariable size = cast(abs(slope), DataType::Float64);
-      const SDVariable own = sum(square(scale == 1 ? size : size * scale));
-      squares = squares.empty() ? own : squares + own;
-    }
-    return sqrt(squares);
-  };
-  constexpr double pytorchsMargin = 1e-6;
-  constexpr double smallScale = 0x1p-520;
-  const SDVariable plain = norm(1);
-  SDVariable share = limit / (plain + pytorchsMargin);
-  if (std::ranges::any_of(slopes,
-                          [](const SDVariable& x) { return realTypeOf(x.dataType()) == DataType::Float64; }))
-    share = cond(isInf(plain), [&] { return limit / norm(smallScale) * smallScale; }, [&] { return share; });
-  share = minimum(share, 1);
-  for (SDVariable& slope : slopes) slope *= cast(share, slope.dataType());
-}
 
 SDVariable penalized(SDVariable slope, const SDVariable& w, const MinimizeOptions& options) {
   if (options.l1 != 0) slope += options.l1 * byParts([](const SDVariable& x) { return sign(x); }, w);
@@ -59,12 +28,11 @@ VariableSet lazyAmong(const SDVariables& variables, const SDVariables& slopes, c
   VariableSet lazy;
   for (std::size_t i = 0; i < variables.size(); ++i) {
     const Variable* table = &Access::variable(variables[i]);
-    const bool isKnown = areRowsKnown(slopes[i]);
-    if (loss.empty() ? !isKnown : !tables.contains(table)) continue;
-    if (!isKnown) {
+    if (loss.empty() ? !isInRows(slopes[i]) : !tables.contains(table)) continue;
+    if (!isInRows(slopes[i]) || hasPaddedRows(slopes[i])) {
       fail(
           "lazy is set, but the rows of \"{}\" that a step reads are not known. Gather them along one axis, "
-          "before any loop or cond",
+          "and before the loop or the branch that reads them",
           table->name);
     }
     lazy.insert(table);
@@ -74,22 +42,41 @@ VariableSet lazyAmong(const SDVariables& variables, const SDVariables& slopes, c
   return lazy;
 }
 
-/// Replaces each gradient that is to stay in rows by those rows.
-std::vector<std::optional<ReadRows>> takeRows(const SDVariables& variables, SDVariables& slopes,
-                                              const VariableSet& lazy) {
-  std::vector<std::optional<ReadRows>> all(slopes.size());
-  for (std::size_t i = 0; i < slopes.size(); ++i) {
-    if (lazy.contains(&Access::variable(variables[i])) || hasFewRows(slopes[i]))
-      slopes[i] = all[i].emplace(slopes[i]).slopes;
+/// Adds the step of one var, whose slope is the descent's last.
+void addVar(Descent& descent, const SDVariable& w, const Updater& updater, const MinimizeOptions& penalties,
+            VarChange asked, const StateSource& states) {
+  Slope& slope = descent.slopes.back();
+  std::vector<Update> inRows;
+  std::vector<Update> inWhole;
+  SDVariable& rate = descent.rates.emplace_back();
+  if (!slope.whole.empty()) {
+    asked.whole = slope.whole = penalized(slope.whole, w, penalties);
+    std::tie(inWhole, rate) = addStep(updater, w, asked, states);
   }
-  return all;
+  if (slope.rows) {
+    const bool isPenalized = penalties.l1 != 0 || penalties.l2 != 0;
+    const bool restStays = asked.isLazy || (restsOnZero(updater) && asked.decay == 0 && !isPenalized);
+    slope.rows->slopes = penalized(slope.rows->slopes, slope.rows->from(w), penalties);
+    asked.rows = &*slope.rows;
+    asked.whole = restStays ? SDVariable() : penalized(zerosLike(w), w, penalties);
+    if (isPenalized) slope.rest = asked.whole;
+    std::tie(inRows, rate) = addStep(updater, w, asked, states);
+    for (std::size_t i = 0; i < inRows.size() && restStays; ++i)
+      descent.changedInRows.emplace(&Access::variable(inRows[i].variable), descent.slopes.size() - 1);
+  }
+  for (std::size_t i = 0; i < std::max(inRows.size(), inWhole.size()); ++i) {
+    descent.updates.push_back(
+        {(slope.rows ? inRows : inWhole)[i].variable,
+         slope.either([&] { return inRows[i].value; }, [&] { return inWhole[i].value; })});
+  }
 }
 
 std::int64_t countIn(const Variable& counter) { return counter.value.item<std::int64_t>(); }
 
 /// `owners` tell each var's optimiser from others, unless the options name it.
-Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variables, SDVariables slopes,
-                   const Updater& updater, const MinimizeOptions& options, const VariableSet& lazy) {
+Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variables,
+                   const SDVariables& gradients, const Updater& updater, const MinimizeOptions& options,
+                   const VariableSet& lazy) {
   checkSettings(updater);
   requireNonNegative("l1", options.l1);
   requireNonNegative("l2", options.l2);
@@ -102,7 +89,9 @@ Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variab
     regularized.insert(variable);
   }
 
-  std::vector<std::optional<ReadRows>> rows = takeRows(variables, slopes, lazy);
+  const auto isLazy = [&](std::size_t i) { return lazy.contains(&Access::variable(variables[i])); };
+  std::vector<Slope> slopes;
+  for (std::size_t i = 0; i < variables.size(); ++i) slopes.emplace_back(gradients[i], isLazy(i));
   if (options.clipValue) clipByValue(slopes, *options.clipValue);
   if (options.clipNorm) clipByNorm(slopes, *options.clipNorm);
   const std::string settings = describe(updater, graph);
@@ -121,18 +110,9 @@ Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variab
       return descent.keeper.stateOf(w, which, type, counting, isUnderWay);
     };
     const bool isRegularized = regularized.contains(&Access::variable(w));
-    const MinimizeOptions& penalties = isRegularized ? options : none;
-    const double decay = isRegularized ? decayOf(updater, options.weightDecay) : 0;
-    const bool isLazy = lazy.contains(&Access::variable(w));
-    Slope slope{{}, std::move(rows[i])};
-    if (slope.rows)
-      descent.slopes.push_back(slope.rows->slopes = penalized(slopes[i], slope.rows->from(w), penalties));
-    const bool restStays =
-        isLazy || (restsOnZero(updater) && decay == 0 && penalties.l1 == 0 && penalties.l2 == 0);
-    if (!slope.rows || !restStays)
-      slope.whole = penalized(slope.rows ? zerosLike(w) : slopes[i], w, penalties);
-    if (!slope.whole.empty() && !isZeros(slope.whole)) descent.slopes.push_back(slope.whole);
-    descent.rates.push_back(addStep(updater, w, slope, decay, isLazy, states, descent.updates));
+    descent.slopes.push_back(std::move(slopes[i]));
+    addVar(descent, w, updater, isRegularized ? options : none,
+           {.decay = isRegularized ? decayOf(updater, options.weightDecay) : 0, .isLazy = isLazy(i)}, states);
   }
   return descent;
 }

@@ -2,20 +2,25 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "dodiff/train/minimize.hpp"
 
+#include "optimizers/slope.hpp"
 #include "optimizers/state_keeper.hpp"
 
 namespace dodiff::detail {
 
 struct Descent {
   SDVariables variables;
-  SDVariables slopes;  // as the updater takes them: clipped and penalised, and of a table perhaps some rows
-  SDVariables rates;   // for each var, in Float64
+  std::vector<Slope> slopes;  // as the updater takes them: clipped and penalised
+  SDVariables rates;          // for each var, in Float64
   std::vector<Update> updates;
   StateKeeper keeper;  // whose claim is still to be made
+
+  /// For each var or state of which a step in rows changes nothing else: the place of its slope.
+  std::unordered_map<const Variable*, std::size_t> changedInRows = {};
 };
 
 enum class Caller { Minimize, Fit };

@@ -48,23 +48,10 @@ SDVariable ReadRows::into(const SDVariable& table, const SDVariable& rows) const
   return scatterUpdate(table, indices, rows, axis);
 }
 
-bool areRowsKnown(const SDVariable& gradient) {
-  const std::vector<GradientRows> terms = termsOf(gradient);
-  return !terms.empty() && std::ranges::none_of(terms, &GradientRows::isPadded);
-}
+bool isInRows(const SDVariable& gradient) { return !termsOf(gradient).empty(); }
 
-bool hasFewRows(const SDVariable& gradient) {
-  // A row costs about as much as this many in a plain pass. An open batch may be of any size, but a pass over
-  // a short table costs little.
-  constexpr double rowCost = 8, openBatch = 512;
-  double size = 0;
-  for (const GradientRows& term : termsOf(gradient)) {
-    double own = isKnown(term.rows().shape()) ? 1 : openBatch;
-    for (const std::int64_t length : term.rows().shape()) own *= static_cast<double>(std::abs(length));
-    size += own;
-  }
-  return size != 0 && isKnown(gradient.shape()) &&
-         rowCost * size <= static_cast<double>(gradient.shape().elementCount());
+bool hasPaddedRows(const SDVariable& gradient) {
+  return std::ranges::any_of(termsOf(gradient), &GradientRows::isPadded);
 }
 
 }  // namespace dodiff::detail

@@ -13,7 +13,7 @@ namespace dodiff::detail {
 ///   gradients   a    b    c
 ///   `slopes`    0    b  a + c
 struct ReadRows {
-  /// Of a gradient that passes one of the tests below.
+  /// Of a gradient that is in rows.
   explicit ReadRows(const SDVariable& gradient);
 
   SDVariable from(const SDVariable& table) const;
@@ -24,10 +24,9 @@ struct ReadRows {
   int axis;
 };
 
-/// Whether a gradient is in rows, which are exactly those that were read.
-bool areRowsKnown(const SDVariable& gradient);
+bool isInRows(const SDVariable& gradient);
 
-/// Whether working on the rows of a gradient is likely to be quicker than working on all of it.
-bool hasFewRows(const SDVariable& gradient);
+/// Whether, of a gradient that is in rows, some may never have been read.
+bool hasPaddedRows(const SDVariable& gradient);
 
 }  // namespace dodiff::detail

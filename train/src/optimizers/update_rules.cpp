@@ -21,14 +21,14 @@ SDVariable inTypeOf(In like, In x) { return inType(x, like.dataType()); }
 /// the other.
 class VarStep {
  public:
-  VarStep(SDVariable w, bool isLazy, const StateSource& states, std::vector<Update>& updates)
-      : w_(std::move(w)), isLazy_(isLazy), states_(states), updates_(updates), first_(updates.size()) {
-    updates_.push_back({w_, w_});
-  }
+  VarStep(const SDVariable& w, bool isLazy, const StateSource& states)
+      : w_(w), isLazy_(isLazy), states_(states), updates_{{w, w}} {}
+
+  const std::vector<Update>& updates() const { return updates_; }
 
   /// From now on, the var and its states mean these rows of them.
   void narrowTo(const ReadRows& rows) { rows_ = &rows; }
-  bool isLazy() const { return isLazy_ && rows_ != nullptr; }
+  bool isLazy() const { return isLazy_; }
 
   SDVariable var() const { return partOf(w_); }
   SDVariable state(UpdaterState which) const { return partOf(whole(which)); }
@@ -55,7 +55,7 @@ class VarStep {
   }
 
   Update& updateOf(const SDVariable& stored) {
-    for (Update& update : std::span(updates_).subspan(first_)) {
+    for (Update& update : updates_) {
       if (&Access::variable(update.variable) == &Access::variable(stored)) return update;
     }
     return updates_.emplace_back(Update{stored, stored});
@@ -69,8 +69,7 @@ class VarStep {
   SDVariable w_;
   bool isLazy_;
   const StateSource& states_;
-  std::vector<Update>& updates_;
-  std::size_t first_;  // of the var's updates
+  std::vector<Update> updates_;
   const ReadRows* rows_ = nullptr;
 };
 
@@ -222,21 +221,22 @@ bool restsOnZero(const Updater& updater) {
   return std::holds_alternative<AdaGrad>(updater) || (sgd != nullptr && sgd->momentum == 0);
 }
 
-SDVariable addStep(const Updater& updater, const SDVariable& w, const Slope& slope, double decay, bool isLazy,
-                   const StateSource& states, std::vector<Update>& updates) {
-  VarStep step(w, isLazy, states, updates);
+std::pair<std::vector<Update>, SDVariable> addStep(const Updater& updater, const SDVariable& w,
+                                                   const VarChange& asked, const StateSource& states) {
+  VarStep step(w, asked.isLazy, states);
+  const double decay = asked.decay;
   SDVariable rate = std::visit([&](const auto& any) { return rateOf(any, step, graphOf(w)); }, updater);
   const auto apply = [&](In gradient) {
     const SDVariable taken =
         std::visit([&](const auto& any) { return change(any, step, gradient, rate); }, updater);
     step.setVar((decay == 0 ? step.var() : step.var() * inTypeOf(w, 1 - decay * rate)) - taken);
   };
-  if (!slope.whole.empty()) apply(slope.whole);
-  if (slope.rows) {
-    step.narrowTo(*slope.rows);
-    apply(slope.rows->slopes);
+  if (!asked.whole.empty()) apply(asked.whole);
+  if (asked.rows != nullptr) {
+    step.narrowTo(*asked.rows);
+    apply(asked.rows->slopes);
   }
-  return rate;
+  return {step.updates(), rate};
 }
 
 }  // namespace dodiff::detail

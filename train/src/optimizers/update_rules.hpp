@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dodiff/autodiff/plan.hpp"
@@ -34,15 +34,17 @@ using StateSource = std::function<SDVariable(UpdaterState which, const TensorTyp
 /// Whether it leaves an element as it is, and its states, where the gradient is 0.
 bool restsOnZero(const Updater& updater);
 
-/// A var's gradient, as the updater takes it.
-struct Slope {
-  SDVariable whole;                   // for what is not among the rows; empty if that is to stay as it is
-  std::optional<ReadRows> rows = {};  // if only some were read
+/// What one var's step is to do.
+struct VarChange {
+  SDVariable whole = {};  // the gradient of all that is not among the rows; empty if that is to stay as it is
+  const ReadRows* rows = nullptr;
+  double decay = 0;
+  bool isLazy = false;
 };
 
-/// Appends the updates of w, and of the updater's states for it. Returns the Float64 rate of the step.
-SDVariable addStep(const Updater& updater, const SDVariable& w, const Slope& slope, double decay, bool isLazy,
-                   const StateSource& states, std::vector<Update>& updates);
+/// The updates of w, and of the updater's states for it; and the Float64 rate of the step.
+std::pair<std::vector<Update>, SDVariable> addStep(const Updater& updater, const SDVariable& w,
+                                                   const VarChange& asked, const StateSource& states);
 
 /// Empty if it has none.
 const Schedule& scheduleOf(const Updater& updater);
