@@ -88,12 +88,14 @@ Kernel hostCallOf(const TrialStep& trial, const Subroutines& bodies) {
   const std::size_t firstResult = bodies[0].parameterCount();
   Kernel kernel{.scratchBytes = bodies[0].frameBytes()};
   for (std::size_t i = firstResult; i < trial.inputs.size(); ++i) kernel.inPlace.push_back(ArgSet::only(i));
-  kernel.run = [trial, firstResult, body = bodies[0]](const Buffers& buffers) {
+  std::vector<GapSearch> searches;
+  for (const Node* nudge : trial.nudges) searches.emplace_back(*nudge, trial.inputs[searches.size()]);
+  kernel.run = [trial, searches, firstResult, body = bodies[0]](const Buffers& buffers) {
     bool isMet = false;
     for (std::size_t i = 0; i < trial.nudges.size(); ++i) {
       const std::optional<std::size_t>& trips = trial.trips[i];
       const std::int64_t rows = trips ? *buffers.input<std::int64_t>(static_cast<int>(*trips)) : INT64_MAX;
-      isMet = isMet || nudgesAny(*trial.nudges[i], trial.inputs[i], buffers.inputs[i], rows);
+      isMet = isMet || searches[i](buffers.inputs[i], rows);
     }
     const bool tried = isMet && runTrial(body, buffers);
     for (std::size_t i = 0; firstResult + i < trial.inputs.size(); ++i) {

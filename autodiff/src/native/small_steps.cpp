@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t mostScalars = fewTerms;
 
 /// What a call of a kernel takes, counted in instructions.
-constexpr std::int64_t plainCall = 40, fullCall = 200;
+constexpr std::int64_t plainCall = 16, fullCall = 176, perArray = 8;
 
 class Judge {
  public:
@@ -34,8 +34,13 @@ class Judge {
         isPlain = false;  // and its loop is no quicker than scalar code
       }
     }
+    // A tile program also pays for each array that it reads or writes, and a call for each part of one.
+    std::int64_t overhead = 0;
+    for (const TileSpec::Term& term : spec.terms) overhead += term.operands.empty() ? perArray : 0;
+    for (const TileSpec::Write& write : spec.writes)
+      overhead += std::holds_alternative<TileSpec::Scatter>(write.rule) ? fullCall : perArray;
     constexpr std::int64_t lanes = 4;
-    const std::int64_t spared = length * (spec.count - ceilDivide(spec.count, lanes));
+    const std::int64_t spared = length * (spec.count - ceilDivide(spec.count, lanes)) - overhead;
     const bool keepsRegisters = isInBody_ && spec.count <= 9 && spared <= 2 * fullCall;
     return keepsRegisters || spared <= (isPlain ? plainCall : fullCall);
   }

@@ -99,16 +99,21 @@ std::pair<std::int64_t, std::int64_t> nudgedRange(const Node& nudge, const Shape
   return static_cast<const Nudge&>(*nudge.op).rangeIn(shape);
 }
 
-bool nudgesAny(const Node& nudge, const TensorType& type, const void* gap, std::int64_t rows) {
-  auto range = nudgedRange(nudge, type.shape);
-  if (type.shape.rank() != 0 && rows < type.shape[0] && range.second != 0) {
-    const std::int64_t row = type.shape.elementCount() / type.shape[0];
-    range.second = std::max(range.first, std::max<std::int64_t>(rows, 0) * row);
-  }
-  return dispatch<types::differentiable>(type.dataType, [&]<class T>() {
-    const T* gaps = static_cast<const T*>(gap);
-    return std::count(gaps + range.first, gaps + range.second, T{0}) != 0;
-  });
+GapSearch::GapSearch(const Node& nudge, const TensorType& gap)
+    : range_(nudgedRange(nudge, gap.shape)),
+      rows_(gap.shape.rank() == 0 || range_.second == 0 ? INT64_MIN : gap.shape[0]),
+      rowSize_(rows_ <= 0 ? 0 : gap.shape.elementCount() / rows_),
+      hasZero_(dispatch<types::differentiable>(gap.dataType, []<class T>() {
+        return +[](const void* data, std::int64_t begin, std::int64_t end) {
+          return std::count(static_cast<const T*>(data) + begin, static_cast<const T*>(data) + end, T{0}) !=
+                 0;
+        };
+      })) {}
+
+bool GapSearch::operator()(const void* gap, std::int64_t rows) const {
+  const auto [begin, end] = range_;
+  return hasZero_(gap, begin,
+                  rows < rows_ ? std::max(begin, std::max<std::int64_t>(rows, 0) * rowSize_) : end);
 }
 
 void registerNudge(OpRegistry& registry) { registerOps<Nudge>(registry); }

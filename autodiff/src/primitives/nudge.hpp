@@ -18,7 +18,17 @@ bool isNudge(const Node& node);
 /// The elements that a nudge may move: from the first up to the second.
 std::pair<std::int64_t, std::int64_t> nudgedRange(const Node& nudge, const Shape& shape);
 
-/// Whether a nudge would move any element of the first so many rows, given its gap's type and data.
-bool nudgesAny(const Node& nudge, const TensorType& type, const void* gap, std::int64_t rows = INT64_MAX);
+/// Tells whether a nudge would move any element of the first so many rows, given its gap's data.
+class GapSearch {
+ public:
+  GapSearch(const Node& nudge, const TensorType& gap);
+
+  bool operator()(const void* gap, std::int64_t rows = INT64_MAX) const;
+
+ private:
+  std::pair<std::int64_t, std::int64_t> range_;
+  std::int64_t rows_, rowSize_;
+  bool (*hasZero_)(const void* data, std::int64_t begin, std::int64_t end);
+};
 
 }  // namespace dodiff::detail

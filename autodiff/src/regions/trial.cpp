@@ -62,7 +62,7 @@ class Trial final : public RegionOp {
   std::size_t sites() const { return results_.size() - count_; }
 
   bool meets(std::size_t site, const TensorType& type, const void* gap) const {
-    return nudgesAny(*results_[count_ + site]->creator, type, gap);
+    return GapSearch(*results_[count_ + site]->creator, type)(gap);
   }
 
   VariableList results() const override { return results_; }
