@@ -196,3 +196,16 @@ TEST_CASE("a description and a profile show the steps inside loops and branches"
     CHECK(text.find("    false: multiply") != std::string::npos);
   }
 }
+
+TEST_CASE("the check for NaN does not read the trips that a while loop never took") {
+  SameDiff sd;
+  sd.setNonFiniteCheck(true);
+  const SDVariable x = sd.var("x", NDArray::ones({16}, DataType::Float64));
+  // An integer's -1, left in the arena, would be a NaN.
+  const SDVariable minusOne =
+      mean(cast(sd.var("zeros", NDArray::zeros({64}, DataType::Int64)) - 1, DataType::Float64));
+  const SDVariable y = whileLoop(
+      {x * minusOne, minusOne}, [](const SDVariables& state) { return state[1] > 0; },
+      [](const SDVariables& state) { return SDVariables{sin(state[0]), state[1]}; }, {.maxIterations = 4})[0];
+  CHECK(equal(grad(sum(y), x).eval(), doubles(std::vector(16, -1.0))));
+}

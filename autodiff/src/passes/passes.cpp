@@ -24,7 +24,7 @@ void runPasses(Program& program, const BackEnd& backEnd) {
   if (passes.simplify) readThroughCopies(program);
   if (passes.simplify) readThroughPadding(program);
   dropDeadCode(program);
-  skipUnreadRows(program);
+  if (!program.checksNonFinite) skipUnreadRows(program);  // the check reads them
   if (passes.fuse) fuseTiles(program, backEnd);
   if (passes.hoist) packInvariantFactors(program, backEnd);
   if (passes.epilogues) attachEpilogues(program, backEnd);
