@@ -190,8 +190,8 @@ TEST_CASE("topK of long lines is the start of their stable sort") {
   const std::vector<float> values = lines.eval().toVector<float>();
   for (std::int64_t line = 0; line < 4; ++line) {
     std::vector<std::int64_t> order = NDArray::range(0, 5000, 1, DataType::Int64).toVector<std::int64_t>();
-    std::ranges::stable_sort(order, std::greater(), [&](std::int64_t i) {
-      return std::isnan(values[line * 5000 + i]) ? infinity : values[line * 5000 + i];
+    std::ranges::sort(order, std::greater(), [&](std::int64_t i) {
+      return std::pair(std::isnan(values[line * 5000 + i]) ? infinity : values[line * 5000 + i], -i);
     });
     const auto isFound = [&](std::int64_t i) {
       return found.values<std::int64_t>()[axis == 1 ? line * k + i : i * 4 + line] == order[i];
