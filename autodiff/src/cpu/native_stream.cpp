@@ -91,7 +91,10 @@ void NativeStream::add(const ScalarStep& step, std::span<const Place> inputs,
 
 void NativeStream::edit(const ScalarStep& step, std::span<const Place> inputs,
                         std::span<const Place> outputs) {
-  flush();
+  // A value that was loaded from the array may be loaded again when it is needed, which must not be after a
+  // store.
+  if (std::ranges::count(step.code, ScalarInstruction::Operation::Store, &ScalarInstruction::operation) > 1)
+    flush();
   add(step, inputs, outputs);
   flush();
 }

@@ -32,7 +32,7 @@ class NativeStream {
   void copy(const TensorType& type, const Place& from, const Place& to, ScalarId keeps = noScalar);
   void add(const ScalarStep& step, std::span<const Place> inputs, std::span<const Place> outputs);
 
-  /// Adds an unrolledEdit, apart from the code that reads its array.
+  /// Adds an unrolledEdit. The code that follows loads anew.
   void edit(const ScalarStep& step, std::span<const Place> inputs, std::span<const Place> outputs);
 
   /// `places` are the inputs' and then the outputs'. The call must outlive the function, unless it is kept.

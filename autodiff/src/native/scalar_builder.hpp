@@ -44,7 +44,7 @@ class ScalarBuilder {
   /// A load gives what was last stored at exactly that place, if anything was.
   ScalarId load(DataType type, const Place& place, ScalarId furtherBytes = noScalar);
 
-  /// With further bytes, the code may reach that array in no other way.
+  /// After one with further bytes, the code may read that array only in the same way.
   void store(DataType type, const Place& place, ScalarId value, ScalarId furtherBytes = noScalar);
 
   void require(ScalarId condition, std::uint64_t failure, ScalarId reported);
