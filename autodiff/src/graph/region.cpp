@@ -15,7 +15,7 @@ std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows
   for (const Variable* result : region.results)
     newest = std::max(newest, result->creator == nullptr ? 0 : result->creator->id);
   std::vector<bool> seen;
-  std::priority_queue<std::pair<std::size_t, const Node*>> waiting;
+  std::priority_queue<std::pair<std::size_t, const Node*>> unvisited;
   const auto visit = [&](const Variable* variable) {
     const Node* node = variable->creator;
     if (node == nullptr || region.parameters.contains(variable)) return;
@@ -23,13 +23,13 @@ std::vector<const Node*> nodesOf(const Region& region, const EdgeFilter& follows
     if (age >= seen.size()) seen.resize(2 * age + 64);
     if (seen[age]) return;
     seen[age] = true;
-    waiting.emplace(node->id, node);
+    unvisited.emplace(node->id, node);
   };
   std::ranges::for_each(region.results, visit);
   // The newest first, which is the order of their memory and leaves nothing to sort.
-  while (!waiting.empty()) {
-    const Node& node = *nodes.emplace_back(waiting.top().second);
-    waiting.pop();
+  while (!unvisited.empty()) {
+    const Node& node = *nodes.emplace_back(unvisited.top().second);
+    unvisited.pop();
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (follows(node, i)) visit(node.inputs[i]);
     }

@@ -42,7 +42,9 @@ struct HeapAllocator : Xbyak::Allocator {
 /// Its code can be copied anywhere.
 class Generator : private HeapAllocator, public Xbyak::CodeGenerator {
  public:
-  Generator() : CodeGenerator(Xbyak::DEFAULT_MAX_CODE_SIZE, Xbyak::AutoGrow, this) {}
+  Generator() : CodeGenerator(Xbyak::DEFAULT_MAX_CODE_SIZE, Xbyak::AutoGrow, this) {
+    nop(ymmBytes);  // clang's UndefinedBehaviorSanitizer reads the bytes before a function that it calls
+  }
 
   void beginFunction(std::size_t scratchBytes);
 
