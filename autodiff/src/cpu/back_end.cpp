@@ -137,7 +137,7 @@ void forEachProgram(Program& program, const std::function<void(Program&)>& visit
   }
 }
 
-/// What its routine will hold. The sizes of a step and of an op in it are as measured on networks.
+/// A rough guess at what its routine will hold.
 std::size_t ownBytesOf(const Program& program) {
   constexpr std::size_t ofStep = 1024, ofOp = 512;
   std::size_t bytes = program.keptBytes;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "autodiff/nesting.hpp"
-#include "linalg/array/array_access.hpp"
+#include "memory/memory.hpp"
 #include "memory/reads_first.hpp"
 
 namespace dodiff::detail {
@@ -69,12 +69,9 @@ bool gains(const Program& program, const Chain& chain) {
 
 void take(Program& program, Chain chain) {
   if (chain.values.empty()) {  // a result must be made by some step
-    const TensorType type = program.values[chain.start].type;
     const ValueId copy = program.outputs[chain.result] =
         program.add({program.values[program.outputs[chain.result]].type, Value::Source::Computed});
-    const auto step = stepOf(MoveStep{byteCount(type.shape, type.dataType)});
-    step->edits = {{0, 0}};
-    program.instructions.push_back({nullptr, {chain.start}, {copy}, {.step = step}});
+    program.instructions.emplace_back(plainCopy(program, chain.start, copy)).kernel.step->edits = {{0, 0}};
     chain.values = {copy};
   }
   for (const ValueId value : chain.values) program.overwrites.push_back({chain.start, value});

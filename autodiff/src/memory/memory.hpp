@@ -6,6 +6,8 @@
 
 namespace dodiff::detail {
 
+Instruction plainCopy(const Program& program, ValueId from, ValueId to);
+
 /// Copies, right after the prologue, each result that is a leaf, or a view of one: an update or the caller
 /// may write the leaf.
 void copyLeafResults(Program& program);

@@ -11,11 +11,6 @@ namespace {
 
 using Source = Value::Source;
 
-Instruction copy(const Program& program, ValueId from, ValueId to) {
-  const auto& [dataType, shape] = program.values[from].type;
-  return {nullptr, {from}, {to}, {.step = stepOf(MoveStep{byteCount(shape, dataType)})}};
-}
-
 /// Moves the steps that make new values for variables to the end, with all that follows from them, but for
 /// what a step that can fail needs. Returns how many are left in front.
 std::size_t updateLast(Program& program) {
@@ -156,12 +151,17 @@ std::vector<bool> valuesForVariables(const Program& program) {
   return marks;
 }
 
+Instruction plainCopy(const Program& program, ValueId from, ValueId to) {
+  const auto& [dataType, shape] = program.values[from].type;
+  return {nullptr, {from}, {to}, {.step = stepOf(MoveStep{byteCount(shape, dataType)})}};
+}
+
 void copyLeafResults(Program& program) {
   std::vector<Instruction> copies;
   const auto isolate = [&](ValueId& id) {
     if (program.values[program.rootOf(id)].source == Source::Computed) return;
     const ValueId own = program.add({program.values[id].type, Source::Computed});
-    copies.push_back(copy(program, id, own));
+    copies.push_back(plainCopy(program, id, own));
     id = own;
   };
   std::ranges::for_each(program.outputs, isolate);
@@ -177,7 +177,7 @@ void scheduleUpdates(Program& program) {
     Homes homes(program, updateLast(program));
     for (const Program::Assignment& update : std::exchange(program.updates, {})) {
       const std::vector<ValueId> values = homes.take(update);
-      if (values.empty()) program.instructions.push_back(copy(program, update.value, update.target));
+      if (values.empty()) program.instructions.push_back(plainCopy(program, update.value, update.target));
       for (const ValueId id : values) program.overwrites.push_back({update.target, id});
     }
     addUndoing(program, homes.early());
