@@ -11,6 +11,7 @@ dodiff_module(autodiff AFTER linalg
   SOURCES
     c_source/c_array_steps.cpp
     c_source/c_arrays.cpp
+    c_source/c_attention.cpp
     c_source/c_control_steps.cpp
     c_source/c_file.cpp
     c_source/c_formulas.cpp
@@ -43,6 +44,7 @@ dodiff_module(autodiff AFTER linalg
     cpu/back_end.cpp
     cpu/control_kernels.cpp
     cpu/convolution_kernels.cpp
+    cpu/epilogue_kernels.cpp
     cpu/index_checks.cpp
     cpu/indexed_kernels.cpp
     cpu/kernels.cpp
@@ -55,7 +57,10 @@ dodiff_module(autodiff AFTER linalg
     cpu/non_finite.cpp
     cpu/pooling_kernels.cpp
     cpu/routine.cpp
+    cpu/row_parts.cpp
+    cpu/row_runs.cpp
     cpu/scan_kernel.cpp
+    cpu/split_scans.cpp
     cpu/subroutine.cpp
     graph/attributes.cpp
     graph/body.cpp
@@ -86,12 +91,14 @@ dodiff_module(autodiff AFTER linalg
     native/small_steps.cpp
     native/speculation.cpp
     native/unrolling.cpp
+    passes/channels_last.cpp
     passes/dead_code.cpp
     passes/epilogues.cpp
     passes/fold.cpp
     passes/folded_constants.cpp
     passes/fuse.cpp
     passes/grouping.cpp
+    passes/kept_weights.cpp
     passes/lower.cpp
     passes/merge.cpp
     passes/merge_loops.cpp

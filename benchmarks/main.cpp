@@ -75,8 +75,9 @@ int main(int argc, char** argv) {
   constexpr std::string_view option = "--inputs=";
   const bool hasInputs = argc == 2 && std::string_view(argv[1]).starts_with(option);
   if (!hasInputs && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
-  for (const auto& workloads : {bench::coreOps(), bench::models(), bench::furtherModels(),
-                                bench::derivatives(), bench::scalars(), bench::tables()}) {
+  for (const auto& workloads :
+       {bench::coreOps(), bench::models(), bench::furtherModels(), bench::derivatives(), bench::scalars(),
+        bench::tables(), bench::attentions()}) {
     for (const bench::Workload& workload : workloads) add(workload, hasInputs ? argv[1] + option.size() : "");
   }
   bench::addGrowth();

@@ -77,6 +77,7 @@ std::vector<Workload> furtherModels();
 std::vector<Workload> derivatives();
 std::vector<Workload> scalars();
 std::vector<Workload> tables();
+std::vector<Workload> attentions();
 
 /// Registers the benchmarks of growth.cpp, which have no twins.
 void addGrowth();
@@ -84,5 +85,7 @@ void addGrowth();
 /// A step on 256 rows of a table that is 64 wide.
 dodiff::Plan embeddingStep(Model& model, std::int64_t rows, const dodiff::Updater& updater,
                            bool lazy = false);
+
+dodiff::Plan causalAttention(Model& model, std::int64_t heads, std::int64_t tokens, bool withGradients);
 
 }  // namespace bench

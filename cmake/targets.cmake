@@ -15,6 +15,7 @@ function(dodiff_library target name)
   # nodelete: the worker threads outlive dlclose, so their code must too.
   target_link_options(${target} PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete)
+  target_link_options(${target} PRIVATE LINKER:--gc-sections)
   if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize) # clang leaves a sanitizer's runtime to the program
     target_link_options(${target} PRIVATE LINKER:--no-undefined)
   endif()
@@ -73,6 +74,7 @@ function(dodiff_module name)
     $<$<CONFIG:>:-O3> # for a parent project with no build type, whose kernels would crawl
     -march=${DODIFF_ARCH}
     -fno-semantic-interposition
+    -ffunction-sections # so that the linker drops those that are always inlined
     -ffp-contract=off # a product is fused with a sum only where a kernel says so
     -fwrapv # integer ops wrap
     -fno-math-errno -fno-trapping-math) # these change no value, and let sqrt and ?: vectorise

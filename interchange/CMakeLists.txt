@@ -11,6 +11,7 @@ set(sources
   export/elementwise_rules.cpp
   export/exporter.cpp
   export/indexing_rules.cpp
+  export/layer_rules.cpp
   export/prune.cpp
   export/reduction_rules.cpp
   export/regions.cpp
@@ -24,10 +25,12 @@ set(sources
   import/known_values.cpp
   import/mapping.cpp
   import/size_rules.cpp
+  import/spelled_attention.cpp
   interpolation.cpp
   onnx/ops/activations.cpp
   onnx/ops/arithmetic.cpp
   onnx/ops/attention.cpp
+  onnx/ops/code_sums.cpp
   onnx/ops/control_flow.cpp
   onnx/ops/convolution.cpp
   onnx/ops/families.cpp

@@ -8,6 +8,10 @@ dodiff_module(linalg
     array/shape.cpp
     array/shape_rules.cpp
     array/strides.cpp
+    attention/attention.cpp
+    attention/forward.cpp
+    attention/gradient.cpp
+    attention/head.cpp
     elementwise/conversion.cpp
     elementwise/draws.cpp
     elementwise/element_map.cpp
@@ -18,8 +22,10 @@ dodiff_module(linalg
     lapack/open_blas.cpp
     product/blas.cpp
     product/blocked_gemm.cpp
+    product/code_gemm.cpp
     product/indexed_product.cpp
     product/matrix_product.cpp
+    product/panels.cpp
     product/sparse_product.cpp
     product/sparse_rows.cpp
     product/vector_gemm.cpp
@@ -41,7 +47,7 @@ dodiff_module(linalg
     walk/walk.cpp
   LIBRARIES fmt::fmt Threads::Threads
   HEADERS xsimd xtensor)
-target_include_directories(dodiff_linalg SYSTEM PRIVATE ${DODIFF_XTENSOR_BLAS_INCLUDE_DIR})
+target_include_directories(dodiff_linalg SYSTEM PRIVATE ${DODIFF_XTENSOR_BLAS_INCLUDE_DIR} ${DODIFF_RANDOM123_INCLUDE_DIR})
 dodiff_private_open_blas(src/product/blas.cpp src/lapack/factorizations.cpp)
 
 # This file must run on the processors that the rest cannot.

@@ -25,6 +25,7 @@ dodiff_module(ops AFTER autodiff
     matrix/triangles.cpp
     nn/activations.cpp
     nn/attention.cpp
+    nn/attention_formulas.cpp
     nn/convolution.cpp
     nn/normalization.cpp
     nn/pooling.cpp
@@ -34,6 +35,7 @@ dodiff_module(ops AFTER autodiff
     nn/standardize.cpp
     nn/standardize_kernels.cpp
     nn/windows.cpp
+    quantized/code_product.cpp
     quantized/pool_codes.cpp
     quantized/quantization.cpp
     quantized/quantized_max_pool.cpp

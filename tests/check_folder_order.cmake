@@ -1,5 +1,5 @@
 # Inside these modules, a folder includes only from itself and from the folders that are listed before it.
-set(linalg errors formulas simd array threads walk elementwise reduce tiles lapack product)
+set(linalg errors formulas simd array threads walk elementwise reduce tiles lapack product attention)
 set(autodiff graph program primitives passes memory regions sweep transforms sparsity native x86 cpu c_source
   runtime reports checker)
 set(train layers optimizers batches metrics checkpoints loop reporting)

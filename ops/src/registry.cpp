@@ -8,6 +8,8 @@ void registerCatalogue(OpRegistry& registry) {
   registerActivations(registry);
   registerArgmax(registry);
   registerArithmetic(registry);
+  registerAttention(registry);
+  registerCodeProduct(registry);
   registerComparison(registry);
   registerComplex(registry);
   registerConcat(registry);

@@ -8,6 +8,8 @@ namespace dodiff::detail {
 void registerActivations(OpRegistry& registry);
 void registerArgmax(OpRegistry& registry);
 void registerArithmetic(OpRegistry& registry);
+void registerAttention(OpRegistry& registry);
+void registerCodeProduct(OpRegistry& registry);
 void registerComparison(OpRegistry& registry);
 void registerComplex(OpRegistry& registry);
 void registerConcat(OpRegistry& registry);

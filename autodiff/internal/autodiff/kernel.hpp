@@ -91,6 +91,7 @@ struct OpTraits {
   ArgSet bypassed = {};       // arguments computed from the others, which the rule goes straight back to
   ArgSet flat = {};     // arguments that pass through something with no slope, such as a sign or a comparison
   bool costly = false;  // so a loop stores its output for the gradient, which would else compute it again
+  bool givesImages = false;      // with their channels last, which is how the next such op will want them
   bool selects = false;          // each element of an output is one of the first argument's, in gradients too
   bool adds = false;             // it gives the sum of its two arguments
   bool addsRowsToZeros = false;  // see gradient_rows.hpp

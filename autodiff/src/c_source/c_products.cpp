@@ -21,8 +21,8 @@ for (ptrdiff_t i = 0; i < rows; ++i) {
 constexpr const char* productByDots = R"(
 for (ptrdiff_t i = 0; i < rows; ++i) {
   for (ptrdiff_t j = 0; j < columns; ++j) {
-    const $T* left = a + i * aRow;
-    const $T* right = b + j * bColumn;
+    const $A* left = a + i * aRow;
+    const $B* right = b + j * bColumn;
     $Sum parts[8] = {0}, sum = 0;
     for (ptrdiff_t k = 0; k < whole; k += 8) {
       for (int part = 0; part < 8; ++part) {
@@ -55,7 +55,7 @@ std::string sumTypeOf(DataType type, std::int64_t terms) {
   return type == DataType::Float32 && terms <= mostInSingle ? "float" : std::string(cTotalOf(type));
 }
 
-CCode cCodeOf(const ProductSpec& product, const CStep& /*step*/) {
+CCode cCodeOf(const ProductSpec& product, const CStep& step) {
   const std::int64_t depth = product.a.shape[product.a.adjoint ? -2 : -1];
   const std::int64_t count = product.c.elementCount();
   if (depth == 0 || count == 0)
@@ -76,7 +76,7 @@ CCode cCodeOf(const ProductSpec& product, const CStep& /*step*/) {
   return {
       .type = product.type,
       .text = fmt::format(
-          "{}const $T* a = in0 + ({});\nconst $T* b = in1 + ({});\n$T* c = out0 + ({});\n{}\n{}",
+          "{}const $A* a = in0 + ({});\nconst $B* b = in1 + ({});\n$T* c = out0 + ({});\n{}\n{}",
           loops.open(), loops.offset(0, product.a.window.offset), loops.offset(1, product.b.window.offset),
           loops.offset(2), byRows ? productByRows : productByDots, loops.close()),
       .sizes = {{"rows", product.c[-2]},
@@ -87,7 +87,9 @@ CCode cCodeOf(const ProductSpec& product, const CStep& /*step*/) {
                 {"aDepth", aDepth},
                 {"bDepth", bDepth},
                 {"bColumn", bColumn}},
-      .words = {{"Sum", sumTypeOf(product.type, depth)}},
+      .words = {{"Sum", sumTypeOf(product.type, depth)},
+                {"A", std::string(cTypeOf(step.inputs[0].dataType))},
+                {"B", std::string(cTypeOf(step.inputs[1].dataType))}},
       .scratch = {{"sums", "$Sum", columns}}};
 }
 

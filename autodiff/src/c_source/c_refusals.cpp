@@ -21,9 +21,10 @@ bool computesComplex(const Node& node) {
   return std::ranges::any_of(node.outputs, isComplexVariable);
 }
 
-/// Whether it is an opaque call that has no C, and something to do.
+/// Whether it is an opaque call that has no C, and something to do. No step that draws has any.
 bool needsHost(const Program& program, const Instruction& instruction) {
   const Kernel& kernel = instruction.kernel;
+  if (const auto* attention = arrayWorkOf<AttentionSpec>(kernel)) return attention->dropout.has_value();
   const auto isEmpty = [&](ValueId id) { return program.values[id].type.shape.elementCount() == 0; };
   return !kernel.tiles && !kernel.product && !kernel.step && !kernel.inC &&
          (kernel.canFail || !std::ranges::all_of(instruction.outputs, isEmpty));

@@ -25,7 +25,8 @@ CCode codeOfKernel(const Kernel& kernel, const CStep& step) {
       return std::visit([&](const auto& each) { return cCodeOf(each, step); }, work);
     } else if constexpr (std::same_as<Work, MoveStep>) {
       return {DataType::Bool, ""};  // an edit that changes nothing
-    } else if constexpr (std::same_as<Work, PackStep> || std::same_as<Work, EpilogueStep>) {
+    } else if constexpr (std::same_as<Work, PackStep> || std::same_as<Work, KeptStep> ||
+                         std::same_as<Work, PartsStep> || std::same_as<Work, EpilogueStep>) {
       fail("the passes have made a step that only the CPU's back end asks for");
     } else {
       return cCodeOf(work, step);

@@ -22,10 +22,10 @@ class PlainLoops final : public BackEnd {
  public:
   std::int64_t packedSize(const ProductSpec& /*product*/) const override { return 0; }
 
-  std::optional<std::int64_t> epilogueCost(const ProductSpec& /*product*/,
-                                           const TileSpec& /*tiles*/) const override {
+  std::optional<std::int64_t> epilogueCost(const EpilogueStep& /*step*/) const override {
     return std::nullopt;
   }
+  bool keepsArrays() const override { return false; }
 
   bool fusesScalars() const override { return true; }
 

@@ -26,6 +26,7 @@ CCode cCodeOf(const ScatterStep& scatter, const CStep& step);
 CCode cCodeOf(const ConvolutionStep& convolution, const CStep& step);
 CCode cCodeOf(const PoolingStep& pooling, const CStep& step);
 CCode cCodeOf(const MatrixStep& matrices, const CStep& step);
+CCode cCodeOf(const AttentionSpec& attention, const CStep& step);
 
 CCode cCodeOf(const BranchStep& branch, const CStep& step);
 CCode cCodeOf(const WhileStep& loop, const CStep& step);

@@ -137,7 +137,7 @@ CCode windowCode(DataType type, const char* text, std::int64_t images, const Win
 }  // namespace
 
 CCode cCodeOf(const ConvolutionStep& convolution, const CStep& step) {
-  const auto& [kind, type, images, rows, columns, groups, inputs, outputs] = convolution;
+  const auto& [kind, type, images, rows, columns, groups, inputs, outputs, packedFilter] = convolution;
   const bool isForward = kind == ConvolutionStep::Kind::Forward;
   const std::int64_t size = step.outputs[0].shape.elementCount();
   const std::int64_t terms = kind == ConvolutionStep::Kind::FilterGradient

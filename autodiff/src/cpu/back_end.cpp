@@ -4,13 +4,14 @@
 #include <cstring>
 
 #include "autodiff/nesting.hpp"
+#include "cpu/epilogue_kernels.hpp"
 #include "cpu/index_checks.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/mosaics.hpp"
+#include "cpu/row_parts.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/fail.hpp"
 #include "linalg/threads/thread_scratch.hpp"
-#include "linalg/tiles/tile_layout.hpp"
 #include "memory/edits.hpp"
 #include "native/native_writer.hpp"
 
@@ -24,8 +25,11 @@ bool hasType(const NDArray& array, const TensorType& type) {
 /// A routine in a frame, with arrays for its feeds and outputs.
 class CpuExecutable final : public Executable {
  public:
-  CpuExecutable(std::shared_ptr<const Routine> routine, std::size_t ownBytes)
-      : routine_(std::move(routine)), ownBytes_(ownBytes), bound_(routine_->feeds().size()) {}
+  CpuExecutable(std::shared_ptr<const Routine> routine, std::size_t ownBytes, VariableList written)
+      : routine_(std::move(routine)),
+        ownBytes_(ownBytes),
+        written_(std::move(written)),
+        bound_(routine_->feeds().size()) {}
 
   std::size_t frameBytes() const override { return routine_->frameBytes(); }
   std::size_t ownBytes() const override { return ownBytes_; }
@@ -46,7 +50,7 @@ class CpuExecutable final : public Executable {
   }
 
   std::unique_ptr<Executable> clone() const override {
-    auto copy = std::make_unique<CpuExecutable>(routine_, ownBytes_);
+    auto copy = std::make_unique<CpuExecutable>(routine_, ownBytes_, written_);
     copy->allocate();
     for (std::size_t feed = 0; feed < bound_.size(); ++feed) copy->bind(feed, bound_[feed].array);
     return copy;
@@ -81,6 +85,7 @@ class CpuExecutable final : public Executable {
     }
     routine_->run(frame_.get(), timing == nullptr ? nullptr : timing->steps,
                   timing == nullptr ? nullptr : &timing->instants);
+    for (const Variable* variable : written_) ++variable->version;
   }
 
   const std::vector<NDArray>& outputs() const override { return outputs_; }
@@ -110,6 +115,7 @@ class CpuExecutable final : public Executable {
 
   std::shared_ptr<const Routine> routine_;
   std::size_t ownBytes_;
+  VariableList written_;
   std::shared_ptr<void> frame_;
   std::vector<Bound> bound_;      // by feed
   std::vector<NDArray> outputs_;  // these share the frame
@@ -150,18 +156,19 @@ class Cpu final : public BackEnd {
  public:
   std::int64_t packedSize(const ProductSpec& product) const override { return detail::packedSize(product); }
 
-  std::optional<std::int64_t> epilogueCost(const ProductSpec& product, const TileSpec& tiles) const override {
-    const TileLayout layout(tiles);
-    const std::int64_t cost = layout.cost / layout.tile;
-    return MatrixProduct(product, cost).stripRows() != 0 ? std::optional(cost) : std::nullopt;
+  std::optional<std::int64_t> epilogueCost(const EpilogueStep& step) const override {
+    return costOfEpilogue(step);
   }
+  bool keepsArrays() const override { return true; }
 
   /// A tile of one number saves nothing, and native code joins such ops in its own way.
   bool fusesScalars() const override { return false; }
 
   std::unique_ptr<Executable> load(Program program) const override {
     std::size_t ownBytes = 0;
+    if (program.passes.fuse) joinRunsByRows(program);
     forEachProgram(program, [&](Program& each) {
+      if (each.passes.fuse) splitScans(each);
       if (each.passes.simplify && each.passes.fuse) readThroughJoins(each);
       ownBytes += ownBytesOf(each);
     });
@@ -169,10 +176,13 @@ class Cpu final : public BackEnd {
       planEdits(program);
       separateIndexChecks(program);
     }
+    VariableList written;
+    for (const Program::Assignment& update : program.updates)
+      written.push_back(program.values[update.target].variable);
     NativeWriter native{program.passes.native ? Assembler::make() : nullptr};
     const auto loaded = std::make_shared<Loaded>(std::move(program), native);
-    return std::make_unique<CpuExecutable>(std::shared_ptr<const Routine>(loaded, &loaded->routine),
-                                           ownBytes);
+    return std::make_unique<CpuExecutable>(std::shared_ptr<const Routine>(loaded, &loaded->routine), ownBytes,
+                                           std::move(written));
   }
 };
 

@@ -84,6 +84,27 @@ Kernel hostCallOf(const WhileStep& loop, const Subroutines& bodies) {
           .canFail = loop.mostTrips || bodies[0].canFail() || bodies[1].canFail()};
 }
 
+Kernel hostCallOf(const PartsStep& step, const Subroutines& bodies) {
+  const std::size_t frameBytes = alignedSize(bodies[0].frameBytes());
+  const auto run = [step, body = bodies[0], frameBytes,
+                    tasks = Tasks(step.parts, 1)](const Buffers& buffers) {
+    tasks.run([&](std::int64_t part, std::int64_t end) {
+      for (void* frame = static_cast<std::byte*>(buffers.scratch) + part * frameBytes; part < end; ++part) {
+        const auto outputAt = [&](std::size_t i) {
+          return buffers.output<std::byte>(static_cast<int>(i)) + part * step.outputBytes[i];
+        };
+        body.open(frame);
+        for (std::size_t i = 0; i < step.inputBytes.size(); ++i)
+          body.bind(frame, i, buffers.input<std::byte>(static_cast<int>(i)) + part * step.inputBytes[i]);
+        for (std::size_t i = 0; i < step.outputBytes.size(); ++i) body.redirect(frame, i, outputAt(i));
+        body.run(frame, part == 0 ? stepsToTime(buffers, 0) : nullptr);
+        for (std::size_t i = 0; i < step.outputBytes.size(); ++i) body.copyResult(frame, i, outputAt(i));
+      }
+    });
+  };
+  return {.run = run, .scratchBytes = step.parts * frameBytes};
+}
+
 Kernel hostCallOf(const TrialStep& trial, const Subroutines& bodies) {
   const std::size_t firstResult = bodies[0].parameterCount();
   Kernel kernel{.scratchBytes = bodies[0].frameBytes()};

@@ -13,6 +13,7 @@ void findFollowers(ScanStep& scan, Body& body);
 Kernel hostCallOf(const BranchStep& branch, const Subroutines& bodies, const std::vector<Edit>& edits);
 Kernel hostCallOf(const WhileStep& loop, const Subroutines& bodies);
 Kernel hostCallOf(const ScanStep& scan, const Subroutines& bodies, const std::vector<Edit>& edits);
+Kernel hostCallOf(const PartsStep& step, const Subroutines& bodies);
 Kernel hostCallOf(const TrialStep& trial, const Subroutines& bodies);
 
 }  // namespace dodiff::detail

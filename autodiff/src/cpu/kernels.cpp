@@ -5,6 +5,7 @@
 
 #include "autodiff/prepared_op.hpp"
 #include "cpu/array_kernels.hpp"
+#include "cpu/epilogue_kernels.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/tiles/tile_program.hpp"
 #include "linalg/walk/strided_copy.hpp"
@@ -40,21 +41,6 @@ std::function<void(const Buffers&)> runOf(TileProgram program) {
                                  buffers.inputs[places[2]]};
     loop(count, buffers.outputs[output], operands.data(), repeated);
   };
-}
-
-/// For each output, the inputs that it may be written over.
-std::vector<ArgSet> inPlaceOf(const TileLayout& layout) {
-  std::vector<ArgSet> inPlace;
-  for (const TileLayout::Slot& output : layout.slots) {
-    if (output.home != TileLayout::Slot::Home::Output) continue;
-    inPlace.resize(std::max(inPlace.size(), output.index + 1));
-    for (const TileLayout::Slot& input : layout.slots) {
-      if (input.home == TileLayout::Slot::Home::Input && input.streams &&
-          layout.mayOverwrite(output.index, input.index))
-        inPlace[output.index].add(input.index);
-    }
-  }
-  return inPlace;
 }
 
 Kernel hostCallOf(TileProgram program, bool canFail) {
@@ -136,41 +122,34 @@ Kernel hostCallOf(const SumSpec& sum) {
   return {.run = run, .scratchBytes = summation.scratchBytes()};
 }
 
-Kernel hostCallOf(const PackStep& pack) {
-  return {
-      [pack](const Buffers& buffers) { packFactor(pack.product, buffers.inputs[0], buffers.outputs[0]); }};
+Kernel hostCallOf(const AttentionSpec& spec) {
+  const Attention attend(spec);
+  const auto run = [attend](const Buffers& buffers) {
+    attend({buffers.inputs, buffers.outputs, buffers.scratch});
+  };
+  return {.run = run, .scratchBytes = attend.scratchBytes()};
 }
 
-/// A product that has no output of its own goes into one that may overwrite it, or else into scratch memory.
-Kernel hostCallOf(const EpilogueStep& step, LoopWriter* writer) {
-  const MatrixProduct multiply(step.product, step.elementCost);
-  TileSpec spec = step.tiles;
-  spec.width = step.product.c[-1];
-  const TileProgram tiles(spec, {multiply.stripRows(), multiply.blockCost()}, writer);
-  Kernel kernel{.scratchBytes = tiles.scratchBytes(), .inPlace = inPlaceOf(tiles.layout())};
+Kernel hostCallOf(const PackStep& step) {
+  return {
+      [pack = Packer(step.product)](const Buffers& buffers) { pack(buffers.inputs[0], buffers.outputs[0]); }};
+}
 
-  std::size_t home = step.productOutput.value_or(none);
-  const auto over =
-      std::ranges::find_if(kernel.inPlace, [&](const ArgSet& inputs) { return inputs.has(step.input); });
-  if (home == none && over != kernel.inPlace.end()) {
-    home = over - kernel.inPlace.begin();
-    *over = {};
-  }
-  for (ArgSet& inputs : kernel.inPlace) inputs.remove(step.input);
-  const std::size_t offset = alignedSize(kernel.scratchBytes);
-  if (home == none) kernel.scratchBytes = offset + byteCount(step.product.c, step.product.type);
-
-  kernel.run = [multiply, tiles, input = step.input, last = step.lastInput, home,
-                offset](const Buffers& buffers) {
-    void* product = home == none ? static_cast<std::byte*>(buffers.scratch) + offset : buffers.outputs[home];
-    auto* inputs = static_cast<const void**>(__builtin_alloca(last * sizeof(void*)));
-    std::copy_n(buffers.inputs, last, inputs);
-    inputs[input] = product;
-    tiles({inputs, buffers.outputs, buffers.scratch}, [&](std::int64_t strip) {
-      multiply.multiplyStrip(strip, product, buffers.inputs[input], buffers.inputs[last]);
-    });
+/// No plan reads the array meanwhile: each has come through such a step, and no source may change while one
+/// runs.
+Kernel hostCallOf(const KeptStep& step) {
+  const auto routine = std::make_shared<const Routine>(step.program, Surroundings());
+  const auto run = [routine, sources = step.sources, kept = step.kept](const Buffers& buffers) {
+    std::uint64_t stamp = 1;
+    for (const Variable* source : sources) stamp += source->version;
+    if (kept->stamp == stamp) return;
+    const std::scoped_lock lock(kept->mutex);
+    if (kept->stamp == stamp) return;
+    routine->open(buffers.scratch);
+    routine->run(buffers.scratch, nullptr);
+    kept->stamp = stamp;
   };
-  return kernel;
+  return {.run = run, .scratchBytes = routine->frameBytes()};
 }
 
 Kernel hostCallOf(const ArrayStep& step) {
@@ -178,6 +157,20 @@ Kernel hostCallOf(const ArrayStep& step) {
 }
 
 }  // namespace
+
+std::vector<ArgSet> inPlaceOf(const TileLayout& layout) {
+  std::vector<ArgSet> inPlace;
+  for (const TileLayout::Slot& output : layout.slots) {
+    if (output.home != TileLayout::Slot::Home::Output) continue;
+    inPlace.resize(std::max(inPlace.size(), output.index + 1));
+    for (const TileLayout::Slot& input : layout.slots) {
+      if (input.home == TileLayout::Slot::Home::Input && input.streams &&
+          layout.mayOverwrite(output.index, input.index))
+        inPlace[output.index].add(input.index);
+    }
+  }
+  return inPlace;
+}
 
 void addHostCall(Kernel& kernel, const Subroutines& bodies, LoopWriter* writer) {
   if (kernel.run) return;

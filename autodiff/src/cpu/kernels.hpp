@@ -3,7 +3,7 @@
 
 #include "autodiff/host_call.hpp"
 #include "cpu/control_kernels.hpp"
-#include "linalg/tiles/loop_writer.hpp"
+#include "linalg/tiles/tile_layout.hpp"
 
 namespace dodiff::detail {
 
@@ -15,5 +15,8 @@ void addHostCall(Instruction& instruction, LoopWriter& writer);
 
 /// Makes each step throw on a NaN or an infinity. It has its call already.
 void guardAgainstNonFinite(Program& program);
+
+/// For each output, the inputs that it may be written over.
+std::vector<ArgSet> inPlaceOf(const TileLayout& layout);
 
 }  // namespace dodiff::detail

@@ -314,9 +314,9 @@ bool callsUsers(const Body& body) {
 bool suitsNativeCode(const Step& step) {
   const auto* scan = std::get_if<ScanStep>(&step.work);
   const auto isPadded = [](const ScanStep::Rows& rows) { return rows.padding != 0; };
-  return !std::holds_alternative<TrialStep>(step.work) && std::ranges::all_of(step.bodies, handsOnLittle) &&
-         std::ranges::none_of(step.bodies, callsUsers) &&
-         (scan == nullptr || std::ranges::none_of(scan->sequences, isPadded));
+  return !std::holds_alternative<TrialStep>(step.work) && !std::holds_alternative<PartsStep>(step.work) &&
+         std::ranges::all_of(step.bodies, handsOnLittle) && std::ranges::none_of(step.bodies, callsUsers) &&
+         (scan == nullptr || (scan->parts == 1 && std::ranges::none_of(scan->sequences, isPadded)));
 }
 
 void addNativeControl(Instruction& instruction, const Subroutines& bodies, Assembler& assembler) {

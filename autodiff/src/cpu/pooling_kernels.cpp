@@ -8,24 +8,25 @@ namespace dodiff::detail {
 namespace {
 
 /// A register's worth of the channels of one window, cut to what lies inside the image, which is never
-/// nothing.
-template <class T>
+/// nothing. With a `Side`, it is a square of that side and fills its registers, so its loops are unrolled.
+template <class T, int Side>
 struct Patch {
   /// Calls `visit(offset in x)` for each tap, in order.
   template <class Visit>
-  void forEachTap(const Visit& visit) const {
-    for (std::int64_t y = 0; y < height; ++y) {
-      for (std::int64_t x = 0; x < width; ++x) visit(first + y * rowStep + x * columnStep);
+  [[gnu::always_inline]] void forEachTap(const Visit& visit) const {
+    for (std::int64_t y = 0; y < (Side != 0 ? Side : height); ++y) {
+      for (std::int64_t x = 0; x < (Side != 0 ? Side : width); ++x)
+        visit(first + y * rowStep + x * columnStep);
     }
   }
 
-  Batch<T> read(const T* from) const { return loadUpTo(from, channels); }
+  Batch<T> read(const T* from) const { return loadUpTo(from, Side != 0 ? lanes<T> : channels); }
 
-  void write(const Batch<T>& batch, T* to) const { storeUpTo(batch, to, channels); }
+  void write(const Batch<T>& batch, T* to) const { storeUpTo(batch, to, Side != 0 ? lanes<T> : channels); }
 
   /// `label(offset)` of the first NaN or else the first maximum.
   template <class Label>
-  Batch<T> atMaximum(const T* x, const Label& label) const {
+  [[gnu::always_inline]] Batch<T> atMaximum(const T* x, const Label& label) const {
     Batch<T> largest = read(x + first);
     Batch<T> chosen = label(first);
     forEachTap([&](std::int64_t offset) {
@@ -43,53 +44,90 @@ struct Patch {
 };
 
 /// Calls `visit(patch)` through y's rows from `begin` up to `end`, counted through all the images.
-template <class T, class Visit>
-void forEachPatch(const PoolingStep& pooling, std::int64_t begin, std::int64_t end, const Visit& visit) {
+template <class T, int Side, class Visit>
+[[gnu::flatten]] void forEachPatch(const PoolingStep& pooling, std::int64_t begin, std::int64_t end,
+                                   const Visit& visit) {
   const auto [kind, type, images, rows, columns, channels, countPadding] = pooling;
   const std::int64_t rowSize = columns.length * channels;
+  const std::int64_t rowStep = rows.dilation * rowSize;
+  const std::int64_t columnStep = columns.dilation * channels;
   for (std::int64_t line = begin; line < end; ++line) {
     const auto [top, bottom] = rows.tapsInside(line % rows.count);
     const std::int64_t corner =
         (line / rows.count * rows.length + rows.place(line % rows.count, top)) * rowSize;
     for (std::int64_t column = 0; column < columns.count; ++column) {
+      const std::int64_t result = (line * columns.count + column) * channels;
+      std::int64_t channel = 0;
+      if constexpr (Side != 0) {
+        const std::int64_t place = columns.place(column, 0);
+        const bool isWhole = bottom - top == Side && place >= 0 && place + columns.extent() <= columns.length;
+        for (; isWhole && channel + lanes<T> <= channels; channel += lanes<T>)
+          visit(Patch<T, Side>{corner + place * channels + channel, Side, Side, rowStep, columnStep, lanes<T>,
+                               result + channel, Side * Side});
+        if (channel == channels) continue;
+      }
       const auto [left, right] = columns.tapsInside(column);
       const std::int64_t cells = countPadding ? rows.size * columns.size : (bottom - top) * (right - left);
-      for (std::int64_t channel = 0; channel < channels; channel += lanes<T>) {
-        visit(Patch<T>{corner + columns.place(column, left) * channels + channel, bottom - top, right - left,
-                       rows.dilation * rowSize, columns.dilation * channels,
-                       std::min(lanes<T>, channels - channel),
-                       (line * columns.count + column) * channels + channel, static_cast<T>(cells)});
+      for (; channel < channels; channel += lanes<T>) {
+        visit(Patch<T, 0>{corner + columns.place(column, left) * channels + channel, bottom - top,
+                          right - left, rowStep, columnStep, std::min(lanes<T>, channels - channel),
+                          result + channel, static_cast<T>(cells)});
       }
     }
   }
 }
 
-/// A kernel that writes y, by `visit(patch, buffers)`.
-template <class Visit>
+/// `make<T, Side>()`, with a Side for the usual maxima.
+template <bool Unrolls, class Make>
+Kernel inItsType(const PoolingStep& pooling, const Make& make) {
+  if (pooling.type == DataType::Float64) return make.template operator()<double, 0>();
+  if constexpr (Unrolls) {
+    if (pooling.rows.size == 2 && pooling.columns.size == 2) return make.template operator()<float, 2>();
+    if (pooling.rows.size == 3 && pooling.columns.size == 3) return make.template operator()<float, 3>();
+  }
+  return make.template operator()<float, 0>();
+}
+
+/// A kernel that writes y, by `visit(patch, first input, second input, y)`.
+template <bool OfMaxima, class Visit>
 Kernel gathering(const PoolingStep& pooling, const Visit& visit) {
   const Tasks tasks(pooling.images * pooling.rows.count,
                     grainFor(2 * pooling.columns.length * pooling.channels));
-  return dispatch<types::floating>(pooling.type, [&]<class T>() {
+  return inItsType<OfMaxima>(pooling, [&]<class T, int Side>() {
     return Kernel{[=](const Buffers& buffers) {
       tasks.run([&](std::int64_t begin, std::int64_t end) {
-        forEachPatch<T>(pooling, begin, end, [&](const Patch<T>& patch) { visit(patch, buffers); });
+        forEachPatch<T, Side>(pooling, begin, end,
+                              [&, values = buffers.input<T>(0), x = buffers.input<T>(OfMaxima ? 1 : 0),
+                               y = buffers.output<T>()](const auto& patch) { visit(patch, values, x, y); });
       });
     }};
   });
 }
 
-/// A kernel that adds into x. Windows may overlap, so one task has all of an image.
-template <class Visit>
+/// A kernel that adds into x's gradient, by `visit(patch, first input, second input, add)`. Windows may
+/// overlap, so one task has all of an image. Where each cell lies in just one, nothing need be cleared or
+/// added.
+template <bool OfMaxima, class Visit>
 Kernel scattering(const PoolingStep& pooling, const Visit& visit) {
   const std::int64_t imageSize = pooling.rows.length * pooling.columns.length * pooling.channels;
   const Tasks tasks(pooling.images, grainFor(2 * imageSize));
-  return dispatch<types::floating>(pooling.type, [&]<class T>() {
+  const auto isTiled = [](const Windows& axis) {
+    return axis.dilation == 1 && axis.stride == axis.size && axis.place(axis.count, 0) >= axis.length;
+  };
+  const bool adds = !isTiled(pooling.rows) || !isTiled(pooling.columns);
+  return inItsType<OfMaxima>(pooling, [&]<class T, int Side>() {
     return Kernel{[=](const Buffers& buffers) {
+      const auto spread = [&, adds, values = buffers.input<T>(0), x = buffers.input<T>(OfMaxima ? 1 : 0),
+                           out = buffers.output<T>()](const auto& patch) {
+        visit(patch, values, x, [&](const Batch<T>& share, std::int64_t offset) {
+          patch.write((adds ? patch.read(out + offset) : Batch<T>(T{0})) + share, out + offset);
+        });
+      };
       tasks.run([&](std::int64_t image, std::int64_t end) {
         for (; image < end; ++image) {
-          std::fill_n(buffers.output<T>() + image * imageSize, imageSize, T{0});
-          forEachPatch<T>(pooling, image * pooling.rows.count, (image + 1) * pooling.rows.count,
-                          [&](const Patch<T>& patch) { visit(patch, buffers); });
+          if (adds) std::fill_n(buffers.output<T>() + image * imageSize, imageSize, T{0});
+          forEachPatch<T, Side>(pooling, image * pooling.rows.count, (image + 1) * pooling.rows.count,
+                                spread);
         }
       });
     }};
@@ -97,50 +135,47 @@ Kernel scattering(const PoolingStep& pooling, const Visit& visit) {
 }
 
 Kernel pickAtMaximaKernel(const PoolingStep& pooling) {
-  return gathering(pooling, []<class T>(const Patch<T>& patch, const Buffers& buffers) {
-    const auto value = [&, values = buffers.input<T>(0)](std::int64_t offset) {
-      return patch.read(values + offset);
-    };
-    patch.write(patch.atMaximum(buffers.input<T>(1), value), buffers.output<T>() + patch.result);
+  return gathering<true>(pooling, []<class T>(const auto& patch, const T* values, const T* x, T* y) {
+    patch.write(patch.atMaximum(x, [&](std::int64_t offset) { return patch.read(values + offset); }),
+                y + patch.result);
   });
 }
 
 Kernel addAtMaximaKernel(const PoolingStep& pooling) {
-  return scattering(pooling, []<class T>(const Patch<T>& patch, const Buffers& buffers) {
-    const T* x = buffers.input<T>(1);
+  return scattering<true>(pooling, []<class T>(const auto& patch, const T* values, const T* x,
+                                               const auto& add) {
     const Batch<T> largest = patch.atMaximum(x, [&](std::int64_t offset) { return patch.read(x + offset); });
-    Batch<T> unplaced = patch.read(buffers.input<T>(0) + patch.result);
-    patch.forEachTap([&, out = buffers.output<T>(), zero = Batch<T>(T{0})](std::int64_t offset) {
+    Batch<T> unplaced = patch.read(values + patch.result);
+    patch.forEachTap([&, zero = Batch<T>(T{0})](std::int64_t offset) {
       const Batch<T> value = patch.read(x + offset);
       const auto wins = (value == largest) | xsimd::isnan(value);
-      patch.write(patch.read(out + offset) + xsimd::select(wins, unplaced, zero), out + offset);
+      add(xsimd::select(wins, unplaced, zero), offset);
       unplaced = xsimd::select(wins, zero, unplaced);
     });
   });
 }
 
 Kernel averageKernel(const PoolingStep& pooling) {
-  return gathering(pooling, []<class T>(const Patch<T>& patch, const Buffers& buffers) {
+  return gathering<false>(pooling, []<class T>(const auto& patch, const T* x, const T*, T* y) {
     // Kahan's sum, since a window may be a whole image.
     Batch<T> total(T{0});
     Batch<T> lost(T{0});
     patch.forEachTap([&](std::int64_t offset) {
-      const Batch<T> term = patch.read(buffers.input<T>(0) + offset) - lost;
+      const Batch<T> term = patch.read(x + offset) - lost;
       const Batch<T> next = total + term;
       lost = xsimd::select(xsimd::isfinite(next), (next - total) - term, Batch<T>(T{0}));
       total = next;
     });
-    patch.write(total / patch.divisor, buffers.output<T>() + patch.result);
+    patch.write(total / patch.divisor, y + patch.result);
   });
 }
 
 Kernel spreadAverageKernel(const PoolingStep& pooling) {
-  return scattering(pooling, []<class T>(const Patch<T>& patch, const Buffers& buffers) {
-    const Batch<T> share = patch.read(buffers.input<T>(0) + patch.result) / patch.divisor;
-    patch.forEachTap([&, out = buffers.output<T>()](std::int64_t offset) {
-      patch.write(patch.read(out + offset) + share, out + offset);
-    });
-  });
+  return scattering<false>(pooling,
+                           []<class T>(const auto& patch, const T* values, const T*, const auto& add) {
+                             const Batch<T> share = patch.read(values + patch.result) / patch.divisor;
+                             patch.forEachTap([&](std::int64_t offset) { add(share, offset); });
+                           });
 }
 
 }  // namespace

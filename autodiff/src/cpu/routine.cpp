@@ -139,7 +139,7 @@ Routine::Routine(Program program, const Surroundings& surroundings) {
                       own.isNativeControl, surroundings.isInlined ? instruction.kernel.step : nullptr,
                       std::move(own.scalars), std::move(own.scalarEdit)});
     made_.push_back({variableOf(program, instruction), program.values[instruction.outputs[0]].type,
-                     std::move(instruction.fused)});
+                     std::move(instruction.fused), instruction.inputs.empty()});
     for (const ValueId id : instruction.inputs) addSlot(id, true);
     for (const ValueId id : instruction.outputs) addSlot(id, false);
   }
@@ -167,8 +167,8 @@ PlanDescription Routine::describe() const {
   PlanDescription description{{}, arenaBytes_, liveBytes_};
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     const Node* node = steps_[i].node;
-    PlanStep& step =
-        description.steps.emplace_back(PlanStep{{"copy"}, made_[i].variable->name, made_[i].type, false, {}});
+    PlanStep& step = description.steps.emplace_back(
+        PlanStep{{made_[i].keeps ? "keep" : "copy"}, made_[i].variable->name, made_[i].type, false, {}});
     if (node == nullptr) continue;
     step.opNames.clear();
     for (const Node* each : made_[i].fused.empty() ? std::vector{node} : made_[i].fused)

@@ -99,6 +99,7 @@ class Routine {
     const Variable* variable;
     TensorType type;
     std::vector<const Node*> fused;
+    bool keeps;  // if it has no node, whether it is a KeptStep
   };
 
   void** tableOf(void* frame) const;

@@ -11,11 +11,14 @@ namespace {
 /// Each carry has two buffers in scratch memory, after the body's frame: a step reads one and writes the
 /// other. One whose history is needed lives in the rows of that instead. One that follows another reads
 /// that one's buffers a step later, so that has three. One that is edited stays in its output, or in one
-/// buffer.
+/// buffer. Each part of a batch has all that to itself.
 class ScanKernel {
  public:
   ScanKernel(ScanStep scan, Subroutine body, const std::vector<Edit>& edits)
-      : scan_(std::move(scan)), body_(std::move(body)), scratchBytes_(body_.frameBytes()) {
+      : scan_(std::move(scan)),
+        body_(std::move(body)),
+        scratchBytes_(body_.frameBytes()),
+        tasks_(scan_.parts, 1) {
     for (const ScanStep::Carry& carry : scan_.carries) {
       const bool stays = isEdited(edits, carry.index);
       carries_.push_back({carry, 0, stays && carry.isOutput ? 0 : stays || carry.follows ? 1 : 2});
@@ -23,18 +26,38 @@ class ScanKernel {
     for (const ScanStep::Carry& carry : scan_.carries) {
       if (carry.follows) carries_[*carry.follows].buffers = 3;
     }
-    for (Carry& carry : carries_)
+    for (Carry& carry : carries_) {
+      carry.bytes /= scan_.parts;
       carry.offset = std::exchange(scratchBytes_, scratchBytes_ + carry.buffers * alignedSize(carry.bytes));
+    }
+    scan_.partBytes.resize(body_.parameterCount());
     for (const Rows& rows : scan_.sequences)
       sequences_.push_back(
           {rows,
            std::exchange(scratchBytes_, scratchBytes_ + (rows.padding == 0 ? 0 : alignedSize(rows.bytes)))});
   }
 
-  std::size_t scratchBytes() const { return scratchBytes_; }
+  std::size_t scratchBytes() const { return scratchBytes_ * scan_.parts; }
 
   void operator()(const Buffers& buffers) const {
+    tasks_.run([&](std::int64_t part, std::int64_t end) {
+      for (; part < end; ++part) {
+        runPart(
+            {buffers.inputs, buffers.outputs, static_cast<std::byte*>(buffers.scratch) + part * scratchBytes_,
+             part == 0 ? buffers.profile : nullptr},
+            part);
+      }
+    });
+  }
+
+ private:
+  using Rows = ScanStep::Rows;
+
+  void runPart(const Buffers& buffers, std::int64_t part) const {
     auto* frame = static_cast<std::byte*>(buffers.scratch);
+    const auto inPart = [&](const void* whole, std::size_t parameter) {
+      return static_cast<const std::byte*>(whole) + part * scan_.partBytes[parameter];
+    };
     const std::int64_t trips =
         scan_.hasTrips
             ? std::clamp<std::int64_t>(*buffers.input<std::int64_t>(static_cast<int>(body_.parameterCount())),
@@ -43,31 +66,32 @@ class ScanKernel {
     PlanStep* const timed = stepsToTime(buffers, 0);
     body_.open(frame);
     for (std::size_t i = scan_.firstCapture; i < body_.parameterCount(); ++i)
-      body_.bind(frame, i, buffers.inputs[i]);
+      body_.bind(frame, i, inPart(buffers.inputs[i], i));
 
     body_.runPrologue(frame, timed);
 
-    const Run run{buffers, trips};
+    const Run run{buffers, trips, part};
     for (const Carry& carry : carries_)
-      copyBytes(buffers.inputs[carry.index], carry.bytes, before(run, carry, 0));
+      copyBytes(inPart(buffers.inputs[carry.index], carry.index), carry.bytes, before(run, carry, 0));
     for (std::int64_t trip = 0; trip < trips; ++trip) {
       for (const Carry& carry : carries_) body_.bind(frame, carry.index, before(run, carry, trip));
       for (const Sequence& rows : sequences_)
-        body_.bind(frame, rows.index, inputRow(rows, rowOf(run, rows, trip), buffers));
+        body_.bind(frame, rows.index, inPart(inputRow(rows, rowOf(run, rows, trip), buffers), rows.index));
       giveResults<&Subroutine::redirect>(run, trip);
       body_.run(frame, timed);
       giveResults<&Subroutine::copyResult>(run, trip);
     }
 
     for (const Carry& carry : carries_) {
-      if (carry.isOutput) copyBytes(before(run, carry, trips), carry.bytes, buffers.outputs[carry.index]);
-      if (carry.history) clearAfter(trips, *carry.history, buffers);
+      if (carry.isOutput)
+        copyBytes(before(run, carry, trips), carry.bytes,
+                  static_cast<std::byte*>(buffers.outputs[carry.index]) + part * carry.bytes);
+      if (carry.history && part == 0) clearAfter(trips, *carry.history, buffers);
     }
-    for (const Rows& rows : scan_.stacks) clearAfter(trips, rows, buffers);
+    for (const Rows& rows : scan_.stacks) {
+      if (part == 0) clearAfter(trips, rows, buffers);
+    }
   }
-
- private:
-  using Rows = ScanStep::Rows;
 
   struct Carry : ScanStep::Carry {
     std::size_t offset;
@@ -80,7 +104,7 @@ class ScanKernel {
 
   struct Run {
     const Buffers& buffers;
-    std::int64_t trips;
+    std::int64_t trips, part;
   };
 
   std::size_t rowOf(const Run& run, const Rows& rows, std::int64_t trip) const {
@@ -88,7 +112,8 @@ class ScanKernel {
   }
 
   std::byte* outputRow(const Run& run, const Rows& rows, std::int64_t trip) const {
-    return static_cast<std::byte*>(run.buffers.outputs[rows.index]) + rowOf(run, rows, trip);
+    return static_cast<std::byte*>(run.buffers.outputs[rows.index]) + rowOf(run, rows, trip) +
+           (run.part == 0 ? 0 : run.part * rows.bytes / scan_.parts);
   }
 
   std::byte* ownBuffer(const Run& run, const Carry& carry, std::int64_t trip) const {
@@ -133,7 +158,8 @@ class ScanKernel {
   Subroutine body_;
   std::vector<Carry> carries_;
   std::vector<Sequence> sequences_;
-  std::size_t scratchBytes_;
+  std::size_t scratchBytes_;  // of one part
+  Tasks tasks_;
 };
 
 }  // namespace

@@ -13,8 +13,10 @@ Subroutine::Subroutine(Body body, const Surroundings& surroundings)
   routine_ = std::make_shared<const Routine>(std::move(body.program), surroundings);
   std::unordered_map<const Variable*, std::size_t> places;
   for (std::size_t i = 0; i < body.parameters.size(); ++i) places.emplace(body.parameters[i], i);
-  for (std::size_t feed = 0; feed < routine_->feeds().size(); ++feed)
-    feeds_[places.at(routine_->feeds()[feed].variable)] = feed;
+  for (std::size_t feed = 0; feed < routine_->feeds().size(); ++feed) {
+    body.parameters.empty() ? feeds_.emplace_back(feed)
+                            : feeds_[places.at(routine_->feeds()[feed].variable)] = feed;
+  }
   for (const Routine::Output& output : routine_->outputs())
     resultBytes_.push_back(byteCount(output.type.shape, output.type.dataType));
 }

@@ -77,7 +77,7 @@ void SDVariable::setArray(const NDArray& value) const {
     fail("setArray: \"{}\" is {} {}, but the array is {} {}", name(), variable.type.dataType,
          variable.type.shape, value.dataType(), value.shape());
   }
-  detail::copyValues(value, variable.value);
+  detail::copyValues(value, toChange(variable));
 }
 
 std::ostream& operator<<(std::ostream& stream, const SDVariable& variable) {

@@ -1,10 +1,10 @@
-// A product that is made in strips of rows moves down to the tile program that first reads it. Each thread
-// then finishes a strip, with its bias and activation, while that is still in its cache.
+// A product or a convolution that is made in strips moves down to the tile program that first reads it. Each
+// thread then finishes a strip, with its bias and activation or its updater, while that is still in its
+// cache.
 
 #include <algorithm>
 #include <utility>
 
-#include "passes/grouping.hpp"
 #include "passes/passes.hpp"
 #include "program/steps.hpp"
 
@@ -18,56 +18,93 @@ bool followsRows(const TileSpec& spec, std::size_t input, const Shape& shape) {
     return read == nullptr || read->input != input || (read->walk.isStraight() && !term.perRow);
   };
   return spec.count == shape.elementCount() && (spec.width == 0 || spec.width == shape[-1]) &&
-         shape[-1] <= longestFusedRow && !spec.canFail() && std::ranges::all_of(spec.terms, isInStep);
+         !spec.canFail() && std::ranges::all_of(spec.terms, isInStep);
 }
 
-void join(const Instruction& product, Instruction& reader, std::size_t input, std::int64_t cost,
-          bool isReadByOthers) {
-  EpilogueStep joint{*product.kernel.product, *reader.kernel.tiles, cost, input, reader.inputs.size(), {}};
-  if (isReadByOthers) {
-    joint.productOutput = reader.outputs.size();
-    reader.outputs.add(product.outputs[0]);
-  }
-  reader.inputs[input] = product.inputs[0];
-  reader.inputs.add(product.inputs[1]);
-  if (reader.fused.empty()) reader.fused = {reader.node};
-  reader.fused.insert(reader.fused.begin(), product.node);
-  reader.kernel = {.step = stepOf(std::move(joint))};
+bool mayTakeEpilogue(const Kernel& kernel) {
+  const auto* convolution = arrayWorkOf<ConvolutionStep>(kernel);
+  return kernel.product || (convolution != nullptr && convolution->kind == ConvolutionStep::Kind::Forward &&
+                            !convolution->needsDoubles());
 }
+
+class Attacher {
+ public:
+  Attacher(Program& program, const BackEnd& backEnd)
+      : program_(program),
+        backEnd_(backEnd),
+        reads_(program.values.size()),
+        isUpdate_(program.values.size()),
+        unread_(program.values.size()) {
+    for (const ValueId id : program.results()) ++reads_[program.rootOf(id)];
+    for (const Instruction& instruction : program.instructions) {
+      for (const ValueId id : instruction.inputs) ++reads_[program.rootOf(id)];
+    }
+    for (const Program::Assignment& update : program.updates) isUpdate_[program.rootOf(update.value)] = true;
+  }
+
+  void visit(Instruction& reader) {
+    for (std::size_t input = 0; input < reader.inputs.size(); ++input) {
+      const ValueId root = program_.rootOf(reader.inputs[input]);
+      Instruction* maker = std::exchange(unread_[root], nullptr);
+      if (maker != nullptr && reader.kernel.tiles &&
+          std::ranges::count(reader.inputs, root, [&](ValueId id) { return program_.rootOf(id); }) == 1)
+        tryToJoin(*maker, reader, input, reads_[root] > 1);
+    }
+    if (mayTakeEpilogue(reader.kernel)) unread_[reader.outputs[0]] = &reader;
+  }
+
+ private:
+  /// An updater's steps wait until no step can fail, and until then would keep the product's factors in place
+  /// of the product. A variable among those would have to keep its old value too.
+  bool mayWait(const Instruction& maker) const {
+    std::int64_t kept = 0;
+    for (const ValueId id : maker.inputs) {
+      const Value& factor = program_.values[program_.rootOf(id)];
+      if (factor.source == Value::Source::Stored) return false;
+      if (factor.source == Value::Source::Computed) kept += factor.type.shape.elementCount();
+    }
+    return kept <= program_.values[maker.outputs[0]].type.shape.elementCount();
+  }
+
+  void tryToJoin(Instruction& maker, Instruction& reader, std::size_t input, bool isReadByOthers) const {
+    const auto* convolution = arrayWorkOf<ConvolutionStep>(maker.kernel);
+    const ProductSpec product = convolution != nullptr ? convolution->asProduct() : *maker.kernel.product;
+    const bool updates =
+        std::ranges::any_of(reader.outputs, [&](ValueId id) -> bool { return isUpdate_[id]; });
+    if (!followsRows(*reader.kernel.tiles, input, product.c) ||
+        (updates && (isReadByOthers || !mayWait(maker))))
+      return;
+    EpilogueStep joint{product, *reader.kernel.tiles, 0, input, reader.inputs.size()};
+    if (convolution != nullptr) joint.convolution = *convolution;
+    joint.updates = updates;
+    const std::optional<std::int64_t> cost = backEnd_.epilogueCost(joint);
+    if (!cost) return;
+
+    joint.elementCost = *cost;
+    if (isReadByOthers) {
+      joint.productOutput = reader.outputs.size();
+      reader.outputs.add(maker.outputs[0]);
+    }
+    reader.inputs[input] = maker.inputs[0];
+    reader.inputs.add(maker.inputs[1]);
+    if (reader.fused.empty()) reader.fused = {reader.node};
+    reader.fused.insert(reader.fused.begin(), maker.node);
+    reader.kernel = {.step = stepOf(std::move(joint))};
+    maker = {};
+  }
+
+  Program& program_;
+  const BackEnd& backEnd_;
+  std::vector<std::size_t> reads_;
+  std::vector<bool> isUpdate_;
+  std::vector<Instruction*> unread_;  // the products, by their values
+};
 
 }  // namespace
 
 void attachEpilogues(Program& program, const BackEnd& backEnd) {
-  std::vector<std::size_t> reads(program.values.size());
-  for (const ValueId id : program.results()) ++reads[program.rootOf(id)];
-  for (const Instruction& instruction : program.instructions) {
-    for (const ValueId id : instruction.inputs) ++reads[program.rootOf(id)];
-  }
-
-  // An updater's steps wait until last, and would keep a product's factors alive.
-  std::vector<bool> isUpdate(program.values.size());
-  for (const Program::Assignment& update : program.updates) isUpdate[program.rootOf(update.value)] = true;
-  const auto takesProducts = [&](const Instruction& instruction) {
-    return instruction.kernel.tiles &&
-           std::ranges::none_of(instruction.outputs, [&](ValueId id) -> bool { return isUpdate[id]; });
-  };
-
-  std::vector<Instruction*> unread(program.values.size());  // the products, by their values
-  for (Instruction& reader : program.instructions) {
-    const auto isOnlyRead = [&](ValueId root) {
-      return std::ranges::count(reader.inputs, root, [&](ValueId id) { return program.rootOf(id); }) == 1;
-    };
-    for (std::size_t input = 0; input < reader.inputs.size(); ++input) {
-      const ValueId root = program.rootOf(reader.inputs[input]);
-      Instruction* product = std::exchange(unread[root], nullptr);
-      if (product == nullptr || !takesProducts(reader) || !isOnlyRead(root) ||
-          !followsRows(*reader.kernel.tiles, input, product->kernel.product->c))
-        continue;
-      if (const auto cost = backEnd.epilogueCost(*product->kernel.product, *reader.kernel.tiles))
-        join(std::exchange(*product, {}), reader, input, *cost, reads[root] > 1);
-    }
-    if (reader.kernel.product) unread[reader.outputs[0]] = &reader;
-  }
+  Attacher attacher(program, backEnd);
+  for (Instruction& reader : program.instructions) attacher.visit(reader);
   std::erase_if(program.instructions,
                 [](const Instruction& instruction) { return instruction.outputs.empty(); });
 }

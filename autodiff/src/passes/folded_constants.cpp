@@ -39,6 +39,15 @@ void FoldedConstants::add(std::uint64_t key, const NDArray& array) {
   arrays_[key] = ArrayAccess::owner(array);
 }
 
+std::shared_ptr<KeptArray> FoldedConstants::kept(std::uint64_t key, const TensorType& type) {
+  sweep();
+  std::weak_ptr<void>& known = arrays_[key];
+  if (const std::shared_ptr<void> held = known.lock()) return std::static_pointer_cast<KeptArray>(held);
+  const std::shared_ptr<KeptArray> made(new KeptArray{allocateArray(type.shape, type.dataType)});
+  known = made;
+  return made;
+}
+
 void FoldedConstants::sweep() {
   if (leaves_.size() + arrays_.size() < nextSweep_) return;
   std::erase_if(leaves_, [](const auto& each) { return each.second.memory.expired(); });

@@ -1,9 +1,10 @@
-// The large constants that a graph's plans have folded, so that the next plan shares them.
+// The large constants that a graph's plans have folded, and the arrays that they keep, so that the next plan
+// shares them.
 #pragma once
 
 #include <unordered_map>
 
-#include "program/program.hpp"
+#include "program/steps.hpp"
 
 namespace dodiff::detail {
 
@@ -19,6 +20,9 @@ class FoldedConstants final : public GraphCache {
 
   std::optional<NDArray> find(std::uint64_t key, const TensorType& type) const;
   void add(std::uint64_t key, const NDArray& array);
+
+  /// The one that a plan holds under this key, or else a new one.
+  std::shared_ptr<KeptArray> kept(std::uint64_t key, const TensorType& type);
 
   void clear() noexcept override {}  // no key is ever used again for something else
 

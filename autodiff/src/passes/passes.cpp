@@ -5,7 +5,7 @@
 
 namespace dodiff::detail {
 
-void runPasses(Program& program, const BackEnd& backEnd) {
+void runPasses(Program& program, const BackEnd& backEnd, bool isBody) {
   Passes& passes = program.passes;
   // The check names the node at fault, so it needs a step for each.
   if (program.checksNonFinite)
@@ -21,10 +21,12 @@ void runPasses(Program& program, const BackEnd& backEnd) {
   prepareKernels(program);
   if (passes.merge) mergeEqual(program);
   if (passes.simplify) sumParts(program);
+  if (passes.simplify) keepChannelsLast(program);
   if (passes.simplify) readThroughCopies(program);
   if (passes.simplify) readThroughPadding(program);
   dropDeadCode(program);
   if (!program.checksNonFinite) skipUnreadRows(program);  // the check reads them
+  if (passes.hoist && !isBody && backEnd.keepsArrays()) keepWeights(program, backEnd);
   if (passes.fuse) fuseTiles(program, backEnd);
   if (passes.hoist) packInvariantFactors(program, backEnd);
   if (passes.epilogues) attachEpilogues(program, backEnd);
@@ -34,7 +36,7 @@ void runPasses(Program& program, const BackEnd& backEnd) {
     for (Body& body : instruction.kernel.step->bodies) {
       const auto descend = [&] {
         requireStackForBody();
-        runPasses(body.program, backEnd);
+        runPasses(body.program, backEnd, true);
       };
       located(instruction.node->site, descend, Inner::Keep);
     }

@@ -9,7 +9,7 @@
 namespace dodiff::detail {
 
 /// Runs those below that the program allows, and then the same on its bodies.
-void runPasses(Program& program, const BackEnd& backEnd);
+void runPasses(Program& program, const BackEnd& backEnd, bool isBody = false);
 
 /// Computes now what depends on constants and shapes alone, unless it would be much larger than they are.
 void foldConstants(Program& program);
@@ -26,7 +26,10 @@ void mergeEqual(Program& program);
 /// Adds small parts into a sum where they lie, in place of arrays that are zeros but for those parts.
 void sumParts(Program& program);
 
-/// Lets tile programs and products read what a copy reads, instead of the copy.
+/// Does the work between the layers of an NCHW model on NHWC images, as those layers take and give them.
+void keepChannelsLast(Program& program);
+
+/// Lets tile programs, products and attention read what a copy reads, instead of the copy.
 void readThroughCopies(Program& program);
 
 /// Lets a scan read a sequence that a copy would only fill up with zeros.
@@ -38,13 +41,16 @@ void dropDeadCode(Program& program);
 /// Notes which rows a loop that ends early need not clear.
 void skipUnreadRows(Program& program);
 
+/// Takes out of the runs what products and convolutions do to weights that the program does not write.
+void keepWeights(Program& program, const BackEnd& backEnd);
+
 /// Joins connected tile programs.
 void fuseTiles(Program& program, const BackEnd& backEnd);
 
 /// Gives a loop's body a prologue, which lays out the right factors that do not change as products need them.
 void packInvariantFactors(Program& program, const BackEnd& backEnd);
 
-/// Joins a product and the tile program that is first to read it.
+/// Joins a product or a convolution, and the tile program that is first to read it.
 void attachEpilogues(Program& program, const BackEnd& backEnd);
 
 }  // namespace dodiff::detail

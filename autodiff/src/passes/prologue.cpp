@@ -23,7 +23,7 @@ void packInvariantFactors(Program& program, const BackEnd& backEnd) {
       prologue.push_back({instruction.node, {factor}, {pack->second}, {.step = stepOf(PackStep{*spec})}});
     }
     instruction.inputs[1] = pack->second;
-    spec->packedB = true;
+    spec->packing = Packing::InCache;
   }
   program.instructions.insert(program.instructions.begin(), prologue.begin(), prologue.end());
   program.prologueSteps = prologue.size();

@@ -8,6 +8,7 @@
 #include "linalg/tiles/tile_spec.hpp"
 #include "passes/grouping.hpp"
 #include "passes/passes.hpp"
+#include "program/steps.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -33,6 +34,13 @@ class Simplifier {
     if (ProductSpec* spec = instruction.kernel.product.get()) {
       readThrough(instruction.inputs[0], spec->a, spec->type);
       readThrough(instruction.inputs[1], spec->b, spec->type);
+    }
+    if (auto* spec = arrayWorkOf<AttentionSpec>(instruction.kernel)) {
+      for (const AttentionSpec::Input input : AttentionSpec::strided) {
+        const Copy* copy =
+            input < instruction.inputs.size() ? copyBehind(instruction.inputs[input]) : nullptr;
+        if (copy != nullptr && spec->readThrough(input, copy->walk)) instruction.inputs[input] = copy->source;
+      }
     }
     if (!instruction.kernel.tiles || instruction.kernel.tiles->width > longestFusedRow) return;
     const auto isCopy = [&](ValueId id) { return copyBehind(id) != nullptr; };

@@ -11,6 +11,8 @@
 
 namespace dodiff::detail {
 
+struct EpilogueStep;
+
 using Instants = std::vector<std::chrono::steady_clock::time_point>;
 
 /// What a run is to note of its times.
@@ -74,9 +76,11 @@ class BackEnd {
   /// How many elements a PackStep makes of the product's second factor; 0 if it would gain nothing.
   virtual std::int64_t packedSize(const ProductSpec& product) const = 0;
 
-  /// If it takes the two as one EpilogueStep, that step's `elementCost`.
-  virtual std::optional<std::int64_t> epilogueCost(const ProductSpec& product,
-                                                   const TileSpec& tiles) const = 0;
+  /// If it takes the step, the step's `elementCost`.
+  virtual std::optional<std::int64_t> epilogueCost(const EpilogueStep& step) const = 0;
+
+  /// Whether it takes a KeptStep.
+  virtual bool keepsArrays() const = 0;
 
   /// Whether it wants ops on single numbers joined into tile programs.
   virtual bool fusesScalars() const = 0;

@@ -35,7 +35,7 @@ struct Value {
 };
 
 struct Instruction {
-  const Node* node;  // which makes the first output; null for a plain copy
+  const Node* node;  // which makes the first output; null for a plain copy or a KeptStep
   ValueList inputs;
   ValueList outputs;
   Kernel kernel = {};

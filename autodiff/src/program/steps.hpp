@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 #include <string_view>
 #include <variant>
 
@@ -22,6 +24,20 @@ struct PackStep {
   ProductSpec product;
 };
 
+/// What a graph's plans have made of its weights, and share.
+struct KeptArray {
+  NDArray array;
+  std::atomic<std::uint64_t> stamp = 0;  // 1 more than the sum of their versions when it was made
+  std::mutex mutex = {};
+};
+
+/// Has no inputs, and gives a kept array. It makes that only if a variable among the sources has changed.
+struct KeptStep {
+  Program program;  // whose one update writes the array
+  VariableList sources;
+  std::shared_ptr<KeptArray> kept;
+};
+
 /// A product, and a tile program that reads it by rows of the product's width. The step's inputs are the tile
 /// program's, with two changes: the first factor is at `input`, where the product was, and the second is
 /// added at `lastInput`.
@@ -31,7 +47,9 @@ struct EpilogueStep {
   std::int64_t elementCost;  // of the tile program, for each element of the product, as the back end counts
   std::size_t input;
   std::size_t lastInput;
-  std::optional<std::size_t> productOutput;  // if others read the product too
+  std::optional<std::size_t> productOutput = {};    // if others read the product too
+  std::optional<ConvolutionStep> convolution = {};  // if given, the forward one that the product stands for
+  bool updates = false;                             // some outputs are new values for variables
 };
 
 // The steps below run bodies. Their first inputs are the bodies' parameters.
@@ -75,6 +93,20 @@ struct ScanStep {
   std::vector<Rows> sequences = {};
   std::vector<Rows> stacks = {};
   ArgSet unreadAfterTrips = {};  // outputs whose rows after the last trip need not be zeros
+
+  /// If more than 1, the body is for one of so many equal parts of a batch, each of which goes through all
+  /// the steps by itself. Only the CPU's back end sets these, for itself.
+  std::int64_t parts = 1;
+  std::vector<std::size_t> partBytes = {};  // by parameter; 0 if all parts read the whole
+};
+
+/// Runs its body on each of some equal parts of a batch. Each output has the parts' results one after
+/// another. The body has no parameters: its feeds are the inputs, in order. Only the CPU's back end makes
+/// this, for itself.
+struct PartsStep {
+  std::int64_t parts;
+  std::vector<std::size_t> inputBytes;  // of a part; 0 if all parts read the whole
+  std::vector<std::size_t> outputBytes;
 };
 
 /// See regions/trial.hpp. Its first parameters are the nudges' gaps, and its further inputs the first
@@ -101,8 +133,8 @@ inline bool isEdited(std::span<const Edit> edits, std::size_t input) {
 }
 
 struct Step {
-  using Work =
-      std::variant<ArrayStep, MoveStep, PackStep, EpilogueStep, BranchStep, WhileStep, ScanStep, TrialStep>;
+  using Work = std::variant<ArrayStep, MoveStep, PackStep, KeptStep, EpilogueStep, BranchStep, WhileStep,
+                            ScanStep, PartsStep, TrialStep>;
 
   Work work;
   std::vector<Body> bodies = {};

@@ -146,6 +146,18 @@ void trace(const SumSpec& sum, Dependence& step) {
   step.results[0] = links.joined(step.sets, sum.output.elementCount());
 }
 
+/// A gradient is linear only in the upstream gradient, of which a query's row goes to that query, and all the
+/// head's rows to each key and value.
+void trace(const AttentionSpec& attention, Dependence& step) {
+  const auto hasSets = [](const Traced& input) { return input.sets != nullptr; };
+  if (!attention.isGradient || std::ranges::count_if(step.inputs, hasSets) != 1 ||
+      !hasSets(step.inputs[AttentionSpec::Upstream]))
+    return step.allOnAll();
+  joinReduced(step, AttentionSpec::Upstream, -1, 1, step.outputShapes[0], step.results[0]);
+  joinReduced(step, AttentionSpec::Upstream, -2, 2, step.outputShapes[1], step.results[1]);
+  joinReduced(step, AttentionSpec::Upstream, -2, 1, step.outputShapes[2], step.results[2]);
+}
+
 /// A gradient is linear only in the right-hand side of a solve, whose columns are solved one by one.
 void trace(const MatrixStep& matrices, Dependence& step) {
   if (matrices.kind != MatrixStep::Kind::Solve && matrices.kind != MatrixStep::Kind::TriangularSolve)

@@ -13,6 +13,7 @@ void trace(const SumSpec& sum, Dependence& step);
 void trace(const GatherStep& gather, Dependence& step);
 void trace(const ScatterStep& scatter, Dependence& step);
 void trace(const MatrixStep& matrices, Dependence& step);
+void trace(const AttentionSpec& attention, Dependence& step);
 void trace(const ConvolutionStep& convolution, Dependence& step);
 void trace(const PoolingStep& pooling, Dependence& step);
 

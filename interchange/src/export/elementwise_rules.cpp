@@ -12,10 +12,7 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 SDVariable choice(R r) {
-  const Variable& condition = Access::variable(r[0]);
-  const bool isTraining = &condition == condition.graph->runContext().training ||
-                          (condition.creator != nullptr && condition.creator->traits.gatesTraining);
-  if (!isTraining) return r.asWide("Where", r.op().args());
+  if (!asksIfTraining(r[0])) return r.asWide("Where", r.op().args());
   return r[2].shape() == r.result().shape() ? r[2] : r.as("Expand", {r[2], shapeVector(r[1])});
 }
 

@@ -71,7 +71,7 @@ std::string Exporter::addLeaf(const Variable& leaf) {
     model_.stored.push_back({leaf.name, leaf.value});
     return leaf.name;
   }
-  std::string name = freeName(leaf.name);
+  std::string name = freeName(leaf.kind == VariableType::State ? leaf.name + "/value" : leaf.name);
   if (leaf.kind == VariableType::Parameter) {
     const std::string reason = "a variable of a body: it has no value outside it";
     constants_.push_back({std::string(inexpressible), {}, {name}, {{"reason", reason}}, leaf.name});
@@ -87,10 +87,21 @@ std::string Exporter::addLeaf(const Variable& leaf) {
   return name;
 }
 
+/// An import makes a state again of an initialiser that only a batch norm reads. Others read the constant.
+std::string Exporter::asStatistic(const Variable& leaf, const std::string& constant) {
+  if (leaf.kind != VariableType::State) return constant;
+  const auto [found, isNew] = statistics_.try_emplace(&leaf);
+  if (isNew) model_.stored.push_back({found->second = freeName(leaf.name), leaf.value});
+  return found->second;
+}
+
 Names Exporter::add(Scope& scope, const Node& node) {
   if (const auto* ready = dynamic_cast<const OnnxNode*>(node.op.get())) {
     NodeData data = ready->data();
     data.inputs = namesOf(scope, node.inputs);
+    if (data.opType == "BatchNormalization") {
+      for (const std::size_t i : {3, 4}) data.inputs[i] = asStatistic(*node.inputs[i], data.inputs[i]);
+    }
     if (const auto name = shortCut(data)) return {*name};
     return emit(scope, data, node.outputs);
   }

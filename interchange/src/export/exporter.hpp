@@ -31,6 +31,7 @@ class Exporter {
   std::string nameOf(Scope& scope, const Variable* variable);
   Names namesOf(Scope& scope, const VariableList& variables);
   std::string addLeaf(const Variable& leaf);
+  std::string asStatistic(const Variable& leaf, const std::string& constant);
   Names add(Scope& scope, const Node& node);
   Names emit(Scope& scope, NodeData data, const VariableList& outputs);
   std::optional<std::string> shortCut(NodeData& data) const;
@@ -48,7 +49,7 @@ class Exporter {
   const OpMappings& own_;
   GraphData model_;
   std::vector<NodeData> constants_;
-  std::unordered_map<const Variable*, std::string> leaves_;
+  std::unordered_map<const Variable*, std::string> leaves_, statistics_;
   std::unordered_map<std::string, std::string> smallConstants_;  // by their content
   std::unordered_map<std::string, NodeData> undoable_;           // what made a value, if another may undo it
   std::unordered_set<std::string> taken_, inBodies_;             // names

@@ -1,5 +1,6 @@
 // The rules of ops that work along axes.
 #include "export/rules.hpp"
+#include "ops/attention.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
@@ -128,6 +129,9 @@ Rules reductionRules() {
       {"reduce_min", extremeValue},
       {"reduce_norm2", scaledNorm},
       {"matmul", product},
+      {"code_product", [](R r) { return r.as("MatMulInteger", r.op().args()); }},
+      {"attention", [](R r) { return attentionSpelledOut(r.op()); }},
+      {"attention_gradient", [](R r) { return attentionSpelledOut(r.op()); }},
   };
   for (const std::string_view name : {"reduce_sum", "reduce_mean", "reduce_prod", "reduce_norm1"})
     rules[name] = reduced;

@@ -64,6 +64,12 @@ SDVariable Rewritten::integers(const Integers& values) const {
   return sameDiff().constant(NDArray::of({values.size()}, values));
 }
 
+bool asksIfTraining(In condition) {
+  const Variable& flag = Access::variable(condition);
+  return &flag == flag.graph->runContext().training ||
+         (flag.creator != nullptr && flag.creator->traits.gatesTraining);
+}
+
 SDVariable shapeVector(In like) {
   const Shape shape = like.shape();
   if (isKnown(shape)) return like.sameDiff().constant(NDArray::of({shape.rank()}, shape.toVector()));
@@ -89,6 +95,7 @@ SDVariables rewrite(const DifferentialFunction& op, const OpMappings& own) {
   if (std::ranges::any_of(op.args(), isComplex) || std::ranges::any_of(op.outputVariables(), isComplex))
     fail("ONNX has no arithmetic on complex numbers");
   if (!traits.builtIn) fail("an op of your own needs a mapping with its opName");
+  if (const SDVariable layer = layerEndingIn(Rewritten(op)); !layer.empty()) return {layer};
   const auto rule = rules.find(op.opName());
   if (rule == rules.end()) fail("ONNX has no operators for it");
   return rule->second(Rewritten(op));

@@ -64,14 +64,6 @@ AttributesData slidingOf(R r) {
           {"group", r.get<std::int64_t>("groups")}};
 }
 
-SDVariable convolution(R r) {
-  const WindowAxes axes = axesOf(r, r[0], sizesOf(r[1]));
-  const auto pads = padsOf(axes);
-  AttributesData attributes = slidingOf(r);
-  if (pads) attributes["pads"] = *pads;
-  return onImages("Conv", {pads ? r[0] : withPadding(r[0], axes), r[1]}, attributes);
-}
-
 /// With no padding, and then cut to the lengths.
 SDVariable transposedTo(R r, const Sizes& lengths) {
   SDVariable x = onImages("ConvTranspose", {r[0], r[1]}, slidingOf(r));
@@ -175,9 +167,19 @@ SDVariables pooledCodes(R r) {
 
 }  // namespace
 
+SDVariable convolution(R r, In bias) {
+  const WindowAxes axes = axesOf(r, r[0], sizesOf(r[1]));
+  const auto pads = padsOf(axes);
+  AttributesData attributes = slidingOf(r);
+  if (pads) attributes["pads"] = *pads;
+  SDVariables arguments = {pads ? r[0] : withPadding(r[0], axes), r[1]};
+  if (!bias.empty()) arguments.push_back(bias);
+  return onImages("Conv", arguments, attributes);
+}
+
 Rules windowRules() {
   return {
-      {"conv2d", convolution},
+      {"conv2d", [](R r) { return convolution(r, {}); }},
       {"conv2d_transpose", transposed},
       {"conv2d_input_gradient", [](R r) { return transposedTo(r, sizesOf(r[2], 1, 3)); }},
       {"conv2d_filter_gradient", filterGradient},

@@ -8,7 +8,7 @@
 #include "linalg/array/type_set.hpp"
 #include "linalg/threads/thread_scratch.hpp"
 #include "product/gemm.hpp"
-#include "product/microkernel.hpp"
+#include "product/panels.hpp"
 #include "walk/matrix_copy.hpp"
 
 namespace dodiff::detail {
@@ -23,80 +23,12 @@ constexpr std::int64_t smallBytes = 16 << 10;
 /// The processor does not see a stream in short pieces of rows, so packing asks for them itself.
 constexpr std::int64_t rowsAhead = 4;
 
-constexpr std::int64_t kernelRows = 6;
-
 /// A transposed a is packed so many rows at a time, which are a whole number of cache lines.
 constexpr std::int64_t packedRows = 8 * kernelRows;
 
 template <class T>
-struct Matrix {
-  const T* at(std::int64_t row, std::int64_t column) const {
-    return data + row * rowStride + column * columnStride;
-  }
-  Matrix from(std::int64_t row, std::int64_t column) const {
-    return {at(row, column), rowStride, columnStride};
-  }
-
-  const T* data;
-  std::int64_t rowStride, columnStride;
-};
-
-template <class T>
 Matrix<T> matrixOf(const void* data, std::int64_t pitch, bool transposed) {
   return {static_cast<const T*>(data), transposed ? 1 : pitch, transposed ? pitch : 1};
-}
-
-template <class T>
-struct StridedOperands {
-  struct Row {
-    Batch<T> at(std::int64_t k, int /*j*/) const { return Batch<T>(first[k * stride]); }
-    const T* first;
-    std::int64_t stride;
-  };
-
-  Row row(std::int64_t i) const { return {a.at(i, 0), a.columnStride}; }
-  T* result(std::int64_t i) const { return c + i * cPitch; }
-
-  Matrix<T> a;
-  T* c;
-  std::int64_t cPitch;
-};
-
-/// A block of b: its first panel, with the width of them all, and the distance from one to the next.
-template <class T>
-struct Panels {
-  Panel<T> all;
-  std::int64_t step;
-};
-
-template <int Rows, class T>
-[[gnu::noinline]] void multiplyAcross(StridedOperands<T> operands, const Panels<T>& panels) {
-  constexpr std::int64_t width = Panel<T>::mostWidth;
-  Panel<T> panel = panels.all;
-  if constexpr (Rows <= kernelRows) {
-    for (; panel.width >= width; panel.width -= width, panel.b += panels.step, operands.c += width)
-      multiplyBlock<Rows, kernelRegisters>(operands, 0,
-                                           Panel<T>{panel.b, panel.bPitch, panel.depth, width, panel.adds});
-  }
-  if (panel.width > 0)
-    multiplyNarrowBlock<Rows, Rows <= kernelRows ? kernelRegisters : narrowRegisters>(operands, 0, panel);
-}
-
-/// The last two blocks of rows share a short remainder, so that neither has few accumulators.
-template <class T>
-void multiplyRows(StridedOperands<T> operands, std::int64_t rows, const Panels<T>& panels) {
-  constexpr std::array byRows = {multiplyAcross<1, T>, multiplyAcross<2, T>, multiplyAcross<3, T>,
-                                 multiplyAcross<4, T>, multiplyAcross<5, T>, multiplyAcross<6, T>};
-  while (rows > 0) {
-    const bool isNarrow = panels.all.width <= narrowRegisters * lanes<T> && rows >= narrowRows;
-    const std::int64_t now = isNarrow                ? narrowRows
-                             : rows <= kernelRows    ? rows
-                             : rows < kernelRows + 4 ? rows - 4
-                                                     : kernelRows;
-    (isNarrow ? multiplyAcross<narrowRows, T> : byRows[now - 1])(operands, panels);
-    operands = {operands.a.from(now, 0), operands.result(now), operands.cPitch};
-    rows -= now;
-  }
 }
 
 /// Into panels of `width`, which is the widest unless one will do.
@@ -134,7 +66,7 @@ Panels<T> pack(const Matrix<T>& b, Panel<T> all, std::int64_t width, T* to) {
 /// The rows of a transposed a lie across as many cache lines as the depth, so they are brought together
 /// first.
 template <class T>
-void multiplyPackingRows(StridedOperands<T> operands, std::int64_t rows, const Panels<T>& panels) {
+void multiplyPackingRows(const StridedOperands<T>& operands, std::int64_t rows, const Panels<T>& panels) {
   constexpr std::int64_t group = 2 * kernelRows;
   T* packed = threadScratch().packedA<T, packedRows * mostDepth>();
   const std::int64_t depth = panels.all.depth;
@@ -169,8 +101,10 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
   // A transposed a is packed again for each block of b, so there the blocks are wide rather than deep.
   const bool isWide = gemm.adjointA && gemm.columns * mostDepth * size > packedBytes;
   const std::int64_t depth = evenPiece(gemm.depth, isWide ? mostDepth / 2 : mostDepth, 16);
+  // A packed b that few rows use is read straight through, as memory best delivers it.
   const std::int64_t columns =
-      (gemm.columns + width) * depth * size <= packedBytes
+      gemm.packedB && gemm.rows <= packedRows ? width
+      : (gemm.columns + width) * depth * size <= packedBytes
           ? gemm.columns
           : evenPiece(gemm.columns, packedBytes / (depth * size * width) * width, width);
   const bool packsA = gemm.adjointA && columns > 4 * lanes<T> && depth * gemm.aPitch * size > smallBytes;
@@ -183,7 +117,8 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
                          std::min(columns, gemm.columns - column), k != 0};
       Panels<T> panels{all, width};
       if (gemm.packedB) {
-        panels = {{b.data + column * gemm.bPitch + k * width, width, all.depth, all.width, all.adds},
+        const std::int64_t next = k + depth < gemm.depth ? depth * width : columns * gemm.bPitch - k * width;
+        panels = {{b.data + column * gemm.bPitch + k * width, width, all.depth, all.width, all.adds, next},
                   width * gemm.bPitch};
       } else if (packsB) {
         panels = pack(b.from(k, column), all, std::min(width, ceilDivide(all.width, lanes<T>) * lanes<T>),
@@ -204,7 +139,7 @@ bool productsFuse() {
 }
 
 std::int64_t panelWidth(DataType type) {
-  return dispatch<types::floating>(type, []<class T>() { return Panel<T>::mostWidth; });
+  return type == DataType::Float64 ? Panel<double>::mostWidth : Panel<float>::mostWidth;
 }
 
 void packPanels(DataType type, const Gemm& gemm, const void* b, void* packed) {

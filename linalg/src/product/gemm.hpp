@@ -15,6 +15,13 @@ GemmFunction blockedGemm(DataType type);
 std::int64_t panelWidth(DataType type);
 void packPanels(DataType type, const Gemm& gemm, const void* b, void* packed);
 
+/// UInt8 times Int8 into Int32, which wraps. b must be packed, in panels as wide as those of Float32.
+void multiplyCodes(const Gemm& gemm, const void* a, const void* b, void* c);
+void packCodes(const Gemm& gemm, const void* b, void* packed);
+
+/// How many bytes a packed column of so many codes takes.
+std::int64_t packedCodeBytes(std::int64_t depth);
+
 /// As blockedGemm, for a product whose result is one row or one column, as a whole: it reads the matrix once,
 /// in the order that it is stored.
 GemmFunction vectorGemm(DataType type, const Gemm& whole);

@@ -5,6 +5,7 @@
 //   [256, 784] x [784, 128]     Goto's blocked GEMM, in strips of rows
 //   [8, 65536] x [65536, 8]     a small result of long sums: split-K, with the parts added in order
 //   complex numbers             blocks for BLAS
+//   8-bit codes                 a blocked GEMM of their own, on a packed b
 
 #include "linalg/product/matrix_product.hpp"
 
@@ -36,7 +37,14 @@ constexpr std::int64_t smallResult = 4096;
 
 constexpr std::int64_t cachedBytes = 512 << 10;
 constexpr std::int64_t severalBlocks = 8;
-constexpr std::int64_t enoughBlocks = 64;
+
+/// A b that so many strips would each pack is packed for them all, if that is worth a meeting of the threads.
+constexpr std::int64_t severalPackings = 4;
+constexpr std::int64_t leastSharedBytes = 48 << 10;
+
+/// Past the first count, blocks stay four times as large.
+constexpr std::int64_t manyBlocks = 64;
+constexpr std::int64_t enoughBlocks = 1024;
 
 bool isVector(const Gemm& gemm) { return gemm.rows == 1 || gemm.columns == 1; }
 
@@ -99,15 +107,18 @@ const void* advanced(const void* data, std::int64_t bytes) {
   return static_cast<const std::byte*>(data) + bytes;
 }
 
-void multiplyAt(GemmFunction multiply, const Gemm& gemm, const Odometer& at, std::int64_t size, void* c,
-                const void* a, const void* b) {
-  multiply(gemm, advanced(a, at.offset(0) * size), advanced(b, at.offset(1) * size),
-           static_cast<std::byte*>(c) + at.offset(2) * size);
+/// Large products too: OpenBLAS is no faster.
+bool suitsMicrokernel(const ProductSpec& spec) {
+  return (types::floating.has(spec.type) || spec.ofCodes) && depthOf(spec) != 0;
 }
 
-/// Large products too: OpenBLAS is no faster.
-bool suitsMicrokernel(DataType type, const Gemm& gemm) {
-  return types::floating.has(type) && gemm.depth != 0;
+std::int64_t factorSizeOf(const ProductSpec& spec) {
+  return spec.ofCodes ? 1 : static_cast<std::int64_t>(sizeOf(spec.type));
+}
+
+/// In elements of b.
+std::int64_t packedColumn(const ProductSpec& spec) {
+  return spec.ofCodes ? packedCodeBytes(depthOf(spec)) : depthOf(spec);
 }
 
 /// Columns are cut between panels, unless they are all in one and not yet packed.
@@ -142,8 +153,9 @@ void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const voi
   }
   const auto size = static_cast<std::int64_t>(sizeOf(spec.type));
   forEachPosition(batched.steps, [&](const Odometer& at) {
-    multiplyAt(blasGemm(spec.type), batched.each, at, size, c, advanced(a, spec.a.window.offset * size),
-               advanced(b, spec.b.window.offset * size));
+    blasGemm(spec.type)(batched.each, advanced(a, (spec.a.window.offset + at.offset(0)) * size),
+                        advanced(b, (spec.b.window.offset + at.offset(1)) * size),
+                        static_cast<std::byte*>(c) + at.offset(2) * size);
   });
 }
 
@@ -151,68 +163,102 @@ bool isSmall(const ProductSpec& spec) {
   constexpr std::int64_t deepest = 12;
   const std::int64_t count = spec.c.elementCount();
   const std::int64_t depth = depthOf(spec);
-  return count > 0 && count <= fewTerms && depth > 0 && depth <= deepest && count * depth <= 6 * fewTerms;
+  return !spec.ofCodes && spec.packing == Packing::None && count > 0 && count <= fewTerms && depth > 0 &&
+         depth <= deepest && count * depth <= 6 * fewTerms;
 }
 
 std::int64_t packedSize(const ProductSpec& spec) {
   if (spec.c.elementCount() == 0 || isSmall(spec) || batchOf(spec.b.shape).elementCount() != 1) return 0;
-  const Gemm gemm = Batched(spec).each;
-  if (!suitsMicrokernel(spec.type, gemm) || isVector(gemm)) return 0;
-  return gemm.depth * ceilDivide(gemm.columns, panelWidth(spec.type)) * panelWidth(spec.type);
+  if (!suitsMicrokernel(spec) || (isVector(Batched(spec).each) && !spec.ofCodes)) return 0;
+  const std::int64_t columns = ceilDivide(spec.c[-1], panelWidth(spec.type)) * panelWidth(spec.type);
+  return columns * packedColumn(spec) * factorSizeOf(spec) / static_cast<std::int64_t>(sizeOf(spec.type));
 }
 
-void packFactor(const ProductSpec& spec, const void* b, void* packed) {
-  const Gemm gemm{0,     spec.c[-1],    spec.b.shape[spec.b.adjoint ? -1 : -2], 0, pitchOf(spec.b), 0,
-                  false, spec.b.adjoint};
-  packPanels(spec.type, gemm,
-             advanced(b, spec.b.window.offset * static_cast<std::int64_t>(sizeOf(spec.type))), packed);
+Packer::Packer(const ProductSpec& spec)
+    : type_(spec.type),
+      ofCodes_(spec.ofCodes),
+      whole_{0, spec.c[-1], depthOf(spec), 0, pitchOf(spec.b), 0, false, spec.b.adjoint},
+      offset_(spec.b.window.offset),
+      panelSize_(packedColumn(spec) * panelWidth(type_)),
+      tasks_(ceilDivide(whole_.columns, panelWidth(type_)), grainFor(panelSize_ / 4)) {}
+
+void Packer::operator()(const void* b, void* packed) const {
+  const std::int64_t size = ofCodes_ ? 1 : static_cast<std::int64_t>(sizeOf(type_));
+  const std::int64_t width = panelWidth(type_);
+  tasks_.run([&](std::int64_t begin, std::int64_t end) {
+    Gemm part = whole_;
+    part.columns = std::min(end * width, whole_.columns) - begin * width;
+    const void* from = advanced(b, (offset_ + begin * width * (whole_.adjointB ? whole_.bPitch : 1)) * size);
+    void* to = static_cast<std::byte*>(packed) + begin * panelSize_ * size;
+    ofCodes_ ? packCodes(part, from, to) : packPanels(type_, part, from, to);
+  });
 }
 
 MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
     : type_(spec.type),
+      factorSize_(factorSizeOf(spec)),
       elementSize_(static_cast<std::int64_t>(sizeOf(spec.type))),
-      aOffset_(spec.a.window.offset * elementSize_),
-      bOffset_(spec.packedB ? 0 : spec.b.window.offset * elementSize_),
+      aOffset_(spec.a.window.offset * factorSize_),
+      bOffset_(0),
       whole_{},
       block_{} {
   if (spec.c.elementCount() == 0) {
     blocks_.assign(3, {.size = 0});
     return;
   }
+  const bool isOurs = suitsMicrokernel(spec);
   Batched batched(spec);
   whole_ = batched.each;
-  whole_.packedB = spec.packedB;
-  if (spec.packedB) whole_.bPitch = whole_.depth;
+  whole_.packedB = spec.packing != Packing::None || spec.ofCodes;
   block_ = whole_;
   blocks_ = std::move(batched.steps);
-  const bool isOurs = suitsMicrokernel(type_, whole_);
   multiply_ = !isOurs                              ? blasGemm(type_)
+              : spec.ofCodes                       ? multiplyCodes
               : isVector(whole_) && !isSmall(spec) ? vectorGemm(type_, whole_)
                                                    : blockedGemm(type_);
-  if (whole_.depth != 0) cutIntoBlocks(isOurs, laterCost);
+  if (whole_.depth != 0) cutIntoBlocks(spec, laterCost);
   block_.depth = std::min(block_.depth, mostTerms(type_, whole_));
 
+  const std::int64_t bytes = spec.packing == Packing::None ? packedSize(spec) * elementSize_ : 0;
+  const bool isPackedOften = whole_.rows >= severalPackings * block_.rows && block_.depth == whole_.depth &&
+                             bytes >= leastSharedBytes && bytes <= cachedBytes;
+  if (bytes != 0 && (spec.ofCodes || isPackedOften)) {
+    packer_.emplace(spec);
+    packedBytes_ = bytes;
+  }
+  block_.packedB = whole_.packedB = spec.packing != Packing::None || packer_;
+  if (whole_.packedB) {
+    block_.bPitch = whole_.bPitch = packedColumn(spec);
+    block_.columns =
+        std::min(whole_.columns, ceilDivide(block_.columns, panelWidth(type_)) * panelWidth(type_));
+  } else {
+    bOffset_ = spec.b.window.offset * factorSize_;
+  }
+
   const std::int64_t aStep = whole_.adjointA ? whole_.aPitch : 1;
-  const std::int64_t bStep = spec.packedB ? panelWidth(type_) : whole_.adjointB ? 1 : whole_.bPitch;
+  const std::int64_t bStep = whole_.packedB ? panelWidth(type_) : whole_.adjointB ? 1 : whole_.bPitch;
   blocks_.push_back(
       inBlocksOf({whole_.rows, {whole_.adjointA ? 1 : whole_.aPitch, 0, whole_.cPitch}}, block_.rows));
-  blocks_.push_back(inBlocksOf({whole_.columns, {0, spec.packedB || whole_.adjointB ? whole_.bPitch : 1, 1}},
-                               block_.columns));
+  blocks_.push_back(inBlocksOf(
+      {whole_.columns, {0, whole_.packedB || whole_.adjointB ? whole_.bPitch : 1, 1}}, block_.columns));
   blocks_.push_back(whole_.depth == 0 ? Dimension()
                                       : inBlocksOf({whole_.depth, {aStep, bStep, 0}}, block_.depth));
   tasks_ = Tasks(positionCount(blocks_), grainFor(blockCost()));
   isOneBlock_ = positionCount(blocks_) == 1;
 }
 
-void MatrixProduct::cutIntoBlocks(bool isOurs, std::int64_t laterCost) {
+void MatrixProduct::cutIntoBlocks(const ProductSpec& spec, std::int64_t laterCost) {
+  const bool isOurs = suitsMicrokernel(spec);
   std::int64_t count = positionCount(blocks_);
-  const bool splitsSums = isOurs && count == 1 && whole_.rows * whole_.columns <= smallResult &&
-                          whole_.depth >= 4 * std::max(whole_.rows, whole_.columns);
   // With nothing to pack, and b in every thread's cache, even a few rows make a good strip.
-  const bool takesFewRows = whole_.packedB && whole_.depth * whole_.columns * elementSize_ <= cachedBytes;
+  const bool takesFewRows =
+      spec.packing == Packing::InCache && whole_.depth * whole_.columns * elementSize_ <= cachedBytes;
+  const bool splitsSums = isOurs && !spec.ofCodes && (!takesFewRows || whole_.rows < 8) && count == 1 &&
+                          whole_.rows * whole_.columns <= smallResult &&
+                          whole_.depth >= 4 * std::max(whole_.rows, whole_.columns);
   const auto halve = [&](std::int64_t& side, std::int64_t unit, std::int64_t least) {
     const std::int64_t half = ceilDivide(side, 2 * unit) * unit;
-    if (half >= side || (count > 1 && half < least)) return false;
+    if (half >= side || (count > 1 && half < (count < manyBlocks ? least : 4 * least))) return false;
     side = half;
     return true;
   };
@@ -228,17 +274,18 @@ void MatrixProduct::cutIntoBlocks(bool isOurs, std::int64_t laterCost) {
                  count < severalBlocks ? fewestColumns : 4 * fewestColumns);
   };
   const auto cost = [&] {
-    return costOf(block_, elementSize_) + static_cast<double>(laterCost * block_.rows * block_.columns);
+    return costOf(block_, factorSize_) + static_cast<double>(laterCost * block_.rows * block_.columns);
   };
   while (count < enoughBlocks && cost() >= 2 * smallestBlock && cut()) count *= 2;
 }
 
 std::int64_t MatrixProduct::blockCost() const {
-  return static_cast<std::int64_t>(std::min(1e12, costOf(block_, elementSize_)));
+  return static_cast<std::int64_t>(std::min(1e12, costOf(block_, factorSize_)));
 }
 
 std::size_t MatrixProduct::scratchBytes() const {
-  return std::max<std::int64_t>(0, blocks_.back().size - 1) * resultSize(whole_, blocks_) * elementSize_;
+  return packedBytes_ +
+         std::max<std::int64_t>(0, blocks_.back().size - 1) * resultSize(whole_, blocks_) * elementSize_;
 }
 
 void MatrixProduct::multiplyBlock(const Odometer& block, void* c, const void* a, const void* b) const {
@@ -246,10 +293,19 @@ void MatrixProduct::multiplyBlock(const Odometer& block, void* c, const void* a,
   gemm.rows = std::min(gemm.rows, whole_.rows - block.index(blocks_.size() - 3) * gemm.rows);
   gemm.columns = std::min(gemm.columns, whole_.columns - block.index(blocks_.size() - 2) * gemm.columns);
   gemm.depth = std::min(gemm.depth, whole_.depth - block.index(blocks_.size() - 1) * gemm.depth);
-  multiplyAt(multiply_, gemm, block, elementSize_, c, advanced(a, aOffset_), advanced(b, bOffset_));
+  multiply_(gemm, advanced(a, aOffset_ + block.offset(0) * factorSize_),
+            advanced(b, bOffset_ + block.offset(1) * factorSize_),
+            static_cast<std::byte*>(c) + block.offset(2) * elementSize_);
+}
+
+Factors MatrixProduct::prepare(Factors given, void* scratch) const {
+  if (!packer_) return given;
+  (*packer_)(given.b, scratch);
+  return {given.a, scratch};
 }
 
 void MatrixProduct::operator()(void* c, const void* a, const void* b, void* scratch) const {
+  b = prepare({a, b}, scratch).b;  // with no parts of sums, if it takes the scratch memory
   if (isOneBlock_) return multiply_(whole_, advanced(a, aOffset_), advanced(b, bOffset_), c);
   const std::int64_t size = resultSize(whole_, blocks_);
   const auto resultOf = [&](std::int64_t part) {
@@ -266,12 +322,17 @@ void MatrixProduct::operator()(void* c, const void* a, const void* b, void* scra
   });
 }
 
-std::int64_t MatrixProduct::stripRows() const {
-  return block_.rows != 0 && positionCount(blocks_) == blocks_[blocks_.size() - 3].size ? block_.rows : 0;
+Strips MatrixProduct::strips() const {
+  const std::int64_t across = blocks_[blocks_.size() - 2].size;
+  if (block_.rows == 0 || whole_.columns % block_.columns != 0 ||
+      positionCount(blocks_) != blocks_[blocks_.size() - 3].size * across)
+    return {};
+  return {block_.rows, across, blockCost()};
 }
 
-void MatrixProduct::multiplyStrip(std::int64_t strip, void* c, const void* a, const void* b) const {
-  if (isOneBlock_) return (*this)(c, a, b, nullptr);
+void MatrixProduct::multiplyStrip(std::int64_t strip, void* c, const Factors& prepared) const {
+  const auto [a, b] = prepared;
+  if (isOneBlock_) return multiply_(whole_, advanced(a, aOffset_), advanced(b, bOffset_), c);
   multiplyBlock(Odometer(blocks_, strip), c, a, b);
 }
 

@@ -7,7 +7,9 @@
 
 namespace dodiff::detail {
 
-/// Six rows of so many accumulators leave registers for b and for an element of a.
+inline constexpr int kernelRows = 6;
+
+/// Those rows of so many accumulators leave registers for b and for an element of a.
 #ifdef __AVX512F__
 inline constexpr int kernelRegisters = 4;
 #else
@@ -19,11 +21,18 @@ inline constexpr int kernelRegisters = 2;
 template <class T>
 struct Panel {
   static constexpr std::int64_t mostWidth = kernelRegisters * lanes<T>;
-  static constexpr std::int64_t mostDepth = 128;  // so that it fits in L1
+  static constexpr std::int64_t lineSize = 64 / sizeof(T);
+
+  /// What a block of rows fetches from: it asks for one cache line in each step, so a few fetch all the next
+  /// panel.
+  std::int64_t aheadOf(std::int64_t block) const {
+    return ahead != 0 && block * lineSize < mostWidth ? ahead + block * depth * lineSize : 0;
+  }
 
   const T* b;
   std::int64_t bPitch, depth, width;
-  bool adds;  // to what earlier panels left in c
+  bool adds;               // to what earlier panels left in c
+  std::int64_t ahead = 0;  // from b to the next panel, if that may have to come from memory
 };
 
 /// `matrices.row(i)` is row i of a, whose `at(k, j)` is the factor of step k for register j of the strip.
@@ -40,6 +49,7 @@ template <int Rows, int Registers, class T, class Matrices>
 #pragma GCC unroll 2
   for (std::int64_t k = 0; k < panel.depth; ++k) {
     std::array<Batch<T>, Registers> b;
+    __builtin_prefetch(panel.b + panel.ahead + k * Panel<T>::lineSize, 0, 2);
     for (int j = 0; j < Registers; ++j) b[j] = load(panel.b + k * panel.bPitch + j * lanes<T>);
     for (int i = 0; i < Rows; ++i) {
       for (int j = 0; j < Registers; ++j) sums[i][j] = multiplyAdd(rows[i].at(k, j), b[j], sums[i][j]);
@@ -72,17 +82,12 @@ template <int Rows, int Registers, class T, class Matrices>
 inline constexpr int narrowRows = 8;
 inline constexpr int narrowRegisters = kernelRegisters / 2;
 
-template <class T, class Matrices>
-void multiplyPanel(const Matrices& matrices, std::int64_t rows, const Panel<T>& panel) {
-  std::int64_t row = 0;
-  const auto blocks = [&]<int Rows, int Registers = kernelRegisters>() {
-    for (; row + Rows <= rows; row += Rows) multiplyNarrowBlock<Rows, Registers>(matrices, row, panel);
-  };
-  if (panel.width <= narrowRegisters * lanes<T>) blocks.template operator()<narrowRows, narrowRegisters>();
-  blocks.template operator()<6>();
-  blocks.template operator()<4>();
-  blocks.template operator()<2>();
-  blocks.template operator()<1>();
+/// How many of the rows that are left make the next block. The last two blocks share a short remainder, so
+/// that neither has few accumulators.
+template <class T>
+std::int64_t rowsAtOnce(std::int64_t rows, const Panel<T>& panel) {
+  if (panel.width <= narrowRegisters * lanes<T> && rows >= narrowRows) return narrowRows;
+  return rows <= kernelRows ? rows : rows < kernelRows + 4 ? rows - 4 : kernelRows;
 }
 
 }  // namespace dodiff::detail

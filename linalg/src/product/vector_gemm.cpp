@@ -12,7 +12,7 @@ namespace {
 
 /// A stored matrix and a contiguous vector, which give `count` contiguous results.
 template <class T>
-struct Factors {
+struct MatrixAndVector {
   const T* matrix;
   std::int64_t pitch;
   const T* vector;
@@ -21,7 +21,7 @@ struct Factors {
 
 /// Each result is a row of the matrix times the vector.
 template <class T>
-void dotRows(const Factors<T>& factors, T* out) {
+void dotRows(const MatrixAndVector<T>& factors, T* out) {
   const auto [matrix, pitch, vector, count, depth] = factors;
   const std::int64_t whole = depth / lanes<T> * lanes<T>;
   const Batch<T> tail = loadPartial(vector + whole, depth - whole);
@@ -42,7 +42,7 @@ void dotRows(const Factors<T>& factors, T* out) {
 
 /// The results are the matrix's rows, weighted by the vector. They fill `Registers`, or all but the last.
 template <class T, int Registers>
-void weighColumns(const Factors<T>& factors, T* out) {
+void weighColumns(const MatrixAndVector<T>& factors, T* out) {
   constexpr int ways = Registers <= 2   ? 4
                        : Registers <= 4 ? 2
                                         : 1;  // so that sums do not wait for each other
@@ -68,7 +68,7 @@ void weighColumns(const Factors<T>& factors, T* out) {
 }
 
 template <class T>
-void weighRows(Factors<T> factors, T* out) {
+void weighRows(MatrixAndVector<T> factors, T* out) {
   constexpr auto byRegisters = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array{weighColumns<T, I + 1>...};
   }(std::make_integer_sequence<int, 8>());
@@ -84,8 +84,9 @@ template <class T, bool GivesColumn>
 void multiply(const Gemm& gemm, const void* aData, const void* bData, void* c) {
   const auto* a = static_cast<const T*>(aData);
   const auto* b = static_cast<const T*>(bData);
-  const Factors<T> factors = GivesColumn ? Factors<T>{a, gemm.aPitch, b, gemm.rows, gemm.depth}
-                                         : Factors<T>{b, gemm.bPitch, a, gemm.columns, gemm.depth};
+  const MatrixAndVector<T> factors = GivesColumn
+                                         ? MatrixAndVector<T>{a, gemm.aPitch, b, gemm.rows, gemm.depth}
+                                         : MatrixAndVector<T>{b, gemm.bPitch, a, gemm.columns, gemm.depth};
   if (GivesColumn ? gemm.adjointA : !gemm.adjointB) return weighRows(factors, static_cast<T*>(c));
   dotRows(factors, static_cast<T*>(c));
 }

@@ -26,6 +26,9 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int maxThreads = 1024;
 
+/// For a few threads, more tasks than this only cost more.
+constexpr std::int64_t usualTasks = 64;
+
 /// How long an idle worker stays awake. Waking one takes tens of microseconds, longer than most steps.
 constexpr std::chrono::microseconds idleTime{200};
 
@@ -116,7 +119,9 @@ class Pool {
 
   /// Runs the tasks, unless the workers are taken. The child of a fork may have to start them first.
   bool tryRun(int threads, std::int64_t count, Task task, const void* context) {
-    if (grow(threads) || taken_.exchange(true, std::memory_order_acquire)) return false;
+    if (taken_.load(std::memory_order_relaxed) || grow(threads) ||
+        taken_.exchange(true, std::memory_order_acquire))
+      return false;
     Job job{task, threads, count > threads, {}};
     job.mode.read();
     for (int i = 0; i < threads; ++i) {
@@ -269,12 +274,21 @@ int threadCount() {
   return defaultThreads;
 }
 
-detail::Tasks::Tasks(std::int64_t items, std::int64_t grain) : items_(items) {
+detail::Tasks::Tasks(std::int64_t items, std::int64_t grain)
+    : Tasks(items, grain, std::max(usualTasks, std::int64_t{8} * threadCount())) {}
+
+detail::Tasks detail::Tasks::ofFixedCut(std::int64_t items, std::int64_t grain) {
+  constexpr std::int64_t longTask = 16;  // in grains: beside that, a task's own sums cost nothing
+  return {
+      items, grain,
+      std::clamp<std::int64_t>(items / std::max<std::int64_t>(grain, 1) / longTask, usualTasks, maxThreads)};
+}
+
+detail::Tasks::Tasks(std::int64_t items, std::int64_t grain, std::int64_t most) : items_(items) {
   if (items == 0) return;
-  // A power of two shares evenly on most machines; more tasks than this only cost more.
-  constexpr std::uint64_t mostTasks = 64;
-  const auto possible = static_cast<std::uint64_t>(items / std::max<std::int64_t>(grain, 1));
-  const auto wanted = std::bit_floor(std::clamp<std::uint64_t>(possible, 1, mostTasks));
+  // A power of two shares evenly on most machines.
+  const auto wanted = std::bit_floor(static_cast<std::uint64_t>(
+      std::clamp<std::int64_t>(items / std::max<std::int64_t>(grain, 1), 1, most)));
   size_ = ceilDivide(items, static_cast<std::int64_t>(wanted));
   count_ = ceilDivide(items, size_);
   threads_ = static_cast<int>(std::min<std::int64_t>(threadCount(), count_));

@@ -178,18 +178,21 @@ class Runner {
 }  // namespace
 
 TileProgram::TileProgram(const TileSpec& spec, const Strips& strips, LoopWriter* writer)
-    : layout_(spec, strips.rows, writer),
+    : layout_(spec, strips.across > 1 ? 1 : strips.rows, writer),
       tileCount_(ceilDivide(layout_.count, layout_.tile)),
-      stripTiles_(strips.rows == 0 ? 1 : strips.rows / layout_.tileRows) {
+      stripTiles_(strips.rows == 0 ? 1 : strips.rows / layout_.tileRows),
+      across_(strips.across) {
   planRegisters(runnerBytes(layout_));
-  const std::int64_t stripSize = stripTiles_ * layout_.tile;
-  const std::int64_t count = ceilDivide(layout_.count, stripSize);
+  const std::int64_t count = ceilDivide(tileCount_ / across_, stripTiles_) * across_;
   // One thread adds up the tasks' totals, so a task has many rows for each.
   constexpr std::int64_t rowsForTotals = 32;
-  const std::int64_t forTotals = rowsForTotals * static_cast<std::int64_t>(layout_.totalColumns) / stripSize;
-  tasks_ = spec.canFail() ? Tasks::serial(count)
-                          : Tasks(count, std::max(grainFor(stripTiles_ * layout_.cost + strips.cost),
-                                                  std::min(forTotals, count / 2)));
+  const std::int64_t forTotals =
+      rowsForTotals * static_cast<std::int64_t>(layout_.totalColumns) / (stripTiles_ * layout_.tile);
+  const std::int64_t grain =
+      std::max(grainFor(stripTiles_ * layout_.cost + strips.cost), std::min(forTotals, count / 2));
+  tasks_ = spec.canFail()           ? Tasks::serial(count)
+           : layout_.totals.empty() ? Tasks(count, grain)
+                                    : Tasks::ofFixedCut(count, grain);
 }
 
 std::size_t TileProgram::scratchBytes() const {
@@ -208,7 +211,14 @@ void TileProgram::runTask(const Arrays& arrays, std::int64_t begin, std::int64_t
   if (make == nullptr) return runner.run(begin, end);
   for (std::int64_t strip = begin; strip < end; ++strip) {
     make(context, strip);
-    runner.run(strip * stripTiles_, std::min(tileCount_, (strip + 1) * stripTiles_));
+    const std::int64_t first = across_ == 1 ? strip * stripTiles_ : strip / across_ * stripTiles_ * across_;
+    const std::int64_t last = std::min(tileCount_, first + stripTiles_ * across_);
+    if (across_ == 1) {
+      runner.run(first, last);
+      continue;
+    }
+    for (std::int64_t tile = first + strip % across_; tile < last; tile += across_)
+      runner.run(tile, tile + 1);
   }
 }
 

@@ -1,7 +1,9 @@
 #include "walk/matrix_copy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
 #include "linalg/simd/simd.hpp"
 
@@ -61,39 +63,52 @@ void copyElements(const std::byte* from, Dimension rows, Dimension columns, std:
   }
 }
 
+/// Swaps the blocks of `Distance` lanes that lie off the diagonal, and then likewise within each block.
+template <int Distance, class Row, std::size_t Side>
+[[gnu::always_inline]] inline void swapBlocks(std::array<Row, Side>& rows) {
+  [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < Side; ++i) {
+      if ((i & Distance) != 0) continue;
+      const auto upper = rows[i].words;
+      const auto lower = rows[i + Distance].words;
+      rows[i].words =
+          __builtin_shufflevector(upper, lower, ((I & Distance) != 0 ? Side + I - Distance : I)...);
+      rows[i + Distance].words =
+          __builtin_shufflevector(upper, lower, ((I & Distance) != 0 ? Side + I : I + Distance)...);
+    }
+  }(std::make_integer_sequence<int, Side>());
+  if constexpr (Distance > 1) swapBlocks<Distance / 2>(rows);
+}
+
 /// Pitches are in bytes.
-template <class Word>
-void transposeFourByFour(const std::byte* from, std::int64_t fromPitch, std::byte* to, std::int64_t toPitch) {
-  using Four = typename Words<Word, 4 * sizeof(Word)>::Register;
-  Four a, b, c, d;
-  std::memcpy(&a, from, sizeof a);
-  std::memcpy(&b, from + fromPitch, sizeof b);
-  std::memcpy(&c, from + 2 * fromPitch, sizeof c);
-  std::memcpy(&d, from + 3 * fromPitch, sizeof d);
-  const Four abLow = __builtin_shufflevector(a, b, 0, 4, 1, 5);
-  const Four abHigh = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-  const Four cdLow = __builtin_shufflevector(c, d, 0, 4, 1, 5);
-  const Four cdHigh = __builtin_shufflevector(c, d, 2, 6, 3, 7);
-  a = __builtin_shufflevector(abLow, cdLow, 0, 1, 4, 5);
-  b = __builtin_shufflevector(abLow, cdLow, 2, 3, 6, 7);
-  c = __builtin_shufflevector(abHigh, cdHigh, 0, 1, 4, 5);
-  d = __builtin_shufflevector(abHigh, cdHigh, 2, 3, 6, 7);
-  std::memcpy(to, &a, sizeof a);
-  std::memcpy(to + toPitch, &b, sizeof b);
-  std::memcpy(to + 2 * toPitch, &c, sizeof c);
-  std::memcpy(to + 3 * toPitch, &d, sizeof d);
+template <class Word, int Side>
+[[gnu::noinline]] void transposeSquare(const std::byte* from, std::int64_t fromPitch, std::byte* to,
+                                       std::int64_t toPitch) {
+  struct Row {
+    typename Words<Word, Side * sizeof(Word)>::Register words;
+  };
+  std::array<Row, Side> rows;
+#pragma GCC unroll 16
+  for (int i = 0; i < Side; ++i) std::memcpy(&rows[i].words, from + i * fromPitch, sizeof(Row));
+  swapBlocks<Side / 2>(rows);
+#pragma GCC unroll 16
+  for (int i = 0; i < Side; ++i) std::memcpy(to + i * toPitch, &rows[i].words, sizeof(Row));
 }
 
 /// A matrix of at least four by four whose columns are contiguous in the source, and rows in the target.
-template <class Word>
+template <class Word, int Side = std::clamp<int>(lanes<std::uint8_t> / sizeof(Word), 4, 16)>
 void transpose(const std::byte* from, Dimension rows, Dimension columns, std::byte* to) {
+  if constexpr (Side > 4) {
+    if (std::min(rows.size, columns.size) < Side) return transpose<Word, Side / 2>(from, rows, columns, to);
+  }
   constexpr std::int64_t size = sizeof(Word);
   const std::int64_t fromPitch = columns.strides[0] * size;
   const std::int64_t toPitch = rows.strides[1] * size;
-  cover<4>(columns.size, [&](std::int64_t column) {
-    cover<4>(rows.size, [&](std::int64_t row) {
-      transposeFourByFour<Word>(from + column * fromPitch + row * size, fromPitch,
-                                to + row * toPitch + column * size, toPitch);
+  cover<Side>(columns.size, [&](std::int64_t column) {
+    cover<Side>(rows.size, [&](std::int64_t row) {
+      transposeSquare<Word, Side>(from + column * fromPitch + row * size, fromPitch,
+                                  to + row * toPitch + column * size, toPitch);
     });
   });
 }

@@ -58,8 +58,18 @@ class ConvolutionOp : public PreparedOp<Op> {
   Kernel described(ConvolutionStep::Kind kind, const TensorType& x, const Shape& w) const {
     const Windows rows = sliding_.along(0, x.shape[1], w[0]);
     const Windows columns = sliding_.along(1, x.shape[2], w[1]);
-    return {.step = stepOf(
-                ConvolutionStep{kind, x.dataType, x.shape[0], rows, columns, groups_, w[2], w[3] / groups_})};
+    const ConvolutionStep step{kind, x.dataType, x.shape[0], rows, columns, groups_, w[2], w[3] / groups_};
+    const auto isPointwise = [](const Windows& axis) {
+      return axis.size == 1 && axis.stride == 1 && axis.count == axis.length;
+    };
+    if (groups_ > 1 || !isPointwise(rows) || !isPointwise(columns)) return {.step = stepOf(step)};
+    // The pixels are the patches.
+    const auto [type, pixels, filter, y, packing, ofCodes] = step.asProduct();
+    using enum ConvolutionStep::Kind;
+    return {.product = std::make_shared<ProductSpec>(
+                kind == Forward         ? ProductSpec{type, pixels, filter, y}
+                : kind == InputGradient ? ProductSpec{type, {y, false}, {filter.shape, true}, pixels.shape}
+                                        : ProductSpec{type, {pixels.shape, true}, {y, false}, filter.shape})};
   }
 
   const Sliding& sliding() const { return sliding_; }
@@ -78,7 +88,9 @@ class ConvolutionOp : public PreparedOp<Op> {
     return {movedAxes(splitAxis(grouped, 3, batching.count()), 3, 1, 0)};
   }
 
-  OpTraits plannerTraits() const final { return {.shapeOnly = ArgSet::only(2), .costly = true}; }
+  OpTraits plannerTraits() const final {
+    return {.shapeOnly = ArgSet::only(2), .costly = true, .givesImages = !Op::givesFilter};
+  }
 
   Sliding sliding_{this->attributes()};
   int groups_ = this->template attribute<int>("groups");

@@ -53,6 +53,20 @@ SDVariable tracked(In value, In state, In statistic, In counts, In gate, double 
                   momentum);
 }
 
+/// Over all axes but the channels'. NCHW images that a convolution has made lie in memory as NHWC, and are
+/// taken so.
+Standardized overBatch(In x, int channels, double epsilon) {
+  const int last = x.shape().rank() - 1;
+  const Node* maker = Access::variable(x).creator;
+  for (int steps = 0; steps < 8 && maker != nullptr && !maker->traits.givesImages; ++steps)
+    maker = maker->inputs.size() == 0 ? nullptr : maker->inputs[0]->creator;
+  if (channels == last || maker == nullptr || !maker->traits.givesImages)
+    return standardize(x, otherAxes(channels, last + 1), epsilon);
+  Standardized batch = standardize(movedAxes(x, channels, 1, last), otherAxes(last, last + 1), epsilon);
+  batch.y = movedAxes(batch.y, last, 1, channels);
+  return batch;
+}
+
 }  // namespace
 
 SDVariable layerNorm(const Argument& x, In gain, In bias, const LayerNormAttrs& attrs) {
@@ -90,7 +104,7 @@ SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In run
     const int channels = channelAxisOf(Input(x), attrs.dataFormat);
     const Axes axes = otherAxes(channels, x.shape().rank());
     if (runningMean.empty() && runningVariance.empty() && !attrs.frozen)
-      return affine(standardize(x, axes, attrs.epsilon).y, x, channels, gain, bias);
+      return affine(overBatch(x, channels, attrs.epsilon).y, x, channels, gain, bias);
 
     for (const auto& [statistic, role] :
          {std::pair(runningMean, "runningMean"), {runningVariance, "runningVariance"}}) {
@@ -108,7 +122,7 @@ SDVariable batchNorm(const Argument& x, In gain, In bias, In runningMean, In run
         fail("the running mean and variance must be two states, not both {}", Input(runningMean));
       const SDVariable gate = trainingGate(x, {gain, bias});
       const SDVariable count = termCount(x, axes);
-      const Standardized batch = standardize(x, axes, attrs.epsilon);
+      const Standardized batch = overBatch(x, channels, attrs.epsilon);
       const SDVariable unbiased = batch.variance * (count / maximum(count - 1, 1));
       // Tracking copies what it passes on, so it is given the gain and not the whole batch.
       SDVariable ofBatch = affine(onesLike(scale), x, channels, gain, {});

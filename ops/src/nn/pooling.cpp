@@ -59,7 +59,8 @@ class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
   }
 
   OpTraits plannerTraits() const override {
-    return Maximum ? OpTraits{.flat = ArgSet::only(1)} : OpTraits{.shapeOnly = ArgSet::only(1)};
+    return Maximum ? OpTraits{.flat = ArgSet::only(1), .givesImages = true}
+                   : OpTraits{.shapeOnly = ArgSet::only(1), .givesImages = true};
   }
 
   Kernel prepareKernel(const KernelRequest& request) const override {

@@ -94,6 +94,8 @@ class Standardize final : public PreparedOp<Standardize> {
     return doDiff(gradients);
   }
 
+  OpTraits plannerTraits() const override { return {.givesImages = true}; }
+
   /// For each axis, which member of a Grouping it is part of, from 0 to 3; negative if there are too few. An
   /// array of rank 0 counts as having one axis.
   static std::vector<int> partsOfAxes(const Axes& axes, int rank) {

@@ -14,10 +14,11 @@
 #include "autodiff/required.hpp"
 #include "autodiff/run_context.hpp"
 #include "linalg/array/strides.hpp"
+#include "linalg/elementwise/random_bits.hpp"
 #include "linalg/simd/math.hpp"
 #include "linalg/threads/tasks.hpp"
 #include "ops/shape_ops.hpp"
-#include "random/random_bits.hpp"
+#include "random/drawing.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -166,7 +167,7 @@ class Dropout final : public RandomOp<Dropout> {
     const Input training(*this, inputs, 2, "training");
     training.requireType(types::boolean);
     training.requireRank(0);
-    if (std::isnan(rate_) || rate_ < 0 || rate_ > 1) fail("the rate must be from 0 to 1, not {}", rate_);
+    requireDropoutRate(rate_);
   }
 
   SDVariables doDiff(const SDVariables& gradients) const override {
@@ -181,13 +182,12 @@ class Dropout final : public RandomOp<Dropout> {
       const auto use = [rate = rate_](const Buffers& buffers, const RandomBits::Block& words,
                                       std::int64_t begin, std::int64_t count) {
         const double dropped = *buffers.input<bool>(2) ? rate : 0;
-        const auto least = static_cast<std::uint32_t>(dropped * 0x1p31);
         const auto scale = static_cast<T>(1 / (1 - dropped));
         const T* x = buffers.input<T>(0) + begin;
         T* y = buffers.output<T>() + begin;
         for (std::int64_t i = 0; i < count; ++i) {
           const T kept = x[i] * scale;
-          y[i] = words[i] >> 1U < least ? 0 : kept;
+          y[i] = isDropped(words[i], dropped) ? 0 : kept;
         }
       };
       return Kernel{.run = inBlocks(request, RandomBits::blockSize, use),
@@ -203,11 +203,8 @@ template <class Op>
 SDVariable draw(SDVariables arguments, Attributes attributes) {
   Graph& graph = graphOf(arguments.front());
   arguments.insert(arguments.begin() + 1, drawKey(graph));
-  RunContext context = graph.runContext();
-  attributes["stream"] = context.streams++;
-  SDVariable drawn = addNode<Op>(arguments, attributes);
-  graph.setRunContext(context);
-  return drawn;
+  attributes["stream"] = newStream(graph);
+  return addNode<Op>(arguments, attributes);
 }
 
 /// `body` of a variable that has this type and shape, and takes no memory.
@@ -224,6 +221,22 @@ SDVariable inShape(const CallSite& site, SameDiff& sd, DataType type, const Shap
 }
 
 }  // namespace
+
+std::int64_t newStream(Graph& graph) {
+  RunContext context = graph.runContext();
+  const std::int64_t stream = context.streams++;
+  graph.setRunContext(context);
+  return stream;
+}
+
+void requireDropoutRate(double rate) {
+  if (std::isnan(rate) || rate < 0 || rate > 1) fail("the rate must be from 0 to 1, not {}", rate);
+}
+
+SDVariable dropoutBy(const SDVariable& x, const SDVariable& key, const SDVariable& training, double rate,
+                     std::int64_t stream) {
+  return addNode<Dropout>({x, key, training}, {{"rate", rate}, {"stream", stream}});
+}
 
 void registerRandom(OpRegistry& registry) { registerOps<RandomUniform, RandomNormal, Dropout>(registry); }
 

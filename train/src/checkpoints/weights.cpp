@@ -118,7 +118,7 @@ WeightsReport detail::assignByName(const Graph& graph, const std::function<bool(
     const NDArray& array = arrays.at(target->name);
     values.push_back(array.dataType() == target->type.dataType ? array : array.castTo(target->type.dataType));
   }
-  for (std::size_t i = 0; i < values.size(); ++i) copyValues(values[i], match.targets[i]->value);
+  for (std::size_t i = 0; i < values.size(); ++i) copyValues(values[i], toChange(*match.targets[i]));
   return std::move(match.report);
 }
 

@@ -13,19 +13,19 @@ class Undo {
   explicit Undo(const Graph& graph) {
     const auto lock = graph.lock();
     for (const auto& variable : graph.variables()) {
-      if (isWritable(*variable)) values_.emplace_back(copyOfValue(*variable), variable->value);
+      if (isWritable(*variable)) values_.emplace_back(copyOfValue(*variable), variable.get());
     }
   }
   Undo(const Undo&) = delete;
   Undo& operator=(const Undo&) = delete;
   ~Undo() {
-    for (const auto& [old, home] : values_) copyValues(old, home);
+    for (const auto& [old, home] : values_) copyValues(old, toChange(*home));
   }
 
   void commit() { values_.clear(); }
 
  private:
-  std::vector<std::pair<NDArray, NDArray>> values_;
+  std::vector<std::pair<NDArray, const Variable*>> values_;
 };
 
 /// Runs `body`, whose errors say why a checkpoint is refused.

@@ -52,7 +52,7 @@ class Objective {
  public:
   Objective(const SDVariable& loss, const Arrays& feeds, const SDVariables& variables)
       : plan_(compile(loss, feeds, variables)) {
-    for (const SDVariable& variable : variables) values_.push_back(Access::variable(variable).value);
+    for (const SDVariable& variable : variables) variables_.push_back(&Access::variable(variable));
   }
 
   /// At the vars' values.
@@ -60,8 +60,8 @@ class Objective {
     plan_.run();
     ++evaluations_;
     Point point{.place = {}, .gradient = {}, .loss = plan_.output(0).toDouble()};
-    for (std::size_t i = 0; i < values_.size(); ++i) {
-      append(point.place, values_[i]);
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      append(point.place, variables_[i]->value);
       append(point.gradient, plan_.output(static_cast<int>(i) + 1));
     }
     return point;
@@ -79,8 +79,8 @@ class Objective {
 
   void moveTo(const Vector& place) {
     auto from = place.begin();
-    for (const NDArray& value : values_) {
-      withParts(value,
+    for (const Variable* variable : variables_) {
+      withParts(toChange(*variable),
                 [&](auto parts) { from = std::ranges::copy_n(from, std::ssize(parts), parts.begin()).in; });
     }
   }
@@ -95,7 +95,7 @@ class Objective {
   }
 
   Plan plan_;
-  std::vector<NDArray> values_;  // the vars' own buffers
+  VariableList variables_;  // the vars' own buffers
   int evaluations_ = 0;
 };
 

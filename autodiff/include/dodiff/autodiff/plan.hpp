@@ -28,8 +28,8 @@ struct Passes {
   bool merge = true;      // compute equal nodes once
   bool simplify = true;   // read through broadcasts, slices and transposes, and decide constant conditions
   bool fuse = true;       // run connected elementwise ops, copies and reductions together, a tile at a time
-  bool hoist = true;      // lay out the weights of a loop's products once, not in each step
-  bool epilogues = true;  // run fused ops on each strip of a matrix product as it is made
+  bool hoist = true;      // lay out weights once, not in each run or in each step of a loop
+  bool epilogues = true;  // run fused ops on each strip of a product or a convolution as it is made
   bool inPlace = true;    // write a result over an input that is no longer needed
   bool native =
       true;  // write machine code for small steps, their loops, and fused ops; the bits are the same

@@ -7,6 +7,7 @@
 #include "autodiff/program/indexed_steps.hpp"
 #include "autodiff/program/matrix_step.hpp"
 #include "autodiff/program/window_steps.hpp"
+#include "linalg/attention/attention.hpp"
 #include "linalg/reduce/summation.hpp"
 #include "linalg/walk/walk.hpp"
 
@@ -26,8 +27,8 @@ struct CopyStep {
   std::size_t zeroedBytes = 0;  // of the first output, before the parts are copied
 };
 
-using ArrayStep =
-    std::variant<CopyStep, SumSpec, GatherStep, ScatterStep, ConvolutionStep, PoolingStep, MatrixStep>;
+using ArrayStep = std::variant<CopyStep, SumSpec, GatherStep, ScatterStep, ConvolutionStep, PoolingStep,
+                               MatrixStep, AttentionSpec>;
 
 std::shared_ptr<Step> stepOf(ArrayStep work);
 

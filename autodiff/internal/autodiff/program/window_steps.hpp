@@ -8,6 +8,7 @@
 #include "dodiff/linalg/data_type.hpp"
 
 #include "linalg/array/strides.hpp"
+#include "linalg/product/matrix_product.hpp"
 
 namespace dodiff::detail {
 
@@ -50,11 +51,27 @@ struct ConvolutionStep {
     FilterGradient,  // w, from x and y
   };
 
+  /// How many terms each element of y has.
+  std::int64_t depth() const { return rows.size * columns.size * inputs; }
+
+  bool needsDoubles() const {
+    const std::int64_t terms = kind == Kind::Forward ? depth() : rows.size * columns.size * outputs;
+    return type == DataType::Float32 && kind != Kind::FilterGradient && terms > (1 << 16);
+  }
+
+  /// With one group, y is this product of the patches of x, a row for each, and the filter.
+  ProductSpec asProduct() const {
+    const std::int64_t pixels = images * rows.count * columns.count;
+    return {
+        type, {{pixels, depth()}, false}, {{depth(), groups * outputs}, false}, {pixels, groups * outputs}};
+  }
+
   Kind kind;
   DataType type;
   std::int64_t images;
   Windows rows, columns;
   std::int64_t groups, inputs, outputs;  // the last two are the channels of one group
+  bool packedFilter = false;             // as for that product
 };
 
 /// A NaN counts as a maximum. In Float32, an adjoint is to be made in double precision where more than 256

@@ -2,6 +2,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "import/spelled_attention.hpp"
 #include "onnx/ops/families.hpp"
 #include "onnx/types.hpp"
 #include "rearranging.hpp"
@@ -29,7 +30,8 @@ SDVariable placesOfQueries(N n, const Size& queries) {
   return n.hasInput(6) ? own + (alongAxis(n[6], 0, 4) - valueOf(sd, queries)) : own;
 }
 
-SDVariable masked(N n, SDVariable scores) {
+/// `causal` is false if the caller sees to that.
+SDVariable masked(N n, SDVariable scores, bool causal) {
   const Size count(scores, 3);
   if (n.hasInput(3)) {
     const SDVariable fill = scalarLike(scores, never);
@@ -44,7 +46,7 @@ SDVariable masked(N n, SDVariable scores) {
   const std::int64_t right = n.flag("is_causal") ? 0 : n.integer("right_window_size", -1);
   if (std::min(left, right) < -1) fail("the size of a window must be -1, for none, or at least 0");
   if (left >= 0) scores = where(ahead >= -left, scores, never);
-  if (right >= 0) scores = where(ahead <= right, scores, never);
+  if (right >= 0 && (causal || !n.flag("is_causal"))) scores = where(ahead <= right, scores, never);
   return n.hasInput(6) ? where(keys < alongAxis(n[6], 0, 4), scores, never) : scores;
 }
 
@@ -64,7 +66,7 @@ SDVariables attend(N n) {
   SDVariables stages = {matmul(scaled, matrixTranspose(forEachQuery(key)))};
   const double cap = n.number("softcap", 0);
   stages.push_back(cap > 0 ? cap * tanh(stages.back() / cap) : stages.back());
-  stages.push_back(masked(n, stages.back()));
+  stages.push_back(masked(n, stages.back(), true));
   const bool widens = n.integer("softmax_precision", 0) == onnxNumberOf(DataType::Float64);
   stages.push_back(
       as(softmax(widens ? as(stages.back(), DataType::Float64) : stages.back()), query.dataType()));
@@ -72,7 +74,12 @@ SDVariables attend(N n) {
   const std::int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3)
     fail("attribute \"qk_matmul_output_mode\" is {}, but must be from 0 to 3", shown);
-  return {asGiven(n, matmul(stages.back(), forEachQuery(value))), key, value, stages[shown]};
+  const SDVariable values = forEachQuery(value);
+  const bool startsAtFirstKey = n.flag("is_causal") && !n.hasInput(4) && !n.hasInput(6);
+  const SDVariable y =
+      widens ? SDVariable()
+             : attentionBy(n, softmax(masked(n, stages[1], !startsAtFirstKey)), values, startsAtFirstKey);
+  return {asGiven(n, y.empty() ? matmul(stages.back(), values) : y), key, value, stages[shown]};
 }
 
 SDVariable rotated(N n) {

@@ -1,3 +1,4 @@
+#include "import/spelled_attention.hpp"
 #include "onnx/ops/families.hpp"
 #include "rearranging.hpp"
 
@@ -28,7 +29,7 @@ SDVariable triangle(N n) {
 
 Table onnxMatrices() {
   return {
-      {"MatMul", [](N n) { return matmul(n[0], n[1]); }, "", "matmul"},
+      {"MatMul", [](N n) { return productOrAttention(n, n[0], n[1]); }, "", "matmul"},
       {"Gemm", gemm, "alpha beta transA transB broadcast"},
       {"Einsum", [](N n) { return einsum(n.text("equation"), n.inputsFrom(0)); }, "equation"},
       direct("Det", det, "det"),

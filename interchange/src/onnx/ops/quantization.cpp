@@ -1,3 +1,4 @@
+#include "onnx/ops/code_sums.hpp"
 #include "onnx/ops/families.hpp"
 #include "onnx/types.hpp"
 #include "rearranging.hpp"
@@ -29,10 +30,6 @@ SDVariable quantizeLinear(N n) {
                  n.hasInput(2) ? spreadOver(n, n[0], n[2]) : valueOf(n.sameDiff(), 0, type));
 }
 
-SDVariable centered(In codes, In zeroPoint, DataType type) {
-  return zeroPoint.empty() ? cast(codes, type) : cast(codes, type) - cast(zeroPoint, type);
-}
-
 SDVariable dequantizeLinear(N n) {
   const SDVariable scale = spreadOver(n, n[0], n.setting(1));
   const DataType type =
@@ -48,30 +45,20 @@ SDVariables quantizeDynamically(N n) {
   return {codesOf(n[0] / scale, zeroPoint), scale, zeroPoint};
 }
 
-// Sums of products of codes are exact in Float64, and faster there than in integers.
-
 /// What is given for each row of a left operand.
 SDVariable byRow(In parameter) {
   return !parameter.empty() && rankOf(parameter) == 1 ? expandDims(parameter, 1) : parameter;
 }
 
-SDVariable productOfCodes(In a, In aZero, In b, In bZero) {
-  return matmul(centered(a, byRow(aZero), DataType::Float64), centered(b, bZero, DataType::Float64));
-}
-
-SDVariable convolutionOfCodes(N n, In xZero, In filter, In filterZero) {
-  const SDVariable byFilter = filterZero.empty() ? filterZero : withTrailingAxes(filterZero, rankOf(filter));
-  return convolved(n, centered(n[0], xZero, DataType::Float64),
-                   centered(filter, byFilter, DataType::Float64));
-}
-
 SDVariable linearProduct(N n) {
   const SDVariable scale = byRow(n.setting(1)) * n.setting(4) / n.setting(6);
-  return codesOf(productOfCodes(n[0], n[2], n[3], n[5]) * cast(scale, DataType::Float64), n[7]);
+  return codesOf(
+      cast(productOfCodes(n[0], byRow(n[2]), n[3], n[5]), DataType::Float64) * cast(scale, DataType::Float64),
+      n[7]);
 }
 
 SDVariable linearConvolution(N n) {
-  SDVariable sums = convolutionOfCodes(n, n[2], n[3], n[5]);
+  SDVariable sums = cast(convolutionOfCodes(n, n[2], n[3], n[5]), DataType::Float64);
   if (n.hasInput(8)) sums = biasAdd(sums, cast(n[8], DataType::Float64), {DataFormat::NCHW});
   const SDVariable scale = n.setting(1) * n.setting(4) / n.setting(6);
   return codesOf(sums * alongAxis(cast(scale, DataType::Float64), 1, rankOf(sums)), n[7]);
@@ -85,11 +72,8 @@ Table onnxQuantization() {
       {"QuantizeLinear", quantizeLinear, "axis block_size output_dtype=type precision=type saturate"},
       {"DequantizeLinear", dequantizeLinear, "axis block_size output_dtype=type"},
       {"DynamicQuantizeLinear", quantizeDynamically},
-      {"MatMulInteger",
-       [](N n) { return cast(productOfCodes(n[0], n.optional(2), n[1], n.optional(3)), DataType::Int32); }},
-      {"ConvInteger",
-       [](N n) { return cast(convolutionOfCodes(n, n.optional(2), n[1], n.optional(3)), DataType::Int32); },
-       ofConv},
+      {"MatMulInteger", [](N n) { return productOfCodes(n[0], byRow(n.optional(2)), n[1], n.optional(3)); }},
+      {"ConvInteger", [](N n) { return convolutionOfCodes(n, n.optional(2), n[1], n.optional(3)); }, ofConv},
       {"QLinearMatMul", linearProduct},
       {"QLinearConv", linearConvolution, ofConv},
   };

@@ -1,4 +1,5 @@
 // Elementwise mathematics, reductions and products.
+#include "import/spelled_attention.hpp"
 #include "tensorflow/ops/families.hpp"
 #include "whole_numbers.hpp"
 
@@ -55,14 +56,14 @@ SDVariable product(N n) {
   const auto operand = [&](int index, const std::string& flag) {
     return n.flag(flag) ? matrixTranspose(n[index]) : n[index];
   };
-  return matmul(operand(0, "transpose_a"), operand(1, "transpose_b"));
+  return productOrAttention(n, operand(0, "transpose_a"), operand(1, "transpose_b"));
 }
 
 SDVariable batchProduct(N n) {
   const auto operand = [&](int index, const std::string& flag) {
     return n.flag(flag) ? conjIfComplex(matrixTranspose(n[index])) : n[index];
   };
-  return matmul(operand(0, "adj_x"), operand(1, "adj_y"));
+  return productOrAttention(n, operand(0, "adj_x"), operand(1, "adj_y"));
 }
 
 SDVariable sparseProduct(N n) {

@@ -9,6 +9,7 @@
 #include "dodiff/linalg/data_type.hpp"
 
 #include "linalg/threads/tasks.hpp"
+#include "linalg/tiles/strips.hpp"
 #include "linalg/walk/walk.hpp"
 
 namespace dodiff::detail {
@@ -18,7 +19,7 @@ struct Gemm {
   std::int64_t rows, columns, depth;    // of c, and the length of each sum
   std::int64_t aPitch, bPitch, cPitch;  // the distance between rows as they are stored
   bool adjointA, adjointB;
-  bool packedB = false;  // by packFactor; its pitch is then the whole depth
+  bool packedB = false;  // by a Packer; its pitch is then a whole column
 };
 
 using GemmFunction = void (*)(const Gemm& gemm, const void* a, const void* b, void* c);
@@ -36,12 +37,20 @@ struct Factor {
   Window window;
 };
 
+/// Whether a Packer has laid out a product's second factor.
+enum class Packing : std::uint8_t {
+  None,
+  InCache,   // for a loop, each of whose steps reads it
+  InMemory,  // for all of a plan's runs
+};
+
 /// The products of the last two axes of two arrays, whose other axes broadcast. Any type but Bool.
 struct ProductSpec {
   DataType type;
   Factor a, b;
   Shape c;
-  bool packedB = false;
+  Packing packing = Packing::None;
+  bool ofCodes = false;  // the type is Int32, but a is UInt8, and b is one matrix of Int8
 };
 
 /// The length of each sum.
@@ -56,10 +65,28 @@ bool productsFuse();
 
 /// A MatrixProduct is quicker if given b already packed: in so many elements, or 0 if it cannot be.
 std::int64_t packedSize(const ProductSpec& spec);
-void packFactor(const ProductSpec& spec, const void* b, void* packed);
+
+/// Packs b. Threaded, and free of allocation.
+class Packer {
+ public:
+  explicit Packer(const ProductSpec& spec);
+  void operator()(const void* b, void* packed) const;
+
+ private:
+  DataType type_;
+  bool ofCodes_;
+  Gemm whole_;
+  std::int64_t offset_, panelSize_;
+  Tasks tasks_;  // of panels
+};
 
 /// The plain way: one call of xtensor-blas for each matrix.
 void multiplyMatrices(const ProductSpec& spec, void* c, const void* a, const void* b);
+
+/// Where a and b are.
+struct Factors {
+  const void *a, *b;
+};
 
 /// The prepared way: cut into blocks for the threads, and free of allocation.
 class MatrixProduct {
@@ -70,25 +97,26 @@ class MatrixProduct {
   std::size_t scratchBytes() const;
   void operator()(void* c, const void* a, const void* b, void* scratch) const;
 
-  /// If c is made in strips of whole rows, all alike but for the last, how many rows one has; else 0.
-  std::int64_t stripRows() const;
-  void multiplyStrip(std::int64_t strip, void* c, const void* a, const void* b) const;
-
-  /// Of one block, as grainFor counts it.
-  std::int64_t blockCost() const;
+  /// The same in two stages: b is made ready in the scratch memory, and then each strip is multiplied.
+  Strips strips() const;
+  Factors prepare(Factors given, void* scratch) const;
+  void multiplyStrip(std::int64_t strip, void* c, const Factors& prepared) const;
 
  private:
-  void cutIntoBlocks(bool isOurs, std::int64_t laterCost);
+  void cutIntoBlocks(const ProductSpec& spec, std::int64_t laterCost);
+  std::int64_t blockCost() const;
   void multiplyBlock(const Odometer& block, void* c, const void* a, const void* b) const;
 
   DataType type_;
-  std::int64_t elementSize_;
-  std::int64_t aOffset_, bOffset_;  // in bytes
+  std::int64_t factorSize_, elementSize_;  // of their elements, and of c's
+  std::int64_t aOffset_, bOffset_;         // in bytes
   Gemm whole_;
   Gemm block_;
   std::vector<Dimension> blocks_;  // the batch, then rows, columns and parts of sums; strides of a, b and c
   GemmFunction multiply_ = nullptr;
   bool isOneBlock_ = false;
+  std::optional<Packer> packer_;  // for a b that does not come packed, if all blocks share one copy
+  std::size_t packedBytes_ = 0;
   Tasks tasks_;
 };
 

@@ -6,8 +6,8 @@
 
 namespace dodiff::detail {
 
-/// A range of items cut into tasks. The cut does not depend on the number of threads, so neither does
-/// a result that each task writes its own part of.
+/// A range of items cut into tasks, of which there are more for more threads. So an item's result must not
+/// depend on which others share its task.
 class Tasks {
  public:
   /// No items.
@@ -16,6 +16,9 @@ class Tasks {
   /// Tasks of at least `grain` items (but for the last), for as many threads as threadCount() now gives.
   /// Starts those threads, so that run() has nothing to allocate.
   Tasks(std::int64_t items, std::int64_t grain);
+
+  /// The same cut for any number of threads, for tasks whose partial sums are added up.
+  static Tasks ofFixedCut(std::int64_t items, std::int64_t grain);
 
   /// One task, on the calling thread. Only such a task may throw.
   static Tasks serial(std::int64_t items) { return {items, items}; }
@@ -35,6 +38,8 @@ class Tasks {
   }
 
  private:
+  Tasks(std::int64_t items, std::int64_t grain, std::int64_t most);
+
   void share(void (*task)(const void* context, std::int64_t index), const void* context) const;
 
   std::int64_t items_ = 0;

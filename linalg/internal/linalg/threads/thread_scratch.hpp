@@ -7,7 +7,8 @@
 
 namespace dodiff::detail {
 
-/// A tile program may call a product, which packs both its factors, so the three have separate parts.
+/// A tile program may call a product, which packs both its factors or pads its images, so all have separate
+/// parts.
 class ThreadScratch {
  public:
   explicit ThreadScratch(std::size_t registerBytes) : registerBytes_(registerBytes) {}
@@ -24,7 +25,13 @@ class ThreadScratch {
     return reinterpret_cast<T*>(packedB_.data());
   }
 
-  /// A tile program's. They follow this object.
+  template <std::size_t Bytes>
+  std::byte* images() {
+    static_assert(Bytes <= sizeof images_);
+    return images_.data();
+  }
+
+  /// A tile program's, or attention's. They follow this object.
   std::byte* registers() { return reinterpret_cast<std::byte*>(this + 1); }
   std::size_t registerBytes() const { return registerBytes_; }
 
@@ -34,6 +41,7 @@ class ThreadScratch {
   // load waits for an earlier store to the same place in another page.
   alignas(1024) std::array<std::byte, 96 << 10> packedA_;
   std::array<std::byte, 256 << 10> packedB_;
+  std::array<std::byte, 516 << 10> images_;
 };
 
 /// Notes, while planning, that a kernel will ask for so many bytes of registers.

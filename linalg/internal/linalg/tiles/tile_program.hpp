@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "linalg/threads/tasks.hpp"
+#include "linalg/tiles/strips.hpp"
 #include "linalg/tiles/tile_layout.hpp"
 
 namespace dodiff::detail {
@@ -12,17 +13,13 @@ namespace dodiff::detail {
 /// Threaded, and free of allocation.
 class TileProgram {
  public:
-  /// Work that makes a spec's input in strips of rows, and what a strip costs as grainFor counts it.
-  struct Strips {
-    std::int64_t rows, cost;
-  };
-
   struct Arrays {
     const void* const* inputs;
     void* const* outputs;
     void* scratch;
   };
 
+  /// With strips, the spec's width is theirs. If several lie side by side, it has no row functions or totals.
   explicit TileProgram(const TileSpec& spec, const Strips& strips = {}, LoopWriter* writer = nullptr);
 
   const TileLayout& layout() const { return layout_; }
@@ -51,7 +48,7 @@ class TileProgram {
   void storeTotals(const Arrays& arrays) const;
 
   TileLayout layout_;
-  std::int64_t tileCount_, stripTiles_;
+  std::int64_t tileCount_, stripTiles_, across_;
   Tasks tasks_;  // of strips, which without a maker are single tiles
 };
 

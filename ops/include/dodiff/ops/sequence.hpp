@@ -15,11 +15,18 @@ struct AttentionAttrs {
   bool causal = false;               // query i sees the keys up to i
   std::optional<double> scale = {};  // by default 1 / sqrt(width)
   double dropout = 0;                // of the weights, in training
+
+  /// A causal mask under which the last query sees the last key, as with a cache of earlier keys.
+  bool causalFromEnd = false;
+
+  /// The key and the value have fewer heads, on the axis before the keys, and each serves so many
+  /// neighbouring heads of the query.
+  bool groupedQueries = false;
 };
 
 /// softmax(scale * query key^T) value, for a query [..., queries, width], a key [..., keys, width] and a
 /// value of shape [..., keys, any]. The leading axes, such as batch and head, broadcast. A query that sees no
-/// key gives zeros.
+/// key gives zeros. Its memory, and its gradient's, grows with the queries and the keys, not their product.
 SDVariable attention(const Argument& query, const SDVariable& key, const SDVariable& value,
                      const AttentionAttrs& attrs = {});
 

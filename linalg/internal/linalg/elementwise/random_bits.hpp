@@ -37,4 +37,9 @@ class RandomBits {
   r123::Philox4x32::ctr_type own_;
 };
 
+/// Whether dropout takes the element that this word is drawn for.
+inline bool isDropped(std::uint32_t word, double rate) {
+  return word >> 1U < static_cast<std::uint32_t>(rate * 0x1p31);
+}
+
 }  // namespace dodiff::detail

@@ -1,0 +1,14 @@
+// A product or a convolution, with a tile program that finishes each of its strips.
+#pragma once
+
+#include "linalg/tiles/loop_writer.hpp"
+#include "program/steps.hpp"
+
+namespace dodiff::detail {
+
+/// The step's `elementCost`, if the strips suit its tile program.
+std::optional<std::int64_t> costOfEpilogue(const EpilogueStep& step);
+
+Kernel hostCallOf(const EpilogueStep& step, LoopWriter* writer);
+
+}  // namespace dodiff::detail
