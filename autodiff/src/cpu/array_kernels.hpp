@@ -2,7 +2,6 @@
 #pragma once
 
 #include "autodiff/program/array_steps.hpp"
-#include "linalg/product/indexed_product.hpp"
 
 namespace dodiff::detail {
 
@@ -12,7 +11,18 @@ Kernel hostCallOf(const ConvolutionStep& convolution);
 Kernel hostCallOf(const PoolingStep& pooling);
 Kernel hostCallOf(const MatrixStep& step);
 
-/// A forward convolution, in its own type, as a product of x and w.
-IndexedProduct forwardProductOf(const ConvolutionStep& conv);
+/// A pool's adjoint, in its step's own type. Windows may overlap, so a strip is all of an image.
+struct PoolSpreader {
+  Strips strips() const;
+  static std::size_t scratchBytes() { return 0; }
+  static Factors prepare(Factors given, void* /*scratch*/) { return given; }
+  void multiplyStrip(std::int64_t image, void* out, const Factors& inputs) const {
+    spread(pooling, image, out, inputs);
+  }
+
+  PoolingStep pooling;
+  void (*spread)(const PoolingStep& pooling, std::int64_t image, void* out, const Factors& inputs);
+};
+PoolSpreader spreaderOf(const PoolingStep& pooling);
 
 }  // namespace dodiff::detail

@@ -1,130 +1,31 @@
-// Each kernel reads its first input in a frame of zeros, in which every tap of every window lies at a
-// pixel's offset plus a tap's. That makes it an IndexedProduct.
-
-#include <cstring>
-#include <memory>
+// A convolution and its gradients are IndexedProducts over their first input. That is either copied into a
+// frame of zeros, or read as it is, with the taps that lie in the frame left out.
 
 #include "cpu/array_kernels.hpp"
+#include "cpu/convolver.hpp"
+#include "cpu/image_frame.hpp"
 #include "cpu/long_windows.hpp"
-#include "linalg/array/array_access.hpp"
 
 namespace dodiff::detail {
 namespace {
 
-using Table = IndexedProductSpec::Table;
-
-/// `count` offsets, `step` apart.
-Table series(std::int64_t count, std::int64_t step) {
-  Table offsets;
-  offsets.reserve(count);
-  for (std::int64_t i = 0; i < count; ++i) offsets.push_back(i * step);
-  return offsets;
-}
-
-/// Each of `outer` times `scale`, plus each of `inner`.
-Table grid(const Table& outer, std::int64_t scale, const Table& inner) {
-  Table offsets;
-  offsets.reserve(outer.size() * inner.size());
-  for (const std::int64_t first : outer) {
-    for (const std::int64_t second : inner) offsets.push_back(first * scale + second);
-  }
-  return offsets;
-}
-
-/// One axis of an image in its frame.
-struct Margins {
-  std::int64_t total() const { return before + length + after; }
-  std::int64_t before, length, after;
+/// Along one axis of a frame: the cells where the windows start, and how far each tap is from there.
+struct Reach {
+  OffsetTable starts, taps;
 };
 
-struct Frame {
-  std::int64_t imageSize() const { return Shape{rows.total(), columns.total(), channels}.elementCount(); }
-
-  /// The offsets of some channels of some cells.
-  Table at(const Table& someRows, const Table& someColumns, const Table& someChannels = {0}) const {
-    return grid(grid(someRows, columns.total(), someColumns), channels, someChannels);
-  }
-
-  /// The elements from `begin` up to `end`, counted through all the framed images.
-  void fill(const std::byte* from, std::int64_t begin, std::int64_t end, std::int64_t size,
-            std::byte* to) const {
-    const std::int64_t lineSize = columns.total() * channels;
-    const std::int64_t margin = columns.before * channels;
-    const std::int64_t inside = columns.length * channels;
-    for (std::int64_t line = begin / lineSize, image = line / rows.total(),
-                      row = line % rows.total() - rows.before;
-         line * lineSize < end; ++line) {
-      const auto placeOf = [&](std::int64_t element) {
-        return std::clamp(line * lineSize + element, begin, end) - begin;
-      };
-      const std::int64_t first = placeOf(margin);
-      const std::int64_t last = row >= 0 && row < rows.length ? placeOf(margin + inside) : first;
-      std::memset(to + placeOf(0) * size, 0, (first - placeOf(0)) * size);
-      if (last > first) {
-        const std::int64_t skipped = first + begin - line * lineSize - margin;
-        std::memcpy(to + first * size, from + ((image * rows.length + row) * inside + skipped) * size,
-                    (last - first) * size);
-      }
-      std::memset(to + last * size, 0, (placeOf(lineSize) - last) * size);
-      if (++row == rows.length + rows.after) std::tie(image, row) = std::pair(image + 1, -rows.before);
-    }
-  }
-
-  Margins rows, columns;
-  std::int64_t channels;
-};
-
-Margins aroundInput(const Windows& windows) {
-  const std::int64_t end = windows.place(windows.count - 1, windows.size - 1) + 1;
-  return {windows.before, windows.length, std::max<std::int64_t>(0, end - windows.length)};
-}
-
-/// Room for the windows that would hold some cell of the input, had they been taken.
-Margins aroundOutput(const Windows& windows) {
-  const std::int64_t end = (windows.length - 1 + windows.before) / windows.stride + 1;
-  return {std::max<std::int64_t>(0, windows.extent() - 1 - windows.before) / windows.stride, windows.count,
-          std::max<std::int64_t>(0, end - windows.count)};
-}
-
-Frame inputFrame(const ConvolutionStep& conv) {
-  return {aroundInput(conv.rows), aroundInput(conv.columns), conv.groups * conv.inputs};
-}
-
-/// Where each group has one channel in and one out, the registers hold neighbouring groups.
-IndexedProduct prepare(const ConvolutionStep& conv, const Frame& frame, IndexedProductSpec spec) {
-  if (conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1) {
-    spec.columns = conv.groups;
-    spec.bStride = 1;
-    spec.groups = {};
-    spec.byColumn = true;
-  }
-  const auto size = static_cast<std::int64_t>(sizeOf(conv.type));
-  const bool overreads = spec.byColumn && frame.channels * size % bufferAlignment != 0;
-  if (overreads || frame.rows.total() != frame.rows.length || frame.columns.total() != frame.columns.length) {
-    spec.makeA = [frame, size](const void* images, std::int64_t begin, std::int64_t end, void* to) {
-      frame.fill(static_cast<const std::byte*>(images), begin, end, size, static_cast<std::byte*>(to));
-    };
-  }
-  return IndexedProduct(std::move(spec));
-}
-
-Table windowsIn(const Frame& frame, const ConvolutionStep& conv) {
-  return frame.at(series(conv.rows.count, conv.rows.stride), series(conv.columns.count, conv.columns.stride));
-}
-
-Table tapsIn(const Frame& frame, const ConvolutionStep& conv) {
-  return frame.at(series(conv.rows.size, conv.rows.dilation),
-                  series(conv.columns.size, conv.columns.dilation), series(conv.inputs, 1));
+Reach reachOf(const Windows& axis) {
+  return {series(axis.count, axis.stride), series(axis.size, axis.dilation)};
 }
 
 /// The cells of the input that the same taps reach, along one axis. Tap t reaches `cells[i]` from the window
 /// that is at `lastWindows[i] + back[t]` in the output's frame.
 struct Phase {
-  Table cells, lastWindows, taps, back;
+  OffsetTable cells, lastWindows, taps, back;
 };
 
 std::vector<Phase> phasesOf(const Windows& windows) {
-  const std::int64_t margin = aroundOutput(windows).before;
+  const std::int64_t margin = Margins::aroundOutput(windows).before;
   std::vector<Phase> phases(std::min(windows.stride, windows.length));
   for (std::int64_t first = 0; first < std::ssize(phases); ++first) {
     Phase& phase = phases[first];
@@ -142,81 +43,188 @@ std::vector<Phase> phasesOf(const Windows& windows) {
   return phases;
 }
 
-IndexedProduct filterGradientOf(const ConvolutionStep& conv) {
-  const Frame x = inputFrame(conv);
-  const std::int64_t width = conv.groups * conv.outputs;
-  const std::int64_t pixels = conv.rows.count * conv.columns.count;
-  return prepare(conv, x,
-                 {.type = conv.type,
-                  .aRows = tapsIn(x, conv),
-                  .cRows = series(conv.depth(), width),
-                  .aSteps = windowsIn(x, conv),
-                  .bSteps = series(pixels, width),
-                  .columns = conv.outputs,
-                  .bStride = 1,
-                  .groups = {conv.groups, {conv.inputs, conv.outputs, conv.outputs}},
-                  .images = {conv.images, {x.imageSize(), pixels * width, 0}},
-                  .sumsImages = true});
+bool isDepthwise(const ConvolutionStep& conv) {
+  return conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1;
 }
 
-/// A product for each phase, so that a stride wastes no multiplications.
-std::vector<IndexedProduct> inputGradientOf(const ConvolutionStep& conv) {
-  const Frame y{aroundOutput(conv.rows), aroundOutput(conv.columns), conv.groups * conv.outputs};
-  const Frame x{{0, conv.rows.length, 0}, {0, conv.columns.length, 0}, conv.groups * conv.inputs};
-  const Frame w{{0, conv.rows.size, 0}, {0, conv.columns.size, 0}, conv.inputs * y.channels};
-  const Table outputs = series(conv.outputs, 1);
-  const std::vector<Phase> columnPhases = phasesOf(conv.columns);
+/// The products of one step.
+class ProductsOf {
+ public:
+  explicit ProductsOf(const ConvolutionStep& conv) : conv_(conv) {
+    const bool takesY = conv.kind == ConvolutionStep::Kind::InputGradient;
+    const auto around = takesY ? Margins::aroundOutput : Margins::aroundInput;
+    channels_ = takesY ? conv.outputs : conv.inputs;
+    frame = {around(conv.rows), around(conv.columns), conv.groups * channels_};
+    // A depthwise product reads whole registers.
+    const bool overreads = isDepthwise(conv) && frame.channels * sizeOf(conv.type) % bufferAlignment != 0;
+    // A pixel at the edge adds up each tap by itself, which is slow unless the tap has many channels.
+    const bool hasFewEdges = std::min(frame.rows.length, frame.columns.length) >= 24;
+    constexpr std::int64_t manyChannels = 32;
+    skips_ = frame.hasMargins() && !overreads && conv.kind != ConvolutionStep::Kind::FilterGradient &&
+             conv.rows.size * conv.columns.size <= 64 &&
+             (channels_ >= manyChannels || (isDepthwise(conv) && hasFewEdges));
+    copies = overreads || (frame.hasMargins() && !skips_);
+    takesY                                        ? addInputGradient()
+    : conv.kind == ConvolutionStep::Kind::Forward ? addForward()
+                                                  : addFilterGradient();
+  }
+
+  ImageFrame frame{};
+  bool copies;  // into the frame
   std::vector<IndexedProduct> products;
-  for (const Phase& rows : phasesOf(conv.rows)) {
-    for (const Phase& columns : columnPhases) {
-      products.push_back(prepare(conv, y,
-                                 {.type = conv.type,
-                                  .aRows = y.at(rows.lastWindows, columns.lastWindows),
-                                  .cRows = x.at(rows.cells, columns.cells),
-                                  .aSteps = y.at(rows.back, columns.back, outputs),
-                                  .bSteps = w.at(rows.taps, columns.taps, outputs),
-                                  .columns = conv.inputs,
-                                  .bStride = y.channels,
-                                  .groups = {conv.groups, {conv.outputs, conv.outputs, conv.inputs}},
-                                  .images = {conv.images, {y.imageSize(), 0, x.imageSize()}}}));
+
+ private:
+  /// Says where the product reads its first input.
+  void readWindows(IndexedProductSpec& spec, const Reach& rows, const Reach& columns) const {
+    const ImageFrame stored =
+        skips_ ? ImageFrame::bare(frame.rows.length, frame.columns.length, frame.channels) : frame;
+    spec.aRows = stored.at(rows.starts, columns.starts,
+                           {skips_ ? -stored.at({frame.rows.before}, {frame.columns.before})[0] : 0});
+    spec.aSteps = stored.at(rows.taps, columns.taps, series(channels_, 1));
+    spec.images.strides[0] = stored.imageSize();
+    if (!skips_) return;
+    spec.tapSteps = channels_;
+    for (const std::int64_t row : rows.starts) {
+      for (const std::int64_t column : columns.starts) {
+        std::uint64_t& bits = spec.rowTaps.emplace_back();
+        std::uint64_t bit = 1;
+        for (const std::int64_t down : rows.taps) {
+          for (const std::int64_t across : columns.taps) {
+            bits |= frame.rows.holds(row + down) && frame.columns.holds(column + across) ? bit : 0;
+            bit <<= 1U;
+          }
+        }
+      }
     }
   }
-  return products;
-}
+
+  /// Where each group has one channel in and one out, the registers hold neighbouring groups.
+  void add(IndexedProductSpec spec) {
+    if (isDepthwise(conv_)) {
+      spec.columns = conv_.groups;
+      spec.bStride = 1;
+      spec.groups = {};
+      spec.byColumn = true;
+    }
+    products.emplace_back(std::move(spec));
+  }
+
+  IndexedProductSpec forward() const {
+    const std::int64_t width = conv_.groups * conv_.outputs;
+    const std::int64_t pixels = conv_.rows.count * conv_.columns.count;
+    IndexedProductSpec spec{.type = conv_.type,
+                            .cRows = series(pixels, width),
+                            .bSteps = series(conv_.depth(), width),
+                            .columns = conv_.outputs,
+                            .bStride = 1,
+                            .groups = {conv_.groups, {conv_.inputs, conv_.outputs, conv_.outputs}},
+                            .images = {conv_.images, {0, 0, pixels * width}},
+                            .packedB = conv_.packedFilter};
+    readWindows(spec, reachOf(conv_.rows), reachOf(conv_.columns));
+    return spec;
+  }
+
+  void addForward() { add(forward()); }
+
+  /// The taps and the pixels change places.
+  void addFilterGradient() {
+    IndexedProductSpec spec = forward();
+    std::swap(spec.aRows, spec.aSteps);
+    std::swap(spec.cRows, spec.bSteps);
+    std::swap(spec.images.strides[1], spec.images.strides[2]);
+    spec.sumsImages = true;
+    add(std::move(spec));
+  }
+
+  /// A product for each phase, so that a stride wastes no multiplications.
+  void addInputGradient() {
+    const auto x = ImageFrame::bare(conv_.rows.length, conv_.columns.length, conv_.groups * conv_.inputs);
+    const auto w = ImageFrame::bare(conv_.rows.size, conv_.columns.size, conv_.inputs * frame.channels);
+    const std::vector<Phase> columnPhases = phasesOf(conv_.columns);
+    for (const Phase& rows : phasesOf(conv_.rows)) {
+      for (const Phase& columns : columnPhases) {
+        IndexedProductSpec spec{.type = conv_.type,
+                                .cRows = x.at(rows.cells, columns.cells),
+                                .bSteps = w.at(rows.taps, columns.taps, series(conv_.outputs, 1)),
+                                .columns = conv_.inputs,
+                                .bStride = frame.channels,
+                                .groups = {conv_.groups, {conv_.outputs, conv_.outputs, conv_.inputs}},
+                                .images = {conv_.images, {0, 0, x.imageSize()}}};
+        readWindows(spec, {rows.lastWindows, rows.back}, {columns.lastWindows, columns.back});
+        add(std::move(spec));
+      }
+    }
+  }
+
+  const ConvolutionStep& conv_;
+  std::int64_t channels_;  // of one group of the first input
+  bool skips_;
+};
 
 }  // namespace
 
-IndexedProduct forwardProductOf(const ConvolutionStep& conv) {
-  const Frame x = inputFrame(conv);
-  const std::int64_t width = conv.groups * conv.outputs;
-  const std::int64_t pixels = conv.rows.count * conv.columns.count;
-  return prepare(conv, x,
-                 {.type = conv.type,
-                  .aRows = windowsIn(x, conv),
-                  .cRows = series(pixels, width),
-                  .aSteps = tapsIn(x, conv),
-                  .bSteps = series(conv.depth(), width),
-                  .columns = conv.outputs,
-                  .bStride = 1,
-                  .groups = {conv.groups, {conv.inputs, conv.outputs, conv.outputs}},
-                  .images = {conv.images, {x.imageSize(), 0, pixels * width}},
-                  .packedB = conv.packedFilter});
+struct Convolver::Parts {
+  ImageFrame frame;
+  std::vector<IndexedProduct> products;
+  std::int64_t elementSize;
+  std::size_t imageBytes = 0, frameBytes = 0;  // 0 if the input is not copied
+  Tasks lines = {};
+};
+
+Convolver::Convolver(const ConvolutionStep& step) {
+  ProductsOf made(step);
+  Parts parts{made.frame, std::move(made.products), static_cast<std::int64_t>(sizeOf(step.type))};
+  if (made.copies) {
+    parts.imageBytes = byteCount({step.images, made.frame.imageSize()}, step.type);
+    parts.frameBytes = alignedSize(parts.imageBytes) + bufferAlignment;
+    parts.lines = Tasks(step.images * made.frame.rows.total(),
+                        grainFor(made.frame.columns.total() * made.frame.channels));
+  }
+  parts_ = std::make_shared<const Parts>(std::move(parts));
+}
+
+std::size_t Convolver::scratchBytes() const {
+  std::size_t most = 0;
+  for (const IndexedProduct& each : parts_->products) most = std::max(most, each.scratchBytes());
+  return parts_->frameBytes + most;
+}
+
+const void* Convolver::framed(const void* images, void* scratch) const {
+  if (parts_->frameBytes == 0) return images;
+  auto* frame = static_cast<std::byte*>(scratch);
+  parts_->lines.run([&](std::int64_t begin, std::int64_t end) {
+    parts_->frame.fill(static_cast<const std::byte*>(images), begin, end, parts_->elementSize, frame);
+  });
+  std::memset(frame + parts_->imageBytes, 0, bufferAlignment);
+  return frame;
+}
+
+void Convolver::operator()(void* out, Factors inputs, void* scratch) const {
+  inputs.a = framed(inputs.a, scratch);
+  for (const IndexedProduct& multiply : parts_->products)
+    multiply(out, inputs.a, inputs.b, static_cast<std::byte*>(scratch) + parts_->frameBytes);
+}
+
+Strips Convolver::strips() const {
+  return parts_->products.empty() ? Strips() : parts_->products.front().strips();
+}
+
+Factors Convolver::prepare(Factors inputs, void* scratch) const {
+  return parts_->products.front().prepare({framed(inputs.a, scratch), inputs.b},
+                                          static_cast<std::byte*>(scratch) + parts_->frameBytes);
+}
+
+void Convolver::multiplyStrip(std::int64_t strip, void* out, const Factors& prepared) const {
+  parts_->products.front().multiplyStrip(strip, out, prepared);
 }
 
 Kernel hostCallOf(const ConvolutionStep& convolution) {
   if (!convolution.needsDoubles()) {
-    using enum ConvolutionStep::Kind;
-    const auto products = std::make_shared<const std::vector<IndexedProduct>>(
-        convolution.kind == InputGradient ? inputGradientOf(convolution)
-        : convolution.kind == Forward     ? std::vector{forwardProductOf(convolution)}
-                                          : std::vector{filterGradientOf(convolution)});
-    Kernel kernel{[products](const Buffers& buffers) {
-      for (const IndexedProduct& multiply : *products)
-        multiply(buffers.outputs[0], buffers.inputs[0], buffers.inputs[1], buffers.scratch);
-    }};
-    for (const IndexedProduct& each : *products)
-      kernel.scratchBytes = std::max(kernel.scratchBytes, each.scratchBytes());
-    return kernel;
+    const Convolver convolve(convolution);
+    const auto run = [convolve](const Buffers& buffers) {
+      convolve(buffers.outputs[0], {buffers.inputs[0], buffers.inputs[1]}, buffers.scratch);
+    };
+    return {.run = run, .scratchBytes = convolve.scratchBytes()};
   }
   ConvolutionStep wide = convolution;
   wide.type = DataType::Float64;

@@ -1,4 +1,4 @@
-// A product or a convolution, with a tile program that finishes each of its strips.
+// A matrix that is made in strips, with a tile program that finishes each.
 #pragma once
 
 #include "linalg/tiles/loop_writer.hpp"

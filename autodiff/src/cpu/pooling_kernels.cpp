@@ -79,7 +79,7 @@ template <class T, int Side, class Visit>
 
 /// `make<T, Side>()`, with a Side for the usual maxima.
 template <bool Unrolls, class Make>
-Kernel inItsType(const PoolingStep& pooling, const Make& make) {
+auto inItsType(const PoolingStep& pooling, const Make& make) {
   if (pooling.type == DataType::Float64) return make.template operator()<double, 0>();
   if constexpr (Unrolls) {
     if (pooling.rows.size == 2 && pooling.columns.size == 2) return make.template operator()<float, 2>();
@@ -104,54 +104,45 @@ Kernel gathering(const PoolingStep& pooling, const Visit& visit) {
   });
 }
 
-/// A kernel that adds into x's gradient, by `visit(patch, first input, second input, add)`. Windows may
-/// overlap, so one task has all of an image. Where each cell lies in just one, nothing need be cleared or
-/// added.
-template <bool OfMaxima, class Visit>
-Kernel scattering(const PoolingStep& pooling, const Visit& visit) {
-  const std::int64_t imageSize = pooling.rows.length * pooling.columns.length * pooling.channels;
-  const Tasks tasks(pooling.images, grainFor(2 * imageSize));
+/// Where each cell lies in just one window, nothing need be cleared or added.
+template <class T, int Side, bool OfMaxima>
+void spreadOver(const PoolingStep& pooling, std::int64_t image, void* result, const Factors& inputs) {
   const auto isTiled = [](const Windows& axis) {
     return axis.dilation == 1 && axis.stride == axis.size && axis.place(axis.count, 0) >= axis.length;
   };
   const bool adds = !isTiled(pooling.rows) || !isTiled(pooling.columns);
-  return inItsType<OfMaxima>(pooling, [&]<class T, int Side>() {
-    return Kernel{[=](const Buffers& buffers) {
-      const auto spread = [&, adds, values = buffers.input<T>(0), x = buffers.input<T>(OfMaxima ? 1 : 0),
-                           out = buffers.output<T>()](const auto& patch) {
-        visit(patch, values, x, [&](const Batch<T>& share, std::int64_t offset) {
-          patch.write((adds ? patch.read(out + offset) : Batch<T>(T{0})) + share, out + offset);
-        });
-      };
-      tasks.run([&](std::int64_t image, std::int64_t end) {
-        for (; image < end; ++image) {
-          if (adds) std::fill_n(buffers.output<T>() + image * imageSize, imageSize, T{0});
-          forEachPatch<T, Side>(pooling, image * pooling.rows.count, (image + 1) * pooling.rows.count,
-                                spread);
+  const std::int64_t imageSize = pooling.rows.length * pooling.columns.length * pooling.channels;
+  const auto* values = static_cast<const T*>(inputs.a);
+  const auto* x = static_cast<const T*>(inputs.b);
+  auto* out = static_cast<T*>(result);
+  if (adds) std::fill_n(out + image * imageSize, imageSize, T{0});
+  forEachPatch<T, Side>(
+      pooling, image * pooling.rows.count, (image + 1) * pooling.rows.count, [=](const auto& patch) {
+        const Batch<T> zero(T{0});
+        const auto add = [&](const Batch<T>& share, std::int64_t offset) {
+          patch.write((adds ? patch.read(out + offset) : zero) + share, out + offset);
+        };
+        Batch<T> unplaced = patch.read(values + patch.result);
+        if constexpr (OfMaxima) {
+          const Batch<T> largest =
+              patch.atMaximum(x, [&](std::int64_t offset) { return patch.read(x + offset); });
+          patch.forEachTap([&](std::int64_t offset) {
+            const Batch<T> value = patch.read(x + offset);
+            const auto wins = (value == largest) | xsimd::isnan(value);
+            add(xsimd::select(wins, unplaced, zero), offset);
+            unplaced = xsimd::select(wins, zero, unplaced);
+          });
+        } else {
+          patch.forEachTap(
+              [&, share = unplaced / patch.divisor](std::int64_t offset) { add(share, offset); });
         }
       });
-    }};
-  });
 }
 
 Kernel pickAtMaximaKernel(const PoolingStep& pooling) {
   return gathering<true>(pooling, []<class T>(const auto& patch, const T* values, const T* x, T* y) {
     patch.write(patch.atMaximum(x, [&](std::int64_t offset) { return patch.read(values + offset); }),
                 y + patch.result);
-  });
-}
-
-Kernel addAtMaximaKernel(const PoolingStep& pooling) {
-  return scattering<true>(pooling, []<class T>(const auto& patch, const T* values, const T* x,
-                                               const auto& add) {
-    const Batch<T> largest = patch.atMaximum(x, [&](std::int64_t offset) { return patch.read(x + offset); });
-    Batch<T> unplaced = patch.read(values + patch.result);
-    patch.forEachTap([&, zero = Batch<T>(T{0})](std::int64_t offset) {
-      const Batch<T> value = patch.read(x + offset);
-      const auto wins = (value == largest) | xsimd::isnan(value);
-      add(xsimd::select(wins, unplaced, zero), offset);
-      unplaced = xsimd::select(wins, zero, unplaced);
-    });
   });
 }
 
@@ -170,30 +161,38 @@ Kernel averageKernel(const PoolingStep& pooling) {
   });
 }
 
-Kernel spreadAverageKernel(const PoolingStep& pooling) {
-  return scattering<false>(pooling,
-                           []<class T>(const auto& patch, const T* values, const T*, const auto& add) {
-                             const Batch<T> share = patch.read(values + patch.result) / patch.divisor;
-                             patch.forEachTap([&](std::int64_t offset) { add(share, offset); });
-                           });
+}  // namespace
+
+Strips PoolSpreader::strips() const {
+  const std::int64_t pixels = pooling.rows.length * pooling.columns.length;
+  return {pixels, 1, 2 * pixels * pooling.channels};
 }
 
-}  // namespace
+PoolSpreader spreaderOf(const PoolingStep& pooling) {
+  return {pooling,
+          pooling.kind == PoolingStep::Kind::AddAtMaxima
+              ? inItsType<true>(pooling, []<class T, int Side>() { return &spreadOver<T, Side, true>; })
+              : inItsType<false>(pooling, []<class T, int Side>() { return &spreadOver<T, Side, false>; })};
+}
 
 Kernel hostCallOf(const PoolingStep& pooling) {
   using enum PoolingStep::Kind;
   const auto& [kind, type, images, rows, columns, channels, countPadding] = pooling;
   if (kind == PickAtMaxima) return pickAtMaximaKernel(pooling);
   if (kind == Average) return averageKernel(pooling);
-  const auto kernel = kind == AddAtMaxima ? addAtMaximaKernel : spreadAverageKernel;
-  constexpr std::int64_t mostTerms = 256;
-  if (type != DataType::Float32 || rows.mostOverlap() * columns.mostOverlap() <= mostTerms)
-    return kernel(pooling);
-
+  if (!pooling.needsDoubles()) {
+    const PoolSpreader spreader = spreaderOf(pooling);
+    return {[spreader, tasks = Tasks(images, grainFor(spreader.strips().cost))](const Buffers& buffers) {
+      tasks.run([&](std::int64_t image, std::int64_t end) {
+        for (; image < end; ++image)
+          spreader.multiplyStrip(image, buffers.outputs[0], {buffers.inputs[0], buffers.inputs[1]});
+      });
+    }};
+  }
   PoolingStep wide = pooling;
   wide.type = DataType::Float64;
   const std::int64_t x = images * rows.length * columns.length * channels;
-  return widened(kernel(wide),
+  return widened(hostCallOf(wide),
                  {images * rows.count * columns.count * channels, kind == AddAtMaxima ? x : 0, x});
 }
 

@@ -26,10 +26,13 @@ class Divider {
       ProductSpec spec = *kernel.product;
       divides = spec.a.adjoint ? divideSums(spec) : divideRows(spec, 0, 1);
       kernel = {.product = std::make_shared<ProductSpec>(std::move(spec))};
-    } else if (const auto* given = workOf<EpilogueStep>(kernel); given != nullptr && !given->convolution) {
+    } else if (const auto* given = workOf<EpilogueStep>(kernel);
+               given != nullptr && given->product() != nullptr) {
       EpilogueStep step = *given;
-      divides = divideRows(step.product, step.input, step.lastInput) && divide(step.tiles, step.input) &&
-                costOfEpilogue(step).has_value();
+      auto& product = std::get<ProductSpec>(step.maker);
+      divides = divideRows(product, step.input, step.lastInput);
+      step.made.shape = product.c;
+      divides = divides && divide(step.tiles, step.input) && costOfEpilogue(step).has_value();
       kernel = {.step = stepOf(std::move(step))};
     }
     return divides ? std::optional(std::move(part_)) : std::nullopt;
@@ -148,7 +151,7 @@ TensorType partOf(const TensorType& type, std::int64_t parts) {
 
 const ProductSpec* productIn(const Instruction& instruction) {
   const auto* epilogue = workOf<EpilogueStep>(instruction.kernel);
-  return epilogue != nullptr ? &epilogue->product : instruction.kernel.product.get();
+  return epilogue != nullptr ? epilogue->product() : instruction.kernel.product.get();
 }
 
 }  // namespace dodiff::detail

@@ -94,7 +94,7 @@ bool isWorthUnrolling(const Program& program, const Instruction& instruction, Re
   if (kernel.tiles) return judge(*kernel.tiles);
   if (kernel.product) return isSmall(*kernel.product);
   if (const auto* step = workOf<EpilogueStep>(kernel))
-    return !step->convolution && isSmall(step->product) && judge(step->tiles);
+    return step->product() != nullptr && isSmall(*step->product()) && judge(step->tiles);
   if (const auto* step = workOf<ArrayStep>(kernel)) return std::visit(judge, *step);
   return workOf<MoveStep>(kernel) != nullptr && isSmall(program.values[instruction.outputs[0]].type);
 }

@@ -23,8 +23,8 @@ class Unroller::Work {
     if (kernel.tiles) return add(*kernel.tiles, none, {});
     if (kernel.product) return write(0, productOf(*kernel.product, 0, 1));
     if (const auto* step = workOf<EpilogueStep>(kernel)) {
-      const Scalars product = productOf(step->product, step->input, step->lastInput);
-      if (step->productOutput) write(*step->productOutput, product);
+      const Scalars product = productOf(*step->product(), step->input, step->lastInput);
+      if (step->madeOutput) write(*step->madeOutput, product);
       return add(step->tiles, step->input, product);
     }
     if (workOf<MoveStep>(kernel) != nullptr) return write(0, whole(0));

@@ -1,6 +1,6 @@
-// A product or a convolution that is made in strips moves down to the tile program that first reads it. Each
-// thread then finishes a strip, with its bias and activation or its updater, while that is still in its
-// cache.
+// A product, a convolution or a pool's gradient that is made in strips moves down to the tile program that
+// first reads it. Each thread then finishes a strip, with its bias and activation or its updater, while that
+// is still in its cache.
 
 #include <algorithm>
 #include <utility>
@@ -21,10 +21,17 @@ bool followsRows(const TileSpec& spec, std::size_t input, const Shape& shape) {
          !spec.canFail() && std::ranges::all_of(spec.terms, isInStep);
 }
 
-bool mayTakeEpilogue(const Kernel& kernel) {
-  const auto* convolution = arrayWorkOf<ConvolutionStep>(kernel);
-  return kernel.product || (convolution != nullptr && convolution->kind == ConvolutionStep::Kind::Forward &&
-                            !convolution->needsDoubles());
+/// The kernel as the maker of an EpilogueStep, if it can be one. A pool's gradient is one, since it is as
+/// large as the images that an activation's slope then reads again.
+std::optional<decltype(EpilogueStep::maker)> makerOf(const Kernel& kernel) {
+  if (kernel.product) return *kernel.product;
+  if (const auto* convolution = arrayWorkOf<ConvolutionStep>(kernel);
+      convolution != nullptr && convolution->goesByPixels())
+    return *convolution;
+  const auto* pooling = arrayWorkOf<PoolingStep>(kernel);
+  if (pooling != nullptr && pooling->kind == PoolingStep::Kind::AddAtMaxima && !pooling->needsDoubles())
+    return *pooling;
+  return std::nullopt;
 }
 
 class Attacher {
@@ -50,7 +57,7 @@ class Attacher {
           std::ranges::count(reader.inputs, root, [&](ValueId id) { return program_.rootOf(id); }) == 1)
         tryToJoin(*maker, reader, input, reads_[root] > 1);
     }
-    if (mayTakeEpilogue(reader.kernel)) unread_[reader.outputs[0]] = &reader;
+    if (makerOf(reader.kernel)) unread_[reader.outputs[0]] = &reader;
   }
 
  private:
@@ -67,22 +74,20 @@ class Attacher {
   }
 
   void tryToJoin(Instruction& maker, Instruction& reader, std::size_t input, bool isReadByOthers) const {
-    const auto* convolution = arrayWorkOf<ConvolutionStep>(maker.kernel);
-    const ProductSpec product = convolution != nullptr ? convolution->asProduct() : *maker.kernel.product;
+    const auto work = makerOf(maker.kernel);
+    const TensorType made = program_.values[maker.outputs[0]].type;
     const bool updates =
         std::ranges::any_of(reader.outputs, [&](ValueId id) -> bool { return isUpdate_[id]; });
-    if (!followsRows(*reader.kernel.tiles, input, product.c) ||
-        (updates && (isReadByOthers || !mayWait(maker))))
-      return;
-    EpilogueStep joint{product, *reader.kernel.tiles, 0, input, reader.inputs.size()};
-    if (convolution != nullptr) joint.convolution = *convolution;
-    joint.updates = updates;
+    if (!work || (updates && (isReadByOthers || !mayWait(maker)))) return;
+    EpilogueStep joint{*work, made, *reader.kernel.tiles, input, reader.inputs.size(), updates};
+    if (joint.product() != nullptr) joint.made.shape = joint.product()->c;
+    if (!followsRows(joint.tiles, input, joint.made.shape)) return;
     const std::optional<std::int64_t> cost = backEnd_.epilogueCost(joint);
     if (!cost) return;
 
     joint.elementCost = *cost;
     if (isReadByOthers) {
-      joint.productOutput = reader.outputs.size();
+      joint.madeOutput = reader.outputs.size();
       reader.outputs.add(maker.outputs[0]);
     }
     reader.inputs[input] = maker.inputs[0];
@@ -97,7 +102,7 @@ class Attacher {
   const BackEnd& backEnd_;
   std::vector<std::size_t> reads_;
   std::vector<bool> isUpdate_;
-  std::vector<Instruction*> unread_;  // the products, by their values
+  std::vector<Instruction*> unread_;  // the makers, by their values
 };
 
 }  // namespace

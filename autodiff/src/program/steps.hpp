@@ -38,18 +38,21 @@ struct KeptStep {
   std::shared_ptr<KeptArray> kept;
 };
 
-/// A product, and a tile program that reads it by rows of the product's width. The step's inputs are the tile
-/// program's, with two changes: the first factor is at `input`, where the product was, and the second is
-/// added at `lastInput`.
+/// Something that makes a matrix from two inputs, and a tile program that reads that by rows. Images have a
+/// row for each pixel. The step's inputs are the tile program's, with two changes: the maker's first is at
+/// `input`, where the matrix was, and its second is added at `lastInput`.
 struct EpilogueStep {
-  ProductSpec product;
+  const ProductSpec* product() const { return std::get_if<ProductSpec>(&maker); }
+
+  std::variant<ProductSpec, ConvolutionStep, PoolingStep> maker;
+  TensorType made;
   TileSpec tiles;
-  std::int64_t elementCost;  // of the tile program, for each element of the product, as the back end counts
   std::size_t input;
   std::size_t lastInput;
-  std::optional<std::size_t> productOutput = {};    // if others read the product too
-  std::optional<ConvolutionStep> convolution = {};  // if given, the forward one that the product stands for
-  bool updates = false;                             // some outputs are new values for variables
+  bool updates;  // some outputs are new values for variables
+  std::int64_t elementCost =
+      0;  // of the tile program, for each element of the matrix, as the back end counts
+  std::optional<std::size_t> madeOutput = {};  // if others read the matrix too
 };
 
 // The steps below run bodies. Their first inputs are the bodies' parameters.

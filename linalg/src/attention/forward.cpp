@@ -99,6 +99,7 @@ void ForwardTile<T>::operator()(const Head<T>& head, Span tile, T* y, T* statist
       visit(runningOf(spec, first / blockQueries),
             Span{tile.first + first, std::min(blockQueries, tile.count - first)});
   };
+
   forEachBlock([&](const Running& running, Span queries) {
     head.toColumns(AttentionSpec::Query, queries, spec.width, static_cast<T>(spec.scale), running.queries);
     std::fill_n(running.totals, (spec.valueWidth + 2) * blockQueries, T{0});

@@ -15,6 +15,9 @@ namespace dodiff::detail {
 namespace {
 
 constexpr std::int64_t mostDepth = 256;
+
+/// So many rows of a stay in L2 while the panels pass.
+constexpr std::int64_t fewRows = 256;
 constexpr std::int64_t packedBytes = kernelRegisters * (64 << 10);
 
 /// An operand this small is in L1 however it is laid out.
@@ -103,7 +106,7 @@ void multiply(const Gemm& gemm, const void* aData, const void* bData, void* cDat
   const std::int64_t depth = evenPiece(gemm.depth, isWide ? mostDepth / 2 : mostDepth, 16);
   // A packed b that few rows use is read straight through, as memory best delivers it.
   const std::int64_t columns =
-      gemm.packedB && gemm.rows <= packedRows ? width
+      gemm.packedB && gemm.rows <= fewRows ? width
       : (gemm.columns + width) * depth * size <= packedBytes
           ? gemm.columns
           : evenPiece(gemm.columns, packedBytes / (depth * size * width) * width, width);

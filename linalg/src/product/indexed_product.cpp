@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <functional>
 #include <utility>
 
 #include "linalg/array/array_access.hpp"
@@ -21,10 +23,7 @@ constexpr std::int64_t mostBlockRows = 216;
 constexpr std::int64_t severalRowBlocks = 8;
 
 /// So that a panel fits in L1.
-const std::int64_t panelDepth = getenv("PD") ? atoi(getenv("PD")) : 160;
-
-/// A block's own part of a stays in L2.
-const std::int64_t mostOwnBytes = getenv("OWN") ? atoi(getenv("OWN")) << 10 : 512 << 10;
+constexpr std::int64_t panelDepth = 160;
 
 template <class T, bool ByColumn>
 struct IndexedOperands {
@@ -101,24 +100,36 @@ bool isAsPacked(const IndexedProductSpec& spec, std::int64_t width) {
          std::ranges::adjacent_find(spec.bSteps, isIrregular) == spec.bSteps.end();
 }
 
+/// The depth of panels that share so many steps evenly.
+std::int64_t evenDepth(std::int64_t steps) {
+  return steps == 0 ? 1 : ceilDivide(steps, ceilDivide(steps, panelDepth));
+}
+
 }  // namespace
 
-/// Rows of c, and one panel of them. Row i reads from `a + aRows[i]`.
-struct IndexedProduct::Block {
-  const void* a;
-  std::int64_t rows, columns, part;
-  std::array<std::int64_t, mostBlockRows> aRows, cRows;
+/// The offsets of some rows, in a and in c.
+struct IndexedProduct::Rows {
+  std::int64_t count = 0;
+  std::array<std::int64_t, mostBlockRows> a, c;
+  std::array<std::uint64_t, mostBlockRows> taps;
+
+  template <class Chooses>
+  void choose(const Rows& all, const Chooses& chooses) {
+    count = 0;
+    for (std::int64_t i = 0; i < all.count; ++i) {
+      std::tie(a[count], c[count], taps[count]) = std::tuple(all.a[i], all.c[i], all.taps[i]);
+      count += chooses(all.taps[i]) ? 1 : 0;
+    }
+  }
 };
 
 IndexedProduct::IndexedProduct(IndexedProductSpec spec)
     : spec_(std::move(spec)),
-      size_(static_cast<std::int64_t>(sizeOf(spec_.type))),
       rows_(std::ssize(spec_.aRows) * (spec_.sumsImages ? 1 : spec_.images.size)),
       blockRows_(blockRowsOf(spec_, rows_)),
-      segments_(ceilDivide(std::ssize(spec_.aSteps), panelDepth)) {
+      segments_(ceilDivide(std::ssize(spec_.aSteps), evenDepth(std::ssize(spec_.aSteps))) *
+                (spec_.sumsImages ? spec_.images.size : 1)) {
   const std::int64_t steps = std::ssize(spec_.aSteps);
-  depth_ = segments_ == 0 ? 1 : ceilDivide(steps, segments_);
-  segments_ = ceilDivide(steps, depth_) * (spec_.sumsImages ? spec_.images.size : 1);
   const std::int64_t width = panelWidth(spec_.type);
   multiplyBlock_ = dispatch<types::floating>(spec_.type, [&]<class T>() {
     return spec_.byColumn ? &IndexedProduct::multiplyBlock<T, true>
@@ -129,7 +140,7 @@ IndexedProduct::IndexedProduct(IndexedProductSpec spec)
              spec_.groups,
              inBlocksOf({spec_.columns, {spec_.byColumn ? 1 : 0, spec_.bStride, 1}}, width)};
   if (spec_.sumsImages) splitSums();
-  blockCost_ = std::min(rows_, blockRows_) * (depth_ * segments_ / parts_ + 1);
+  blockCost_ = std::min(rows_, blockRows_) * (evenDepth(steps) * segments_ / parts_ + 1);
   tasks_ = Tasks(positionCount(blocks_), grainFor(blockCost_));
   if (positionCount(blocks_) == 0) return;
 
@@ -139,7 +150,7 @@ IndexedProduct::IndexedProduct(IndexedProductSpec spec)
   } else if (!readsB_ && !spec_.sumsImages && spec_.groups.size == 1 && blocks_[1].size > 1) {
     packedPitch_ =
         std::min(width, ceilDivide(spec_.columns * kernelRegisters, width) * width / kernelRegisters);
-    packedBytes_ = alignedSize(blocks_[3].size * steps * packedPitch_ * size_);
+    packedBytes_ = alignedSize(blocks_[3].size * steps * packedPitch_ * sizeOf(spec_.type));
     packing_ = Tasks(blocks_[3].size, grainFor(steps * packedPitch_));
   }
   if (packedPitch_ != 0) blocks_[3].strides[1] = steps * packedPitch_;
@@ -152,7 +163,6 @@ IndexedProduct::IndexedProduct(IndexedProductSpec spec)
   } else if (blocks_[1].size > 1 || across == 1) {
     stripBlocks_ = across;
   }
-  if (spec_.makeA && steps != 0) planA(stripBlocks_ != across);
 }
 
 void IndexedProduct::splitSums() {
@@ -172,116 +182,103 @@ void IndexedProduct::splitSums() {
   blocks_.front().size = parts_;
 }
 
-std::int64_t IndexedProduct::offsetOfRow(std::int64_t row) const {
-  return row / std::ssize(spec_.aRows) * spec_.images.strides[0] + spec_.aRows[row % std::ssize(spec_.aRows)];
-}
-
-/// Each block of rows makes what it reads of a, just before, if that is little. Else all of a is made first.
-void IndexedProduct::planA(bool isCutAcross) {
-  const auto [first, last] = std::ranges::minmax(spec_.aSteps);
-  firstStep_ = first;
-  endOfSteps_ =
-      last + 1 + (spec_.groups.size - 1) * spec_.groups.strides[0] + (spec_.byColumn ? spec_.columns - 1 : 0);
-  const std::int64_t all = spec_.images.size * spec_.images.strides[0];
-  std::int64_t most = 0;
-  std::int64_t total = 0;
-  for (std::int64_t row = 0; row < rows_ && !isCutAcross; row += blockRows_) {
-    const std::int64_t count =
-        offsetOfRow(std::min(rows_, row + blockRows_) - 1) - offsetOfRow(row) + endOfSteps_ - first;
-    most = std::max(most, count);
-    total += count;
-  }
-  if (isCutAcross || most * size_ > mostOwnBytes || total > 3 * all) {
-    aBytes_ = alignedSize(all * size_) + bufferAlignment;
-    making_ = Tasks(all, grainFor(1));
-  } else {
-    makesOwnA_ = true;
-    tasks_ = Tasks(blocks_[1].size, grainFor(blockCost_ * stripBlocks_));
-  }
-}
-
 Strips IndexedProduct::strips() const {
   if (stripBlocks_ == 0) return {};
   return {blockRows_, blocks_[2].size * blocks_[3].size / stripBlocks_, blockCost_ * stripBlocks_};
 }
 
 std::size_t IndexedProduct::scratchBytes() const {
-  return aBytes_ + packedBytes_ + (parts_ - 1) * resultSize(spec_) * size_;
+  return packedBytes_ + (parts_ - 1) * resultSize(spec_) * sizeOf(spec_.type);
 }
 
 template <class T, bool ByColumn>
-void IndexedProduct::multiplyBlock(const Block& block, void* cData, const void* bData) const {
+void IndexedProduct::multiplyBlock(const Rows& rows, const Odometer& block, void* cData,
+                                   const Factors& factors) const {
   constexpr std::int64_t width = Panel<T>::mostWidth;
-  const auto* b = static_cast<const T*>(bData);
-  auto* c = static_cast<T*>(cData);
-  T* packed = threadScratch().packedB<T, 1024 * width>();
-  for (std::int64_t i = 0; i < block.rows && segments_ == 0; ++i)
-    std::fill_n(c + block.cRows[i], block.columns, T{0});
-  const std::int64_t steps = std::ssize(spec_.aSteps);
-  const std::int64_t begin = segments_ * block.part / parts_;
-  for (std::int64_t segment = begin, end = segments_ * (block.part + 1) / parts_; segment < end; ++segment) {
-    const std::int64_t image = segment / ceilDivide(steps, depth_);
-    const std::int64_t k = segment % ceilDivide(steps, depth_) * depth_;
-    Panel<T> panel{packed, ceilDivide(block.columns, lanes<T>) * lanes<T>, std::min(depth_, steps - k),
-                   block.columns, segment != begin};
-    if (packedPitch_ != 0) {
-      panel = {b + k * packedPitch_, packedPitch_, panel.depth,
-               panel.width,          panel.adds,   panel.depth * packedPitch_};
-    } else if (readsB_) {
-      panel.b = b + image * spec_.images.strides[1] + spec_.bSteps[k];
-      panel.ahead = panel.depth * panel.bPitch;
-    } else {
-      pack(b + image * spec_.images.strides[1], &spec_.bSteps[k], spec_.bStride, panel, packed);
+  const T* a = static_cast<const T*>(factors.a) + block.offset(0);
+  const T* b = static_cast<const T*>(factors.b) + block.offset(1);
+  T* c = static_cast<T*>(cData) + block.offset(2);
+  T* packed = threadScratch().packedB<T, panelDepth * width>();
+  const std::int64_t columns = std::min(width, spec_.columns - block.index(3) * width);
+  const auto clear = [&](const Rows& some) {
+    for (std::int64_t i = 0; i < some.count; ++i) {
+      for (std::int64_t j = 0; j < columns; j += lanes<T>)
+        storeUpTo(Batch<T>(T{0}), c + some.c[i] + j, columns - j);
     }
-    multiplyPanel(
-        IndexedOperands<T, ByColumn>{static_cast<const T*>(block.a) + image * spec_.images.strides[0], c,
-                                     block.aRows.data(), block.cRows.data(), &spec_.aSteps[k]},
-        block.rows, panel);
+  };
+  const auto addSteps = [&](const Rows& some, std::int64_t image, std::int64_t k, std::int64_t end,
+                            bool adds) {
+    for (const std::int64_t depth = evenDepth(end - k); k < end && some.count != 0; k += depth, adds = true) {
+      Panel<T> panel{packed, ceilDivide(columns, lanes<T>) * lanes<T>, std::min(depth, end - k), columns,
+                     adds};
+      if (packedPitch_ != 0) {
+        panel = {b + k * packedPitch_, packedPitch_, panel.depth, columns, adds, panel.depth * packedPitch_};
+      } else if (readsB_) {
+        panel.b = b + image * spec_.images.strides[1] + spec_.bSteps[k];
+        panel.ahead = panel.depth * panel.bPitch;
+      } else {
+        pack(b + image * spec_.images.strides[1], &spec_.bSteps[k], spec_.bStride, panel, packed);
+      }
+      multiplyPanel(IndexedOperands<T, ByColumn>{a + image * spec_.images.strides[0], c, some.a.data(),
+                                                 some.c.data(), &spec_.aSteps[k]},
+                    some.count, panel);
+    }
+  };
+
+  const std::int64_t steps = std::ssize(spec_.aSteps);
+  if (spec_.tapSteps == 0) {
+    if (segments_ == 0) clear(rows);
+    const std::int64_t depth = evenDepth(steps);
+    const std::int64_t begin = segments_ * block.index(0) / parts_;
+    for (std::int64_t segment = begin; segment < segments_ * (block.index(0) + 1) / parts_; ++segment) {
+      const auto [image, piece] = std::div(segment, ceilDivide(steps, depth));
+      addSteps(rows, image, piece * depth, std::min(steps, (piece + 1) * depth), segment != begin);
+    }
+    return;
+  }
+  // Short taps make a longer panel together, for the rows that have them all.
+  const std::int64_t taps = steps / spec_.tapSteps;
+  const auto isWhole = [&](std::uint64_t bits) {
+    return 2 * spec_.tapSteps <= panelDepth && std::popcount(bits) == taps;
+  };
+  Rows some;
+  some.choose(rows, isWhole);
+  addSteps(some, 0, 0, steps, false);
+  Rows others;
+  others.choose(rows, std::not_fn(isWhole));
+  clear(others);
+  for (std::int64_t tap = 0; tap < taps; ++tap) {
+    some.choose(others, [&](std::uint64_t bits) { return (bits >> tap & 1U) != 0; });
+    addSteps(some, 0, tap * spec_.tapSteps, (tap + 1) * spec_.tapSteps, true);
   }
 }
 
 void IndexedProduct::multiplyBlocks(std::int64_t begin, std::int64_t end, void* c, const Factors& factors,
                                     void* partSums) const {
-  Block block;  // NOLINT(cppcoreguidelines-pro-type-member-init): its tables are long
-  const auto* a = static_cast<const std::byte*>(factors.a);
-  std::int64_t firstRow = -1;
+  Rows rows;
+  std::int64_t first = -1;
   for (Odometer at(blocks_, begin); begin < end; ++begin, at.next()) {
-    if (std::exchange(firstRow, at.index(1) * blockRows_) != at.index(1) * blockRows_) {
-      block.rows = std::min(blockRows_, rows_ - firstRow);
-      const std::int64_t start = !makesOwnA_ ? 0 : offsetOfRow(firstRow) + firstStep_;
+    if (first != at.index(1) * blockRows_) {
+      first = at.index(1) * blockRows_;
+      rows.count = std::min(blockRows_, rows_ - first);
       const std::int64_t rowsEach = std::ssize(spec_.aRows);
-      for (std::int64_t i = 0, image = firstRow / rowsEach, row = firstRow % rowsEach; i < block.rows; ++i) {
-        block.aRows[i] = image * spec_.images.strides[0] + spec_.aRows[row] - start;
-        block.cRows[i] = image * spec_.images.strides[2] + spec_.cRows[row];
+      for (std::int64_t i = 0, image = first / rowsEach, row = first % rowsEach; i < rows.count; ++i) {
+        rows.a[i] = image * spec_.images.strides[0] + spec_.aRows[row];
+        rows.c[i] = image * spec_.images.strides[2] + spec_.cRows[row];
+        if (spec_.tapSteps != 0) rows.taps[i] = spec_.rowTaps[row];
         if (++row == rowsEach) std::tie(row, image) = std::pair(0, image + 1);
       }
-      if (makesOwnA_) {
-        std::byte* own = threadScratch().images<(512 << 10) + bufferAlignment>();
-        const std::int64_t count = block.aRows[block.rows - 1] + endOfSteps_;
-        spec_.makeA(factors.a, start, start + count, own);
-        std::fill_n(own + count * size_, bufferAlignment, std::byte{});
-        a = own;
-      }
     }
-    block.a = a + at.offset(0) * size_;
-    block.columns = std::min(panelWidth(spec_.type), spec_.columns - at.index(3) * panelWidth(spec_.type));
-    block.part = at.index(0);
-    auto* result = static_cast<std::byte*>(block.part == 0 ? c : partSums);
-    const std::int64_t place = std::max<std::int64_t>(0, block.part - 1) * resultSize(spec_) + at.offset(2);
-    (this->*multiplyBlock_)(block, result + place * size_,
-                            static_cast<const std::byte*>(factors.b) + at.offset(1) * size_);
+    const std::int64_t part = at.index(0);
+    (this->*multiplyBlock_)(
+        rows, at,
+        part == 0 ? c
+                  : static_cast<std::byte*>(partSums) + (part - 1) * resultSize(spec_) * sizeOf(spec_.type),
+        factors);
   }
 }
 
 Factors IndexedProduct::prepare(Factors given, void* scratch) const {
-  auto* memory = static_cast<std::byte*>(scratch);
-  if (aBytes_ != 0) {
-    std::fill_n(memory + aBytes_ - 2 * bufferAlignment, 2 * bufferAlignment, std::byte{});
-    making_.run([&](std::int64_t begin, std::int64_t end) {
-      spec_.makeA(given.a, begin, end, memory + begin * size_);
-    });
-    given.a = memory;
-  }
   if (packedBytes_ == 0) return given;
   dispatch<types::floating>(spec_.type, [&]<class T>() {
     constexpr std::int64_t width = Panel<T>::mostWidth;
@@ -291,20 +288,17 @@ Factors IndexedProduct::prepare(Factors given, void* scratch) const {
                 spec_.bStride,
                 {nullptr, packedPitch_, std::ssize(spec_.bSteps),
                  std::min(width, spec_.columns - panel * width), false},
-                reinterpret_cast<T*>(memory + aBytes_) + panel * blocks_[3].strides[1]);
+                static_cast<T*>(scratch) + panel * blocks_[3].strides[1]);
       }
     });
   });
-  return {given.a, memory + aBytes_};
+  return {given.a, scratch};
 }
 
 void IndexedProduct::operator()(void* c, const void* a, const void* b, void* scratch) const {
   const Factors factors = prepare({a, b}, scratch);
-  void* partSums = static_cast<std::byte*>(scratch) + aBytes_ + packedBytes_;
-  const std::int64_t unit = !makesOwnA_ ? 1 : stripBlocks_;
-  tasks_.run([&](std::int64_t begin, std::int64_t end) {
-    multiplyBlocks(begin * unit, end * unit, c, factors, partSums);
-  });
+  void* partSums = static_cast<std::byte*>(scratch) + packedBytes_;
+  tasks_.run([&](std::int64_t begin, std::int64_t end) { multiplyBlocks(begin, end, c, factors, partSums); });
   const std::int64_t count = resultSize(spec_);
   dispatch<types::floating>(spec_.type, [&]<class T>() {
     addPairwise(parts_, count, [&](std::int64_t part) {

@@ -38,10 +38,6 @@ constexpr std::int64_t smallResult = 4096;
 constexpr std::int64_t cachedBytes = 512 << 10;
 constexpr std::int64_t severalBlocks = 8;
 
-/// A b that so many strips would each pack is packed for them all, if that is worth a meeting of the threads.
-constexpr std::int64_t severalPackings = 4;
-constexpr std::int64_t leastSharedBytes = 48 << 10;
-
 /// Past the first count, blocks stay four times as large.
 constexpr std::int64_t manyBlocks = 64;
 constexpr std::int64_t enoughBlocks = 1024;
@@ -209,7 +205,16 @@ MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
   const bool isOurs = suitsMicrokernel(spec);
   Batched batched(spec);
   whole_ = batched.each;
-  whole_.packedB = spec.packing != Packing::None || spec.ofCodes;
+  if (isOurs && spec.ofCodes && spec.packing == Packing::None) {
+    packer_.emplace(spec);
+    packedBytes_ = packedSize(spec) * elementSize_;
+  }
+  whole_.packedB = spec.packing != Packing::None || packer_;
+  if (whole_.packedB) {
+    whole_.bPitch = packedColumn(spec);
+  } else {
+    bOffset_ = spec.b.window.offset * factorSize_;
+  }
   block_ = whole_;
   blocks_ = std::move(batched.steps);
   multiply_ = !isOurs                              ? blasGemm(type_)
@@ -218,22 +223,6 @@ MatrixProduct::MatrixProduct(const ProductSpec& spec, std::int64_t laterCost)
                                                    : blockedGemm(type_);
   if (whole_.depth != 0) cutIntoBlocks(spec, laterCost);
   block_.depth = std::min(block_.depth, mostTerms(type_, whole_));
-
-  const std::int64_t bytes = spec.packing == Packing::None ? packedSize(spec) * elementSize_ : 0;
-  const bool isPackedOften = whole_.rows >= severalPackings * block_.rows && block_.depth == whole_.depth &&
-                             bytes >= leastSharedBytes && bytes <= cachedBytes;
-  if (bytes != 0 && (spec.ofCodes || isPackedOften)) {
-    packer_.emplace(spec);
-    packedBytes_ = bytes;
-  }
-  block_.packedB = whole_.packedB = spec.packing != Packing::None || packer_;
-  if (whole_.packedB) {
-    block_.bPitch = whole_.bPitch = packedColumn(spec);
-    block_.columns =
-        std::min(whole_.columns, ceilDivide(block_.columns, panelWidth(type_)) * panelWidth(type_));
-  } else {
-    bOffset_ = spec.b.window.offset * factorSize_;
-  }
 
   const std::int64_t aStep = whole_.adjointA ? whole_.aPitch : 1;
   const std::int64_t bStep = whole_.packedB ? panelWidth(type_) : whole_.adjointB ? 1 : whole_.bPitch;
@@ -277,6 +266,14 @@ void MatrixProduct::cutIntoBlocks(const ProductSpec& spec, std::int64_t laterCos
     return costOf(block_, factorSize_) + static_cast<double>(laterCost * block_.rows * block_.columns);
   };
   while (count < enoughBlocks && cost() >= 2 * smallestBlock && cut()) count *= 2;
+
+  // Only strips of one width can take an epilogue.
+  const std::int64_t unit = columnUnit(type_, whole_);
+  for (std::int64_t width = block_.columns; laterCost != 0 && 2 * width >= block_.columns; width -= unit) {
+    if (width <= 0 || whole_.columns % width != 0) continue;
+    block_.columns = width;
+    break;
+  }
 }
 
 std::int64_t MatrixProduct::blockCost() const {
@@ -305,7 +302,7 @@ Factors MatrixProduct::prepare(Factors given, void* scratch) const {
 }
 
 void MatrixProduct::operator()(void* c, const void* a, const void* b, void* scratch) const {
-  b = prepare({a, b}, scratch).b;  // with no parts of sums, if it takes the scratch memory
+  b = prepare({a, b}, scratch).b;  // sums of codes are exact, and so have no parts there
   if (isOneBlock_) return multiply_(whole_, advanced(a, aOffset_), advanced(b, bOffset_), c);
   const std::int64_t size = resultSize(whole_, blocks_);
   const auto resultOf = [&](std::int64_t part) {

@@ -49,7 +49,8 @@ template <int Rows, int Registers, class T, class Matrices>
 #pragma GCC unroll 2
   for (std::int64_t k = 0; k < panel.depth; ++k) {
     std::array<Batch<T>, Registers> b;
-    __builtin_prefetch(panel.b + panel.ahead + k * Panel<T>::lineSize, 0, 2);
+    if constexpr (Registers > 1)  // with one, the loads are already too many
+      __builtin_prefetch(panel.b + panel.ahead + k * Panel<T>::lineSize, 0, 2);
     for (int j = 0; j < Registers; ++j) b[j] = load(panel.b + k * panel.bPitch + j * lanes<T>);
     for (int i = 0; i < Rows; ++i) {
       for (int j = 0; j < Registers; ++j) sums[i][j] = multiplyAdd(rows[i].at(k, j), b[j], sums[i][j]);

@@ -65,6 +65,13 @@ class Runner {
     for (const Step& step : layout.setup) run(step, tileAt(0), false);
   }
 
+  void move(std::size_t input, void* start) const {
+    for (std::size_t i = 0; i < layout_.slots.size(); ++i) {
+      if (layout_.slots[i].home == Slot::Home::Input && layout_.slots[i].index == input)
+        tracks_[i].start = static_cast<std::byte*>(start);
+    }
+  }
+
   /// Running sums are kept in their own type for a few tiles, and then in double precision.
   void run(std::int64_t begin, std::int64_t end) const {
     for (; begin < end; begin += termsPerAccumulator) {
@@ -199,8 +206,8 @@ std::size_t TileProgram::scratchBytes() const {
   return tasks_.count() * layout_.totalColumns * sizeof(double);
 }
 
-void TileProgram::runTask(const Arrays& arrays, std::int64_t begin, std::int64_t end, const void* context,
-                          Maker make) const {
+void TileProgram::runTask(const Arrays& arrays, std::int64_t begin, std::int64_t end,
+                          const Maker& maker) const {
   alignas(bufferAlignment) std::array<std::byte, mostStackBytes> stack;
   const std::size_t bytes = runnerBytes(layout_);
   std::byte* memory = bytes <= stack.size() ? stack.data() : threadScratch(bytes).registers();
@@ -208,9 +215,9 @@ void TileProgram::runTask(const Arrays& arrays, std::int64_t begin, std::int64_t
   if (begin != 0) totals += tasks_.indexOf(begin) * layout_.totalColumns;
   const Runner runner(layout_, arrays, memory, reinterpret_cast<Track*>(memory + layout_.registerBytes),
                       totals);
-  if (make == nullptr) return runner.run(begin, end);
+  if (maker.make == nullptr) return runner.run(begin, end);
   for (std::int64_t strip = begin; strip < end; ++strip) {
-    make(context, strip);
+    runner.move(maker.input, maker.make(maker.context, strip));
     const std::int64_t first = across_ == 1 ? strip * stripTiles_ : strip / across_ * stripTiles_ * across_;
     const std::int64_t last = std::min(tileCount_, first + stripTiles_ * across_);
     if (across_ == 1) {

@@ -122,7 +122,8 @@ void copyWords(const std::byte* from, const Dimension& rows, const Dimension& co
     if (rows.strides[0] == 1 && std::min(rows.size, columns.size) >= 4)
       return transpose<Word>(from, rows, columns, to);
   }
-  copyElements<sizeof(Word)>(from, rows, columns, to);
+  const bool areRowsShort = columns.size < 4 && rows.size > columns.size;
+  copyElements<sizeof(Word)>(from, areRowsShort ? columns : rows, areRowsShort ? rows : columns, to);
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ StridedCopy::StridedCopy(DataType type, const Shape& shape, const Window& from, 
   constexpr std::int64_t blockSize = 4096;
   constexpr std::int64_t transposedSide = 32;
   blockColumns_ = std::min(columns_.size, transposes ? transposedSide : blockSize);
-  blockRows_ = std::min(rows_.size, transposes ? transposedSide : blockSize / blockColumns_);
+  blockRows_ =
+      std::min(rows_.size, (transposes ? transposedSide * transposedSide : blockSize) / blockColumns_);
   blocks_.push_back(inBlocksOf(rows_, blockRows_));
   blocks_.push_back(inBlocksOf(columns_, blockColumns_));
   tasks_ = Tasks(positionCount(blocks_), grainFor(blockRows_ * blockColumns_));

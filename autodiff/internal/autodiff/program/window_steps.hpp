@@ -59,6 +59,12 @@ struct ConvolutionStep {
     return type == DataType::Float32 && kind != Kind::FilterGradient && terms > (1 << 16);
   }
 
+  /// Whether its result is made one whole pixel after another.
+  bool goesByPixels() const {
+    return !needsDoubles() && (kind == Kind::Forward ||
+                               (kind == Kind::InputGradient && rows.stride == 1 && columns.stride == 1));
+  }
+
   /// With one group, y is this product of the patches of x, a row for each, and the filter.
   ProductSpec asProduct() const {
     const std::int64_t pixels = images * rows.count * columns.count;
@@ -83,6 +89,11 @@ struct PoolingStep {
     Average,
     SpreadAverage,  // the adjoint of that
   };
+
+  bool needsDoubles() const {
+    return type == DataType::Float32 && (kind == Kind::AddAtMaxima || kind == Kind::SpreadAverage) &&
+           rows.mostOverlap() * columns.mostOverlap() > 256;
+  }
 
   Kind kind;
   DataType type;

@@ -115,7 +115,7 @@ class MatrixProduct {
   std::vector<Dimension> blocks_;  // the batch, then rows, columns and parts of sums; strides of a, b and c
   GemmFunction multiply_ = nullptr;
   bool isOneBlock_ = false;
-  std::optional<Packer> packer_;  // for a b that does not come packed, if all blocks share one copy
+  std::optional<Packer> packer_;  // for codes that do not come packed
   std::size_t packedBytes_ = 0;
   Tasks tasks_;
 };

@@ -7,7 +7,7 @@
 
 namespace dodiff::detail {
 
-/// A tile program may call a product, which packs both its factors or pads its images, so all have separate
+/// A tile program may call a product, which packs both its factors , so all have separate
 /// parts.
 class ThreadScratch {
  public:
@@ -25,11 +25,9 @@ class ThreadScratch {
     return reinterpret_cast<T*>(packedB_.data());
   }
 
-  template <std::size_t Bytes>
-  std::byte* images() {
-    static_assert(Bytes <= sizeof images_);
-    return images_.data();
-  }
+  /// For a strip that a tile program is about to read.
+  static constexpr std::size_t stripBytes = 512 << 10;
+  std::byte* strip() { return strip_.data(); }
 
   /// A tile program's, or attention's. They follow this object.
   std::byte* registers() { return reinterpret_cast<std::byte*>(this + 1); }
@@ -41,7 +39,8 @@ class ThreadScratch {
   // load waits for an earlier store to the same place in another page.
   alignas(1024) std::array<std::byte, 96 << 10> packedA_;
   std::array<std::byte, 256 << 10> packedB_;
-  std::array<std::byte, 516 << 10> images_;
+
+  std::array<std::byte, stripBytes> strip_;
 };
 
 /// Notes, while planning, that a kernel will ask for so many bytes of registers.

@@ -25,26 +25,31 @@ class TileProgram {
   const TileLayout& layout() const { return layout_; }
   std::size_t scratchBytes() const;
 
-  /// Calls `make(strip)` just before the tiles of each strip, and on the same thread.
+  /// Calls `make(strip)` just before the tiles of each strip, and on the same thread. That returns where the
+  /// input starts, or would if all of it lay as this strip does.
   template <class Make>
-  void operator()(const Arrays& arrays, const Make& make) const {
-    run(arrays, &make,
-        [](const void* context, std::int64_t strip) { (*static_cast<const Make*>(context))(strip); });
+  void operator()(const Arrays& arrays, std::size_t input, const Make& make) const {
+    run(arrays, {input, &make, [](const void* context, std::int64_t strip) -> void* {
+                   return (*static_cast<const Make*>(context))(strip);
+                 }});
   }
 
   /// For a program without strips.
-  void operator()(const Arrays& arrays) const { run(arrays, nullptr, nullptr); }
+  void operator()(const Arrays& arrays) const { run(arrays, {}); }
 
  private:
-  using Maker = void (*)(const void* context, std::int64_t strip);
+  struct Maker {
+    std::size_t input;
+    const void* context;
+    void* (*make)(const void* context, std::int64_t strip);
+  };
 
-  void run(const Arrays& arrays, const void* context, Maker make) const {
-    tasks_.run([&](std::int64_t begin, std::int64_t end) { runTask(arrays, begin, end, context, make); });
+  void run(const Arrays& arrays, const Maker& maker) const {
+    tasks_.run([&](std::int64_t begin, std::int64_t end) { runTask(arrays, begin, end, maker); });
     if (!layout_.totals.empty()) storeTotals(arrays);
   }
 
-  void runTask(const Arrays& arrays, std::int64_t begin, std::int64_t end, const void* context,
-               Maker make) const;
+  void runTask(const Arrays& arrays, std::int64_t begin, std::int64_t end, const Maker& maker) const;
   void storeTotals(const Arrays& arrays) const;
 
   TileLayout layout_;
