@@ -1,8 +1,8 @@
 find_package(benchmark REQUIRED)
 
 dodiff_program(dodiff_bench
-  attention.cpp core_ops.cpp derivatives.cpp fit.cpp further_models.cpp growth.cpp main.cpp many_shapes.cpp models.cpp
-  peak.cpp scalars.cpp scaling.cpp tables.cpp workload.cpp)
+  core_ops.cpp derivatives.cpp fit.cpp further_models.cpp growth.cpp larger_models.cpp main.cpp many_shapes.cpp
+  models.cpp peak.cpp scalars.cpp scaling.cpp tables.cpp workload.cpp)
 target_link_libraries(dodiff_bench PRIVATE benchmark::benchmark)
 
 # The peak is that of the kernels' instruction set.
@@ -23,6 +23,8 @@ if(Ceres_FOUND)
 endif()
 
 if(DODIFF_INTERCHANGE)
+  target_link_libraries(dodiff_bench PRIVATE dodiff::interchange)
+  target_compile_definitions(dodiff_bench PRIVATE DODIFF_HAS_INTERCHANGE)
   dodiff_program(time_onnx minilm/time_onnx.cpp)
   target_link_libraries(time_onnx PRIVATE dodiff::interchange)
 endif()

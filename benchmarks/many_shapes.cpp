@@ -5,6 +5,8 @@
 #include <dodiff/dodiff.hpp>
 #include <sys/resource.h>
 
+#include "workload.hpp"
+
 namespace {
 
 using namespace dodiff;
@@ -35,6 +37,14 @@ class Sentences final : public DataSource {
  private:
   std::int64_t lengths_, longest_, batches_ = 0;
 };
+
+/// Eight heads, with the gradients.
+void longAttention(benchmark::State& state) {
+  bench::Model model;
+  Plan plan = bench::causalAttention(model, 8, state.range(), true);
+  while (state.KeepRunning()) plan.run();
+  notePeak(state);
+}
 
 /// Two causal blocks of width 128 with 4 heads.
 void fitOnLengths(benchmark::State& state) {
@@ -89,6 +99,13 @@ BENCHMARK(fitOnLengths)
     ->Args({48, 512})
     ->Iterations(1)
     ->Unit(benchmark::kSecond);
+BENCHMARK(longAttention)
+    ->Name("shapes/attention")
+    ->RangeMultiplier(4)
+    ->Range(1024, 16384)
+    ->Iterations(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
 BENCHMARK(smallEval)
     ->Name("shapes/small_eval")
     ->Arg(8)

@@ -19,6 +19,8 @@ class Model {
   /// For building the same workload again: it hands out this model's inputs, without drawing or reading them.
   Model withEmptyGraph() const;
 
+  const std::filesystem::path& folder() const { return folder_; }
+
   dodiff::NDArray normal(const dodiff::Shape& shape, double stddev = 1,
                          dodiff::DataType type = dodiff::DataType::Float32);
   dodiff::NDArray integers(const dodiff::Shape& shape, std::int64_t limit, dodiff::DataType type);
@@ -69,6 +71,7 @@ struct Workload {
   std::string name;
   std::function<dodiff::Plan(Model&)> build;
   bool timesBuilding = false;  // from an empty graph to a plan, in place of a run
+  double tolerance = 1e-4;     // of a difference from the peer, over its largest element
 };
 
 std::vector<Workload> coreOps();
@@ -77,7 +80,9 @@ std::vector<Workload> furtherModels();
 std::vector<Workload> derivatives();
 std::vector<Workload> scalars();
 std::vector<Workload> tables();
-std::vector<Workload> attentions();
+
+/// Those that are imported need the peers' files.
+std::vector<Workload> largerModels(bool hasFiles);
 
 /// Registers the benchmarks of growth.cpp, which have no twins.
 void addGrowth();

@@ -41,6 +41,8 @@ dodiff_program(dodiff_tests
   autodiff/test_forward_mode.cpp
   autodiff/test_gradients.cpp
   autodiff/test_graph.cpp
+  autodiff/test_kept_weights.cpp
+  autodiff/test_network_steps.cpp
   autodiff/test_passes.cpp
   autodiff/test_plan.cpp
   autodiff/test_plan_cache.cpp
@@ -76,6 +78,7 @@ dodiff_program(dodiff_tests
   op_table/test_op_table.cpp
   op_table/test_under_vmap.cpp
   ops/test_accuracy.cpp
+  ops/test_attention.cpp
   ops/test_convolution.cpp
   ops/test_indexing.cpp
   ops/test_linear_algebra.cpp

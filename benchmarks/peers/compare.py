@@ -1,7 +1,7 @@
 """Times dodiff_bench beside the peers, on the same two processors, and prints the ratios as a table.
 
-The derivatives, the scalars and the tables have one of the two. The programs take turns for three rounds. A
-round gives the median of nine timings, and the best round counts.
+The derivatives, the scalars, the tables and the larger models but minilm have one of the two. The programs
+take turns for three rounds. A round gives the median of nine timings, and the best round counts.
 """
 
 import argparse
@@ -29,6 +29,7 @@ PEERS = {
     "tensorflow": "TensorFlow",
     "casadi": "CasADi",
     "jets": "Ceres",
+    "onnxruntime": "ONNX Runtime",
 }
 MODEL_HEADINGS = {"models": "Models", "further": "Further models"}
 
@@ -96,13 +97,15 @@ def time_on_one_processor(
 
 def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], float]:
     """Also gives the processors' peak, in Float32 operations a second."""
-    core_ops, models, further, derivatives, scalars, tables = (
+    core_ops, models, further, derivatives, scalars, tables, larger = (
         [n for n in names if n in group] for group in GROUPS.values()
     )
-    threaded = core_ops + models + further
+    minilm, larger = [n for n in larger if n == "minilm"], [n for n in larger if n != "minilm"]
+    threaded = core_ops + models + further + minilm
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     peaks = []
     with tempfile.TemporaryDirectory() as inputs:
+        os.environ["PEER_INPUTS"] = inputs
         output_of(sys.executable, HERE / "export.py", inputs, *names)
         for round_number in range(1, ROUNDS + 1):
             print(f"round {round_number} of {ROUNDS}", file=sys.stderr)
@@ -114,6 +117,7 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
             short = {name for name, microseconds in in_jax.items() if microseconds < LONGEST_SCANNED_US}
             for contender, figures in [
                 ("dodiff", {name: medians[name]["real_time"] for name in threaded}),
+                ("onnxruntime", time_peer("larger_workloads.py", "onnxruntime", minilm)),
                 ("torch", time_peer("seed_ops.py", "torch", core_ops)),
                 ("torch", time_peer("workloads.py", "torch", models)),
                 ("torch", time_peer("further_workloads.py", "torch", further)),
@@ -131,6 +135,7 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
                     program, inputs, scalars, "scalar_workloads.py", ["jax", "casadi", "jets"]
                 ),
                 *time_on_one_processor(program, inputs, tables, "table_workloads.py", ["torch"]),
+                *time_on_one_processor(program, inputs, larger, "larger_workloads.py", ["torch", "onnxruntime"]),
             ]:
                 for name, microseconds in figures.items():
                     times[name][contender].append(microseconds)

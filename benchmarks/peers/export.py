@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import derivative_workloads
+import larger_workloads
 import numpy as np
 import scalar_workloads
 import seed_ops
 import table_workloads
 from further_workloads import FURTHER_WORKLOADS, FurtherTorchOps
-from targets import DERIVATIVES, SCALARS, TABLES
+from targets import DERIVATIVES, LARGER, SCALARS, TABLES
 from workloads import WORKLOADS, Coo
 
 MODELS = WORKLOADS | FURTHER_WORKLOADS
@@ -81,13 +82,21 @@ def table(name: str) -> Arrays:
     return {"input": table_workloads.inputs_of(name), "result": table_workloads.results_of(name)}
 
 
+def larger(name: str, folder: Path) -> Arrays:
+    if name in larger_workloads.ATTENTIONS:
+        first, *others = larger_workloads.attention_step(name)()
+        return {"input": larger_workloads.inputs_of(name), "result": [first], "gradient": others}
+    larger_workloads.write_model(name, folder)
+    return {"result": larger_workloads.runtime_step(folder, exact=True)()}
+
+
 def main(directory: str, *names: str) -> None:
     for name in names:
         folder = Path(directory, name)
         folder.mkdir()
         kinds = (MODELS, model), (DERIVATIVES, derivative), (SCALARS, scalar), (TABLES, table)
         arrays_of = next((kind for group, kind in kinds if name in group), core_op)
-        for stem, arrays in arrays_of(name).items():
+        for stem, arrays in (larger(name, folder) if name in LARGER else arrays_of(name)).items():
             for i, array in enumerate(arrays):
                 write_idx(folder / f"{stem}{i}", np.asarray(array))
 

@@ -16,12 +16,12 @@ MODELS: dict[str, float] = {
     "tiny_mlp": 4,
     "logistic": 4,
     "broadcast_chain": 6,
-    "gcn": 5,
+    "gcn": 6,
     "pinn": 2.5,
-    "fashion_mlp": 1.25,
-    "cnn": 1.5,
-    "lstm": 1.5,
-    "transformer": 1.25,
+    "fashion_mlp": 1.35,
+    "cnn": 2.5,
+    "lstm": 1.8,
+    "transformer": 1.6,
 }
 FURTHER: dict[str, float] = {
     "gru_tagger": 1,
@@ -60,6 +60,15 @@ TABLES: dict[str, float] = {
     "cumprod": 1,
     "top_k": 1,
 }
+LARGER: dict[str, float] = {
+    "attention_1k": 1.1,
+    "attention_4k": 1.1,
+    "attention_4k_gradient": 1.1,
+    "resnet18_1": 1,
+    "resnet18_8": 1,
+    "minilm": 1.05,
+    "minilm_int8": 0.7,
+}
 GROUPS = {
     "core": CORE_OPS,
     "models": MODELS,
@@ -67,8 +76,9 @@ GROUPS = {
     "derivatives": DERIVATIVES,
     "scalars": SCALARS,
     "tables": TABLES,
+    "larger": LARGER,
 }
-TARGETS = CORE_OPS | MODELS | FURTHER | DERIVATIVES | SCALARS | TABLES
+TARGETS = CORE_OPS | MODELS | FURTHER | DERIVATIVES | SCALARS | TABLES | LARGER
 
 # For the geometric mean of a group's ratios.
 MEAN_TARGETS = {"further": 2}

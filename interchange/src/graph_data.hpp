@@ -21,6 +21,9 @@ void requireWithinLimits(int depth, std::int64_t nodes = 0);
 /// The custom gradient around a var that has a doubt, and the note by which an export passes that on.
 inline constexpr std::string_view maybeTied = "maybe_tied";
 
+/// The note by which an export marks an initialiser that an import is not to train.
+inline constexpr std::string_view frozenNote = "frozen";
+
 /// What a reader has no room for. It is an error only if the outputs need it.
 struct Unsupported {
   std::string what;  // such as "the type UINT64"

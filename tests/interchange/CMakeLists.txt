@@ -6,6 +6,7 @@ dodiff_program(dodiff_interchange_tests
   test_bad_models.cpp
   test_export.cpp
   test_exported_by_peers.cpp
+  test_fused_layers.cpp
   test_onnx_import.cpp
   test_onnx_operators.cpp
   test_parameters.cpp)

@@ -47,6 +47,11 @@ inline std::vector<Row> pairRows() {
       {"logSoftmax", [](In x) { return logSoftmax(x); }},
       {"standardDeviation", [](In x) { return standardDeviation(x, 1); }},
       {"layerNorm", [](In x) { return layerNorm(x, {}, {}); }},
+      {"layerNorm with a gain and a bias",
+       [](In x) {
+         const SDVariable ones = x.sameDiff().constant(NDArray::ones({x.shape()[-1]}, x.dataType()));
+         return layerNorm(x, ones, ones);
+       }},
       {"rmsNorm", [](In x) { return rmsNorm(x, {}); }},
       {"maxPool", [](In x) { return maxPool1d(expandDims(x, 2), 2); }},
       {"sort", [](In x) { return sort(x, 1); }}};

@@ -125,6 +125,11 @@ SDVariable allOf(const Recurrence& result) {
   return concat(parts);
 }
 
+SDVariable flattened(SDVariables parts) {
+  for (SDVariable& part : parts) part = reshape(part, {-1});
+  return concat(parts);
+}
+
 void addSequenceRows(std::vector<Row>& rows) {
   const auto heads = shaped({{{2, 3, 2}, {1, 4, 2}, {2, 4, 3}},
                              {{0, 2}, {1, 2}, {1, 1}},
@@ -134,30 +139,43 @@ void addSequenceRows(std::vector<Row>& rows) {
     return allOf(gru(x[0], {x[1], x[2], x[3], x[4]},
                      {.initialHidden = x[5], .lengths = x[6], .reverse = true, .batchFirst = true}));
   };
-  rows.insert(rows.end(),
-              {
-                  {"attention() causal", floating,
-                   [](In x) { return attention(x[0], x[1], x[2], {.causal = true}); }, heads},
-                  {"attention() masked",
-                   floating,
-                   [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3], .scale = 0.3}); },
-                   {{{{3, 2}}, {{4, 2}}, {{4, 3}}, Sample::indices({3, 4}, 2, DataType::Bool)},
-                    {{{3, 2}}, {{4, 2}}, {{4, 3}}, {{4}}}}},
-                  {"picked_sizes", floating, [](In x) { return allOf(lstm(x[0], {x[1], x[2], x[3]})); },
-                   shaped({{{3, 2, 3}, {3, 8}, {2, 8}, {8}},
-                           {{0, 1, 1}, {1, 4}, {1, 4}, {4}},
-                           {{1, 0, 1}, {1, 4}, {1, 4}, {4}}})},
-                  {"gru()",
-                   floating,
-                   backwards,
-                   {{{{3, 3, 1}},
-                     {{1, 6}},
-                     {{2, 6}},
-                     {{6}},
-                     {{6}},
-                     {{3, 2}},
-                     Sample::indices({3}, 4, DataType::Int32)}}},
-              });
+  rows.insert(
+      rows.end(),
+      {
+          {"attention", floating,
+           [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3], .causalFromEnd = true}); },
+           shaped({{{2, 2, 2}, {2, 3, 2}, {1, 3, 1}, {2, 1, 3}}, {{3, 1}, {2, 1}, {2, 2}, {}}})},
+          {"attention_gradient", floating,
+           [](In x) {
+             return flattened(vjp(attention(x[0], x[1], x[2], {.causal = true}), {x[0], x[1], x[2]}, x[3]));
+           },
+           shaped({{{2, 3, 2}, {1, 3, 2}, {2, 3, 2}, {2, 3, 2}}})},
+          {"attention() causal", floating, [](In x) { return attention(x[0], x[1], x[2], {.causal = true}); },
+           heads},
+          {"attention() masked",
+           floating,
+           [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3], .scale = 0.3}); },
+           {{{{3, 2}}, {{4, 2}}, {{4, 3}}, Sample::indices({3, 4}, 2, DataType::Bool)},
+            {{{3, 2}}, {{4, 2}}, {{4, 3}}, {{4}}}}},
+          {"code_product",
+           {DataType::UInt8},
+           [](In x) { return registered("code_product")({x[0], cast(x[1], DataType::Int8)}); },
+           shaped({{{2, 3, 5}, {5, 4}}, {{1, 1}, {1, 1}}, {{2, 0}, {0, 3}}, {{0, 2}, {2, 3}}})},
+          {"picked_sizes", floating, [](In x) { return allOf(lstm(x[0], {x[1], x[2], x[3]})); },
+           shaped({{{3, 2, 3}, {3, 8}, {2, 8}, {8}},
+                   {{0, 1, 1}, {1, 4}, {1, 4}, {4}},
+                   {{1, 0, 1}, {1, 4}, {1, 4}, {4}}})},
+          {"gru()",
+           floating,
+           backwards,
+           {{{{3, 3, 1}},
+             {{1, 6}},
+             {{2, 6}},
+             {{6}},
+             {{6}},
+             {{3, 2}},
+             Sample::indices({3}, 4, DataType::Int32)}}},
+      });
 }
 
 void addLossRows(std::vector<Row>& rows) {

@@ -1,4 +1,5 @@
 target_sources(dodiff_tests PRIVATE
+  attention.cpp
   factorizations.cpp
   hard_rows.cpp
   indexing.cpp

@@ -25,6 +25,11 @@ void addWindowRows(std::vector<Row>& rows) {
   convolve({.strides = {1, 2}, .padding = Padding::Same, .groups = 37}, {{{2, 9, 10, 37}, {3, 4, 1, 37}}});
   convolve({.strides = {4}, .groups = 3}, {{{2, 11, 12, 3}, {2, 1, 1, 6}}});
   convolve({}, {{{5, 41, 40, 2}, {2, 2, 2, 3}}, {{2, 5, 5, 70}, {1, 1, 70, 67}}});
+  // Taps in the padding are left out: for many channels, one by one or together, and for a large depthwise
+  // image.
+  convolve({.strides = {1, 2}, .dilations = {2, 1}, .pads = {{3, 1}, {1, 2}}},
+           {{{2, 6, 5, 33}, {3, 2, 33, 35}}, {{1, 3, 4, 170}, {2, 2, 170, 3}}});
+  convolve({.padding = Padding::Same, .groups = 16}, {{{1, 24, 25, 16}, {3, 3, 1, 16}}});
   // Sums of more than 65,536 terms are taken in double precision: in the result, and then in x's gradient.
   rows.push_back({"conv1d()", single, [](In x) { return conv1d(x[0], x[1]); },
                   shaped({{{1, 258, 256}, {257, 256, 1}}, {{1, 258, 1}, {257, 1, 256}}})});
@@ -44,8 +49,39 @@ void addWindowRows(std::vector<Row>& rows) {
   };
   pool({3, 2}, {.strides = {2, 1}, .dilations = {2, 3}, .pads = {{3, 1}, {2, 0}}}, {3, 11, 9, 35});
   pool({2, 4}, {.strides = {3}, .padding = Padding::Same, .countPadding = true}, {2, 10, 11, 3});
+  pool({2}, {}, {2, 6, 5, 19});
+  pool({2}, {}, {2, 4, 6, 32});
+  pool({3}, {.strides = {2}, .pads = {{1, 1}}}, {2, 7, 8, 17});
   // More than 256 windows overlap in a cell, so the adjoints add in double precision.
   pool({17}, {.strides = {1}, .padding = Padding::Same}, {1, 18, 17, 1});
+}
+
+/// Several blocks of queries and of keys, each with a short last one.
+void addAttentionRows(std::vector<Row>& rows) {
+  const auto attend = [&](const AttentionAttrs& attrs, SDVariable (*maskOf)(const SDVariable&),
+                          const std::vector<std::vector<Shape>>& cases) {
+    const auto build = [=](In x) {
+      AttentionAttrs own = attrs;
+      if (maskOf != nullptr) own.mask = maskOf(x[3]);
+      return attention(x[0], x[1], x[2], own);
+    };
+    rows.push_back({"attention", floating, build, shaped(cases)});
+  };
+  attend({.causal = true}, nullptr,
+         {{{131, 5}, {110, 5}, {110, 18}}, {{2, 1, 17}, {1, 300, 17}, {2, 300, 3}}});
+  attend({.scale = 2, .causalFromEnd = true}, [](const SDVariable& x) { return x > -1; },
+         {{{70, 3}, {200, 3}, {200, 2}, {70, 200}},
+          {{99, 2}, {30, 2}, {30, 2}, {30}},
+          {{2, 4}, {520, 4}, {520, 5}, {520}}});
+  attend({.groupedQueries = true},
+         [](const SDVariable& x) { return where(cumsum(abs(x), -1) < 90, -infinity, x); },
+         {{{4, 20, 2}, {2, 130, 2}, {2, 130, 2}, {4, 20, 130}}});
+  attend({.causal = true, .dropout = 0.3}, nullptr,
+         {{{2, 67, 2}, {67, 2}, {67, 3}}, {{270, 1}, {270, 1}, {270, 1}}});
+  rows.push_back({"code_product",
+                  {DataType::UInt8},
+                  [](In x) { return registered("code_product")({x[0], cast(x[1], DataType::Int8)}); },
+                  shaped({{{101, 7}, {7, 131}}, {{5, 1101}, {1101, 17}}, {{1, 300}, {300, 1}}})});
 }
 
 void addReductionRows(std::vector<Row>& rows) {
@@ -155,6 +191,7 @@ void addPrimitiveRows(std::vector<Row>& rows) {
 std::vector<Row> hardRows() {
   std::vector<Row> rows;
   addWindowRows(rows);
+  addAttentionRows(rows);
   addReductionRows(rows);
   addIndexingRows(rows);
   addMatrixRows(rows);

@@ -64,13 +64,27 @@ Tensors outOfBlocks(const Call& call) {
   return inShape(call.inputs[0], sizes);
 }
 
+Tensors codeProduct(const Call& call) {
+  const Tensor& a = call.inputs[0];
+  const Tensor& b = call.inputs[1];
+  const auto [depth, columns] = std::pair(b.sizes[0], b.sizes[1]);
+  List sizes = a.sizes;
+  sizes.back() = columns;
+  Tensor c(sizes);
+  for (std::int64_t i = 0; i < c.count(); ++i) {
+    for (std::int64_t k = 0; k < depth; ++k)
+      c[i].value += a[i / columns * depth + k].real() * b[k * columns + i % columns].real();
+  }
+  return {c};
+}
+
 }  // namespace
 
 References primitiveReferences() {
   return {
-      {"nudge", {nudge}},        {"require", {firstArgument}},       {"require_zero", {firstArgument}},
-      {"track", {track}},        {"training_gate", {firstArgument}}, {"premise", {firstArgument}},
-      {"in_blocks", {inBlocks}}, {"out_of_blocks", {outOfBlocks}},
+      {"code_product", {codeProduct}},   {"nudge", {nudge}},        {"require", {firstArgument}},
+      {"require_zero", {firstArgument}}, {"track", {track}},        {"training_gate", {firstArgument}},
+      {"premise", {firstArgument}},      {"in_blocks", {inBlocks}}, {"out_of_blocks", {outOfBlocks}},
   };
 }
 

@@ -27,6 +27,7 @@ struct Call {
   Tensors inputs;
   DataType type;       // of the first output
   std::uint64_t seed;  // of the graph
+  std::vector<DataType> inputTypes = {};
 };
 
 /// Something that must hold of an op's outputs, up to the scales of its right side.
@@ -46,6 +47,7 @@ struct Reference {
 /// By opName.
 using References = std::map<std::string, Reference>;
 
+References attentionReferences();
 References factorizationReferences();
 References indexingReferences();
 References primitiveReferences();

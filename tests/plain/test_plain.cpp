@@ -15,8 +15,8 @@ const References& allReferences() {
   static const References references = [] {
     References all;
     for (References some :
-         {factorizationReferences(), indexingReferences(), primitiveReferences(), randomReferences(),
-          reductionReferences(), systemReferences(), windowReferences()})
+         {attentionReferences(), factorizationReferences(), indexingReferences(), primitiveReferences(),
+          randomReferences(), reductionReferences(), systemReferences(), windowReferences()})
       all.merge(some);
     return all;
   }();
@@ -60,8 +60,8 @@ Tensors tensorsOf(const std::vector<NDArray>& arrays) { return {arrays.begin(), 
 void checkNode(const DifferentialFunction& op, const std::vector<NDArray>& inputs,
                const std::vector<NDArray>& outputs) {
   const Reference& reference = allReferences().at(std::string(op.opName()));
-  const Call call{op.attributes(), tensorsOf(inputs), outputs[0].dataType(),
-                  op.arg().sameDiff().options().seed};
+  Call call{op.attributes(), tensorsOf(inputs), outputs[0].dataType(), op.arg().sameDiff().options().seed};
+  for (const NDArray& input : inputs) call.inputTypes.push_back(input.dataType());
   const Tensors expected = reference.formula != nullptr ? reference.formula(call) : Tensors();
   const auto firstFault = [&](const Tensors& given) -> std::string {
     for (std::size_t i = 0; reference.formula != nullptr && i < given.size(); ++i) {

@@ -11,7 +11,7 @@ GraphData Exporter::graphOf(const SDVariables& outputs, const OpMappings& own) {
   const Graph& graph = detail::graphOf(outputs.front());
   const VariableList results = membersOf(graph, outputs);
   for (const auto& variable : graph.variables()) {
-    if (variable->kind == VariableType::PlaceHolder || isTrained(*variable))
+    if (variable->kind == VariableType::PlaceHolder || variable->kind == VariableType::Variable)
       exporter.taken_.insert(variable->name);
   }
   for (const Variable* result : results) exporter.taken_.insert(result->name);
@@ -60,15 +60,15 @@ Names Exporter::namesOf(Scope& scope, const VariableList& variables) {
   return names;
 }
 
-/// Only vars become initialisers, since those are what an import trains.
+/// Only vars become initialisers, since those are what an import trains. A frozen one says so.
 std::string Exporter::addLeaf(const Variable& leaf) {
   constexpr std::size_t mostSharedBytes = 256;
   if (leaf.kind == VariableType::PlaceHolder) {
     model_.inputs.push_back({leaf.name, leaf.type.dataType, leaf.type.shape});
     return leaf.name;
   }
-  if (isTrained(leaf)) {
-    model_.stored.push_back({leaf.name, leaf.value});
+  if (leaf.kind == VariableType::Variable) {
+    model_.stored.push_back({leaf.name, leaf.value, isTrained(leaf)});
     return leaf.name;
   }
   std::string name = freeName(leaf.kind == VariableType::State ? leaf.name + "/value" : leaf.name);

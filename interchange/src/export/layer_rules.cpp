@@ -96,7 +96,11 @@ SDVariable layerNormWith(R r, In y, const Along& bias) {
   const std::optional<double> epsilon = numberIn(op->arg(1));
   if (!epsilon || axes.size() != 1 || axes[0] != rankOf(x) - 1 || !gain.spans(x, 0) || !bias.spans(x, 0))
     return {};
-  return r.as("LayerNormalization", {x, gain.vector, bias.vector}, {{"epsilon", *epsilon}});
+  // A row whose squares would overflow is first scaled down, but not so far that epsilon would count.
+  const TensorType byRow{x.dataType(), withSize(x.shape(), rankOf(x) - 1, 1)};
+  const SDVariable largest = onnxNode("ReduceMax", {abs(x), r.integers({rankOf(x) - 1})}, {}, byRow);
+  return r.as("LayerNormalization", {x / maximum(largest * 0x1p-48, 1), gain.vector, bias.vector},
+              {{"epsilon", *epsilon}});
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ class Reader {
     GraphData data;
     std::set<std::string_view> stored;
     for (const onnx::TensorProto& tensor : graph.initializer()) {
-      data.stored.push_back({tensor.name(), tensors_.read(tensor)});
+      data.stored.push_back({tensor.name(), tensors_.read(tensor), tensor.doc_string() != frozenNote});
       stored.insert(tensor.name());
     }
     for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer())

@@ -67,6 +67,7 @@ class Writer {
     for (const Stored& stored : data.stored) {
       onnx::TensorProto& tensor = *graph.add_initializer();
       tensor.set_name(stored.name);
+      if (!stored.trained) tensor.set_doc_string(std::string(frozenNote));
       write(std::get<NDArray>(stored.value), tensor);
     }
     for (const NodeData& node : data.nodes) writeNode(node, *graph.add_node());
