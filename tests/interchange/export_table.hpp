@@ -50,7 +50,7 @@ inline std::vector<Row> pairRows() {
       {"layerNorm with a gain and a bias",
        [](In x) {
          const SDVariable ones = x.sameDiff().constant(NDArray::ones({x.shape()[-1]}, x.dataType()));
-         return layerNorm(x, ones, ones);
+         return layerNorm(x, ones * 2, ones * 0);
        }},
       {"rmsNorm", [](In x) { return rmsNorm(x, {}); }},
       {"maxPool", [](In x) { return maxPool1d(expandDims(x, 2), 2); }},

@@ -98,7 +98,8 @@ int checkMutants(const Row& row, const Samples& samples) {
 
 TEST_CASE("the checker catches and names each built-in rule when it is broken") {
   // Their rules are not the derivatives of their first arguments. test_gradient_check.cpp has them.
-  const std::set<std::string> bypassing = {"custom_gradient", "straight_through"};
+  // That of attention's gradient goes past the result that it reads, which a Mutant cannot say.
+  const std::set<std::string> bypassing = {"attention_gradient", "custom_gradient", "straight_through"};
   std::set<std::string> broken;
   for (const Row& row : allRows()) {
     if (builtInOps().find(row.name) == nullptr || bypassing.contains(row.name)) continue;

@@ -145,12 +145,12 @@ TEST_CASE("only these ops run in a loop under vmap") {
     for (const Samples& samples : row.cases)
       Mapped(row, samples, {row.types.back(), ~0U, Leaves::KnownSizes, 3}, noting);
   }
-  const std::set<std::string> allowed = {// those whose condition, or singular point, differs by entry
-                                         "cond", "nudge", "trial",
-                                         // those that draw by each entry's own key
-                                         "derive_key", "dropout", "random_normal", "random_uniform",
-                                         // those with no rule, or none for a sparse matrix of each entry
-                                         "quantized_max_pool", "sampled_dense_matmul",
-                                         "sparse_tensor_dense_matmul"};
+  const std::set<std::string> allowed = {
+      // those whose condition, or singular point, differs by entry
+      "cond", "nudge", "trial",
+      // those that draw by each entry's own key
+      "derive_key", "dropout", "random_normal", "random_uniform",
+      // those with no rule, or none for a sparse matrix or codes of each entry
+      "code_product", "quantized_max_pool", "sampled_dense_matmul", "sparse_tensor_dense_matmul"};
   CHECK(looping == allowed);
 }

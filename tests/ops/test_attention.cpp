@@ -108,6 +108,16 @@ TEST_CASE("attention drops what dropout would, and has its derivatives then too"
   CHECK(roughly(network(false), network(true)));
 }
 
+TEST_CASE("attention has its derivatives inside a loop and a branch, and in its mask") {
+  SameDiff sd;
+  const SDVariables x = {drawn(sd, {3, 2}), drawn(sd, {4, 2}), drawn(sd, {4, 2}), drawn(sd, {4})};
+  const auto attend = [&](const SDVariable& query) { return attention(query, x[1], x[2], {.mask = x[3]}); };
+  const auto step = [&](const SDVariables& carry, const SDVariables&) { return Scanned{{attend(carry[0])}}; };
+  CHECK(checkGradients(scan({x[0]}, {}, step, {.length = 2}).carry[0], {}, {.order = 3}));
+  CHECK(checkGradients(
+      cond(sum(x[0]) < 100, [&] { return attend(x[0]); }, [&] { return x[0]; }), {}, {.order = 2}));
+}
+
 TEST_CASE("attention reads heads where they lie, and gives the same bits on any number of threads") {
   const auto results = [](int threads) {
     const ThreadCount count(threads);

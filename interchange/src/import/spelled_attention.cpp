@@ -1,5 +1,6 @@
 #include "import/spelled_attention.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "autodiff/attributes.hpp"
@@ -28,9 +29,13 @@ class Reader {
   explicit Reader(N n) : n_(n) {}
 
   std::optional<Scores> scoresOf(In x, int depth = 0) const {
-    constexpr int deepest = 8;
+    constexpr int deepest = 10;
     if (const DifferentialFunction* product = madeBy(x, "matmul")) return ofProduct(*product);
     if (depth == deepest) return {};
+    if (const DifferentialFunction* reshape = madeBy(x, "reshape_like"))
+      return keepsMatrices(*reshape) ? scoresOf(reshape->arg(), depth + 1) : std::nullopt;
+    if (const DifferentialFunction* turn = madeBy(x, "permute"))
+      return turned(scoresOf(turn->arg(), depth + 1), *turn);
     if (const auto scaling = scalingOf(x)) return scaled(scoresOf(scaling->x, depth + 1), *scaling);
     const auto fits = [&](In scores, In mask) { return align(mask.shape(), scores.shape(), {}).has_value(); };
     if (const DifferentialFunction* sum = madeBy(x, "add")) {
@@ -70,6 +75,27 @@ class Reader {
   std::optional<double> factorOf(const Scaling& scaling) const {
     const std::optional<double> known = n_.knownNumber(scaling.factor);
     return known && scaling.divides ? 1 / *known : known;
+  }
+
+  /// einsum gives its product an axis for each letter. With one for the rows and one for the columns, that is
+  /// the shape it had.
+  static bool keepsMatrices(const DifferentialFunction& reshape) {
+    const DifferentialFunction* sizes = madeBy(reshape.arg(1), "picked_sizes");
+    const Shape shape = reshape.arg().shape();
+    return sizes != nullptr && sizes->arg().isSame(reshape.arg()) &&
+           shape == reshape.outputVariable().shape() && shape.rank() >= 2 && shape[-1] != 1 && shape[-2] != 1;
+  }
+
+  /// For scores that were made with a row for each key.
+  static std::optional<Scores> turned(const std::optional<Scores>& scores,
+                                      const DifferentialFunction& permute) {
+    const int rank = rankOf(permute.arg());
+    if (!scores || !scores->mask.empty()) return {};
+    std::vector<int> swap = axesBetween(0, rank);
+    std::swap(swap[rank - 2], swap[rank - 1]);
+    if (!std::ranges::equal(normalizeAxes(attribute<Axes>(permute.attributes(), "order"), rank), swap))
+      return {};
+    return Scores{matrixTranspose(scores->transposedKey), matrixTranspose(scores->query), scores->scale};
   }
 
   std::optional<Scores> ofProduct(const DifferentialFunction& product) const {
@@ -160,6 +186,18 @@ SDVariable attentionBy(N n, In weights, In value, bool causal) {
 SDVariable productOrAttention(N n, In a, In b) {
   const SDVariable attended = attentionBy(n, a, b);
   return attended.empty() ? matmul(a, b) : attended;
+}
+
+SDVariable einsumOrAttention(N n) {
+  const SDVariable result = einsum(n.text("equation"), n.inputsFrom(0));
+  SDVariable last = result;
+  for (const std::string_view move : {"permute", "reshape_like"}) {
+    if (const DifferentialFunction* op = madeBy(last, move)) last = op->arg();
+  }
+  const DifferentialFunction* product = madeBy(last, "matmul");
+  const SDVariable attended =
+      product == nullptr ? SDVariable() : attentionBy(n, product->arg(0), product->arg(1));
+  return attended.empty() ? result : substitute({result}, {{product->outputVariable(), attended}}).front();
 }
 
 }  // namespace dodiff::detail::interchange

@@ -12,4 +12,7 @@ SDVariable attentionBy(N n, In weights, In value, bool causal = false);
 /// matmul, unless it is the last step of an attention.
 SDVariable productOrAttention(N n, In a, In b);
 
+/// The same for the node's einsum.
+SDVariable einsumOrAttention(N n);
+
 }  // namespace dodiff::detail::interchange

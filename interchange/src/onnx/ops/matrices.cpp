@@ -31,7 +31,7 @@ Table onnxMatrices() {
   return {
       {"MatMul", [](N n) { return productOrAttention(n, n[0], n[1]); }, "", "matmul"},
       {"Gemm", gemm, "alpha beta transA transB broadcast"},
-      {"Einsum", [](N n) { return einsum(n.text("equation"), n.inputsFrom(0)); }, "equation"},
+      {"Einsum", einsumOrAttention, "equation"},
       direct("Det", det, "det"),
       {"Trilu", triangle, "upper"},
   };

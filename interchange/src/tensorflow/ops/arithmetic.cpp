@@ -165,7 +165,7 @@ Table tensorFlowArithmetic() {
       {"BatchMatMul", batchProduct, "adj_x adj_y"},
       {"BatchMatMulV2", batchProduct, "adj_x adj_y"},
       {"MatrixBandPart", band},
-      {"Einsum", [](N n) { return einsum(n.text("equation"), n.inputsFrom(0)); }, "equation"},
+      {"Einsum", einsumOrAttention, "equation"},
       {"SparseTensorDenseMatMul", sparseProduct, "adjoint_a adjoint_b", "sparse_tensor_dense_matmul"},
   };
 }
