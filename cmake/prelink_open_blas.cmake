@@ -40,6 +40,11 @@ if(CORES)
   endif()
 endif()
 
+# The tables also name the kernels of the 3M algorithm, which only ?gemm3m and its like call. They become null.
+string(REGEX MATCHALL " T [cz](ge|he|sy)mm3m_[a-z]+_[A-Z0-9]+" unused "${symbols}")
+list(TRANSFORM unused REPLACE " T (.*)" "--defsym=\\1=0")
+list(APPEND link ${unused})
+
 set(partial ${OBJECT}.partial)
 run(${LINKER} -r -d ${link} ${ARCHIVE} -o ${partial})
 run(${NM} --undefined-only ${partial})

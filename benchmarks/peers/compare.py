@@ -135,7 +135,9 @@ def run_rounds(program: str, names: list[str]) -> tuple[dict[str, Comparison], f
                     program, inputs, scalars, "scalar_workloads.py", ["jax", "casadi", "jets"]
                 ),
                 *time_on_one_processor(program, inputs, tables, "table_workloads.py", ["torch"]),
-                *time_on_one_processor(program, inputs, larger, "larger_workloads.py", ["torch", "onnxruntime"]),
+                *time_on_one_processor(
+                    program, inputs, larger, "larger_workloads.py", ["torch", "onnxruntime"]
+                ),
             ]:
                 for name, microseconds in figures.items():
                     times[name][contender].append(microseconds)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "support/files.hpp"
 #include "support/peak_memory.hpp"
 #include "support/support.hpp"
 
@@ -50,6 +51,12 @@ TEST_CASE("a plan sees each change of the weights that it has packed") {
   net.sd.compile({.updates = {{net.gain, net.gain * 2}}}).clone().run();
   CHECK(isCurrent());
   net.sd.compile({.feeds = net.feeds, .updates = minimize(net.loss, Adam{0.1})}).run();
+  CHECK(isCurrent());
+  const Folder folder;
+  saveArrays(getWeights(net.sd), folder / "weights.safetensors");
+  setWeights(net.sd, first);
+  CHECK(isCurrent());
+  loadWeights(net.sd, folder / "weights.safetensors");
   CHECK(isCurrent());
   setWeights(net.sd, first);
   CHECK(isCurrent());

@@ -89,6 +89,17 @@ TEST_CASE("convolutions and the gradient of a pool finish each strip as they mak
   checkedSteps(sd, withGradients(mean(square(y))));
 }
 
+TEST_CASE("cells that no tap reaches are written too") {
+  SameDiff sd;
+  const SDVariable y = convTranspose2d(drawn(sd, {1, 4, 4, 32}), drawn(sd, {3, 3, 4, 32}),
+                                       {.strides = {2}, .dilations = {2}, .padding = Padding::Same});
+  Plan plan = sd.compile({.outputs = {y}});
+  NDArray output = plan.output(0);
+  std::ranges::fill(output.values<float>(), 7);
+  plan.run();
+  CHECK(std::ranges::count(output.values<float>(), 0) == 8 * 8 * 4 * 3 / 4);
+}
+
 TEST_CASE("a product that is cut by columns takes an epilogue that needs no whole rows") {
   SameDiff sd;
   const SDVariable product =
@@ -165,4 +176,13 @@ TEST_CASE("each part of a batch goes through a scan by itself, if the rows are i
     const SDVariable last = scan({drawn(sd, {rows, 64})}, {}, step, {.length = 30}).carry[0];
     checkedSteps(sd, {last, grad(square(last), w)});
   }
+
+  // A carry that stays as it is lies in its output all along.
+  const SDVariables start = {drawn(sd, {rows, 64}), drawn(sd, {rows, 64})};
+  const auto step = [&](const SDVariables& h, const SDVariables&) {
+    return Scanned{{tanh(matmul(h[0], w) + h[1]), h[1]}};
+  };
+  const SDVariables last = scan(start, {}, step, {.length = 30}).carry;
+  checkedSteps(sd, last);
+  checkedSteps(sd, gradients(sum(last[0] * last[1]), start));
 }

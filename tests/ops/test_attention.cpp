@@ -67,6 +67,15 @@ TEST_CASE("a value that is not finite reaches just the queries that see it") {
       gives(attention(zeros, key, zeros, {.causal = true}), doubles({4, 1}, {0, 0, notANumber, notANumber})));
 }
 
+TEST_CASE("where one key has all the weight, the query and the keys have no gradient") {
+  SameDiff sd;
+  const SDVariables x = {drawn(sd, {9, 20}, DataType::Float32), drawn(sd, {7, 20}, DataType::Float32),
+                         drawn(sd, {7, 40}, DataType::Float32)};
+  const SDVariable y = attention(x[0], x[1], x[2], {.scale = 1e8});
+  for (const SDVariable& each : {x[0], x[1]})
+    CHECK(equal(grad(square(y), each).eval(), NDArray::zeros(each.shape())));
+}
+
 TEST_CASE("a cache's queries see what they see in the whole sequence") {
   const std::int64_t fresh = GENERATE(1, 2, 70);
   SameDiff sd;
@@ -113,7 +122,10 @@ TEST_CASE("attention has its derivatives inside a loop and a branch, and in its 
   const SDVariables x = {drawn(sd, {3, 2}), drawn(sd, {4, 2}), drawn(sd, {4, 2}), drawn(sd, {4})};
   const auto attend = [&](const SDVariable& query) { return attention(query, x[1], x[2], {.mask = x[3]}); };
   const auto step = [&](const SDVariables& carry, const SDVariables&) { return Scanned{{attend(carry[0])}}; };
-  CHECK(checkGradients(scan({x[0]}, {}, step, {.length = 2}).carry[0], {}, {.order = 3}));
+
+  const SDVariable looped = scan({x[0]}, {}, step, {.length = 2}).carry[0];
+  CHECK(checkGradients(looped, {}, {.order = 3}));
+  CHECK(roughly(jvp(looped, x[1], x[2]).eval(), jvp(attend(attend(x[0])), x[1], x[2]).eval()));
   CHECK(checkGradients(
       cond(sum(x[0]) < 100, [&] { return attend(x[0]); }, [&] { return x[0]; }), {}, {.order = 2}));
 }
@@ -137,9 +149,9 @@ TEST_CASE("the memory of attention and its gradient grows with the tokens, not w
   const auto arenaFor = [](std::int64_t tokens) {
     SameDiff sd;
     const SDVariable x = drawn(sd, {1, tokens, 4}, DataType::Float32);
-    const SDVariable padding = sd.state("padding", NDArray::ones({tokens}, DataType::Bool));
-    Plan plan =
-        sd.compile({.outputs = {grad(square(attention(x, x, x, {.mask = padding, .causal = true})), x)}});
+    const SDVariable bias = drawn(sd, {tokens}, DataType::Float32);
+    Plan plan = sd.compile(
+        {.outputs = gradients(sum(square(attention(x, x, x, {.mask = bias, .causal = true}))), {x, bias})});
     CHECK(riseOfMemoryIn([&] { plan.run(); }) < 32 << 20);  // all the scores would take a gigabyte
     return plan.describe().arenaBytes;
   };

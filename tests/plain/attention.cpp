@@ -1,6 +1,7 @@
 // Attention, one score at a time.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "plain/references.hpp"
@@ -93,7 +94,7 @@ void addTo(Element& total, Real term, Real size) {
   total.scale += size;
 }
 
-Tensors attention(const Call& call) {
+Equations attention(const Call& call, const Tensors& outputs) {
   const Attending op(call);
   Tensor y = op.matrices(op.queries, op.valueWidth);
   Tensor statistics = op.matrices(op.queries, 2);
@@ -110,7 +111,10 @@ Tensors attention(const Call& call) {
       }
     }
   });
-  return {y, statistics};
+  Tensor decoded = outputs[1];
+  for (Element& each : decoded.elements) each.value = std::bit_cast<double>(each.whole());
+  return {{"y is the weighted mean", outputs[0], y},
+          {"the statistics are the largest score and the sum", decoded, statistics}};
 }
 
 Tensors attentionGradient(const Call& call) {
@@ -149,7 +153,7 @@ Tensors attentionGradient(const Call& call) {
 }  // namespace
 
 References attentionReferences() {
-  return {{"attention", {attention}}, {"attention_gradient", {attentionGradient}}};
+  return {{"attention", {.equations = attention}}, {"attention_gradient", {attentionGradient}}};
 }
 
 }  // namespace dodiff::test::plain

@@ -29,6 +29,8 @@ void addWindowRows(std::vector<Row>& rows) {
   // image.
   convolve({.strides = {1, 2}, .dilations = {2, 1}, .pads = {{3, 1}, {1, 2}}},
            {{{2, 6, 5, 33}, {3, 2, 33, 35}}, {{1, 3, 4, 170}, {2, 2, 170, 3}}});
+  convolve({.strides = {2}, .dilations = {2}, .padding = Padding::Same},
+           {{{1, 8, 8, 4}, {3, 3, 4, 32}}});  // no tap reaches some cells
   convolve({.padding = Padding::Same, .groups = 16}, {{{1, 24, 25, 16}, {3, 3, 1, 16}}});
   // Sums of more than 65,536 terms are taken in double precision: in the result, and then in x's gradient.
   rows.push_back({"conv1d()", single, [](In x) { return conv1d(x[0], x[1]); },

@@ -80,7 +80,9 @@ def main(program: str) -> None:
         np.testing.assert_array_equal(after, generated(model, tokenizer))
         assert after != before
     gap = np.abs(np.subtract(losses, theirs)).max()
-    print(f"{STEPS} steps take the loss from {losses[0]:.2f} to {losses[-1]:.2f}, within {gap:.0e} of PyTorch's")
+    print(
+        f"{STEPS} steps take the loss from {losses[0]:.2f} to {losses[-1]:.2f}, within {gap:.0e} of PyTorch's"
+    )
     print(f"the {TOKENS} tokens before and after them are PyTorch's")
 
 

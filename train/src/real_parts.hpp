@@ -15,4 +15,12 @@ auto withParts(const NDArray& array, const Visit& visit) {
   });
 }
 
+/// The same, only to read them.
+template <class Visit>
+auto readingParts(const NDArray& array, const Visit& visit) {
+  return dispatch<types::floating>(realTypeOf(array.dataType()), [&]<class T>() {
+    return visit(std::span(static_cast<const T*>(rawData(array)), byteCount(array) / sizeof(T)));
+  });
+}
+
 }  // namespace dodiff::detail

@@ -44,7 +44,7 @@ struct Variable : std::enable_shared_from_this<Variable> {
   TensorType type;
   std::string name;
   const Node* creator = nullptr;
-  NDArray value;  // of a var, a state or a constant; its buffer never moves
+  NDArray value;  // of a var, a state or a constant; read-only, and its buffer never moves
   mutable std::uint64_t version =
       0;                         // goes up with each change of the value, which is by a plan or by toChange
   std::optional<Scalar> number;  // the plain number that a constant was rounded from
@@ -93,10 +93,7 @@ inline bool isWritable(const Variable& variable) {
 }
 
 /// A var's or a state's value, for a caller that is about to write it.
-inline const NDArray& toChange(const Variable& leaf) {
-  ++leaf.version;
-  return leaf.value;
-}
+NDArray toChange(const Variable& leaf);
 
 /// A copy of a leaf's value. Unlike the others, the count of runs may be changing on another thread.
 NDArray copyOfValue(const Variable& leaf);

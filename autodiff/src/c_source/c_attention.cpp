@@ -29,8 +29,8 @@ for (ptrdiff_t k = 0; k < seen; ++k) {
   for (ptrdiff_t j = 0; j < valueWidth && weights[k] != -1; ++j) sums[j] += weights[k] / sum * value[k * valueRow + j];
 }
 for (ptrdiff_t j = 0; j < valueWidth; ++j) out0[row * valueWidth + j] = ($T)sums[j];
-out1[2 * row] = sum == 0 ? 0 : ($T)largest;
-out1[2 * row + 1] = sum == 0 ? 1 : ($T)sum;)";
+const double statistics[2] = {sum == 0 ? 0 : largest, sum == 0 ? 1 : sum};
+memcpy(out1 + 2 * row, statistics, sizeof statistics);)";
 
 constexpr const char* clearing = R"(
 double* ofValues = ofKeys + keys * width;

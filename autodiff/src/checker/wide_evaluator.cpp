@@ -168,8 +168,9 @@ std::vector<NDArray> WideEvaluator::outputsOf(const Program& program, const Inst
   std::vector<NDArray> outputs = compute(program, instruction, inputs);
   work_ += workOf(*node, inputs, outputs);
   if (isHeld && mode_ == Mode::Origin) heldOutputs_[node].outputs.push_back(outputs);
+  // The integers of a costly op are no choice. They are sums of others, or numbers saved for its gradient.
   for (const NDArray& output : outputs) {
-    if (isHeld || types::differentiable.has(output.dataType())) continue;
+    if (isHeld || node->traits.costly || types::differentiable.has(output.dataType())) continue;
     branches_ = branches_ * 31 + std::hash<std::string_view>()(bytesOf(output));
   }
   return outputs;

@@ -82,7 +82,7 @@ class ProductsOf {
                            {skips_ ? -stored.at({frame.rows.before}, {frame.columns.before})[0] : 0});
     spec.aSteps = stored.at(rows.taps, columns.taps, series(channels_, 1));
     spec.images.strides[0] = stored.imageSize();
-    if (!skips_) return;
+    if (!skips_ || spec.aSteps.empty()) return;
     spec.tapSteps = channels_;
     for (const std::int64_t row : rows.starts) {
       for (const std::int64_t column : columns.starts) {

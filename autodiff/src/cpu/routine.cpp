@@ -120,7 +120,7 @@ Routine::Routine(Program program, const Surroundings& surroundings) {
     } else if (value.array) {
       if (value.source == Value::Source::Stored &&
           value.variable == value.variable->graph->runContext().runs && isRead) {
-        runs_ = static_cast<std::int64_t*>(writableData(*value.array));
+        runs_ = static_cast<std::int64_t*>(const_cast<void*>(rawData(*value.array)));
         runNumberSlots_.push_back(slots_.size());
       }
       address.fixed = const_cast<void*>(rawData(arrays_.emplace_back(*value.array)));

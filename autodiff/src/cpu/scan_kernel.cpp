@@ -118,7 +118,8 @@ class ScanKernel {
 
   std::byte* ownBuffer(const Run& run, const Carry& carry, std::int64_t trip) const {
     if (carry.history && trip < run.trips) return outputRow(run, *carry.history, trip);
-    if (carry.buffers == 0) return run.buffers.output<std::byte>(static_cast<int>(carry.index));
+    if (carry.buffers == 0)
+      return run.buffers.output<std::byte>(static_cast<int>(carry.index)) + run.part * carry.bytes;
     const std::int64_t turn = carry.buffers == 3 ? trip % 3 : trip & (carry.buffers - 1);
     return static_cast<std::byte*>(run.buffers.scratch) + carry.offset + turn * alignedSize(carry.bytes);
   }

@@ -23,6 +23,11 @@ std::string_view toText(VariableType kind) {
   return names.at(static_cast<std::size_t>(kind));
 }
 
+NDArray toChange(const Variable& leaf) {
+  ++leaf.version;
+  return ArrayAccess::make(leaf.value.shape(), leaf.value.dataType(), ArrayAccess::owner(leaf.value), false);
+}
+
 NDArray copyOfValue(const Variable& leaf) {
   if (leaf.type != TensorType{DataType::Int64, {}}) return leaf.value.dup();
   return NDArray::scalar(
@@ -48,7 +53,8 @@ Variable& Graph::addVariable(VariableType kind, const TensorType& type) {
 NDArray Graph::kept(const NDArray& value) {
   constexpr std::size_t slabBytes = 4096;
   const std::size_t bytes = byteCount(value);
-  if (bytes == 0 || bytes > bufferAlignment) return value;
+  if (bytes == 0 || bytes > bufferAlignment)
+    return ArrayAccess::make(value.shape(), value.dataType(), ArrayAccess::owner(value), true);
   const std::size_t room = std::bit_ceil(bytes);
   std::size_t offset = (slabUsed_ + room - 1) / room * room;
   if (!slab_ || offset + room > slabBytes) {
@@ -58,7 +64,7 @@ NDArray Graph::kept(const NDArray& value) {
   slabUsed_ = offset + room;
   void* place = static_cast<std::byte*>(slab_.get()) + offset;
   copyBytes(rawData(value), bytes, place);
-  return ArrayAccess::make(value.shape(), value.dataType(), {slab_, place}, false);
+  return ArrayAccess::make(value.shape(), value.dataType(), {slab_, place}, true);
 }
 
 SDVariable Graph::addLeaf(VariableType kind, const std::string& name, const TensorType& type,

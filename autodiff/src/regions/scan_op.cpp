@@ -51,8 +51,11 @@ SDVariables addScan(const ScanSpec& spec) {
   const VariableList given = joined(spec.nextCarries, spec.outputs);
   const VariableSet carries(parameters.begin(), parameters.begin() + std::ssize(spec.carries));
   VariableList remembered;
-  for (const Node* node : nodesOf({given, {parameters.begin(), parameters.end()}}, readsValue)) {
-    if (node->traits.costly || picksLittle(*node, carries)) remembered.push_back(node->outputs[0]);
+  const Region step{given, {parameters.begin(), parameters.end()}};
+  for (const Node* node : nodesOf(step, readsValue)) {
+    if (!node->traits.costly && !picksLittle(*node, carries)) continue;
+    std::ranges::copy_if(node->outputs, std::back_inserter(remembered),
+                         [&](const Variable* output) { return !step.parameters.contains(output); });
   }
   remembered = joined(remembered, parametersOf(spec.carries));
   const VariableList results = joined(given, remembered);

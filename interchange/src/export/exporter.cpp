@@ -6,6 +6,24 @@
 
 namespace dodiff::detail::interchange {
 
+namespace {
+
+/// Equal for two nodes that compute the same; for those that open sizes are worked out by, again and again.
+std::optional<std::string> keyOf(const NodeData& node) {
+  if (!listed(node.opType, "Add Cast Concat Div Floor Gather Max Min Mul Shape Squeeze Sub Unsqueeze"))
+    return {};
+  std::string key = node.opType;
+  for (const std::string& input : node.inputs) key += fmt::format(" {:?}", input);
+  for (const auto& [name, value] : node.attributes) {
+    const auto* number = std::get_if<std::int64_t>(&value);
+    if (number == nullptr) return {};
+    key += fmt::format(" {}={}", name, *number);
+  }
+  return key;
+}
+
+}  // namespace
+
 GraphData Exporter::graphOf(const SDVariables& outputs, const OpMappings& own) {
   Exporter exporter(own);
   const Graph& graph = detail::graphOf(outputs.front());
@@ -103,7 +121,11 @@ Names Exporter::add(Scope& scope, const Node& node) {
       for (const std::size_t i : {3, 4}) data.inputs[i] = asStatistic(*node.inputs[i], data.inputs[i]);
     }
     if (const auto name = shortCut(data)) return {*name};
-    return emit(scope, data, node.outputs);
+    const std::optional<std::string> key = keyOf(data);
+    if (!key) return emit(scope, data, node.outputs);
+    const auto [found, isNew] = scope.made.try_emplace(*key);
+    if (isNew) found->second = emit(scope, data, node.outputs);
+    return found->second;
   }
   if (node.traits.holdsRegion) return addRegion(scope, node);
   Graph& graph = *node.outputs[0]->graph;

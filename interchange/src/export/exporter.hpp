@@ -23,6 +23,7 @@ class Exporter {
   struct Scope {
     GraphData& graph;
     std::unordered_map<const Variable*, std::string> names = {};
+    std::unordered_map<std::string, Names> made = {};  // by what a plain node computes
   };
 
   explicit Exporter(const OpMappings& own) : own_(own) {}

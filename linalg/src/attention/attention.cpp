@@ -91,7 +91,7 @@ template <class T>
 void Attention::run(const Arrays& arrays) const {
   const std::int64_t allKeys = spec_.heads.elementCount() * spec_.keys;
   const auto output = [&](int index) { return static_cast<T*>(arrays.outputs[index]); };
-  const auto input = [&](int index) { return static_cast<const T*>(arrays.inputs[index]); };
+
   const auto ofKeys = [&](std::int64_t part) {
     return part == 0
                ? output(1)
@@ -110,7 +110,8 @@ void Attention::run(const Arrays& arrays) const {
     const std::int64_t row = index * spec_.queries;
     if (spec_.isGradient) {
       const typename GradientTile<T>::Arrays own{
-          input(AttentionSpec::Result) + row * spec_.valueWidth, input(AttentionSpec::Statistics) + 2 * row,
+          static_cast<const T*>(arrays.inputs[AttentionSpec::Result]) + row * spec_.valueWidth,
+          static_cast<const std::int64_t*>(arrays.inputs[AttentionSpec::Statistics]) + 2 * row,
           output(0) + row * spec_.width, ofKeys(part) + index * spec_.keys * spec_.width,
           ofValues(part) + index * spec_.keys * spec_.valueWidth};
       std::fill_n(own.ofKeys, spec_.keys * spec_.width, T{0});
@@ -125,7 +126,8 @@ void Attention::run(const Arrays& arrays) const {
       const Span tile = tileAt(parts_ - 1 - part);  // under a causal mask, the longest first
       ForwardTile<T>(spec_, tileQueries_, memory)(
           head, tile, output(0) + (row + tile.first) * spec_.valueWidth,
-          spec_.needsStatistics ? output(1) + 2 * (row + tile.first) : nullptr);
+          spec_.needsStatistics ? static_cast<std::int64_t*>(arrays.outputs[1]) + 2 * (row + tile.first)
+                                : nullptr);
     }
   };
   tasks_.run([&](std::int64_t begin, std::int64_t end) {

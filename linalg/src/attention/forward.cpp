@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "attention/head.hpp"
@@ -92,7 +93,7 @@ void ForwardTile<T>::weigh(const Running& running, Span keys, Span queries, bool
 }
 
 template <class T>
-void ForwardTile<T>::operator()(const Head<T>& head, Span tile, T* y, T* statistics) const {
+void ForwardTile<T>::operator()(const Head<T>& head, Span tile, T* y, std::int64_t* statistics) const {
   const AttentionSpec& spec = head.spec();
   const auto forEachBlock = [&](const auto& visit) {
     for (std::int64_t first = 0; first < tile.count; first += blockQueries)
@@ -101,7 +102,8 @@ void ForwardTile<T>::operator()(const Head<T>& head, Span tile, T* y, T* statist
   };
 
   forEachBlock([&](const Running& running, Span queries) {
-    head.toColumns(AttentionSpec::Query, queries, spec.width, static_cast<T>(spec.scale), running.queries);
+    Head<T>::toColumns(head[AttentionSpec::Query], queries, spec.width, static_cast<T>(spec.scale),
+                       running.queries);
     std::fill_n(running.totals, (spec.valueWidth + 2) * blockQueries, T{0});
     std::fill_n(running.largest, blockQueries, hidden<T>);
   });
@@ -129,8 +131,9 @@ void ForwardTile<T>::operator()(const Head<T>& head, Span tile, T* y, T* statist
     for (std::int64_t i = 0; i < queries.count; ++i) {
       if (running.sums[i] == 0) running.sums[i] = 1;
       if (!spec.needsStatistics) continue;
-      statistics[2 * (done + i)] = running.largest[i] == hidden<T> ? 0 : running.largest[i];
-      statistics[2 * (done + i) + 1] = running.sums[i];
+      statistics[2 * (done + i)] =
+          std::bit_cast<std::int64_t, double>(running.largest[i] == hidden<T> ? 0 : running.largest[i]);
+      statistics[2 * (done + i) + 1] = std::bit_cast<std::int64_t, double>(running.sums[i]);
     }
     for (T* row = running.totals; row < running.largest; row += blockQueries) {
       for (std::int64_t i = 0; i < queries.count; i += lanes<T>)

@@ -2,6 +2,7 @@
 // mean is its row of G times its row of y. Then Q' = scale S' K, K' = scale S'^T Q, and V' = P^T G.
 
 #include <algorithm>
+#include <bit>
 
 #include "attention/head.hpp"
 #include "linalg/simd/exp.hpp"
@@ -33,7 +34,8 @@ GradientTile<T>::GradientTile(const AttentionSpec& spec, std::int64_t tileQuerie
       scores_(memory.take(Head<T>::blockKeys(spec) * blockQueries)),
       slopes_(memory.take(Head<T>::blockKeys(spec) * blockQueries)),
       spare_(memory.take(Head<T>::blockKeys(spec) * blockQueries)),
-      keys_(memory.take(Head<T>::blockKeys(spec) * inRegisters<T>(spec.width))) {}
+      keys_(memory.take(Head<T>::blockKeys(spec) * inRegisters<T>(spec.width))),
+      results_(memory.take(spec.valueWidth * blockQueries)) {}
 
 template <class T>
 GradientTile<T>::Block GradientTile<T>::blockAt(const AttentionSpec& spec, std::int64_t block) const {
@@ -54,21 +56,23 @@ void GradientTile<T>::start(const Head<T>& head, const Block& block, Span querie
                             const Arrays& arrays) const {
   const AttentionSpec& spec = head.spec();
   const auto scale = static_cast<T>(spec.scale);
-  head.toColumns(AttentionSpec::Query, queries, spec.width, scale, block.queries);
-  head.toColumns(AttentionSpec::Upstream, queries, spec.valueWidth, 1, block.upstream);
+  Head<T>::toColumns(head[AttentionSpec::Query], queries, spec.width, scale, block.queries);
+  Head<T>::toColumns(head[AttentionSpec::Upstream], queries, spec.valueWidth, 1, block.upstream);
   padRows(head[AttentionSpec::Query], queries, spec.width, scale, block.queryRows);
   padRows(head[AttentionSpec::Upstream], queries, spec.valueWidth, T{1}, block.upstreamRows);
   std::fill(block.totals, block.queryRows, T{0});
   for (std::int64_t i = 0; i < queries.count; ++i) {
     const std::int64_t query = queries.first + i;
-    block.shifts[i] = arrays.statistics[2 * query];
-    block.inverses[i] = 1 / arrays.statistics[2 * query + 1];
+    block.shifts[i] = static_cast<T>(std::bit_cast<double>(arrays.statistics[2 * query]));
+    block.inverses[i] = 1 / static_cast<T>(std::bit_cast<double>(arrays.statistics[2 * query + 1]));
+  }
+  // In the order of the product G V^T, so that the two cancel exactly where one key has all the weight.
+  Head<T>::toColumns({arrays.y, spec.valueWidth, 1}, queries, spec.valueWidth, 1, results_);
+  for (std::int64_t i = 0; i < queries.count; i += lanes<T>) {
     Batch<T> mean(T{0});
-    for (std::int64_t j = 0; j < spec.valueWidth; j += lanes<T>) {
-      mean = multiplyAdd(load(block.upstreamRows + i * inRegisters<T>(spec.valueWidth) + j),
-                         loadUpTo(arrays.y + query * spec.valueWidth + j, spec.valueWidth - j), mean);
-    }
-    block.means[i] = sumLanes(mean);
+    for (std::int64_t at = i; at < spec.valueWidth * blockQueries; at += blockQueries)
+      mean = multiplyAdd(load(results_ + at), load(block.upstream + at), mean);
+    mean.store_unaligned(block.means + i);
   }
 }
 

@@ -49,8 +49,8 @@ Head<T>::Head(const AttentionSpec& spec, const void* const* inputs, std::int64_t
 }
 
 template <class T>
-void Head<T>::toColumns(AttentionSpec::Input input, Span queries, std::int64_t width, T factor, T* to) const {
-  transposeInto(matrices_[input].from(queries.first, 0), queries.count, width, to);
+void Head<T>::toColumns(const Matrix<T>& rows, Span queries, std::int64_t width, T factor, T* to) {
+  transposeInto(rows.from(queries.first, 0), queries.count, width, to);
   for (T* row = to; row < to + width * blockQueries; row += blockQueries) {
     for (std::int64_t i = 0; i < queries.count; i += lanes<T>)
       (loadUpTo(row + i, queries.count - i) * factor).store_unaligned(row + i);

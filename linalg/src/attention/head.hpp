@@ -62,8 +62,8 @@ class Head {
     return std::clamp<std::int64_t>(queries.first + queries.count + spec_.reach, 0, spec_.keys);
   }
 
-  /// Rows of an input, times a factor, as the columns of a block. Zeros fill the last register.
-  void toColumns(AttentionSpec::Input input, Span queries, std::int64_t width, T factor, T* to) const;
+  /// Some rows, times a factor, as the columns of a block. Zeros fill the last register.
+  static void toColumns(const Matrix<T>& rows, Span queries, std::int64_t width, T factor, T* to);
 
   /// The way back, to contiguous rows.
   static void toRows(const T* columns, std::int64_t queries, std::int64_t width, T* to);
@@ -102,7 +102,7 @@ class ForwardTile {
   ForwardTile(const AttentionSpec& spec, std::int64_t tileQueries, Carver<T>& memory);
 
   /// `y` and `statistics` are those of the tile's first query.
-  void operator()(const Head<T>& head, Span tile, T* y, T* statistics) const;
+  void operator()(const Head<T>& head, Span tile, T* y, std::int64_t* statistics) const;
 
  private:
   struct Running {
@@ -137,7 +137,8 @@ class GradientTile {
  public:
   /// The head's own. Those of the keys and the values are added to.
   struct Arrays {
-    const T *y, *statistics;
+    const T* y;
+    const std::int64_t* statistics;
     T *ofQueries, *ofKeys, *ofValues;
   };
 
@@ -155,7 +156,7 @@ class GradientTile {
   void start(const Head<T>& head, const Block& block, Span queries, const Arrays& arrays) const;
   void throughSoftmax(const Block& block, Span keys, Span queries, bool drops) const;
 
-  T *blocks_, *scores_, *slopes_, *spare_, *keys_;
+  T *blocks_, *scores_, *slopes_, *spare_, *keys_, *results_;
 };
 
 }  // namespace dodiff::detail

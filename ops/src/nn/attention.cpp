@@ -2,7 +2,10 @@
 
 #include <cmath>
 
+#include "dodiff/ops/math.hpp"
+#include "dodiff/ops/matrix.hpp"
 #include "dodiff/ops/sequence.hpp"
+#include "dodiff/ops/shape.hpp"
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/program/array_steps.hpp"
@@ -43,6 +46,17 @@ void checkMask(const Input& mask, const TensorType& scores) {
   if (!align(mask.shape, scores.shape, {}))
     fail("{} has shape {}, which does not broadcast to that of the scores, {}", mask, mask.shape,
          scores.shape);
+}
+
+/// Not in a mask that adds one number to all of a query's scores, which a softmax does not notice.
+ArgSet withSlopes(const DifferentialFunction& op, const ArgSet& wanted) {
+  const Shape mask = op.arg(Place::Mask).shape();
+  const bool isLevel = mask.rank() == 0 || mask[-1] == 1;
+  ArgSet result;
+  for (int i = 0; i < std::ssize(op.args()); ++i) {
+    if (wanted.has(i) && !(isLevel && i == Place::Mask)) result.add(i);
+  }
+  return result;
 }
 
 /// The gradients of a node's arguments, from those in the scores' batch, of which the fourth is the scores'.
@@ -151,11 +165,13 @@ class AttentionGradient final : public AttentionOp<AttentionGradient> {
   Types calculateOutputTypes(InputTypes inputs) const override {
     const Shape y = shapeOfResult(inputs);
     const Input query(*this, inputs, Place::Query);
-    for (const Place place : {Place::Upstream, Place::Result, Place::Statistics}) {
-      const Input input(*this, inputs, place);
-      input.requireSameTypeAs(query);
-      input.requireShape(place == Place::Statistics ? withSize(y, y.rank() - 1, 2) : y);
+    for (const Place place : {Place::Upstream, Place::Result}) {
+      Input(*this, inputs, place).requireSameTypeAs(query);
+      Input(*this, inputs, place).requireShape(y);
     }
+    const Input statistics(*this, inputs, Place::Statistics);
+    statistics.requireType(TypeSet::of(DataType::Int64));
+    statistics.requireShape(withSize(y, y.rank() - 1, 2));
     Types types;
     for (const TensorType& input : inputs.first(Place::Mask))
       types.push_back({input.dataType, matricesIn(batchOf(y), input.shape[-2], input.shape[-1])});
@@ -167,19 +183,14 @@ class AttentionGradient final : public AttentionOp<AttentionGradient> {
     SDVariables second = AttentionFormulas(*this, true).secondGradients(arg(Place::Upstream), gradients);
     const SDVariable ofUpstream = second.back();
     second.pop_back();
-    SDVariables results = collected(*this, second, wanted);
+    SDVariables results = collected(*this, second, withSlopes(*this, wanted));
     results[Place::Upstream] = ofUpstream;
     return results;
   }
 
-  OpTraits plannerTraits() const override {
-    OpTraits traits{.bypassed = ArgSet::only(Place::Result), .costly = true};
-    traits.bypassed.add(Place::Statistics);
-    return traits;
-  }
+  OpTraits plannerTraits() const override { return {.bypassed = ArgSet::only(Place::Result)}; }
 };
 
-/// The statistics are for its gradient alone, and have none of their own.
 class AttentionForward final : public AttentionOp<AttentionForward> {
  public:
   static constexpr std::string_view name = "attention";
@@ -188,18 +199,45 @@ class AttentionForward final : public AttentionOp<AttentionForward> {
 
   Types calculateOutputTypes(InputTypes inputs) const override {
     const Shape y = shapeOfResult(inputs);
-    return {{inputs[0].dataType, y}, {inputs[0].dataType, withSize(y, y.rank() - 1, 2)}};
+    return {{inputs[0].dataType, y}, {DataType::Int64, withSize(y, y.rank() - 1, 2)}};
   }
 
  private:
-  SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override {
+  SDVariables differentiate(const SDVariables& gradients, const ArgSet& asked) const override {
     const SDVariable& g = gradientAt(gradients, 0);
-    if (g.empty()) return SDVariables(arity);
+    const ArgSet wanted = withSlopes(*this, asked);
+
     SDVariables arguments = args();
     arguments.insert(arguments.end(), {g, outputVariable(0), outputVariable(1)});
+    if (const auto scale = wanted.has(Place::Mask) ? scaleIfMaskIsByKey() : std::nullopt)
+      return collected(*this, withGradientOfKeyMask(arguments, *scale), wanted);
     SDVariables results = addNode<AttentionGradient>(arguments, attributes()).creator()->outputVariables();
     if (wanted.has(Place::Mask)) results.push_back(AttentionFormulas(*this, true).gradients(g).back());
     return collected(*this, results, wanted);
+  }
+
+  /// Nothing unless the mask is the same for all queries, and the scale is known and can be divided by.
+  std::optional<double> scaleIfMaskIsByKey() const {
+    const Shape mask = arg(Place::Mask).shape();
+    const auto width = static_cast<double>(arg().shape()[-1]);
+    const double scale = hasAttribute("scale") ? attribute<double>("scale") : 1 / std::sqrt(width);
+    const bool isModerate = std::abs(scale) > 1e-9 && std::abs(scale) < 1e9;
+    return isModerate && (mask.rank() < 2 || mask[-2] == 1) ? std::optional(scale) : std::nullopt;
+  }
+
+  /// Such a mask acts as one more column of the keys would, against a column of ones in the queries. So the
+  /// kernel gives its gradient too, with no array of scores.
+  SDVariables withGradientOfKeyMask(SDVariables arguments, double scale) const {
+    for (const Place place : {Place::Query, Place::Key}) {
+      std::vector<PadWidth> widths(arguments[place].shape().rank(), {0, 0});
+      widths.back().after = 1;
+      arguments[place] = pad(arguments[place], widths, {.value = place == Place::Query ? 1 : 0});
+    }
+    Attributes scaled = attributes();
+    scaled["scale"] = scale;
+    const SDVariables wide = addNode<AttentionGradient>(arguments, scaled).creator()->outputVariables();
+    return {stridedSlice(wide[0], -1, {.end = -1}), stridedSlice(wide[1], -1, {.end = -1}), wide[2],
+            matrixTranspose(stridedSlice(wide[1], -1, {.begin = -1})) / scale};
   }
 
   OpTraits plannerTraits() const override { return {.costly = true}; }

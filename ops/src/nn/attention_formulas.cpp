@@ -115,7 +115,7 @@ SDVariables AttentionFormulas::secondGradients(const SDVariable& upstream,
 
 SDVariables attentionSpelledOut(const DifferentialFunction& op) {
   const AttentionFormulas formulas(op, false);
-  if (op.opName() == "attention") return {formulas.result(), scalarLike(op.arg(), 0)};
+  if (op.opName() == "attention") return {formulas.result(), scalarLike(op.outputVariable(1), 0)};
   SDVariables gradients = formulas.gradients(op.arg(AttentionSpec::Upstream));
   gradients.pop_back();
   return gradients;

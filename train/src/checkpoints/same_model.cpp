@@ -99,7 +99,7 @@ bool agree(std::span<const NDArray> ours, std::span<const NDArray> theirs) {
   const auto numbersIn = [](std::span<const NDArray> arrays) {
     std::vector<double> numbers;
     for (const NDArray& array : arrays)
-      withParts(array, [&](auto parts) { numbers.insert(numbers.end(), parts.begin(), parts.end()); });
+      readingParts(array, [&](auto parts) { numbers.insert(numbers.end(), parts.begin(), parts.end()); });
     return numbers;
   };
   const std::vector<double> numbers = numbersIn(ours);

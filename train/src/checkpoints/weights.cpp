@@ -98,7 +98,7 @@ WeightsReport assignEntries(const Graph& graph, const ArrayEntries& entries, con
     if (entry.mayBeDamaged || mayNotFit) reader.visit(entry, each, [](const void*, std::int64_t) {});
   }
   for (std::size_t i = 0; i < stored.size(); ++i)
-    reader.readInto(*named.at(match.targets[i]->name), stored[i], match.targets[i]->value);
+    reader.readInto(*named.at(match.targets[i]->name), stored[i], toChange(*match.targets[i]));
   return std::move(match.report);
 }
 

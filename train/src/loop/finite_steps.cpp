@@ -127,7 +127,7 @@ FiniteSteps::FiniteSteps(SameDiff& sd, const PlanSpec& spec, const Descent& desc
 bool FiniteSteps::statesAreModerate() const {
   return std::ranges::all_of(states_, [](const SDVariable& state) {
     return !types::differentiable.has(state.dataType()) ||
-           withParts(Access::variable(state).value, [](auto parts) {
+           readingParts(Access::variable(state).value, [](auto parts) {
              return std::ranges::count_if(parts, [](auto x) {
                       return std::abs(x) < decltype(x)(largestSlope);
                     }) == std::ssize(parts);

@@ -39,7 +39,7 @@ double largestOf(const Vector& x) {
 }
 
 void append(Vector& to, const NDArray& array) {
-  withParts(array, [&](auto parts) { to.insert(to.end(), parts.begin(), parts.end()); });
+  readingParts(array, [&](auto parts) { to.insert(to.end(), parts.begin(), parts.end()); });
 }
 
 struct Point {

@@ -18,8 +18,9 @@ namespace dodiff::detail {
 /// is -inf, and then neither it nor its value counts, whatever they hold.
 ///
 /// The outputs are y and the statistics, which are each query's largest score and its sum of exponentials (0
-/// and 1 if it sees no key). The gradient reads those. Its outputs are the gradients of the query, the key
-/// and the value, for each head, and so not yet summed where those broadcast.
+/// and 1 if it sees no key), as the bits of Float64 numbers in Int64, so that they have no derivative. The
+/// gradient reads those. Its outputs are the gradients of the query, the key and the value, for each head,
+/// and so not yet summed where those broadcast.
 struct AttentionSpec {
   /// The places of the inputs. Only the gradient has the last three.
   enum Input : std::uint8_t { Query, Key, Value, Mask, DrawKey, Training, Upstream, Result, Statistics };

@@ -26,7 +26,8 @@ struct AttentionAttrs {
 
 /// softmax(scale * query key^T) value, for a query [..., queries, width], a key [..., keys, width] and a
 /// value of shape [..., keys, any]. The leading axes, such as batch and head, broadcast. A query that sees no
-/// key gives zeros. Its memory, and its gradient's, grows with the queries and the keys, not their product.
+/// key gives zeros. Neither it nor the gradient of those three stores the scores, so memory grows with the
+/// queries and the keys, not their product.
 SDVariable attention(const Argument& query, const SDVariable& key, const SDVariable& value,
                      const AttentionAttrs& attrs = {});
 
