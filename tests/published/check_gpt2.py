@@ -1,4 +1,4 @@
-"""Holds the example gpt2_lora against PyTorch on distilbert/distilgpt2: its losses, and the tokens that it writes.
+"""Holds the losses and the tokens of the example gpt2_lora against PyTorch, on distilbert/distilgpt2.
 
 usage: check_gpt2.py GPT2_LORA
 """

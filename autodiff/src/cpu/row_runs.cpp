@@ -119,12 +119,17 @@ class RunFinder {
     return found;
   }
 
+  Values readBy(const std::vector<std::size_t>& places) const {
+    Values roots;
+    for (const std::size_t each : places) {
+      for (const ValueId id : given_[each].inputs) roots.insert(program_.rootOf(id));
+    }
+    return roots;
+  }
+
   /// Adds the run's step, and then those that add up its parts' terms.
   void add(Run& found) {
-    Values readAfter;
-    for (const std::size_t each : found.after) {
-      for (const ValueId id : given_[each].inputs) readAfter.insert(program_.rootOf(id));
-    }
+    const Values readAfter = readBy(found.after);
     Program body;
     body.passes = program_.passes;
     PartsStep step{found.parts, {}, {}};

@@ -30,6 +30,12 @@ std::int64_t partsFor(const Program& body) {
   return parts;
 }
 
+void shrinkToPart(Program& program, std::unordered_map<ValueId, bool>& isSplit, std::int64_t parts) {
+  for (ValueId id = 0; id < program.values.size(); ++id) {
+    if (isSplit[program.rootOf(id)]) program.values[id].type = partOf(program.values[id].type, parts);
+  }
+}
+
 void split(ScanStep& scan, Body& body) {
   Program& program = body.program;
   const std::int64_t parts = partsFor(program);
@@ -69,9 +75,7 @@ void split(ScanStep& scan, Body& body) {
   }
   if (!agrees || cost < leastStepCost || cost * static_cast<double>(scan.length) < leastScanCost) return;
 
-  for (ValueId id = 0; id < program.values.size(); ++id) {
-    if (isSplit[program.rootOf(id)]) program.values[id].type = partOf(program.values[id].type, parts);
-  }
+  shrinkToPart(program, isSplit, parts);
   program.instructions = std::move(instructions);
   scan.parts = parts;
   scan.partBytes = std::move(partBytes);

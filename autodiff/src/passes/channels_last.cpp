@@ -90,7 +90,7 @@ class Sinker {
     if (std::ranges::any_of(instruction.inputs, isPermuted) &&
         (movePastElementwise(instruction) || movePastCopy(instruction)))
       return;
-    if (instruction.inputs.size() != 0 && isPermuted(instruction.inputs[0])) sumDirectly(instruction);
+    if (!instruction.inputs.empty() && isPermuted(instruction.inputs[0])) sumDirectly(instruction);
     noteIfPermuted(instruction);
     // What a gradient rule makes of images is laid out as they are.
     const Node& node = *instruction.node;

@@ -37,25 +37,32 @@ class Reader {
     if (const DifferentialFunction* turn = madeBy(x, "permute"))
       return turned(scoresOf(turn->arg(), depth + 1), *turn);
     if (const auto scaling = scalingOf(x)) return scaled(scoresOf(scaling->x, depth + 1), *scaling);
-    const auto fits = [&](In scores, In mask) { return align(mask.shape(), scores.shape(), {}).has_value(); };
-    if (const DifferentialFunction* sum = madeBy(x, "add")) {
-      for (const int side : {0, 1}) {
-        auto scores =
-            fits(sum->arg(side), sum->arg(1 - side)) ? scoresOf(sum->arg(side), depth + 1) : std::nullopt;
-        if (scores) return biased(*scores, sum->arg(1 - side));
-      }
-    } else if (const DifferentialFunction* choice = madeBy(x, "where")) {
-      for (const int side : {1, 2}) {
-        const std::optional<double> fill = n_.knownNumber(choice->arg(3 - side));
-        if (!fill || !(*fill <= negligibleFill) || !fits(choice->arg(side), choice->arg(0))) continue;
-        if (const auto scores = scoresOf(choice->arg(side), depth + 1))
-          return masked(*scores, side == 1 ? choice->arg(0) : logicalNot(choice->arg(0)), *fill);
-      }
-    }
+    if (const DifferentialFunction* sum = madeBy(x, "add")) return ofSum(*sum, depth + 1);
+    if (const DifferentialFunction* choice = madeBy(x, "where")) return ofChoice(*choice, depth + 1);
     return {};
   }
 
  private:
+  static bool fits(In scores, In mask) { return align(mask.shape(), scores.shape(), {}).has_value(); }
+
+  std::optional<Scores> ofSum(const DifferentialFunction& sum, int depth) const {
+    for (const int side : {0, 1}) {
+      if (!fits(sum.arg(side), sum.arg(1 - side))) continue;
+      if (const auto scores = scoresOf(sum.arg(side), depth)) return biased(*scores, sum.arg(1 - side));
+    }
+    return {};
+  }
+
+  std::optional<Scores> ofChoice(const DifferentialFunction& choice, int depth) const {
+    for (const int side : {1, 2}) {
+      const std::optional<double> fill = n_.knownNumber(choice.arg(3 - side));
+      if (!fill || !(*fill <= negligibleFill) || !fits(choice.arg(side), choice.arg(0))) continue;
+      if (const auto scores = scoresOf(choice.arg(side), depth))
+        return masked(*scores, side == 1 ? choice.arg(0) : logicalNot(choice.arg(0)), *fill);
+    }
+    return {};
+  }
+
   /// x times one number, or over it.
   struct Scaling {
     SDVariable x, factor;

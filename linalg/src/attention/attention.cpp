@@ -76,7 +76,8 @@ Attention::Attention(AttentionSpec spec)
     return counter.bytes();
   });
   planRegisters(threadBytes_);
-  const double cost = static_cast<double>(spec_.queries / parts_ + 4) * static_cast<double>(spec_.keys) *
+  const std::int64_t queriesOfPart = spec_.queries / parts_;
+  const double cost = static_cast<double>(queriesOfPart + 4) * static_cast<double>(spec_.keys) *
                       static_cast<double>(spec_.width + spec_.valueWidth) / 4;
   tasks_ = Tasks(heads * parts_, grainFor(static_cast<std::int64_t>(std::min(cost, 1e9))));
 }

@@ -92,6 +92,22 @@ void ForwardTile<T>::weigh(const Running& running, Span keys, Span queries, bool
   }
 }
 
+/// Divides the totals by the sums, and writes the statistics if they are wanted.
+template <class T>
+void ForwardTile<T>::finish(const Running& running, std::int64_t queries, std::int64_t* statistics) {
+  for (std::int64_t i = 0; i < queries; ++i) {
+    if (running.sums[i] == 0) running.sums[i] = 1;
+    if (statistics == nullptr) continue;
+    statistics[2 * i] =
+        std::bit_cast<std::int64_t, double>(running.largest[i] == hidden<T> ? 0 : running.largest[i]);
+    statistics[2 * i + 1] = std::bit_cast<std::int64_t, double>(running.sums[i]);
+  }
+  for (T* row = running.totals; row < running.largest; row += blockQueries) {
+    for (std::int64_t i = 0; i < queries; i += lanes<T>)
+      (load(row + i) / load(running.sums + i)).store_unaligned(row + i);
+  }
+}
+
 template <class T>
 void ForwardTile<T>::operator()(const Head<T>& head, Span tile, T* y, std::int64_t* statistics) const {
   const AttentionSpec& spec = head.spec();
@@ -128,17 +144,7 @@ void ForwardTile<T>::operator()(const Head<T>& head, Span tile, T* y, std::int64
 
   forEachBlock([&](const Running& running, Span queries) {
     const std::int64_t done = queries.first - tile.first;
-    for (std::int64_t i = 0; i < queries.count; ++i) {
-      if (running.sums[i] == 0) running.sums[i] = 1;
-      if (!spec.needsStatistics) continue;
-      statistics[2 * (done + i)] =
-          std::bit_cast<std::int64_t, double>(running.largest[i] == hidden<T> ? 0 : running.largest[i]);
-      statistics[2 * (done + i) + 1] = std::bit_cast<std::int64_t, double>(running.sums[i]);
-    }
-    for (T* row = running.totals; row < running.largest; row += blockQueries) {
-      for (std::int64_t i = 0; i < queries.count; i += lanes<T>)
-        (load(row + i) / load(running.sums + i)).store_unaligned(row + i);
-    }
+    finish(running, queries.count, spec.needsStatistics ? statistics + 2 * done : nullptr);
     Head<T>::toRows(running.totals, queries.count, spec.valueWidth, y + done * spec.valueWidth);
   });
 }
@@ -149,6 +155,19 @@ ForwardRow<T>::ForwardRow(const AttentionSpec& spec, Carver<T>& memory)
       scores_(memory.take(chunk)),
       weights_(memory.take(chunk)),
       part_(memory.take(spec.valueWidth)) {}
+
+/// Turns the scores into weights, and gives their sum.
+template <class T>
+T ForwardRow<T>::weigh(std::int64_t count, T shift) const {
+  std::fill(scores_ + count, scores_ + inRegisters<T>(count), hidden<T>);
+  Batch<T> sums(T{0});
+  for (std::int64_t key = 0; key < count; key += lanes<T>) {
+    const Batch<T> weights = simd::expOfNonPositive(load(scores_ + key) - shift);
+    weights.store_unaligned(weights_ + key);
+    sums += weights;
+  }
+  return sumLanes(sums);
+}
 
 template <class T>
 void ForwardRow<T>::operator()(const Head<T>& head, std::int64_t query, T* y) const {
@@ -179,17 +198,10 @@ void ForwardRow<T>::operator()(const Head<T>& head, std::int64_t query, T* y) co
         scores_[key] = isHidden(key) ? hidden<T> : scores_[key] + head.biasAt(query, first + key);
       largest = std::max(largest, scores_[key]);
     }
-    std::fill(scores_ + count, scores_ + inRegisters<T>(count), hidden<T>);
     const Batch<T> shift = shiftFor(Batch<T>(largest));
-    Batch<T> sums(T{0});
-    for (std::int64_t key = 0; key < count; key += lanes<T>) {
-      const Batch<T> weights = simd::expOfNonPositive(load(scores_ + key) - shift);
-      weights.store_unaligned(weights_ + key);
-      sums += weights;
-    }
     const T factor = simd::expOfNonPositive(before - shift).get(0);
-    sum = sum * factor + sumLanes(sums);
-    for (std::int64_t j = 0; j < spec.valueWidth; ++j) y[j] *= factor;
+    sum = sum * factor + weigh(count, shift.get(0));
+    std::for_each(y, y + spec.valueWidth, [&](T& total) { total *= factor; });
     for (std::int64_t key = 0; key < count; key += mixing.depth + 1) {  // each run of keys that it sees
       mixing.depth = std::find(scores_ + key, scores_ + count, hidden<T>) - (scores_ + key);
       if (mixing.depth == 0) continue;

@@ -113,6 +113,7 @@ class ForwardTile {
   void rescale(const Running& running, std::int64_t valueWidth, Span keys, Span queries) const;
   void addNonFinite(const Head<T>& head, const Running& running, Span keys, Span queries) const;
   void weigh(const Running& running, Span keys, Span queries, bool drops) const;
+  static void finish(const Running& running, std::int64_t queries, std::int64_t* statistics);
 
   T *running_, *scores_, *spare_, *values_;
 };
@@ -127,6 +128,8 @@ class ForwardRow {
 
  private:
   static constexpr std::int64_t chunk = 256;
+
+  T weigh(std::int64_t count, T shift) const;
 
   T *query_, *scores_, *weights_, *part_;
 };

@@ -122,6 +122,21 @@ std::int64_t columnUnit(DataType type, const Gemm& gemm) {
   return gemm.packedB || gemm.columns > panelWidth(type) ? panelWidth(type) : 16;
 }
 
+/// Whether it has few results, and each is a long sum.
+bool isDeep(const Gemm& gemm) {
+  return gemm.rows * gemm.columns <= smallResult && gemm.depth >= 4 * std::max(gemm.rows, gemm.columns);
+}
+
+std::int64_t& longerSide(Gemm& gemm) { return gemm.rows >= gemm.columns ? gemm.rows : gemm.columns; }
+
+/// A width that divides the columns, some units less than `widest` but at least half of it; or else `widest`.
+std::int64_t evenWidth(std::int64_t columns, std::int64_t widest, std::int64_t unit) {
+  for (std::int64_t width = widest; width > 0 && 2 * width >= widest; width -= unit) {
+    if (columns % width == 0) return width;
+  }
+  return widest;
+}
+
 }  // namespace
 
 std::optional<Factor> Factor::through(const Walk& walk, DataType type) const {
@@ -242,9 +257,8 @@ void MatrixProduct::cutIntoBlocks(const ProductSpec& spec, std::int64_t laterCos
   // With nothing to pack, and b in every thread's cache, even a few rows make a good strip.
   const bool takesFewRows =
       spec.packing == Packing::InCache && whole_.depth * whole_.columns * elementSize_ <= cachedBytes;
-  const bool splitsSums = isOurs && !spec.ofCodes && (!takesFewRows || whole_.rows < 8) && count == 1 &&
-                          whole_.rows * whole_.columns <= smallResult &&
-                          whole_.depth >= 4 * std::max(whole_.rows, whole_.columns);
+  const bool splitsSums =
+      isOurs && !spec.ofCodes && (!takesFewRows || whole_.rows < 8) && count == 1 && isDeep(whole_);
   const auto halve = [&](std::int64_t& side, std::int64_t unit, std::int64_t least) {
     const std::int64_t half = ceilDivide(side, 2 * unit) * unit;
     if (half >= side || (count > 1 && half < (count < manyBlocks ? least : 4 * least))) return false;
@@ -253,8 +267,7 @@ void MatrixProduct::cutIntoBlocks(const ProductSpec& spec, std::int64_t laterCos
   };
   const auto cut = [&] {
     if (splitsSums) return count < severalBlocks && halve(block_.depth, 16, leastDepth);
-    if (!isOurs)
-      return halve(block_.rows >= block_.columns ? block_.rows : block_.columns, 16, fewestColumns);
+    if (!isOurs) return halve(longerSide(block_), 16, fewestColumns);
     // Strips of rows suit the ops before and after, which share out rows too.
     if (takesFewRows && block_.rows >= 8) return halve(block_.rows, 4, fewestRows);
     if (block_.rows >= std::min(block_.columns, 2 * fewestRows) && halve(block_.rows, 4, fewestRows))
@@ -268,12 +281,7 @@ void MatrixProduct::cutIntoBlocks(const ProductSpec& spec, std::int64_t laterCos
   while (count < enoughBlocks && cost() >= 2 * smallestBlock && cut()) count *= 2;
 
   // Only strips of one width can take an epilogue.
-  const std::int64_t unit = columnUnit(type_, whole_);
-  for (std::int64_t width = block_.columns; laterCost != 0 && 2 * width >= block_.columns; width -= unit) {
-    if (width <= 0 || whole_.columns % width != 0) continue;
-    block_.columns = width;
-    break;
-  }
+  if (laterCost != 0) block_.columns = evenWidth(whole_.columns, block_.columns, columnUnit(type_, whole_));
 }
 
 std::int64_t MatrixProduct::blockCost() const {

@@ -7,6 +7,7 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/attributes.hpp"
+#include "autodiff/build.hpp"
 #include "autodiff/premise.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/attention/attention.hpp"

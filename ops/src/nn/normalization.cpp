@@ -59,7 +59,7 @@ Standardized overBatch(In x, int channels, double epsilon) {
   const int last = x.shape().rank() - 1;
   const Node* maker = Access::variable(x).creator;
   for (int steps = 0; steps < 8 && maker != nullptr && !maker->traits.givesImages; ++steps)
-    maker = maker->inputs.size() == 0 ? nullptr : maker->inputs[0]->creator;
+    maker = maker->inputs.empty() ? nullptr : maker->inputs[0]->creator;
   if (channels == last || maker == nullptr || !maker->traits.givesImages)
     return standardize(x, otherAxes(channels, last + 1), epsilon);
   Standardized batch = standardize(movedAxes(x, channels, 1, last), otherAxes(last, last + 1), epsilon);
