@@ -188,7 +188,11 @@ class AttentionGradient final : public AttentionOp<AttentionGradient> {
     return results;
   }
 
-  OpTraits plannerTraits() const override { return {.bypassed = ArgSet::only(Place::Result)}; }
+  OpTraits plannerTraits() const override {
+    OpTraits traits{.bypassed = ArgSet::only(Place::Result)};
+    traits.bypassed.add(Place::Statistics);
+    return traits;
+  }
 };
 
 class AttentionForward final : public AttentionOp<AttentionForward> {
