@@ -8,6 +8,7 @@ endif()
 
 dodiff_module(autodiff AFTER linalg
   UNITS ". graph program reports runtime" "passes memory" "regions sweep transforms" "sparsity"
+  SMALL c_source/ reports/ regions/ sweep/ transforms/
   SOURCES
     c_source/c_array_steps.cpp
     c_source/c_arrays.cpp
@@ -134,6 +135,7 @@ dodiff_module(autodiff AFTER linalg
     regions/branch.cpp
     regions/checkpointed_scan.cpp
     regions/custom_gradient.cpp
+    regions/plain_starts.cpp
     regions/region_op.cpp
     regions/scan_op.cpp
     regions/scan_step.cpp

@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 
 dodiff_program(dodiff_bench
   core_ops.cpp derivatives.cpp fit.cpp further_models.cpp growth.cpp larger_models.cpp main.cpp many_shapes.cpp
-  models.cpp peak.cpp scalars.cpp scaling.cpp tables.cpp workload.cpp)
+  models.cpp peak.cpp scalars.cpp scaling.cpp spellings.cpp tables.cpp workload.cpp)
 target_link_libraries(dodiff_bench PRIVATE benchmark::benchmark)
 
 # The peak is that of the kernels' instruction set.

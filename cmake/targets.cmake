@@ -36,12 +36,18 @@ function(dodiff_warnings target)
   endif()
 endfunction()
 
-# dodiff_units(<module> <folders>...)
+# dodiff_objects(<target> <sources> <folders>...)
 # Most of a short file's compile time goes into its headers and their templates. So each folder is compiled as one
 # unit, and so are the folders that are listed together. A name in an unnamed namespace must be unique in its unit.
-function(dodiff_units module)
-  set_target_properties(dodiff_${module} PROPERTIES UNITY_BUILD ${DODIFF_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
-  get_target_property(sources dodiff_${module} SOURCES)
+function(dodiff_objects target sources)
+  add_library(${target} OBJECT ${sources})
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    VISIBILITY_INLINES_HIDDEN ON
+    UNITY_BUILD ${DODIFF_UNITY_BUILD}
+    UNITY_BUILD_MODE GROUP)
+  target_include_directories(${target} PRIVATE src)
+  target_sources(dodiff PRIVATE $<TARGET_OBJECTS:${target}>)
   foreach(source ${sources})
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY src OUTPUT_VARIABLE unit)
@@ -57,17 +63,27 @@ function(dodiff_units module)
 endfunction()
 
 # dodiff_module(<name> [AFTER <previous module>] SOURCES <file>... [UNITS <folders>...]
-#   [LIBRARIES <target>...] [HEADERS <target>...])
-# HEADERS are libraries that leave nothing to link.
+#   [SMALL <start of a path>...] [LIBRARIES <target>...] [HEADERS <target>...])
+# The SMALL sources only compose other ops or write text, so they are optimised for size. HEADERS are libraries that
+# leave nothing to link.
 function(dodiff_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" AFTER "SOURCES;UNITS;LIBRARIES;HEADERS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" AFTER "SOURCES;UNITS;SMALL;LIBRARIES;HEADERS")
   set(target dodiff_${name})
   set(here ${CMAKE_CURRENT_SOURCE_DIR})
   list(TRANSFORM arg_SOURCES PREPEND src/)
-  add_library(${target} OBJECT ${arg_SOURCES})
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
-  dodiff_units(${name} ${arg_UNITS})
-  target_include_directories(${target} PUBLIC ${here}/include ${here}/internal PRIVATE ${here}/src)
+  if(arg_SMALL)
+    list(JOIN arg_SMALL | starts)
+    set(small ${arg_SOURCES})
+    list(FILTER small INCLUDE REGEX "^src/(${starts})")
+    list(REMOVE_ITEM arg_SOURCES ${small})
+  endif()
+  dodiff_objects(${target} "${arg_SOURCES}" ${arg_UNITS})
+  if(arg_SMALL)
+    dodiff_objects(${target}_small "${small}" ${arg_UNITS})
+    target_link_libraries(${target}_small PRIVATE ${target})
+    target_compile_options(${target}_small PRIVATE $<TARGET_PROPERTY:${target},COMPILE_OPTIONS> $<$<CONFIG:Release>:-Os>)
+  endif()
+  target_include_directories(${target} PUBLIC ${here}/include ${here}/internal)
   target_link_libraries(${target} PUBLIC ${arg_LIBRARIES} ${arg_HEADERS} $<$<BOOL:${arg_AFTER}>:dodiff_${arg_AFTER}>)
   dodiff_warnings(${target})
   target_compile_options(${target} PRIVATE
@@ -90,7 +106,6 @@ function(dodiff_module name)
     target_compile_options(${target} PRIVATE -Wno-pass-failed) # some elementwise loops have no vector form
   endif()
 
-  target_sources(dodiff PRIVATE $<TARGET_OBJECTS:${target}>)
   target_link_libraries(dodiff PRIVATE ${arg_LIBRARIES})
   target_include_directories(dodiff PUBLIC $<BUILD_INTERFACE:${here}/include>)
   install(DIRECTORY include/ TYPE INCLUDE)

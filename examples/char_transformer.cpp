@@ -61,7 +61,7 @@ SDVariable network(const SDVariable& seen, std::int64_t symbols) {
 /// Goes on from the first window of the text. Adding Gumbel noise makes the largest logit a draw.
 std::vector<std::int32_t> sample(const SDVariable& logits, std::span<const std::int32_t> text,
                                  std::int64_t length) {
-  auto last = stridedSlice(logits, 1, {.begin = -1}) / 0.7;
+  auto last = logits[{0, -1}] / 0.7;
   auto drawn = argmax(last - log(-log(randomUniform(last))));
   std::vector<std::int32_t> written(text.begin(), text.begin() + context);
   NDArray window = NDArray::of({1, context}, written);

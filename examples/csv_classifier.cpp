@@ -17,7 +17,7 @@ int main(int argc, char** argv) try {
   SameDiff sd;
   auto x = sd.placeHolder("x", DataType::Float32, {-1, features.shape()[1]});
   auto y = sd.placeHolder("y", DataType::Int64, {-1});
-  auto centre = sd.constant(mean(x, 0).eval(training));
+  auto centre = mean(training.at("x"), 0);
   auto spread = sd.constant(standardDeviation(x, 0).eval(training));
   auto hidden = relu(layers::dense((x - centre) / where(spread > 0, spread, 1), "hidden", 32));
   auto logits = layers::dense(hidden, "out", std::ssize(names)).rename("logits");

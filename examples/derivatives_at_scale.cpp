@@ -10,17 +10,17 @@ namespace {
 
 /// At each inner point of a line.
 SDVariable secondDifference(const SDVariable& u) {
-  return stridedSlice(u, {{0, -2}}) - 2 * stridedSlice(u, {{1, -1}}) + stridedSlice(u, {{2}});
+  return u[Slice{0, -2}] - 2 * u[Slice{1, -1}] + u[Slice{2}];
 }
 
 bool hasThreeDiagonals() {
   SameDiff sd;
   auto u = sd.var("u", NDArray::zeros({100002}, DataType::Float64));
   auto rate = sd.var("rate", NDArray::scalar(0.5));
-  auto residual = secondDifference(u) + rate * exp(stridedSlice(u, {{1, -1}}));
+  auto residual = secondDifference(u) + rate * exp(u[Slice{1, -1}]);
   SparseDerivative slopes = sparseJacobian(residual, {u, rate});
   std::cout << slopes.shape << ' ' << slopes.indices.shape() << '\n';  // [100000, 100003] [400000, 2]
-  std::cout << stridedSlice(slopes.values, {{0, 4}}).eval() << '\n';   // 1, -1.5, 1, 1
+  std::cout << slopes.values[Slice{0, 4}].eval() << '\n';              // 1, -1.5, 1, 1
   return slopes.indices.shape()[0] == 400000 && sum(slopes.values).eval().item<double>() == 150000;
 }
 

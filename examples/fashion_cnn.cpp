@@ -12,7 +12,7 @@ SDVariable network(const SDVariable& images) {
   auto x = cast(images, DataType::Float32) / 255;
   x = relu(maxPool2d(layers::conv2d(x, "conv1", 32, {3}, same), {2}));
   x = relu(maxPool2d(layers::conv2d(x, "conv2", 64, {3}, same), {2}));
-  x = relu(layers::dense(reshape(x, {-1, 7 * 7 * 64}), "fc1", 128));
+  x = relu(layers::dense(mergeAxes(x, 1, 3), "fc1", 128));
   return layers::dense(dropout(x, 0.25), "fc2", 10);
 }
 

@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
     SameDiff sd;
     auto images = sd.placeHolder("images", DataType::UInt8, {-1, 28, 28, 1});
     auto labels = sd.placeHolder("labels", DataType::UInt8, {-1});
-    auto x = cast(reshape(images, {-1, 784}), DataType::Float32) / 255;
+    auto x = cast(mergeAxes(images, 1, 3), DataType::Float32) / 255;
     x = relu(layers::dense(x, "fc1", 256));
     x = relu(layers::dense(x, "fc2", 128));
     auto logits = layers::dense(x, "fc3", 10);

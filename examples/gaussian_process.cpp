@@ -12,8 +12,8 @@ int main() {
   constexpr int count = 100;
   constexpr double trueNoise = 0.1;
   SameDiff sd;
-  auto x = sd.constant(NDArray::range(0, count, 1, type)) / 10;
-  auto y = sin(x) + sd.constant(NDArray::normal({count}, trueNoise, /*seed=*/1, type));
+  auto x = sd.constant(NDArray::linspace(0, 9.9, count, type));
+  auto y = sin(x) + NDArray::normal({count}, trueNoise, /*seed=*/1, type);
 
   auto positive = [&](const char* name) { return exp(sd.var(name, NDArray::scalar(0.0))); };
   auto length = positive("log length");
@@ -23,7 +23,7 @@ int main() {
     return square(amplitude) * exp(-0.5 * square((expandDims(a, 1) - b) / length));
   };
 
-  auto factor = cholesky(kernel(x, x) + square(noise) * sd.constant(NDArray::eye(count, count, type)));
+  auto factor = cholesky(kernel(x, x) + square(noise) * NDArray::eye(count, count, type));
   auto whitened = triangularSolve(factor, y);
   auto loss = 0.5 * sum(square(whitened)) + sum(log(diagonal(factor)));  // -log likelihood, less a constant
   Plan step = sd.compile({.updates = minimize(loss, Adam{0.05})});

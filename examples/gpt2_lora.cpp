@@ -39,15 +39,14 @@ class Gpt2 {
 
   /// A row for each token.
   SDVariable states(const SDVariable& tokens, const SDVariable& places, const Attend& attend) const {
-    auto x = gather(weight("wte.weight"), tokens) + gather(weight("wpe.weight"), places);
+    auto x = weight("wte.weight")[tokens] + weight("wpe.weight")[places];
     for (int i = 0; i < blocks_; ++i) {
       const std::string block = "h." + std::to_string(i);
       auto normed = norm(x, block + ".ln_1");
       auto joined = dense(normed, block + ".attn.c_attn") +
                     matmul(matmul(normed, weight(block + ".down")), weight(block + ".up"));
-      auto mixed = attend(
-          block, unstack(permute(reshape(joined, {-1, 3, width() / headWidth, headWidth}), {1, 2, 0, 3})));
-      x += dense(reshape(permute(mixed, {1, 0, 2}), {-1, width()}), block + ".attn.c_proj");
+      auto mixed = attend(block, unstack(permute(splitAxis(joined, 1, {3, -1, headWidth}), {1, 2, 0, 3})));
+      x += dense(mergeAxes(permute(mixed, {1, 0, 2}), 1, 2), block + ".attn.c_proj");
       x += dense(gelu(dense(norm(x, block + ".ln_2"), block + ".mlp.c_fc"), {.approximate = true}),
                  block + ".mlp.c_proj");
     }
@@ -81,10 +80,9 @@ void train(SameDiff& sd, const Gpt2& model, const NDArray& text, std::int64_t st
   if (length < 1) throw Error("the text must have at least two tokens");
   auto seen = sd.placeHolder("seen", DataType::Int32, {length});
   auto next = sd.placeHolder("next", DataType::Int32, {length});
-  auto rows =
-      model.states(seen, sd.constant(counting(0, length)), [](const std::string&, const SDVariables& qkv) {
-        return attention(qkv[0], qkv[1], qkv[2], {.causal = true});
-      });
+  auto rows = model.states(seen, positionsAlong(seen, 0), [](const std::string&, const SDVariables& qkv) {
+    return attention(qkv[0], qkv[1], qkv[2], {.causal = true});
+  });
   auto loss = sparseSoftmaxCrossEntropy(model.logits(rows), next);
   Plan plan = sd.compile({.feeds = {{"seen", text.rows(0, length)}, {"next", text.rows(0, length)}},
                           .outputs = {loss},
@@ -106,7 +104,7 @@ std::vector<int> generate(SameDiff& sd, const Gpt2& model, const NDArray& prompt
                 std::to_string(model.mostTokens()));
   auto tokens = sd.placeHolder("tokens", DataType::Int32, {-1});
   auto places = sd.placeHolder("places", DataType::Int32, {-1});
-  auto visible = sd.constant(counting(0, given + count)) <= expandDims(places, 1);
+  auto visible = counting(0, given + count) <= expandDims(places, 1);
   std::vector<Update> updates;
   const auto cached = [&](const std::string& name, const SDVariable& fresh) {
     auto cache = sd.state(name, NDArray::zeros({model.width() / headWidth, given + count, headWidth}));
@@ -116,7 +114,7 @@ std::vector<int> generate(SameDiff& sd, const Gpt2& model, const NDArray& prompt
     return attention(qkv[0], cached(block + ".keys", qkv[1]), cached(block + ".values", qkv[2]),
                      {.mask = visible});
   });
-  auto best = cast(argmax(model.logits(stridedSlice(rows, 0, {.begin = -1})), -1), DataType::Int32);
+  auto best = cast(argmax(model.logits(rows[Slice{-1}]), -1), DataType::Int32);
   const auto planFor = [&](const NDArray& some) {
     return sd.compile({.feeds = {{"tokens", some}, {"places", counting(0, some.elementCount())}},
                        .outputs = {best},

@@ -45,7 +45,7 @@ std::int64_t countOf(const SDVariable& numbers) { return max(numbers).eval().ite
 
 /// For each entry, how many there are with the same id.
 SDVariable frequencies(const SDVariable& ids, std::int64_t count) {
-  return gather(segmentSum(cast(onesLike(ids), DataType::Float32), ids, count), ids);
+  return segmentSum(cast(onesLike(ids), DataType::Float32), ids, count)[ids];
 }
 
 double testAccuracy(const Arrays& graph, std::uint64_t seed) {
@@ -55,7 +55,7 @@ double testAccuracy(const Arrays& graph, std::uint64_t seed) {
   const std::int64_t papers = labels.shape()[0];
 
   // Each paper is linked to itself too, and a link's weight is 1 / sqrt of the degrees at its ends.
-  auto own = sd.constant(NDArray::range(0, static_cast<double>(papers), 1, DataType::Int64));
+  auto own = positionsAlong(labels, 0);
   auto links = concat({given("edges"), stackAlong({own, own}, 1)});
   const SDVariables ends = unstack(links, 1);
   auto weights = rsqrt(frequencies(ends[0], papers) * frequencies(ends[1], papers));
@@ -72,12 +72,12 @@ double testAccuracy(const Arrays& graph, std::uint64_t seed) {
   auto logits = spread(layers::dense(dropout(hidden, 0.5), "out", countOf(labels), {.bias = false}));
 
   auto known = given("train");
-  auto loss = sparseSoftmaxCrossEntropy(gather(logits, known), gather(labels, known));
+  auto loss = sparseSoftmaxCrossEntropy(logits[known], labels[known]);
   Plan step = sd.compile({.updates = minimize(loss, Adam{0.01}, {.l2 = 5e-4, .regularized = {w}})});
   for (int i = 0; i < 200; ++i) step.run();
 
   auto unknown = given("test");
-  return accuracy(gather(logits, unknown), gather(labels, unknown)).eval().item<double>();
+  return accuracy(logits[unknown], labels[unknown]).eval().item<double>();
 }
 
 void run(const Options& options) {

@@ -34,15 +34,14 @@ int main() {
   SameDiff sd;
   auto stiffness = sd.var("stiffness", NDArray::scalar(3.0));
   auto damping = sd.var("damping", NDArray::scalar(1.0));
-  const SDVariables start = {sd.constant(NDArray::scalar(1.0)), sd.constant(NDArray::scalar(0.0))};
 
   auto eulerStep = [&](const SDVariables& state, const SDVariables& /*elements*/) {
     auto velocity = state[1] - dt * (stiffness * state[0] + damping * state[1]);
     auto position = state[0] + dt * velocity;
     return Scanned{.carry = {position, velocity}, .outputs = {position}};
   };
-  auto path = scan(start, {}, eulerStep, {.length = steps}).outputs[0];
-  auto loss = mean(square(path - sd.constant(observedPath())));
+  auto path = scan(sd, {1.0, 0.0}, eulerStep, {.length = steps}).outputs[0];
+  auto loss = mean(square(path - observedPath()));
 
   Plan step = sd.compile({.updates = minimize(loss, Adam{0.05})});
   for (int i = 0; i < 250; ++i) step.run();

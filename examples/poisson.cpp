@@ -1,10 +1,8 @@
 // A network learns to solve u'' = -pi^2 sin(pi x) on [0, 1], with u = 0 at both ends, from the equation
 // alone.
 
-#include <algorithm>
 #include <iostream>
 #include <numbers>
-#include <vector>
 
 #include <dodiff/dodiff.hpp>
 
@@ -13,9 +11,7 @@ using namespace dodiff;
 namespace {
 
 NDArray evenPoints(int count) {
-  std::vector<double> points(count);
-  for (int i = 0; i < count; ++i) points[i] = i / (count - 1.0);
-  return NDArray::of({count, 1}, points);
+  return NDArray::linspace(0, 1, count, DataType::Float64).reshape({count, 1});
 }
 
 }  // namespace
@@ -36,8 +32,7 @@ int main() {
     for (int i = 0; i < 5000; ++i) step.run();
   }
 
-  const double error =
-      std::ranges::max(abs(u - sin(pi * x)).eval({{"x", evenPoints(1001)}}).toVector<double>());
+  const double error = max(abs(u - sin(pi * x))).eval({{"x", evenPoints(1001)}}).toDouble();
   std::cout << "largest error: " << error << '\n';
   return error < 1e-3 ? 0 : 1;
 }

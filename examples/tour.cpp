@@ -45,9 +45,5 @@ int main() {
   for (int i = 0; i < 100; ++i) step.run();
   std::cout << "loss " << step.output(0).item<float>() << '\n';
 
-  NDArray matrix = NDArray::of<float>({2, 3}, {1, 2, 3, 4, 5, 6});
-  BroadcastAddOp::exec(matrix, NDArray::of<float>({2}, {10, 20}), matrix, {0});
-  std::cout << matrix << '\n';  // rows 11, 12, 13 and 24, 25, 26
-
   return step.output(0).item<float>() < 0.01F ? 0 : 1;
 }

@@ -13,9 +13,8 @@ volatile std::sig_atomic_t interrupted = 0;
 
 /// Points, and whether each lies outside the unit circle.
 Arrays circle() {
-  SameDiff sd;
-  auto points = sd.constant(NDArray::normal({1000, 2}, 1, 0));
-  return {{"x", points.getArr()}, {"y", cast(norm2(points, 1) > 1, DataType::Int64).eval()}};
+  const NDArray points = NDArray::normal({1000, 2}, 1, 0);
+  return {{"x", points}, {"y", (sum(points * points, 1) > 1).castTo(DataType::Int64)}};
 }
 
 }  // namespace

@@ -26,7 +26,6 @@ set(sources
   import/mapping.cpp
   import/size_rules.cpp
   import/spelled_attention.cpp
-  interpolation.cpp
   onnx/ops/activations.cpp
   onnx/ops/arithmetic.cpp
   onnx/ops/attention.cpp
@@ -61,7 +60,6 @@ set(sources
   onnx/types.cpp
   onnx/write.cpp
   rearranging.cpp
-  size.cpp
   tensor_board/tensor_board.cpp
   tensorflow/graph_def.cpp
   tensorflow/ops/arithmetic.cpp

@@ -7,6 +7,7 @@ dodiff_module(linalg
     array/scalar.cpp
     array/shape.cpp
     array/shape_rules.cpp
+    array/slicing.cpp
     array/strides.cpp
     attention/attention.cpp
     attention/forward.cpp
@@ -41,6 +42,7 @@ dodiff_module(linalg
     tiles/tile_program.cpp
     tiles/tile_size.cpp
     tiles/tile_spec.cpp
+    walk/indexing.cpp
     walk/matrix_copy.cpp
     walk/mosaic.cpp
     walk/strided_copy.cpp

@@ -1,9 +1,18 @@
 dodiff_module(ops AFTER autodiff
-  UNITS "nn loss random" ". matrix shape" "sparse quantized"
+  UNITS "nn loss random" ". matrix shape" "sparse quantized" "image symbolic"
+  SMALL image/ symbolic/ loss/ctc loss/losses loss/weighting matrix/ nn/attention_formulas nn/lengths nn/normalization
+    nn/recurrent random/distributions
   SOURCES
+    image/channels.cpp
+    image/grids.cpp
+    image/resize.cpp
+    image/volumes.cpp
+    loss/ctc.cpp
     loss/labels.cpp
     loss/losses.cpp
+    loss/weighting.cpp
     math/arithmetic.cpp
+    math/bits.cpp
     math/comparison.cpp
     math/complex.cpp
     math/exponential.cpp
@@ -14,11 +23,15 @@ dodiff_module(ops AFTER autodiff
     math/singularities.cpp
     math/special.cpp
     math/trigonometric.cpp
+    matrix/cross.cpp
     matrix/decompositions.cpp
     matrix/determinant.cpp
     matrix/einsum.cpp
     matrix/einsum_equation.cpp
+    matrix/least_squares.cpp
+    matrix/lu.cpp
     matrix/matmul.cpp
+    matrix/matrix_exp.cpp
     matrix/matrix_op.cpp
     matrix/solve.cpp
     matrix/spectrum.cpp
@@ -27,6 +40,7 @@ dodiff_module(ops AFTER autodiff
     nn/attention.cpp
     nn/attention_formulas.cpp
     nn/convolution.cpp
+    nn/lengths.cpp
     nn/normalization.cpp
     nn/pooling.cpp
     nn/recurrent.cpp
@@ -39,14 +53,17 @@ dodiff_module(ops AFTER autodiff
     quantized/pool_codes.cpp
     quantized/quantization.cpp
     quantized/quantized_max_pool.cpp
+    random/distributions.cpp
     random/random.cpp
     reduce/argmax.cpp
     reduce/cumulative.cpp
+    reduce/search.cpp
     reduce/sort.cpp
     reduce/statistics.cpp
     reduce/reducers.cpp
     reduce/sum.cpp
     registry.cpp
+    shape/brackets.cpp
     shape/concat.cpp
     shape/gather.cpp
     shape/gather_relatives.cpp
@@ -54,10 +71,13 @@ dodiff_module(ops AFTER autodiff
     shape/permute.cpp
     shape/repeat.cpp
     shape/scatter.cpp
+    shape/segments.cpp
     shape/shape_ops.cpp
     shape/size_formula.cpp
     shape/slice.cpp
     sparse/sampled_product.cpp
     sparse/sparse_kernels.cpp
-    sparse/sparse_matmul.cpp)
+    sparse/sparse_matmul.cpp
+    symbolic/moves.cpp
+    symbolic/size.cpp)
 target_include_directories(dodiff_ops SYSTEM PRIVATE ${DODIFF_RANDOM123_INCLUDE_DIR})

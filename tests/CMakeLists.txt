@@ -18,6 +18,7 @@ dodiff_warnings(test_files)
 
 add_library(test_support STATIC
   op_table/elementwise_rows.cpp
+  op_table/image_rows.cpp
   op_table/matrix_rows.cpp
   op_table/network_rows.cpp
   op_table/reduction_rows.cpp
@@ -30,6 +31,8 @@ target_link_libraries(test_support PUBLIC test_files Catch2::Catch2WithMain Thre
 dodiff_warnings(test_support)
 
 dodiff_program(dodiff_tests
+  arrays/test_arithmetic.cpp
+  arrays/test_brackets.cpp
   autodiff/test_checkpointing.cpp
   autodiff/test_control_flow.cpp
   autodiff/test_custom_op.cpp
@@ -44,6 +47,7 @@ dodiff_program(dodiff_tests
   autodiff/test_kept_weights.cpp
   autodiff/test_network_steps.cpp
   autodiff/test_passes.cpp
+  autodiff/test_plain_starts.cpp
   autodiff/test_plan.cpp
   autodiff/test_plan_cache.cpp
   autodiff/test_random_edits.cpp
@@ -75,17 +79,21 @@ dodiff_program(dodiff_tests
   op_table/test_jacobians.cpp
   op_table/test_manual.cpp
   op_table/test_mutations.cpp
+  op_table/test_names.cpp
   op_table/test_op_table.cpp
   op_table/test_under_vmap.cpp
   ops/test_accuracy.cpp
   ops/test_attention.cpp
   ops/test_convolution.cpp
+  ops/test_ctc.cpp
+  ops/test_images.cpp
   ops/test_indexing.cpp
   ops/test_linear_algebra.cpp
   ops/test_long_sums.cpp
   ops/test_losses.cpp
   ops/test_math.cpp
   ops/test_matmul.cpp
+  ops/test_matrix_functions.cpp
   ops/test_normalization.cpp
   ops/test_quantized.cpp
   ops/test_random.cpp
@@ -93,6 +101,7 @@ dodiff_program(dodiff_tests
   ops/test_sequence.cpp
   ops/test_softmax.cpp
   ops/test_sparse.cpp
+  scalars/test_real.cpp
   train/test_checkpoint_refusals.cpp
   train/test_checkpoints.cpp
   train/test_evaluation.cpp
@@ -107,6 +116,7 @@ dodiff_program(dodiff_tests
   train/test_updaters.cpp
   validation/test_validation.cpp)
 target_link_libraries(dodiff_tests PRIVATE test_support xtensor)
+include(op_table/compositions.cmake)
 # The checker calls their functions millions of times.
 set_source_files_properties(checker/test_gradient_check.cpp checker/test_plain_functions.cpp checker/test_sharpness.cpp
   PROPERTIES COMPILE_OPTIONS -O1)
@@ -122,6 +132,7 @@ add_subdirectory(hostile)
 add_subdirectory(packages)
 add_subdirectory(plain)
 add_subdirectory(process)
+add_subdirectory(scalars)
 
 dodiff_program(rewrite io/rewrite.cpp)
 dodiff_program(load_by_name published/load_by_name.cpp)
@@ -140,19 +151,25 @@ if(BUILD_SHARED_LIBS)
   add_test(NAME "the library exports its public names alone" COMMAND ${CMAKE_COMMAND}
     -DLIBRARY=$<TARGET_FILE:dodiff> -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
 endif()
-foreach(use "if (x < y) return" "while (x > 1e-6) return" "std::max(x, y)" "!x" "x > 0 && y > 0" "bool b = x < y"
-    "x < y ? x : y")
-  string(MAKE_C_IDENTIFIER "truth ${use}" file)
-  file(CONFIGURE OUTPUT ${file}.cpp CONTENT [[
+# does_not_compile(<type of x and y> <regular expression> <statement>...)
+function(does_not_compile type expected)
+  foreach(use ${ARGN})
+    string(MAKE_C_IDENTIFIER "${type} ${use}" file)
+    file(CONFIGURE OUTPUT ${file}.cpp CONTENT [[
 #include <algorithm>
 #include <dodiff/ops/math.hpp>
-void use(const dodiff::SDVariable& x, const dodiff::SDVariable& y) { @use@; }
+#include <dodiff/scalars/real.hpp>
+void use(const dodiff::@type@& x, const dodiff::@type@& y) { @use@; }
 ]] @ONLY)
-  set(name "`${use}` does not compile, and the message says what would")
-  add_test(NAME ${name} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
-    "-I$<JOIN:$<TARGET_PROPERTY:dodiff,INTERFACE_INCLUDE_DIRECTORIES>,;-I>" ${file}.cpp COMMAND_EXPAND_LISTS)
-  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "error: .*use where, cond, eval")
-endforeach()
+    set(name "`${use}` does not compile for ${type}, and the message says what would")
+    add_test(NAME ${name} COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+      "-I$<JOIN:$<TARGET_PROPERTY:dodiff,INTERFACE_INCLUDE_DIRECTORIES>,;-I>" ${file}.cpp COMMAND_EXPAND_LISTS)
+    set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "error: .*${expected}")
+  endforeach()
+endfunction()
+set(branches "if (x < y) return" "while (x > 1e-6) return" "std::max(x, y)" "bool b = x < y" "x < y ? x : y")
+does_not_compile(SDVariable "use where, cond, eval" ${branches} "!x" "x > 0 && y > 0")
+does_not_compile(Real "use where" ${branches} "if (x > 0 && isfinite(y)) return" "if (x) return" "static_cast<double>(x)")
 # refuses_to_configure(<what> <regular expression> <system> <compiler> <version>)
 function(refuses_to_configure what expected system compiler version)
   set(name "CMake says at once that ${what} will not do")
@@ -173,10 +190,13 @@ if(DODIFF_BUILD_EXAMPLES)
   dodiff_program(custom_op_test ${PROJECT_SOURCE_DIR}/examples/custom_op_test.cpp)
   target_link_libraries(custom_op_test PRIVATE Catch2::Catch2WithMain xtensor)
   # Each of these checks its own result.
-  foreach(example check_derivatives custom_op_test debugging derivatives_at_scale gaussian_process oscillator poisson
-      rosenbrock tour training_tour)
+  foreach(example arrays check_derivatives custom_op_test debugging derivatives_at_scale gaussian_process oscillator
+      poisson rosenbrock templated tour training_tour)
     add_test(NAME "example ${example}" COMMAND ${example})
   endforeach()
+  if(TARGET bundle_adjustment)
+    add_test(NAME "example bundle_adjustment reaches the cost of Ceres's Jets" COMMAND bundle_adjustment)
+  endif()
 
   # example_prints(<test's name> <regular expression> <example> <argument>...)
   function(example_prints name expected)

@@ -1,5 +1,6 @@
 dodiff_module(train AFTER io
   UNITS "batches checkpoints layers loop metrics optimizers reporting"
+  SMALL checkpoints/ layers/layers reporting/
   SOURCES
     batches/batch_plans.cpp
     batches/batches.cpp

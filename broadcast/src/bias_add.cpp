@@ -68,8 +68,9 @@ Kernel BiasAdd::prepareKernel(const KernelRequest& request) const {
   return AlignedFunction(functions::add).prepare(request, channelAxis(attrs_));
 }
 
-SDVariable biasAdd(const Argument& value, const SDVariable& bias, const BiasAddAttrs& attrs) {
-  return build("biasAdd", value, [&] { return addNode(std::make_unique<BiasAdd>(value, bias, attrs)); });
+SDVariable biasAdd(const Argument& value, const Companion& bias, const BiasAddAttrs& attrs) {
+  return buildOn<2>("biasAdd", {value, bias},
+                    [&](In x, In b) { return addNode(std::make_unique<BiasAdd>(x, b, attrs)); });
 }
 
 void detail::registerBiasAdd(OpRegistry& registry) {

@@ -1,11 +1,14 @@
-// All of dodiff, but for the xtensor bridge and the Catch2 matchers: <dodiff/xtensor.hpp> and
-// <dodiff/catch2.hpp>.
+// All of dodiff, but for what needs another library: <dodiff/xtensor.hpp>, <dodiff/eigen.hpp>,
+// <dodiff/ceres.hpp> and <dodiff/catch2.hpp>.
 #pragma once
 
 #if __cplusplus < 202002L
 #error "dodiff needs C++20: compile with -std=c++20"
 #endif
 
+#include "dodiff/arrays/compute.hpp"
+#include "dodiff/arrays/functions.hpp"
+#include "dodiff/arrays/operators.hpp"
 #include "dodiff/autodiff/argument.hpp"
 #include "dodiff/autodiff/control_flow.hpp"
 #include "dodiff/autodiff/differential_function.hpp"
@@ -35,12 +38,14 @@
 #include "dodiff/io/weights.hpp"
 #include "dodiff/linalg/data_type.hpp"
 #include "dodiff/linalg/error.hpp"
+#include "dodiff/linalg/index.hpp"
 #include "dodiff/linalg/ndarray.hpp"
 #include "dodiff/linalg/scalar.hpp"
 #include "dodiff/linalg/shape.hpp"
 #include "dodiff/linalg/threads.hpp"
 #include "dodiff/ops/convolution.hpp"
 #include "dodiff/ops/data_format.hpp"
+#include "dodiff/ops/image.hpp"
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/loss.hpp"
 #include "dodiff/ops/math.hpp"
@@ -54,6 +59,7 @@
 #include "dodiff/ops/sequence.hpp"
 #include "dodiff/ops/shape.hpp"
 #include "dodiff/ops/sparse.hpp"
+#include "dodiff/scalars/real.hpp"
 #include "dodiff/train/data_source.hpp"
 #include "dodiff/train/evaluation.hpp"
 #include "dodiff/train/fit.hpp"

@@ -9,6 +9,7 @@ void registerCatalogue(OpRegistry& registry) {
   registerArgmax(registry);
   registerArithmetic(registry);
   registerAttention(registry);
+  registerBits(registry);
   registerCodeProduct(registry);
   registerComparison(registry);
   registerComplex(registry);
@@ -18,6 +19,7 @@ void registerCatalogue(OpRegistry& registry) {
   registerDecompositions(registry);
   registerDeterminant(registry);
   registerExponential(registry);
+  registerLu(registry);
   registerReducers(registry);
   registerGather(registry);
   registerGatherRelatives(registry);
@@ -33,6 +35,7 @@ void registerCatalogue(OpRegistry& registry) {
   registerRounding(registry);
   registerSampledProduct(registry);
   registerScatter(registry);
+  registerSearch(registry);
   registerShapeOps(registry);
   registerSlice(registry);
   registerSoftmax(registry);

@@ -132,3 +132,29 @@ TEST_CASE("a bias has exactly the channels' length") {
   const SDVariable late = biasAdd(value, sd.placeHolder("bias", DataType::Float64, {-1}));
   CHECK(refuses([&] { late.eval({{"bias", doubles({1})}}); }, "has shape [1]"));
 }
+
+TEST_CASE("the core classes have their originals' accessors") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::ones({2, 2}));
+  const SDVariable y = sd.var("y", NDArray::ones({2}));
+  const auto& add = sd.addOp<BroadcastAddOp>(x, y, Axes{0});
+  CHECK((add.x().isSame(x) && add.y().isSame(y) && add.z().isSame(add.outputVariable())));
+  CHECK(add.argNames() == std::vector<std::string>{"x", "y"});
+  CHECK(add.toString() == "broadcastadd = broadcastadd(x, y, dimension = [0])");
+  CHECK(sd.addOp<BiasAdd>(x, y).output().name() == "biasadd");
+
+  const auto& total = sd.addOp<Sum>(x, Axes{0});
+  total.output().rename("total");
+  CHECK((total.x().isSame(x) && total.z().name() == "total"));
+  CHECK(total.toString() == "total = reduce_sum(x, axes = [0], keepDims = false)");
+  CHECK(sd.addOp<SparseTensorDenseMatMul>(sd.constant(NDArray::eye(2, 2, DataType::Int64)), y, Shape{3, 2}, x)
+            .product()
+            .shape() == Shape{3, 2});
+
+  const auto& pool =
+      sd.addOp<QuantizedMaxPool>(sd.constant(NDArray::ones({1, 1, 1, 1}, DataType::UInt8)), y[0], 2 * y[1],
+                                 std::vector(4, 1), std::vector(4, 1), Padding::Valid);
+  CHECK(pool.outputVariablesNames() ==
+        std::vector{pool.output().name(), pool.minOutput().name(), pool.maxOutput().name()});
+  CHECK(pool.maxOutput().eval().toDouble() == 2);
+}

@@ -97,7 +97,8 @@ TEST_CASE("the op table's exports give the plan's values and gradients") {
   // In training, dropout draws and batch norm updates its statistics.
   CHECK(refusedInTraining == Names{"dropout", "track", "training_gate"});
   // These rows make complex numbers of real ones, or draw random ones. Others cover `cast` and `require`.
-  CHECK(refused == Names{"cast", "complex", "derive_key", "random_normal", "random_uniform", "require"});
+  CHECK(refused == Names{"cast", "complex", "derive_key", "randomExponential()", "randomTruncatedNormal()",
+                         "random_normal", "random_uniform", "require"});
 
   exports.compile("-O0");
   for (std::size_t i = 0; i < exported.size(); ++i) {

@@ -8,7 +8,7 @@
 namespace {
 
 using Numbers = std::vector<double>;
-using Index = std::vector<std::int64_t>;
+using Places = std::vector<std::int64_t>;
 
 double rosenbrock(const Numbers& x) {
   double total = 0;
@@ -108,7 +108,7 @@ TEST_CASE("a small error in one element is named, with both numbers") {
     REQUIRE(report.findings().wrong == 1);
     const GradComparison& worst = report.findings().worst.at(0);
     const double right = rosenbrockGradient(at)[element];
-    CHECK(worst.index == Index{static_cast<std::int64_t>(element)});
+    CHECK(worst.index == Places{static_cast<std::int64_t>(element)});
     CHECK(worst.symbolic == right * (1 + error));
     CHECK(std::abs(worst.numerical - right) <= std::min(worst.uncertainty, 1e-7 * std::abs(right)));
   }
@@ -281,7 +281,7 @@ TEST_CASE("each output counts, whatever its units") {
   CHECK(checkJacobian(f, spoilt(jacobian, {2, 3}, -1), {1.5, 0.7}).findings().pattern ==
         "all wrong entries are in row 1, and the sign is wrong");
   CHECK(checkJacobian(f, spoilt(jacobian, {1}, 1 + 5e-6), {1.5, 0.7}).findings().worst.at(0).index ==
-        Index{0, 1});
+        Places{0, 1});
 }
 
 TEST_CASE("a Hessian is checked as the Jacobian of a gradient") {
@@ -327,7 +327,7 @@ TEST_CASE("very many inputs move along directions, unless every element is asked
   CHECK(report.findings().calls < 100);
   CHECK(says(report, "everyElement"));
   const GradCheckReport wrong = checkGradients(rosenbrock, spoilt(rosenbrockGradient, {4321}, 1.001), at);
-  CHECK(wrong.findings().worst.at(0).index == Index{4321});
+  CHECK(wrong.findings().worst.at(0).index == Places{4321});
   CHECK(checkGradients(rosenbrock, rosenbrockGradient, at, {.everyElement = true}).findings().checked ==
         5001);
 }
@@ -413,7 +413,7 @@ TEST_CASE("random directions do not lose the inputs that are on a bound") {
     return checkGradients(f, spoilt(gradient, {1234}, factor), at);
   };
   CHECK(checkWith(2, 1));
-  CHECK(checkWith(2, -100).findings().worst.at(0).index == Index{1234});
+  CHECK(checkWith(2, -100).findings().worst.at(0).index == Places{1234});
   CHECK(isInconclusive(checkWith(1, -100)));
 }
 

@@ -12,11 +12,16 @@ using Misuses = std::vector<Misuse>;
 DataFormat format(M m) { return m.choice<DataFormat>(2); }
 Padding padding(M m) { return m.choice<Padding>(2); }
 SDVariable maybe(M m, X x) { return m.flag() ? m.beside(x) : SDVariable(); }
-LossAttrs weighted(M m, X x) { return {maybe(m, x), m.choice<LossReduction>(5)}; }
+LossAttrs weighted(M m, X x) {
+  return {maybe(m, x), m.choice<LossReduction>(5), m.chance(70) ? 0 : m.number(),
+          m.chance(70) ? std::nullopt : std::optional(m.size())};
+}
 ConvAttrs convolution(M m) {
   return {m.counts(), m.counts(), padding(m), m.pads(), m.smallCount(), format(m)};
 }
-PoolAttrs pooling(M m) { return {m.counts(), m.counts(), padding(m), m.pads(), format(m), m.flag()}; }
+PoolAttrs pooling(M m) {
+  return {m.counts(), m.counts(), padding(m), m.pads(), format(m), m.flag(), m.flag()};
+}
 ConvTransposeAttrs transposed(M m) {
   return {m.counts(),
           m.counts(),
@@ -28,6 +33,10 @@ ConvTransposeAttrs transposed(M m) {
 }
 Slice slice(M m) { return {m.size(), m.flag() ? std::optional(m.size()) : std::nullopt, m.size()}; }
 
+Index index(M m) { return m.flag() ? Index(m.size()) : Index(slice(m)); }
+ResizeAttrs resizing(M m) { return {m.choice<Interpolation>(3), m.flag(), m.flag(), format(m)}; }
+SDVariable integers(M m) { return cast(m.variable(), DataType::Int64); }
+
 const Misuses elementwise = {
     [](M m, X x) { x + m.beside(x); },
     [](M m, X x) { x / m.beside(x); },
@@ -38,6 +47,11 @@ const Misuses elementwise = {
     [](M m, X x) { where(m.variable(), x, m.beside(x)); },
     [](M m, X x) { clip(x, m.number(), m.beside(x)); },
     [](M m, X x) { logicalAnd(x, m.beside(x)); },
+    [](M m, X x) { m.array() - x; },
+    [](M m, X x) { shiftRight(x, m.beside(x)); },
+    [](M m, X x) { rotateBits(x, m.size()); },
+    [](M, X x) { countBits(x); },
+    [](M, X x) { logNormalCdf(x); },
     [](M m, X x) { polygamma(m.smallCount(), x); },
     several([](M m, X x) { abs(makeComplex(x, m.beside(x))); }),
     several([](M m, X x) { elu(prelu(x, m.beside(x)), m.number()); }),
@@ -48,6 +62,8 @@ const Misuses elementwise = {
     [](M, X x) { randomCategorical(x); },
     [](M m, X x) { dropout(x, m.number()); },
     [](M m, X x) { randomUniform(x, {m.number(), m.number()}); },
+    [](M m, X x) { randomTruncatedNormal(x, {m.number(), m.number()}); },
+    [](M m, X) { randomExponential(m.sd, m.type(), m.sizes(), m.number()); },
     [](M m, X) { randomBernoulli(m.sd, m.type(), m.sizes(), m.number()); },
     [](M m, X) { randomNormal(m.sd, m.type(), m.sizes(), {m.number(), m.number()}); },
 };
@@ -63,6 +79,13 @@ const Misuses shapes = {
     [](M m, X x) { reverse(x, m.axes()); },
     [](M m, X x) { stridedSlice(x, m.axis(), slice(m)); },
     [](M m, X x) { stridedSlice(x, {slice(m), slice(m)}); },
+    [](M m, X x) { x[index(m)]; },
+    [](M m, X x) { x[{index(m), index(m)}]; },
+    [](M m, X x) { x[m.array()]; },
+    [](M m, X x) { splitAxis(x, m.axis(), m.sizes()); },
+    [](M m, X x) { mergeAxes(x, m.axis(), m.smallCount()); },
+    [](M m, X x) { sizeAt(x, m.axis(), m.type()); },
+    [](M m, X x) { positionsAlong(x, m.axis(), m.type()); },
     [](M m, X) { concat(m.variables(), m.axis()); },
     [](M m, X) { stackAlong(m.variables(), m.axis()); },
     [](M m, X x) { split(x, m.sizes(), m.axis()); },
@@ -70,13 +93,20 @@ const Misuses shapes = {
     [](M m, X x) { tile(x, m.sizes()); },
     [](M m, X x) { pad(x, m.pads(), {m.choice<PadMode>(3), m.number()}); },
     [](M, X x) { shapeOf(x); },
-    several([](M m, X x) { gather(x, cast(m.variable(), DataType::Int64), m.axis()); }),
+    several([](M m, X x) { gather(x, integers(m), m.axis()); }),
     several([](M m, X x) { gatherElements(x, cast(m.beside(x), DataType::Int32), m.axis()); }),
-    several([](M m, X x) { gatherNd(x, cast(m.variable(), DataType::Int64)); }),
-    several([](M m, X x) { scatterAdd(x, cast(m.variable(), DataType::Int64), m.beside(x), m.axis()); }),
+    several([](M m, X x) { gatherNd(x, integers(m)); }),
+    several([](M m, X x) { scatterAdd(x, integers(m), m.beside(x), m.axis()); }),
     [](M m, X x) { scatterUpdate(x, m.variable(), m.beside(x), m.axis()); },
-    several([](M m, X x) { segmentMax(x, cast(m.variable(), DataType::Int64), m.size()); }),
-    several([](M m, X x) { segmentMean(x, cast(m.variable(), DataType::Int64), m.size()); }),
+    several([](M m, X x) { segmentMax(x, integers(m), m.size()); }),
+    several([](M m, X x) { segmentMean(x, integers(m), m.size()); }),
+    several([](M m, X x) { segmentProd(x, integers(m), m.size()); }),
+    several([](M m, X x) { scatterMin(x, integers(m), m.beside(x), m.axis()); }),
+    several([](M m, X x) { scatterDiv(x, integers(m), m.beside(x), m.axis()); }),
+    [](M m, X x) { searchSorted(x, m.beside(x), {m.flag()}); },
+    [](M m, X x) { interpolate(x, m.beside(x), m.beside(x)); },
+    several([](M m, X) { sequenceMask(integers(m), m.size()); }),
+    several([](M m, X x) { reverseSequence(x, integers(m), m.axis(), m.axis()); }),
     several([](M m, X x) { oneHot(cast(x, DataType::Int32), m.size(), m.type()); }),
 };
 
@@ -109,13 +139,35 @@ const Misuses matrices = {
     [](M, X x) { det(x); },
     [](M, X x) { logdet(x); },
     [](M, X x) { cholesky(x); },
-    [](M, X x) { qr(x); },
+    [](M m, X x) { qr(x, {m.flag()}); },
+    [](M, X x) { lu(x); },
+    [](M m, X x) { lstsq(x, m.beside(x)); },
+    [](M m, X x) { cross(x, m.beside(x)); },
+    [](M, X x) { matrixExp(x); },
     [](M, X x) { eigh(x); },
     [](M, X x) { svd(x); },
     several([](M m, X x) {
       sparseTensorDenseMatMul(cast(x, DataType::Int64), m.beside(x), {m.size(), m.size()}, m.beside(x),
                               {m.flag(), m.flag()});
     }),
+};
+
+const Misuses images = {
+    [](M m, X x) { conv3d(x, m.beside(x), convolution(m)); },
+    [](M m, X x) { convTranspose3d(x, m.beside(x), transposed(m)); },
+    [](M m, X x) { avgPool3d(x, m.counts(), pooling(m)); },
+    [](M m, X x) { upsample3d(x, m.counts(), {format(m)}); },
+    [](M m, X x) { imagePatches(x, m.counts(), {m.counts(), m.counts(), padding(m), m.pads(), format(m)}); },
+    [](M m, X x) { resize(x, m.sizes(), resizing(m)); },
+    [](M m, X x) { resizeLike(x, m.variable(), resizing(m)); },
+    [](M m, X x) {
+      gridSample(x, m.beside(x), {m.choice<Interpolation>(3), m.choice<GridPadding>(3), m.flag(), format(m)});
+    },
+    [](M m, X x) { affineGrid(x, m.sizes(), m.flag()); },
+    [](M m, X x) { spaceToDepth(x, m.smallCount(), {format(m), m.flag()}); },
+    [](M m, X x) { depthToSpace(x, m.smallCount(), {format(m), m.flag()}); },
+    [](M m, X x) { localResponseNorm(x, m.smallCount(), {m.number(), m.number(), m.number(), format(m)}); },
+    [](M, X x) { rgbToHsv(x); },
 };
 
 const Misuses networks = {
@@ -139,6 +191,11 @@ const Misuses networks = {
     [](M m, X x) { softmaxCrossEntropy(x, m.beside(x), weighted(m, x)); },
     several(
         [](M m, X x) { sparseSoftmaxCrossEntropy(x, cast(m.variable(), DataType::Int8), weighted(m, x)); }),
+    [](M m, X x) { weightedCrossEntropy(x, m.beside(x), m.number(), weighted(m, x)); },
+    several([](M m, X x) {
+      ctcLoss(x, integers(m), {maybe(m, x), maybe(m, x), m.size(), m.flag(), maybe(m, x)});
+    }),
+    [](M m, X x) { sru(x, m.beside(x), m.beside(x)); },
     [](M m, X x) { cosineLoss(x, m.beside(x), weighted(m, x)); },
     several([](M m, X x) { accuracy(x, cast(m.variable(), DataType::Int32)); }),
     several(
@@ -169,7 +226,7 @@ const Misuses networks = {
 
 std::vector<Misuse> opMisuses() {
   Misuses all;
-  for (const Misuses& family : {elementwise, shapes, reductions, matrices, networks})
+  for (const Misuses& family : {elementwise, shapes, reductions, matrices, images, networks})
     all.insert(all.end(), family.begin(), family.end());
   return all;
 }

@@ -30,10 +30,29 @@ TEST_CASE("each op and its gradients come back from an export, or are refused by
       CHECK(roughly(again.getVariable(output.name()).eval(feeds), output.eval(instance.feeds)));
   });
   // A cast may be to a complex type, and det has no gradient in ONNX.
-  CHECK(refused == std::set<std::string>{"adjugate", "cast", "cholesky", "complex", "det", "digamma()",
-                                         "eigh", "eigh() values", "inverse()", "lgamma", "log_abs_det",
-                                         "logdet", "polygamma", "qr", "solve", "svd", "svd() values",
-                                         "triangularSolve() with options", "triangular_solve"});
+  CHECK(refused == std::set<std::string>{"adjugate",
+                                         "cast",
+                                         "cholesky",
+                                         "complete_qr",
+                                         "complex",
+                                         "det",
+                                         "digamma()",
+                                         "eigh",
+                                         "eigh() values",
+                                         "inverse()",
+                                         "lgamma",
+                                         "log_abs_det",
+                                         "logdet",
+                                         "lstsq()",
+                                         "lu",
+                                         "polygamma",
+                                         "qr",
+                                         "solve",
+                                         "svd",
+                                         "svd() values",
+                                         "tgamma",
+                                         "triangularSolve() with options",
+                                         "triangular_solve"});
 }
 
 TEST_CASE("an export keeps names, open sizes and what is trained, and leaves the graph as it was") {

@@ -84,7 +84,7 @@ TEST_CASE("one message lists all that cannot be imported, and a part without tho
       a = Warp (first)
       b = Elu <beta = 1.0> (a)
       c = NonZero (x)
-      product = ScatterND <reduction = "mul"> (a, a, a)
+      product = ScatterND <reduction = "mean"> (a, a, a)
       d = Cast <to = 12> (product)
       e = Neg (x, x)
     })";
@@ -92,7 +92,7 @@ TEST_CASE("one message lists all that cannot be imported, and a part without tho
   const std::string line = GENERATE(R"(Warp: the operator is not supported (at "first" and 1 more))",
                                     R"(Elu: attribute "beta" is not supported (at "b"))",
                                     "NonZero: the shape of its result depends on the values of an array",
-                                    R"(ScatterND: attribute "reduction" is "mul", which is not supported)",
+                                    R"(ScatterND: attribute "reduction" is "mean", which is not supported)",
                                     "Cast: the type UINT32 is not supported", "Neg: input 1 is not supported",
                                     R"(an input: the type UINT16 is not supported (at "half"))");
   INFO(error);

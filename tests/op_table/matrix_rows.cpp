@@ -69,6 +69,31 @@ void addFactorizationRows(std::vector<Row>& rows) {
               });
 }
 
+SDVariable byCompleteQr(In x) {
+  const auto [q, r] = qr(x[0], {.complete = true});
+  return concat({reshape(q, {-1}), reshape(r, {-1})});
+}
+
+SDVariable byLu(In x) {
+  const auto [l, u, order] = lu(x[0]);
+  return concat({reshape(l, {-1}), reshape(u, {-1}), cast(reshape(order, {-1}), l.dataType())});
+}
+
+void addFurtherRows(std::vector<Row>& rows) {
+  const auto oblongs = each({{4, 2}, {2, 2, 4}, {3, 3}, {0, 2}, {2, 0}, {1, 1}, {3, 1}, {2, 13, 9}});
+  const auto systems =
+      shaped({{{4, 2}, {4, 3}}, {{2, 4}, {2}}, {{2, 3, 1}, {3, 1}}, {{2, 0}, {2}}, {{61, 9}, {61, 2}}});
+  rows.insert(rows.end(), {
+                              {"complete_qr", differentiable, byCompleteQr, oblongs},
+                              {"lu", differentiable, byLu, oblongs},
+                              {"lstsq()", differentiable, [](In x) { return lstsq(x[0], x[1]); }, systems},
+                              {"matrixExp()", differentiable, [](In x) { return matrixExp(x[0]); },
+                               each({{3, 3}, {0, 0}, {1, 1}, {3, 2, 2}, {2, 13, 13}})},
+                              {"cross()", numeric, [](In x) { return cross(x[0], x[1]); },
+                               shaped({{{2, 3}, {3}}, {{0, 3}, {1, 3}}, {{901, 3}, {901, 3}}})},
+                          });
+}
+
 void addEinsumRows(std::vector<Row>& rows) {
   const auto add = [&](const std::string& equation, const std::vector<std::vector<Shape>>& cases) {
     rows.push_back(
@@ -89,6 +114,7 @@ void addEinsumRows(std::vector<Row>& rows) {
 std::vector<Row> matrixRows() {
   std::vector<Row> rows;
   addFactorizationRows(rows);
+  addFurtherRows(rows);
   addEinsumRows(rows);
   return rows;
 }

@@ -107,7 +107,7 @@ void addNormRows(std::vector<Row>& rows) {
           {"layerNorm()", floating, [](In x) { return layerNorm(x[0], x[1], x[2]); }, byLastAxis},
           {"rmsNorm()", floating, [](In x) { return rmsNorm(x[0], x[1], {.epsilon = 0.1, .axis = 1}); },
            shaped({{{2, 2, 3}, {2, 3}}, {{1, 1}, {1}}})},
-          {"split_axis", floating, [](In x) { return groupNorm(x[0], 2, x[1], x[2], {.epsilon = 0.1}); },
+          {"groupNorm()", floating, [](In x) { return groupNorm(x[0], 2, x[1], x[2], {.epsilon = 0.1}); },
            byLastAxis},
           {"track", floating, trackedNorm,
            shaped({{{2, 3, 4}, {3}, {3}}, {{0, 3}, {3}, {3}}, {{13, 3, 5, 5}, {3}, {3}}})},
@@ -196,10 +196,62 @@ void addLossRows(std::vector<Row>& rows) {
   add("hingeLoss()", hingeLoss, LossReduction::MeanByNonzeroWeight);
   add("sigmoidCrossEntropy()", sigmoidCrossEntropy, LossReduction::MeanByWeight, Domain::Unit);
   add("softmaxCrossEntropy() weighted", softmaxCrossEntropy, LossReduction::Sum);
+  const auto smoothed = [](const Loss& loss) {
+    return [=](const SDVariable& x, const SDVariable& y, const LossAttrs& attrs) {
+      return loss(x, y, {attrs.weights, attrs.reduction, 0.2});
+    };
+  };
+  const Loss lopsided = [](const SDVariable& x, const SDVariable& y, const LossAttrs& attrs) {
+    return weightedCrossEntropy(x, y, 2.5, attrs);
+  };
+  add("sigmoidCrossEntropy() smoothed", smoothed(sigmoidCrossEntropy), LossReduction::Mean, Domain::Unit);
+  add("softmaxCrossEntropy() smoothed", smoothed(softmaxCrossEntropy), LossReduction::Mean);
+  add("weightedCrossEntropy()", lopsided, LossReduction::Mean, Domain::Unit);
+  add("poissonLoss()", poissonLoss, LossReduction::Mean, Domain::Positive);
   add("klDivergence()", klDivergence, LossReduction::Mean, Domain::Positive);
   add("cosineLoss()", cosineLoss, LossReduction::None);
   rows.push_back(
       {"squaredError() plain", floating, [](In x) { return squaredError(x[0], x[1]); }, shaped({{{}, {}}})});
+}
+
+/// With a label that is ignored, and of sequences.
+void addLabelRows(std::vector<Row>& rows) {
+  const auto upTo = [](const Shape& shape, std::int64_t limit) {
+    return Sample::indices(shape, limit, DataType::Int32);
+  };
+  const auto ignoring = [](In x) {
+    return sparseSoftmaxCrossEntropy(x[0], x[1] - 1, {.labelSmoothing = 0.2, .ignoredLabel = -1});
+  };
+  const auto padded = [](In x) {
+    return ctcLoss(x[0], x[1],
+                   {.logitLengths = x[2] + 3,
+                    .labelLengths = x[3],
+                    .blank = -1,
+                    .batchFirst = true,
+                    .reduction = LossReduction::None});
+  };
+  const auto simple = [](In x) {
+    const Recurrence all = sru(x[0], x[1], x[2], {.initialCell = x[3], .lengths = x[4], .reverse = true});
+    return concat({reshape(all.outputs, {-1}), reshape(all.cell, {-1})});
+  };
+  rows.insert(rows.end(),
+              {
+                  {"sparseSoftmaxCrossEntropy() ignoring",
+                   floating,
+                   ignoring,
+                   {{{{7, 3}}, upTo({7}, 4)}, {{{0, 2}}, upTo({0}, 3)}, {{{2, 2}}, upTo({2}, 1)}}},
+                  {"ctcLoss()",
+                   floating,
+                   [](In x) { return ctcLoss(x[0], x[1] + 1); },
+                   {{{{4, 2, 3}}, upTo({2, 2}, 2)},
+                    {{{2, 1, 2}}, upTo({1, 0}, 1)},
+                    {{{40, 9, 11}}, upTo({9, 13}, 10)}}},
+                  {"ctcLoss() padded",
+                   floating,
+                   padded,
+                   {{{{3, 4, 3}}, upTo({3, 2}, 2), upTo({3}, 2), upTo({3}, 3)}}},
+                  {"sru()", floating, simple, {{{{3, 3, 2}}, {{2, 6}}, {{4}}, {{3, 2}}, upTo({3}, 4)}}},
+              });
 }
 
 SDVariable noisyLoop(In x) {
@@ -216,6 +268,9 @@ void addRandomRows(std::vector<Row>& rows) {
       {
           {"random_uniform", floating, [](In x) { return x[0] * randomUniform(x[0], {-1, 2}); }, any},
           {"random_normal", floating, [](In x) { return x[0] * randomNormal(x[0], {1, 2}); }, any},
+          {"randomTruncatedNormal()", floating,
+           [](In x) { return x[0] * randomTruncatedNormal(x[0], {1, 2}); }, any},
+          {"randomExponential()", floating, [](In x) { return x[0] * randomExponential(x[0], 2); }, any},
           {"require", floating, [](In x) { return x[0] * randomBernoulli(sigmoid(x[0])); }, any},
           {"require", floating,
            [](In x) { return registered("require", {{"demand", "must be finite"}})({x[0], isFinite(x[0])}); },
@@ -223,6 +278,8 @@ void addRandomRows(std::vector<Row>& rows) {
           {"require_zero", floating,
            [](In x) { return registered("require_zero", {{"message", "it is not 0"}})({x[0], x[0] - x[0]}); },
            any},
+          {"isTraining()", floating,
+           [](In x) { return where(isTraining(x[0].sameDiff()), square(x[0]), x[0]); }, any},
           {"dropout", floating, [](In x) { return square(dropout(x[0], 0.4)); }, any},
           {"derive_key", floating, noisyLoop, any},
       });
@@ -271,6 +328,7 @@ std::vector<Row> networkRows() {
   addNormRows(rows);
   addSequenceRows(rows);
   addLossRows(rows);
+  addLabelRows(rows);
   addRandomRows(rows);
   addQuantizationRows(rows);
   return rows;

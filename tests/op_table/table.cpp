@@ -64,8 +64,8 @@ SDVariable jacobianByLoop(const SDVariable& y, const SDVariable& x) {
 
 std::vector<Row> allRows() {
   std::vector<Row> rows;
-  for (const auto& some : {elementwiseRows(), structuredRows(), matrixRows(), networkRows(), shapeRows(),
-                           reductionRows(), regionRows()})
+  for (const auto& some : {elementwiseRows(), structuredRows(), matrixRows(), networkRows(), imageRows(),
+                           shapeRows(), reductionRows(), regionRows()})
     rows.insert(rows.end(), some.begin(), some.end());
   return rows;
 }

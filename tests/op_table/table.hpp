@@ -47,7 +47,8 @@ inline const DataTypes bytes = {DataType::Int8, DataType::UInt8};
 DataTypes operator+(DataTypes a, const DataTypes& b);
 
 inline const DataTypes differentiable = floating + complexes;
-inline const DataTypes reals = bytes + DataTypes{DataType::Int32, DataType::Int64} + floating;
+inline const DataTypes wholes = bytes + DataTypes{DataType::Int32, DataType::Int64};
+inline const DataTypes reals = wholes + floating;
 inline const DataTypes numeric = reals + complexes;
 inline const DataTypes ordered = reals + DataTypes{DataType::Bool};
 inline const DataTypes anyType = ordered + complexes;
@@ -66,6 +67,7 @@ std::vector<Row> elementwiseRows();
 std::vector<Row> structuredRows();
 std::vector<Row> matrixRows();
 std::vector<Row> networkRows();
+std::vector<Row> imageRows();
 std::vector<Row> shapeRows();
 std::vector<Row> reductionRows();
 std::vector<Row> regionRows();

@@ -76,7 +76,8 @@ TEST_CASE("an op takes the types that the manual says, and no others") {
   const std::map<std::string, DataTypes> meanings = {
       {"all", anyType},       {"all but Bool", numeric},  {"all but complex", ordered},
       {"floating", floating}, {"complex", complexes},     {"floating, complex", differentiable},
-      {"Int8, UInt8", bytes}, {"Bool", {DataType::Bool}}, {"integer, floating", reals}};
+      {"Int8, UInt8", bytes}, {"Bool", {DataType::Bool}}, {"integer, floating", reals},
+      {"integer", wholes}};
   const std::vector<Row> rows = allRows();
   for (const Entry& entry : entries()) {
     if (entry.types == "internal") continue;

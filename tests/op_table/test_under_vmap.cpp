@@ -146,8 +146,8 @@ TEST_CASE("only these ops run in a loop under vmap") {
       Mapped(row, samples, {row.types.back(), ~0U, Leaves::KnownSizes, 3}, noting);
   }
   const std::set<std::string> allowed = {
-      // those whose condition, or singular point, differs by entry
-      "cond", "nudge", "trial",
+      // those whose condition, or singular point, differs by entry; the scan is the gradient of such a loop
+      "cond", "nudge", "scan", "trial", "while_loop",
       // those that draw by each entry's own key
       "derive_key", "dropout", "random_normal", "random_uniform",
       // those with no rule, or none for a sparse matrix or codes of each entry

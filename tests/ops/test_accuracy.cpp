@@ -141,6 +141,15 @@ Exact exactTanhGelu(Exact x) {
   return timesFactor(x, exactSigmoid(std::sqrt(8 / std::numbers::pi_v<Exact>) * (x + 0.044715L * x * x * x)));
 }
 
+/// Where even a long double underflows, by Laplace's continued fraction.
+Exact exactLogNormalCdf(Exact x) {
+  const Exact tail = std::erfc(std::abs(x) / std::sqrt(2.0L)) / 2;
+  if (x > -100 || std::isnan(x)) return x > 0 ? std::log1p(-tail) : std::log(tail);
+  Exact fraction = -x;
+  for (int k = 20; k > 0; --k) fraction = -x + k / fraction;
+  return -x * x / 2 - std::log(fraction * std::sqrt(2 * std::numbers::pi_v<Exact>));
+}
+
 Exact exactElu(Exact x, Exact alpha) { return x > 0 ? x : alpha * std::expm1(x); }
 
 }  // namespace
@@ -168,6 +177,12 @@ TEST_CASE("approximated functions are within 4 ULP everywhere") {
       {"erfc", dodiff::erfc, erfcl},
       {"lgamma", dodiff::lgamma, lgammal},
       {"log1p", dodiff::log1p, log1pl},
+      {"log2", dodiff::log2, log2l},
+      {"log10", dodiff::log10, log10l},
+      {"cbrt", dodiff::cbrt, cbrtl},
+      {"tgamma", dodiff::tgamma, tgammal},
+      {"normalCdf", normalCdf, [](Exact x) { return std::erfc(-x / std::sqrt(2.0L)) / 2; }},
+      {"logNormalCdf", logNormalCdf, exactLogNormalCdf},
       {"sqrt", dodiff::sqrt, sqrtl},
       {"rsqrt", rsqrt, [](Exact x) { return 1 / std::sqrt(x); }},
       {"logSigmoid", logSigmoid, [](Exact x) { return -exactSoftplus(-x); }},

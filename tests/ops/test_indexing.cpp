@@ -19,7 +19,7 @@ TEST_CASE("parts must fit together") {
   const SDVariable x = sd.var("x", NDArray::zeros({2, 3}));
   const SDVariable open = sd.placeHolder("open", DataType::Float32, {-1, -1});
   CHECK(concat({open, x}).shape() == Shape{-1, 3});
-  CHECK(refuses([&] { concat({}); }, "at least one variable"));
+  CHECK(refuses([&] { concat(SDVariables()); }, "at least one variable"));
   CHECK(refuses([&] { concat({x, transpose(x)}); }, "may differ only along axis 0"));
   CHECK(refuses([&] { stackAlong({x, transpose(x)}); }, "must have shape [2, 3]"));
   CHECK(refuses([&] { split(x, {1, 1}, 1); }, "must fill axis 1"));
@@ -77,4 +77,47 @@ TEST_CASE("a negative label is an error, and does not count from the end") {
         grad(segmentSum(x, ids, 1000), x), layers::embedding(ids, "embedding", 1000, 2)}) {
     CHECK(refuses([&] { y.eval(); }, R"("ids" has -100 at position 1)"));
   }
+}
+
+TEST_CASE("scatterMul has exact derivatives at zeros, and counts an index from either end") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({2, 3, infinity}));
+  const SDVariable updates = sd.var("updates", doubles({0, 5, 0, 7}));
+  const SDVariable y = scatterMul(x, NDArray::of({4}, {0, 1, -3, 0}), updates);
+  CHECK(gives(y, doubles({0, 15, infinity})));
+  CHECK(gives(grad(y, updates), doubles({0, 3, 0, 0})));
+  CHECK(gives(hessian(y[0], updates)[0], doubles({0, 0, 14, 0})));
+  CHECK(refuses([&] { scatterMul(x, NDArray::of({4}, {0, 1, -4, 0}), updates).eval(); }, "-4"));
+  CHECK(gives(
+      scatterDiv(sd.constant(NDArray::of({1}, {100})), NDArray::of({2}, {0, 0}), NDArray::of({2}, {3, 4})),
+      NDArray::of({1}, {8})));
+}
+
+TEST_CASE("searchSorted and interpolate refuse points that are out of order") {
+  SameDiff sd;
+  const NDArray jumbled = doubles({0, 2, 1});
+  const SDVariable x = sd.var("x", NDArray::scalar(0.5));
+  CHECK(refuses([&] { searchSorted(jumbled, x).eval(); }, "its element 2 is less than the one before"));
+  CHECK(refuses([&] { interpolate(x, sd.var("xs", jumbled), jumbled).eval(); }, R"("xs" must ascend)"));
+  CHECK(refuses([&] { interpolate(x, doubles({0, 1}), jumbled); }, "the same number of points"));
+}
+
+TEST_CASE("interpolate is exact on its points, steps at a repeated one, and lets NaN through") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({-infinity, 0, 0.5, 1, 2, 3, infinity, notANumber}));
+  const SDVariable y = interpolate(x, doubles({0, 1, 1, 2, 3}), doubles({0, 2, 7, 7, infinity}));
+  CHECK(gives(y, doubles({0, 0, 1, 7, 7, infinity, infinity, notANumber})));
+  CHECK(gives(grad(y, x)[Slice{0, 4}], doubles({0, 2, 2, 0})));
+}
+
+TEST_CASE("a sequence's length must lie within its steps") {
+  SameDiff sd;
+  const SDVariable x = sd.placeHolder("x", DataType::Float64, {1, -1});
+  const Arrays feeds = {{"x", doubles({1, 3}, {1, 2, 3})}};
+  CHECK(gives(sequenceMask(NDArray::of({1}, {2}), x, 1), NDArray::of({1, 3}, {true, true, false}), 0, feeds));
+  CHECK(refuses([&] { sequenceMask(sd.constant(NDArray::of({1}, {4})), 3).eval(); },
+                "from 0 to the number of steps"));
+  CHECK(refuses([&] { reverseSequence(x, NDArray::of({1}, {-1}), 1, 0).eval(feeds); },
+                "from 0 to the number of steps"));
+  CHECK(refuses([&] { reverseSequence(x, NDArray::of({2}, {1, 1}), 1, 0); }, "lengths"));
 }

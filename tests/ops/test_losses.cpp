@@ -105,3 +105,30 @@ TEST_CASE("nothing in a row of weight 0 reaches a loss or its gradient") {
     CHECK(gives(results[i], clean[i], 1e-14));
   }
 }
+
+TEST_CASE("a row with the ignored label is not read, and counts in no mean") {
+  SameDiff sd;
+  const SDVariable logits = sd.var("logits", doubles({3, 2}, {0, 0, notANumber, 1, 0, 0}));
+  const NDArray labels = NDArray::of({3}, {0, -100, 1});
+  const SDVariable weights = sd.constant(doubles({1, 5, 3}));
+  const auto lossBy = [&](LossReduction reduction) {
+    return sparseSoftmaxCrossEntropy(logits, labels,
+                                     {.weights = weights, .reduction = reduction, .ignoredLabel = -100}) /
+           std::log(2);
+  };
+  CHECK(gives(lossBy(LossReduction::None), doubles({1, 0, 3}), 1e-15));
+  CHECK(gives(lossBy(LossReduction::Mean), NDArray::scalar(2.0), 1e-15));
+  CHECK(gives(lossBy(LossReduction::MeanByWeight), NDArray::scalar(1.0), 1e-15));
+  CHECK(gives(lossBy(LossReduction::MeanByNonzeroWeight), NDArray::scalar(2.0), 1e-15));
+  CHECK(gives(grad(lossBy(LossReduction::Mean), logits)[1], doubles({0, 0})));
+  CHECK(gives(sparseSoftmaxCrossEntropy(logits, labels * 0, {.ignoredLabel = 0}), NDArray::scalar(0.0)));
+}
+
+TEST_CASE("a loss refuses an option that it would not heed") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({1, 2}));
+  CHECK(refuses([&] { squaredError(x, x, {.labelSmoothing = 0.1}); }, "for the cross-entropies alone"));
+  CHECK(refuses([&] { softmaxCrossEntropy(x, x, {.labelSmoothing = 2}); }, "from 0 to 1"));
+  CHECK(refuses([&] { sigmoidCrossEntropy(x, x, {.ignoredLabel = 0}); }, "sparseSoftmaxCrossEntropy alone"));
+  CHECK(refuses([&] { weightedCrossEntropy(x, x, doubles({2, 1}, {1, 2})); }, "must broadcast"));
+}

@@ -207,3 +207,16 @@ TEST_CASE("a whole power of a complex number is a product") {
   CHECK(gives(pow(z, 2), NDArray::of<Complex>({3}, {4, -1, 0})));
   CHECK(gives(grad(pow(z, 1), z), NDArray::of<Complex>({3}, {1, 1, 1})));
 }
+
+TEST_CASE(
+    "logarithms are exact at the powers of their base, and the log of the normal tail has its derivatives") {
+  SameDiff sd;
+  CHECK(gives(log10(sd.constant(doubles({1e-5, 1, 1000, 1e15}))), doubles({-5, 0, 3, 15})));
+  CHECK(gives(log2(sd.constant(doubles({0x1p-1074, 8, 0x1p29}))), doubles({-1074, 3, 29})));
+
+  // The first terms of the series in 1 / x, whose next are below 1e-22.
+  const SDVariable x = sd.var("x", doubles({-1e6}));
+  const SDVariable slope = grad(logNormalCdf(x), x);
+  CHECK(gives(slope, doubles({1e6 + 1e-6}), 1e-15));
+  CHECK(gives(grad(slope, x), doubles({-1 + 1e-12}), 1e-15));
+}

@@ -47,6 +47,15 @@ TEST_CASE("random ops follow their distributions") {
   const SDVariable normal = randomNormal(sd, type, {many}, {.mean = 1, .stddev = 2});
   CHECK(distanceFrom([](double x) { return std::erfc((1 - x) / 2 / std::numbers::sqrt2) / 2; },
                      normal.eval()) < 2.3);
+  const auto truncated = [](double x) {
+    return (std::erf((x - 1) / 3 / std::numbers::sqrt2) / std::erf(std::numbers::sqrt2) + 1) / 2;
+  };
+  const NDArray held = randomTruncatedNormal(sd, type, {many}, {.mean = 1, .stddev = 3}).eval();
+  CHECK(distanceFrom(truncated, held) < 2.3);
+  CHECK((min(held).toDouble() >= -5 && max(held).toDouble() <= 7));
+  CHECK(distanceFrom([](double x) { return -std::expm1(-4 * x); },
+                     randomExponential(sd, type, {many}, 4).eval()) < 2.3);
+  CHECK(refuses([&] { randomExponential(normal, 0); }, "positive"));
 
   // Each mean below is allowed five of its standard deviations.
   const auto meanOf = [](const SDVariable& x) { return mean(cast(x, f64)).eval().item<double>(); };

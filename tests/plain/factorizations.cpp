@@ -83,12 +83,37 @@ Equations cholesky(const Call& call, const Tensors& outputs) {
   });
 }
 
+template <bool Complete>
 Equations qr(const Call& call, const Tensors& outputs) {
   return ofEachMatrix(call.inputs[0], outputs, [](const Matrix& a, const Factors& factors) -> Equations {
-    const std::int64_t k = std::min(a.rows, a.columns);
+    const std::int64_t k = Complete ? a.rows : std::min(a.rows, a.columns);
     return {inNorm("Q R is A", factors[0] * factors[1], a), hasOrthonormalColumns("Q", factors[0], k),
             isUpperTriangular("R", factors[1], k)};
   });
+}
+
+/// LAPACK picks a complex pivot by |re| + |im|, so an element of L may have a modulus of up to the root of 2.
+Equations lu(const Call& call, const Tensors& outputs) {
+  const auto define = [](const Matrix& a, const Factors& factors) -> Equations {
+    const std::int64_t k = std::min(a.rows, a.columns);
+    const Matrix& both = factors[0];
+    const Matrix& order = factors[1];
+    const Matrix l = tabulated(a.rows, k, [&](auto i, auto j) {
+      return i > j ? both(i, j) : i == j ? 1 : 0;
+    });
+    const Matrix u = tabulated(k, a.columns, [&](auto i, auto j) { return i <= j ? both(i, j) : 0; });
+    const Matrix moved = tabulated(a.rows, a.columns, [&](auto i, auto j) {
+      return a(static_cast<std::int64_t>(order(0, i).real()), j);
+    });
+    const Matrix bounded = tabulated(a.rows, k, [&](auto i, auto j) {
+      return std::abs(l(i, j)) <= (l(i, j).imag() == 0 ? 1 : 1.4143L) ? l(i, j) : 0;
+    });
+    return {inNorm("L U is A, with its rows in their order", l * u, moved),
+            exactly("each pivot is the largest", l, bounded),
+            exactly("the order has each row once", sorted(order, std::less()),
+                    tabulated(1, a.rows, [](auto, auto j) { return j; }))};
+  };
+  return ofEachMatrix(call.inputs[0], {outputs[0], asRows(outputs[1])}, define);
 }
 
 Equations eigh(const Call& call, const Tensors& outputs) {
@@ -127,7 +152,9 @@ References factorizationReferences() {
   return {
       {"cholesky", {.equations = cholesky}},
       {"eigh", {.equations = eigh}},
-      {"qr", {.equations = qr}},
+      {"lu", {.equations = lu}},
+      {"qr", {.equations = qr<false>}},
+      {"complete_qr", {.equations = qr<true>}},
       {"svd", {.equations = svd}},
   };
 }

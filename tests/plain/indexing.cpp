@@ -145,12 +145,14 @@ Tensors scatterAdd(const Call& call) {
   return {y};
 }
 
-Tensors scatterMax(const Call& call) {
+template <int Sign>
+Tensors scatterExtreme(const Call& call) {
   Tensor y = call.inputs[0];
   const List offsets = indexedOf(call).offsets;
   for (std::int64_t i = 0; i < std::ssize(offsets); ++i) {
     const Element& update = call.inputs[2][i];
-    if (update.real() > y[offsets[i]].real() || std::isnan(update.real())) y[offsets[i]] = update;
+    if (Sign * update.real() > Sign * y[offsets[i]].real() || std::isnan(update.real()))
+      y[offsets[i]] = update;
   }
   return {y};
 }
@@ -216,13 +218,21 @@ Tensors classNumbers(const Call& call) {
 
 References indexingReferences() {
   return {
-      {"class_numbers", {classNumbers}},     {"concat", {concat}},
-      {"element_offsets", {elementOffsets}}, {"gather", {gather}},
-      {"last_places", {lastPlaces}},         {"merged_indices", {mergedIndices}},
-      {"pick_labeled", {pickLabeled}},       {"place_labeled", {placeLabeled}},
-      {"scatter_add", {scatterAdd}},         {"scatter_max", {scatterMax}},
-      {"scatter_update", {scatterUpdate}},   {"split", {split}},
-      {"strided_slice", {stridedSlice}},     {"unslice", {unslice}},
+      {"class_numbers", {classNumbers}},
+      {"concat", {concat}},
+      {"element_offsets", {elementOffsets}},
+      {"gather", {gather}},
+      {"last_places", {lastPlaces}},
+      {"merged_indices", {mergedIndices}},
+      {"pick_labeled", {pickLabeled}},
+      {"place_labeled", {placeLabeled}},
+      {"scatter_add", {scatterAdd}},
+      {"scatter_max", {scatterExtreme<1>}},
+      {"scatter_min", {scatterExtreme<-1>}},
+      {"scatter_update", {scatterUpdate}},
+      {"split", {split}},
+      {"strided_slice", {stridedSlice}},
+      {"unslice", {unslice}},
   };
 }
 

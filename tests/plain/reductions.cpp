@@ -129,6 +129,25 @@ Tensors argsort(const Call& call) {
   return {places};
 }
 
+/// How many elements come before each value.
+Tensors searchSorted(const Call& call) {
+  const Tensor& sorted = call.inputs[0];
+  const Tensor& values = call.inputs[1];
+  const auto keyOf = [](const Element& x) {
+    return std::isnan(x.real()) ? std::pair(1, Real{0}) : std::pair(0, x.real());
+  };
+  const std::int64_t length = sorted.sizes.back();
+  Tensor places(values.sizes);
+  for (std::int64_t i = 0; i < values.count(); ++i) {
+    const std::int64_t first = sorted.rank() == 1 ? 0 : i / values.sizes.back() * length;
+    for (std::int64_t j = first; j < first + length; ++j) {
+      if (call.flag("right") ? keyOf(sorted[j]) <= keyOf(values[i]) : keyOf(sorted[j]) < keyOf(values[i]))
+        places[i].value += 1;
+    }
+  }
+  return {places};
+}
+
 /// Each element is `next(the one before it, its own offset)`.
 template <class Next>
 Tensors running(const Call& call, const Element& start, const Next& next) {
@@ -228,6 +247,7 @@ References reductionReferences() {
       {"log_softmax", {softmax<true>}},
       {"reduce_max", {extreme<1>}},
       {"reduce_min", {extreme<-1>}},
+      {"search_sorted", {searchSorted}},
       {"reduce_norm1", {norm<1>}},
       {"reduce_norm2", {norm<2>}},
       {"reduce_prod", {product}},

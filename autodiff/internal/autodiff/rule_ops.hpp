@@ -3,6 +3,7 @@
 
 #include "dodiff/autodiff/primitives.hpp"
 
+#include "autodiff/attributes.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/array/type_set.hpp"
 
@@ -35,11 +36,11 @@ inline SDVariable conjIfComplex(const SDVariable& x) {
   return types::complex.has(x.dataType()) ? conj(x) : x;
 }
 
-/// x with its axes from `begin` up to `end` made one.
-SDVariable mergeAxes(const SDVariable& x, int begin, int end);
-
-/// x with one axis made two, of which the first has size `parts`.
-SDVariable splitAxis(const SDVariable& x, int axis, std::int64_t parts);
+/// The sizes that a split_axis makes. A file of version 1 has only the first of two, as "parts".
+inline Shape splitSizesOf(const Attributes& attributes) {
+  if (attributes.contains("sizes")) return attribute<Shape>(attributes, "sizes");
+  return {attribute<std::int64_t>(attributes, "parts"), unknownSize};
+}
 
 /// permute.
 SDVariable permuted(const SDVariable& x, const Axes& order);

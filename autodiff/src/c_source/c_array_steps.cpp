@@ -42,6 +42,10 @@ std::string_view combinationText(ScatterStep::Combine combine, bool isFloat) {
     return "const $T old = out0[picked + j], update = in2[listed + j];\n"
            "out0[picked + j] = old > update || isnan((double)old) ? old : update;";
   }
+  if (combine == ScatterStep::Combine::Min) {
+    return "const $T old = out0[picked + j], update = in2[listed + j];\n"
+           "out0[picked + j] = old < update || isnan((double)old) ? old : update;";
+  }
   return isFloat ? "$totals[picked + j] += in2[listed + j];"
                  : "out0[picked + j] = ($T)(($Total)out0[picked + j] + ($Total)in2[listed + j]);";
 }

@@ -51,17 +51,17 @@ static void @swap_rows($T* x, ptrdiff_t width, ptrdiff_t first, ptrdiff_t second
   }
 }
 
-/* P A = L U, by partial pivoting. */
-static void @factor(const $T* a, ptrdiff_t n, $T* lu, int32_t* pivots) {
-  for (ptrdiff_t i = 0; i < n * n; ++i) lu[i] = a[i];
-  for (ptrdiff_t k = 0; k < n; ++k) {
+/* P A = L U, by partial pivoting, for a matrix of m by n. */
+static void @factor(const $T* a, ptrdiff_t m, ptrdiff_t n, $T* lu, int32_t* pivots) {
+  for (ptrdiff_t i = 0; i < m * n; ++i) lu[i] = a[i];
+  for (ptrdiff_t k = 0; k < m && k < n; ++k) {
     ptrdiff_t pivot = k;
-    for (ptrdiff_t i = k + 1; i < n; ++i) {
+    for (ptrdiff_t i = k + 1; i < m; ++i) {
       if (fabs$f(lu[i * n + k]) > fabs$f(lu[pivot * n + k])) pivot = i;
     }
     pivots[k] = (int32_t)pivot;
     @swap_rows(lu, n, k, pivot);
-    for (ptrdiff_t i = k + 1; i < n && lu[k * n + k] != 0; ++i) {
+    for (ptrdiff_t i = k + 1; i < m && lu[k * n + k] != 0; ++i) {
       const $T factor = lu[i * n + k] /= lu[k * n + k];
       for (ptrdiff_t j = k + 1; j < n; ++j) lu[i * n + j] -= factor * lu[k * n + j];
     }
@@ -157,10 +157,18 @@ static void @adjugate($T* lu, const int32_t* pivots, ptrdiff_t n, $T* y) {
 })";
 
 constexpr const char* solveText = R"(
-@factor(a, n, lu, pivots);
+@factor(a, n, n, lu, pivots);
 if (@is_singular(lu, n, vectors)) return $SINGULAR;
 for (ptrdiff_t i = 0; i < n * width; ++i) y0[i] = b[i];
 @solve(lu, pivots, n, y0, width);)";
+
+constexpr const char* luText = R"(
+@factor(a, n, width, y0, pivots);
+for (ptrdiff_t k = 0; k < n && k < width; ++k) {
+  const int64_t kept = y1[k];
+  y1[k] = y1[pivots[k]];
+  y1[pivots[k]] = kept;
+})";
 
 constexpr const char* triangularSolveText = R"(
 for (ptrdiff_t k = 0; k < n && !isUnit; ++k) {
@@ -171,13 +179,13 @@ for (ptrdiff_t i = 0; i < n * width; ++i) y0[i] = b[i];
 
 constexpr const char* determinantText = R"(
 int exponent;
-@factor(a, n, lu, pivots);
+@factor(a, n, n, lu, pivots);
 const double fraction = @determinant(lu, pivots, n, &exponent);
 *y0 = ($T)ldexp(fraction, exponent);)";
 
 constexpr const char* logDeterminantText = R"(
 int exponent = 0;
-@factor(a, n, lu, pivots);
+@factor(a, n, n, lu, pivots);
 const double fraction = @is_singular(lu, n, vectors) ? 0 : @determinant(lu, pivots, n, &exponent);
 if (fraction < 0 && !isOfSize) return $NEGATIVE_DETERMINANT;
 *y0 = fraction == 0 ? -INFINITY : ($T)(log(2 * fabs(fraction)) + (exponent - 1) * log(2.0));)";
@@ -195,25 +203,30 @@ CCode oneMatrixInC(const MatrixStep& matrices) {
                            {"isAdjoint", isAdjoint},
                            {"isUnit", isUnit},
                            {"isOfSize", matrices.kind == MatrixStep::Kind::LogAbsDeterminant}},
-                 .scratch = {{"lu", "$T", n * n}, {"pivots", "int32_t", n}, {"vectors", "double", 2 * n}},
+                 .scratch = {{"lu", "$T", matrices.kind == MatrixStep::Kind::Lu ? 0 : n * n},
+                             {"pivots", "int32_t", n},
+                             {"vectors", "double", 2 * n}},
                  .helpers = eliminationHelpers};
   };
   switch (matrices.kind) {
     using enum MatrixStep::Kind;
     case Cholesky:
       return by("if (!@cholesky(a, n, y0, vectors)) return $NOT_POSITIVE_DEFINITE;");
+    case Lu:
+      return by(luText);
     case Solve:
       return by(solveText);
     case TriangularSolve:
       return by(triangularSolveText);
     case Adjugate:
-      return by("@factor(a, n, lu, pivots);\n@adjugate(lu, pivots, n, y0);");
+      return by("@factor(a, n, n, lu, pivots);\n@adjugate(lu, pivots, n, y0);");
     case Determinant:
       return by(determinantText);
     case LogDeterminant:
     case LogAbsDeterminant:
       return by(logDeterminantText);
     case Qr:
+    case CompleteQr:
     case Eigh:
     case Svd:
       break;
@@ -225,8 +238,7 @@ CCode oneMatrixInC(const MatrixStep& matrices) {
 
 CCode cCodeOf(const MatrixStep& matrices, const CStep& step) {
   const std::int64_t elements = matrices.sizes.rows * matrices.sizes.columns;
-  if (positionCount(matrices.batch) == 0 || (elements == 0 && matrices.outputBytes[0] == 0))
-    return {matrices.type, ""};
+  if (positionCount(matrices.batch) == 0 || matrices.isIdle()) return {matrices.type, ""};
 
   const CLoops loops(matrices.batch, 'm');
   std::string text = fmt::format("ptrdiff_t matrix = -1;\n{}++matrix;\nconst $T* a = in0 + ({});\n",
@@ -234,9 +246,12 @@ CCode cCodeOf(const MatrixStep& matrices, const CStep& step) {
   if (step.inputs.size() == 2) text += fmt::format("const $T* b = in1 + ({});\n", loops.offset(1));
   std::string spoiled;
   for (std::size_t i = 0; i < matrices.outputBytes.size(); ++i) {
-    const std::size_t count = matrices.outputBytes[i] / sizeOf(matrices.type);
-    text += fmt::format("$T* y{0} = out{0} + matrix * {1};\n", i, count);
-    spoiled += fmt::format("for (ptrdiff_t i = 0; i < {1}; ++i) y{0}[i] = NAN;\n", i, count);
+    const bool arePlaces = matrices.kind == MatrixStep::Kind::Lu && i == 1;
+    const DataType type = arePlaces ? DataType::Int64 : matrices.type;
+    const std::size_t count = matrices.outputBytes[i] / sizeOf(type);
+    text += fmt::format("{2}* y{0} = out{0} + matrix * {1};\n", i, count, cTypeOf(type));
+    (arePlaces ? text : spoiled) += fmt::format("for (ptrdiff_t i = 0; i < {1}; ++i) y{0}[i] = {2};\n", i,
+                                                count, arePlaces ? "i" : "NAN");
   }
 
   CCode code = oneMatrixInC(matrices);

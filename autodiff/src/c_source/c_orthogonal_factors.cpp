@@ -140,11 +140,11 @@ for (ptrdiff_t j = 0; j < k; ++j) {
   values[j] = @reflection(copy + j * m + j, m - j);
   for (ptrdiff_t other = j + 1; other < n; ++other) @reflect(copy + j * m + j, values[j], copy + other * m + j, m - j);
 }
-for (ptrdiff_t i = 0; i < k; ++i) {
+for (ptrdiff_t i = 0; i < width; ++i) {
   for (ptrdiff_t j = 0; j < n; ++j) y1[i * n + j] = j < i ? 0 : ($T)ldexp(copy[j * m + i], exponent);
   for (ptrdiff_t row = 0; row < m; ++row) column[row] = row == i;
-  for (ptrdiff_t j = i; j >= 0; --j) @reflect(copy + j * m + j, values[j], column + j, m - j);
-  for (ptrdiff_t row = 0; row < m; ++row) y0[row * k + i] = ($T)column[row];
+  for (ptrdiff_t j = i < k ? i : k - 1; j >= 0; --j) @reflect(copy + j * m + j, values[j], column + j, m - j);
+  for (ptrdiff_t row = 0; row < m; ++row) y0[row * width + i] = ($T)column[row];
 })";
 
 constexpr const char* eighText = R"(
@@ -188,12 +188,12 @@ CCode orthogonalFactorsInC(const MatrixStep& matrices) {
   const std::int64_t m = matrices.sizes.rows;
   const std::int64_t n = matrices.sizes.columns;
   const std::int64_t k = std::min(m, n);
-  const bool isQr = matrices.kind == MatrixStep::Kind::Qr;
+  const bool isQr = matrices.kind == MatrixStep::Kind::Qr || matrices.kind == MatrixStep::Kind::CompleteQr;
   return {.type = matrices.type,
           .text = isQr                                      ? qrText
                   : matrices.kind == MatrixStep::Kind::Eigh ? eighText
                                                             : svdText,
-          .sizes = {{"m", m}, {"n", n}, {"k", k}},
+          .sizes = {{"m", m}, {"n", n}, {"k", k}, {"width", matrices.widthOfQ()}},
           .scratch = {{"copy", "double", m * n},
                       {"turns", "double", k * k},
                       {"values", "double", k},

@@ -23,6 +23,11 @@ static inline ptrdiff_t @index(int64_t index, int64_t size) {
   return index < -size || index >= size ? -1 : (ptrdiff_t)(index < 0 ? index + size : index);
 }
 
+/* The order of sorting, in which NaN is the largest. */
+static inline bool @less($T a, $T b) {
+  return a < b || (isnan((double)b) && !isnan((double)a));
+}
+
 /* The finaliser of SplitMix64. */
 static inline uint64_t @mix_bits(uint64_t bits) {
   bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
@@ -89,6 +94,10 @@ static $T @dodiff_lgamma($T argument) {
   if (x >= 0.5L) return ($T)@log_gamma_from(1, x - 1);
   if (x > -0.5L) return ($T)(@log_gamma_from(1, x) - logl(fabsl(x)));
   return ($T)(logl(pi / fabsl(sinl(pi * (x - roundl(x))))) - @log_gamma_from(1, -x));
+}
+
+static $T @dodiff_tgamma($T x) {
+  return ($T)tgammal(x);
 }
 
 /* For x > 0: steps up by the recurrence until the asymptotic series holds. */

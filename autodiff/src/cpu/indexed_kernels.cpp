@@ -20,6 +20,8 @@ struct CombinedRows {
       return old + update;
     } else if constexpr (How == Combine::Max) {
       return old > update || std::isnan(old) ? old : update;
+    } else if constexpr (How == Combine::Min) {
+      return old < update || std::isnan(old) ? old : update;
     } else {
       return update;
     }
@@ -122,6 +124,7 @@ Kernel hostCallOf(const GatherStep& gather) {
 Kernel hostCallOf(const ScatterStep& scatter) {
   if (scatter.combine == Combine::Add) return scatterKernel<Combine::Add, types::numeric>(scatter.places);
   if (scatter.combine == Combine::Max) return scatterKernel<Combine::Max, types::real>(scatter.places);
+  if (scatter.combine == Combine::Min) return scatterKernel<Combine::Min, types::real>(scatter.places);
   return scatterKernel<Combine::Replace, types::all>(scatter.places);
 }
 

@@ -6,7 +6,6 @@
 
 #include "cpu/array_kernels.hpp"
 #include "cpu/matrix_workers.hpp"
-#include "linalg/formulas/number.hpp"
 #include "linalg/lapack/open_blas.hpp"
 #include "linalg/threads/tasks.hpp"
 
@@ -17,13 +16,10 @@ namespace {
 template <class T, class Worker>
 bool workOn(Worker& worker, const MatrixStep& step, const Buffers& one) {
   const std::span a(one.input<T>(0), step.sizes.rows * step.sizes.columns);
-  if (a.empty() && step.outputBytes[0] == 0) return true;
-  if (!Worker::wantsFinite || std::ranges::all_of(a, [](T x) { return number::isFinite(x); }))
-    return worker(one);
+  if (step.isIdle()) return true;
+  if (!Worker::wantsFinite || areFinite(a)) return worker(one);
   for (std::size_t i = 0; i < step.outputBytes.size(); ++i) {
-    if (one.outputs[i] == nullptr) continue;
-    std::fill_n(static_cast<RealOf<T>*>(one.outputs[i]), step.outputBytes[i] / sizeof(RealOf<T>),
-                std::numeric_limits<RealOf<T>>::quiet_NaN());
+    if (one.outputs[i] != nullptr) fillWithNaN<T>(one.outputs[i], step.outputBytes[i]);
   }
   return true;
 }
@@ -63,11 +59,18 @@ Crew crewOf(const MatrixStep& step) {
 }
 
 /// In the order of MatrixStep::Kind.
-constexpr std::array crews = {crewOf<CholeskyWorker>,       crewOf<QrWorker>,
-                              crewOf<EighWorker>,           crewOf<SvdWorker>,
-                              crewOf<SolveWorker>,          crewOf<TriangularSolveWorker>,
-                              crewOf<AdjugateWorker>,       crewOf<DeterminantWorker>,
-                              crewOf<LogDeterminantWorker>, crewOf<DeterminantWorker>};
+constexpr std::array crews = {crewOf<CholeskyWorker>,
+                              crewOf<QrWorker>,
+                              crewOf<QrWorker>,
+                              crewOf<LuWorker>,
+                              crewOf<EighWorker>,
+                              crewOf<SvdWorker>,
+                              crewOf<SolveWorker>,
+                              crewOf<TriangularSolveWorker>,
+                              crewOf<AdjugateWorker>,
+                              crewOf<DeterminantWorker>,
+                              crewOf<LogDeterminantWorker>,
+                              crewOf<DeterminantWorker>};
 
 }  // namespace
 

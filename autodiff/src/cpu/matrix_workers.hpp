@@ -2,16 +2,31 @@
 // it is made, and returns false on a matrix that is as its `flaw` says.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <numeric>
+#include <span>
 #include <string_view>
 
 #include "autodiff/kernel.hpp"
 #include "autodiff/program/matrix_step.hpp"
+#include "linalg/formulas/number.hpp"
 
 namespace dodiff::detail {
+
+template <class T>
+bool areFinite(std::span<const T> values) {
+  return std::ranges::all_of(values, [](T x) { return number::isFinite(x); });
+}
+
+template <class T>
+void fillWithNaN(void* values, std::size_t bytes) {
+  using Part = RealOf<T>;
+  std::fill_n(static_cast<Part*>(values), bytes / sizeof(Part), std::numeric_limits<Part>::quiet_NaN());
+}
 
 /// What holds for a worker that does not say otherwise.
 struct MatrixWorker {
@@ -39,7 +54,8 @@ struct CholeskyWorker : MatrixWorker {
 
 template <class T>
 struct QrWorker : MatrixWorker {
-  QrWorker(Workspace& space, const MatrixStep& step) : factors(space, step.sizes.rows, step.sizes.columns) {}
+  QrWorker(Workspace& space, const MatrixStep& step)
+      : factors(space, step.sizes.rows, step.sizes.columns, step.widthOfQ()) {}
 
   bool operator()(const Buffers& one) const {
     factors.factor(one.input<T>(0), one.output<T>(0), one.output<T>(1));
@@ -47,6 +63,28 @@ struct QrWorker : MatrixWorker {
   }
 
   QrFactors<T> factors;
+};
+
+template <class T>
+struct LuWorker : MatrixWorker {
+  static constexpr bool wantsFinite = false;  // its places cannot be NaN
+
+  LuWorker(Workspace& space, const MatrixStep& step)
+      : factors(space, step.sizes.rows, step.sizes.columns), sizes(step.sizes) {}
+
+  bool operator()(const Buffers& one) const {
+    const std::span a(one.input<T>(0), sizes.rows * sizes.columns);
+    std::iota(one.output<std::int64_t>(1), one.output<std::int64_t>(1) + sizes.rows, std::int64_t{0});
+    if (!areFinite(a)) {
+      fillWithNaN<T>(one.outputs[0], a.size_bytes());
+    } else if (!a.empty()) {
+      factors.factor(a.data(), one.output<T>(0), one.output<std::int64_t>(1));
+    }
+    return true;
+  }
+
+  PivotedRows<T> factors;
+  MatrixStep::Sizes sizes;
 };
 
 template <class T>

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <fmt/ranges.h>
+
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/built_in_op.hpp"
@@ -17,6 +19,12 @@ SDVariable checkedAt(const SDVariables& variables, int index, const Differential
     detail::fail("{} has no {} {}: it has {}", op.opName(), kind, index, variables.size());
   }
   return variables[index];
+}
+
+std::vector<std::string> namesOfHandles(const SDVariables& variables) {
+  std::vector<std::string> names;
+  for (const SDVariable& variable : variables) names.push_back(variable.name());
+  return names;
 }
 
 std::vector<NDArray> viewsOf(const detail::Types& types, const void* const* data, bool readOnly) {
@@ -72,6 +80,20 @@ SDVariable DifferentialFunction::arg(int index) const { return checkedAt(args_, 
 
 SDVariable DifferentialFunction::outputVariable(int index) const {
   return checkedAt(outputs_, index, *this, "output");
+}
+
+std::vector<std::string> DifferentialFunction::argNames() const { return namesOfHandles(args_); }
+
+std::vector<std::string> DifferentialFunction::outputVariablesNames() const {
+  return namesOfHandles(outputs_);
+}
+
+std::string DifferentialFunction::toString() const {
+  std::vector<std::string> parts = argNames();
+  for (const auto& [name, value] : attributes())
+    parts.push_back(name + " = " + std::visit([](const auto& each) { return fmt::to_string(each); }, value));
+  return fmt::format("{}{}{}({})", fmt::join(outputVariablesNames(), ", "), outputs_.empty() ? "" : " = ",
+                     opName(), fmt::join(parts, ", "));
 }
 
 detail::OpTraits DifferentialFunction::plannerTraits() const { return {.pure = false, .builtIn = false}; }

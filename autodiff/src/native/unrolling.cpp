@@ -241,8 +241,11 @@ class Unroller::Work {
     const DataType type = step.places.type;
     if (step.combine == ScatterStep::Combine::Replace) return update;
     if (step.combine == ScatterStep::Combine::Add) return builder_.compute(Add, type, old, update);
-    const ScalarId stays = builder_.compute(Or, DataType::Bool, builder_.compute(Less, type, update, old),
-                                            builder_.compute(NotEqual, type, old, old));
+    const ScalarId wins = step.combine == ScatterStep::Combine::Max
+                              ? builder_.compute(Less, type, update, old)
+                              : builder_.compute(Less, type, old, update);
+    const ScalarId stays =
+        builder_.compute(Or, DataType::Bool, wins, builder_.compute(NotEqual, type, old, old));
     return builder_.select(type, stays, old, update);
   }
 

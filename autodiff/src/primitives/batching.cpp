@@ -29,7 +29,7 @@ Axes behindBatch(const Axes& axes) {
 
 SDVariable sideBySide(const SDVariable& matrices,
                       const std::function<SDVariable(const SDVariable&)>& ofColumns) {
-  const SDVariable wide = ofColumns(mergeAxes(movedAxes(matrices, 0, 1, 1), 1, 3));
+  const SDVariable wide = ofColumns(mergeAxes(movedAxes(matrices, 0, 1, 1), 1, 2));
   return movedAxes(reshapeLike(wide, likeAxes({{wide, 0}, {matrices, {0, 2}}})), 1, 1, 0);
 }
 

@@ -106,25 +106,27 @@ class ElementwiseOp final : public DifferentialFunction {
   const ElementFunction& function_;
 };
 
-bool isVariable(const Operand& operand) { return !operand.number(); }
-
 }  // namespace
 
 SDVariable applyElementwise(std::string_view caller, const ElementFunction& function,
                             std::initializer_list<Operand> operands) {
-  // Numbers take their type from the first variable that is not a condition.
-  const auto* typed = std::find_if(operands.begin() + function.conditions, operands.end(), isVariable);
-  if (typed == operands.end()) {
-    located({caller, operands.begin()->variable().location()},
-            [] { fail("plain numbers have no type of their own; make one of them a constant"); });
+  // Numbers take their type from the first variable or array that is not a condition.
+  const auto* typed = std::find_if(operands.begin() + function.conditions, operands.end(),
+                                   [](const Operand& operand) { return !operand.number(); });
+  const auto* anchor = std::ranges::find_if(operands, &Operand::isVariable);
+  if (typed == operands.end() || anchor == operands.end()) {
+    located({caller, operands.begin()->variable().location()}, [&] {
+      if (typed == operands.end())
+        fail("plain numbers have no type of their own; make one of them a constant");
+      failOnArraysAlone();
+    });
   }
-  return build(caller, typed->variable(), [&] {
+  return build(caller, anchor->variable(), [&] {
+    const SDVariable like = typed->beside(anchor->variable());
     SDVariables arguments;
     arguments.reserve(operands.size());
-    for (const Operand& operand : operands) {
-      const auto& number = operand.number();
-      arguments.push_back(number ? scalarLike(typed->variable(), *number) : SDVariable(operand.variable()));
-    }
+    for (const Operand& operand : operands)
+      arguments.push_back(&operand == typed ? like : operand.beside(like));
     return addNode(std::make_unique<ElementwiseOp>(function, std::move(arguments)));
   });
 }

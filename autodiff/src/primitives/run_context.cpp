@@ -169,3 +169,10 @@ SDVariable tracking(const SDVariable& value, const SDVariable& state, const SDVa
 void registerRunContext(OpRegistry& registry) { registerOps<DeriveKey, TrainingGate, Track>(registry); }
 
 }  // namespace dodiff::detail
+
+dodiff::SDVariable dodiff::isTraining(SameDiff& sd, std::source_location location) {
+  detail::Graph& graph = detail::Access::graph(sd);
+  // Not the leaf itself, which must keep its name, and whose stored value is false.
+  return detail::build({"isTraining", location}, graph,
+                       [&] { return identityOf(detail::trainingFlag(graph)); });
+}

@@ -180,7 +180,7 @@ class MergeAxes final : public View<MergeAxes> {
 
  private:
   SDVariables batched(const Batching& batching) const override {
-    return {mergeAxes(batching[0], begin_ + 1, end_ + 1)};
+    return {mergeAxes(batching[0], begin_ + 1, end_ - begin_)};
   }
 
   Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
@@ -206,28 +206,20 @@ class SplitAxis final : public View<SplitAxis> {
 
   Shape shapeOf(const Input& x, InputTypes /*inputs*/) const override {
     const int axis = x.axis(axis_);
-    const std::int64_t size = x.shape[axis];
-    if (parts_ < 1 || (size != unknownSize && size % parts_ != 0))
-      fail("{} has shape {}, whose axis {} does not fall into {} equal parts", x, x.shape, axis, parts_);
-    std::vector<std::int64_t> sizes =
-        withSize(x.shape, axis, size == unknownSize ? size : size / parts_).toVector();
-    sizes.insert(sizes.begin() + axis, parts_);
+    const auto parts = reshaped({x.shape[axis]}, sizes_);
+    if (!parts && sizes_.rank() == 2 && sizes_[1] == unknownSize)
+      fail("{} has shape {}, whose axis {} does not fall into {} equal parts", x, x.shape, axis, sizes_[0]);
+    if (!parts) fail("{} has shape {}, whose axis {} does not fall into {}", x, x.shape, axis, sizes_);
+    std::vector<std::int64_t> sizes = x.shape.toVector();
+    sizes.insert(sizes.erase(sizes.begin() + axis), parts->begin(), parts->end());
     return sizes;
   }
 
   int axis_ = attribute<int>("axis");
-  std::int64_t parts_ = attribute<std::int64_t>("parts");
+  Shape sizes_ = splitSizesOf(attributes());
 };
 
 }  // namespace
-
-SDVariable splitAxis(const SDVariable& x, int axis, std::int64_t parts) {
-  return addNode<SplitAxis>({x}, {{"axis", axis}, {"parts", parts}});
-}
-
-SDVariable mergeAxes(const SDVariable& x, int begin, int end) {
-  return end == begin + 1 ? x : addNode<MergeAxes>({x}, {{"begin", begin}, {"end", end}});
-}
 
 SDVariable requireShapeOf(const SDVariable& x, const SDVariable& like, const std::string& role) {
   return isKnown(x.shape()) && x.shape() == like.shape() ? x
@@ -265,6 +257,20 @@ SDVariable reshapeLike(const Argument& x, const SDVariable& like) {
 
 SDVariable expandDims(const Argument& x, int axis) {
   return build("expandDims", x, [&] { return addNode<ExpandDims>({x}, {{"axis", axis}}); });
+}
+
+SDVariable splitAxis(const Argument& x, int axis, const std::vector<std::int64_t>& sizes) {
+  return build("splitAxis", x, [&] { return addNode<SplitAxis>({x}, {{"axis", axis}, {"sizes", sizes}}); });
+}
+
+SDVariable mergeAxes(const Argument& x, int first, int count) {
+  return build("mergeAxes", x, [&] {
+    const int rank = x.shape().rank();
+    const int begin = first < 0 ? first + rank : first;
+    if (begin < 0 || count < 0 || count > rank - begin)
+      fail("{} has shape {}, so it has no {} axes from axis {} on", Input(x), x.shape(), count, first);
+    return count == 1 ? SDVariable(x) : addNode<MergeAxes>({x}, {{"begin", begin}, {"end", begin + count}});
+  });
 }
 
 SDVariable squeeze(const Argument& x, int axis) {

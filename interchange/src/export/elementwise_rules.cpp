@@ -60,6 +60,24 @@ SDVariable overRootOf(In squares, In x, In epsilon) {
   return x * down / (sqrt(abs(squares)) + epsilon * down);
 }
 
+/// ONNX shifts only numbers with no sign. The others are multiplied or divided by a power of 2.
+SDVariable shiftedBits(R r, bool left) {
+  const DataType type = r[0].dataType();
+  const int width = 8 * static_cast<int>(sizeOf(type));
+  const SDVariable count = as(r[1], DataType::Int64);
+  const int most = left || type == DataType::UInt8 ? width - 1 : width - 2;  // the top bit is negative
+  const SDVariable held = clip(count, 0, most);
+  if (type == DataType::UInt8) {
+    const AttributesData direction = {{"direction", std::string(left ? "LEFT" : "RIGHT")}};
+    return where(count == held, r.as("BitShift", {r[0], cast(held, type)}, direction), 0);
+  }
+  Integers powers;
+  for (int i = 0; i < width; ++i) powers.push_back(static_cast<std::int64_t>(std::uint64_t{1} << i));
+  const SDVariable power = gather(NDArray::of({width}, powers).castTo(type), held);
+  if (left) return where(count == held, r[0] * power, 0);
+  return where(count == held, (r[0] - mod(r[0], power)) / power, where(r[0] < 0, scalarLike(r[0], -1), 0));
+}
+
 /// Whether a is nearer to 0 than b, also where one is the most negative integer.
 SDVariable isNearer(In a, In b) {
   return a.dataType() == DataType::UInt8 ? a < b : minimum(a, -a) > minimum(b, -b);
@@ -111,6 +129,11 @@ Rules elementwiseRules() {
       {"rsqrt", [](R r) { return reciprocal(sqrt(r[0])); }},
       {"expm1", [](R r) { return expMinusOne(r[0]); }},
       {"log1p", [](R r) { return logOfOnePlus(r[0]); }},
+      {"log2", [](R r) { return logarithmOf(r[0], 2); }},
+      {"log10", [](R r) { return logarithmOf(r[0], 10); }},
+      {"cbrt", [](R r) { return cubeRoot(r[0]); }},
+      {"shift_left", [](R r) { return shiftedBits(r, true); }},
+      {"shift_right", [](R r) { return shiftedBits(r, false); }},
       {"log_add_exp",
        [](R r) { return maximum(r[0], r[1]) + softplus(where(r[0] == r[1], 0, -abs(r[0] - r[1]))); }},
       {"softplus", [](R r) { return relu(r[0]) + log1p(exp(-abs(r[0]))); }},
@@ -146,7 +169,8 @@ Rules elementwiseRules() {
        {"identity", "stop_gradient", "conj", "require", "require_shape", "require_zero", "premise", "nudge",
         "dropout", "derive_key", "training_gate"})
     rules[same] = [](R r) { return r[0]; };
-  for (const std::string_view logical : {"logical_and", "logical_or", "logical_xor", "logical_not"})
+  for (const std::string_view logical : {"logical_and", "logical_or", "logical_xor", "logical_not",
+                                         "bitwise_and", "bitwise_or", "bitwise_xor"})
     rules[logical] = [](R r) { return r.as(onnxName(r.op()), r.op().args()); };
   for (const std::string_view alike :
        {"add",     "accumulate", "subtract", "multiply",      "divide", "negative", "pow",        "maximum",

@@ -55,7 +55,7 @@ SDVariables parts(R r) {
 /// Not ScatterND, which ONNX Runtime runs in parallel even where indices repeat.
 SDVariable scattered(R r, const std::string& reduction) {
   const int axis = normalizeAxis(r.get<int>("axis"), rankOf(r[0]));
-  const SDVariable updates = mergeAxes(r[2], axis, axis + rankOf(r[1]));
+  const SDVariable updates = mergeAxes(r[2], axis, rankOf(r[1]));
   const SDVariable indices =
       alongAxis(as(mergeAxes(r[1], 0, rankOf(r[1])), DataType::Int64), axis, rankOf(r[0]));
   return r.asWide("ScatterElements", {r[0], broadcastTo(indices, updates), updates},
@@ -99,6 +99,29 @@ SDVariable lastPlaces(R r) {
       reshapeLike(own, likeSizes(sd, {lists, count})) + countTo(sd, lists, 0, 2) * valueOf(sd, length);
   const SDVariable places = broadcastTo(countTo(sd, count, 1, 2), rows);
   return reshapeLike(gather(scatterUpdate(zerosIn(rows, {lists * length}), rows, places), rows), r[0]);
+}
+
+/// A bisection of all the values at once, which halves the stretch that is left until none is.
+SDVariable searched(R r) {
+  const bool isShared = rankOf(r[0]) == 1;
+  const SDVariable values = r[1];
+  const SDVariable length = sizeAt(r[0], -1);
+  const SDVariable line = padded(r[0], -1, 0, 1);  // so that a search that has ended has something to read
+  const auto isBefore = [](In a, In b) {
+    return types::floating.has(a.dataType()) ? logicalOr(a < b, logicalAnd(isNaN(b), logicalNot(isNaN(a))))
+                                             : a < b;
+  };
+  const auto halved = [&](const SDVariables& state) {
+    const SDVariable middle = (state[0] + state[1]) / 2;
+    const SDVariable found = isShared ? gather(line, middle) : gatherElements(line, middle, -1);
+    const SDVariable isPast =
+        r.get<bool>("right") ? isBefore(values, found) : logicalNot(isBefore(found, values));
+    return SDVariables{where(isPast, state[0], minimum(middle + 1, state[1])),
+                       where(isPast, middle, state[1]), state[2] / 2};
+  };
+  const SDVariable ends = broadcastTo(length, values);
+  return whileLoop(
+      {zerosLike(ends), ends, length}, [](const SDVariables& state) { return state[2] > 0; }, halved)[0];
 }
 
 SDVariable labelsOf(R r) { return expandDims(as(r[1], DataType::Int64), -1); }
@@ -145,6 +168,8 @@ Rules indexingRules() {
       {"scatter_update", [](R r) { return scattered(r, "none"); }},
       {"scatter_add", [](R r) { return scattered(r, "add"); }},
       {"scatter_max", [](R r) { return scattered(r, "max"); }},
+      {"scatter_min", [](R r) { return scattered(r, "min"); }},
+      {"search_sorted", searched},
       {"element_offsets", elementOffsets},
       {"merged_indices", mergedIndices},
       {"last_places", lastPlaces},

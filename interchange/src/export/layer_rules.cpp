@@ -39,7 +39,7 @@ SDVariable convolutionWith(In y, const Along& bias) {
       turn != nullptr && attribute<Integers>(turn->attributes(), "order") == Integers{0, 3, 1, 2};
   const DifferentialFunction* op = madeBy(isNchw ? turn->arg() : y, "conv2d");
   if (op == nullptr || !bias.spans(y, isNchw ? 2 : 0)) return {};
-  const SDVariable images = convolution(Rewritten(*op), bias.vector);
+  const SDVariable images = convolutionNode(Rewritten(*op), bias.vector);
   return isNchw ? permute(images, {0, 3, 1, 2}) : images;
 }
 

@@ -78,7 +78,7 @@ SDVariable alignedWith(R r, In small, In large);
 /// Whether a condition is the training flag, or a layer's gate.
 bool asksIfTraining(In condition);
 /// The rule of conv2d, with a bias if one is given.
-SDVariable convolution(R r, In bias);
+SDVariable convolutionNode(R r, In bias);
 /// One operator for the op and those before it, if it ends a layer that ONNX has; else an empty handle.
 SDVariable layerEndingIn(R r);
 

@@ -76,11 +76,15 @@ SDVariable merged(R r) {
       r, joined(joined(sizesOf(r[0], 0, begin), {productOf(sizesOf(r[0], begin, end))}), sizesOf(r[0], end)));
 }
 
-SDVariable halved(R r) {
+SDVariable splitUp(R r) {
   const int axis = normalizeAxis(r.get<int>("axis"), rankOf(r[0]));
-  const auto parts = r.get<std::int64_t>("parts");
-  return withSizes(
-      r, joined(joined(sizesOf(r[0], 0, axis), {parts, Size(r[0], axis) / parts}), sizesOf(r[0], axis + 1)));
+  const Shape given = splitSizesOf(r.op().attributes());
+  Size others = 1;
+  for (const std::int64_t size : given) others = others * std::abs(size);
+  Sizes parts;
+  for (const std::int64_t size : given)
+    parts.push_back(size == unknownSize ? Size(r[0], axis) / others : size);
+  return withSizes(r, joined(joined(sizesOf(r[0], 0, axis), parts), sizesOf(r[0], axis + 1)));
 }
 
 SDVariable operate(std::string_view name, const SDVariables& x) {
@@ -193,7 +197,7 @@ Rules shapeRules() {
       {"reshape", [](R r) { return reshapedTo(r, r.integers(r.get<Integers>("shape"))); }},
       {"reshape_like", [](R r) { return reshapedLike(r, r[1]); }},
       {"merge_axes", merged},
-      {"split_axis", halved},
+      {"split_axis", splitUp},
       {"expand_dims", [](R r) { return r.as("Unsqueeze", {r[0], r.integers({r.get<int>("axis")})}); }},
       {"squeeze", [](R r) { return r.as("Squeeze", {r[0], r.integers({r.get<int>("axis")})}); }},
       {"permute",

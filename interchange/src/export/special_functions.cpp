@@ -1,5 +1,6 @@
 #include "export/special_functions.hpp"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 #include <ranges>
@@ -50,6 +51,21 @@ SDVariable expMinusOne(In x) {
 SDVariable logOfOnePlus(In x) {
   const SDVariable whole = 1 + x;
   return where(logicalOr(whole == 1, x == infinity), x, log(whole) * (x / (whole - 1)));
+}
+
+/// Exact at the powers of the base, so that rounding it down gives their exponents.
+SDVariable logarithmOf(In x, double base) {
+  const SDVariable wide = as(x, DataType::Float64);
+  const SDVariable near = log(wide) / std::log(base);
+  return as(where(as(pow(base, round(near)), x.dataType()) == x, round(near), near), x.dataType());
+}
+
+/// A step of Newton's method makes up for the rounding of a third.
+SDVariable cubeRoot(In x) {
+  const SDVariable size = abs(as(x, DataType::Float64));
+  const SDVariable near = pow(size, 1.0 / 3);
+  const SDVariable root = as(near - (near - size / square(near)) / 3, x.dataType());
+  return where(logicalOr(x == 0, isInf(x)), x, where(x < 0, -root, root));
 }
 
 SDVariable length(In a, In b) {

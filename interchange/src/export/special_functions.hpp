@@ -2,12 +2,14 @@
 // and their values at zeros of either sign and at the infinities.
 #pragma once
 
-#include "size.hpp"
+#include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
 
 SDVariable expMinusOne(In x);
 SDVariable logOfOnePlus(In x);
+SDVariable logarithmOf(In x, double base);
+SDVariable cubeRoot(In x);
 SDVariable length(In a, In b);
 SDVariable angle(In y, In x);
 

@@ -16,8 +16,7 @@ struct WindowAxis {
       before = r.get<Integers>("pads")[std::size_t{2} * index];
       after = r.get<Integers>("pads")[std::size_t{2} * index + 1];
     } else {
-      const Size spanned = stride == 1 ? length : roundedUp(length / stride) * stride;
-      const Size total = most(spanned - length + (extent - stride), 0);
+      const Size total = samePadding(length, extent, stride);
       before = roundedDown(total / 2);
       after = total - before;
     }
@@ -89,11 +88,11 @@ SDVariable transposed(R r) {
 /// A convolution too, with the batch and the channels swapped, and so the strides and the dilations.
 SDVariable filterGradient(R r) {
   const WindowAxes axes = axesOf(r, r[0], sizesOf(r[2]));
-  const SDVariable byGroup = splitAxis(withPadding(r[0], axes), 3, r.get<std::int64_t>("groups"));
+  const SDVariable byGroup = splitAxis(withPadding(r[0], axes), 3, {r.get<std::int64_t>("groups"), -1});
   AttributesData attributes = slidingOf(r);
   std::swap(attributes["strides"], attributes["dilations"]);
   const SDVariable taps = onImages(
-      "Conv", {mergeAxes(permute(byGroup, {4, 1, 2, 3, 0}), 3, 5), permute(r[1], {1, 2, 0, 3})}, attributes);
+      "Conv", {mergeAxes(permute(byGroup, {4, 1, 2, 3, 0}), 3, 2), permute(r[1], {1, 2, 0, 3})}, attributes);
   return sliced(sliced(permute(taps, {1, 2, 0, 3}), 0, 0, axes[0].window), 1, 0, axes[1].window);
 }
 
@@ -112,8 +111,8 @@ class PoolTaps {
       places_ = places_ * length + clip(place, 0, length - 1);
       inside = logicalAnd(inside, logicalAnd(place >= 0, place < length));
     }
-    places_ = mergeAxes(places_, 2, 4);
-    inside = expandDims(mergeAxes(inside, 2, 4), 3);
+    places_ = mergeAxes(places_, 2, 2);
+    inside = expandDims(mergeAxes(inside, 2, 2), 3);
     if (maximum) {
       const SDVariable best = argmax(where(inside, cellsOf(r[1]), -std::numeric_limits<double>::infinity()),
                                      3, {.keepDims = true});
@@ -128,12 +127,12 @@ class PoolTaps {
 
   SDVariable spreadOver(In pooled, In like) const {
     return reshapeLike(
-        scatterAdd(mergeAxes(zerosLike(like), 1, 3), places_, chain(expandDims(pooled, 3), weights_), 1),
+        scatterAdd(mergeAxes(zerosLike(like), 1, 2), places_, chain(expandDims(pooled, 3), weights_), 1),
         like);
   }
 
  private:
-  SDVariable cellsOf(In images) const { return gather(mergeAxes(images, 1, 3), places_, 1); }
+  SDVariable cellsOf(In images) const { return gather(mergeAxes(images, 1, 2), places_, 1); }
 
   SDVariable places_;   // [height, width, taps]
   SDVariable weights_;  // broadcast to [batch, height, width, taps, channels]
@@ -167,7 +166,7 @@ SDVariables pooledCodes(R r) {
 
 }  // namespace
 
-SDVariable convolution(R r, In bias) {
+SDVariable convolutionNode(R r, In bias) {
   const WindowAxes axes = axesOf(r, r[0], sizesOf(r[1]));
   const auto pads = padsOf(axes);
   AttributesData attributes = slidingOf(r);
@@ -179,7 +178,7 @@ SDVariable convolution(R r, In bias) {
 
 Rules windowRules() {
   return {
-      {"conv2d", [](R r) { return convolution(r, {}); }},
+      {"conv2d", [](R r) { return convolutionNode(r, {}); }},
       {"conv2d_transpose", transposed},
       {"conv2d_input_gradient", [](R r) { return transposedTo(r, sizesOf(r[2], 1, 3)); }},
       {"conv2d_filter_gradient", filterGradient},

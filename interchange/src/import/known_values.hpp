@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "autodiff/graph.hpp"
-#include "size.hpp"
+#include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
 

@@ -1,6 +1,7 @@
 #include "dodiff/linalg/ndarray.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 
@@ -86,9 +87,12 @@ NDArray NDArray::zeros(const Shape& shape, DataType type) {
   return array;
 }
 
-NDArray NDArray::ones(const Shape& shape, DataType type) {
+NDArray NDArray::ones(const Shape& shape, DataType type) { return full(shape, 1, type); }
+
+NDArray NDArray::full(const Shape& shape, const Scalar& value, DataType type) {
+  const NDArray element = value.toArray(type);
   NDArray array = detail::allocateArray(shape, type);
-  detail::dispatch(type, [&]<class T>() { std::ranges::fill(array.values<T>(), T{1}); });
+  detail::dispatch(type, [&]<class T>() { std::ranges::fill(array.values<T>(), element.item<T>()); });
   return array;
 }
 
@@ -108,10 +112,30 @@ NDArray NDArray::range(double begin, double end, double step, DataType type) {
   return array.castTo(type);
 }
 
+NDArray NDArray::linspace(double first, double last, std::int64_t count, DataType type) {
+  if (count < 0 || !std::isfinite(first) || !std::isfinite(last))
+    fail("linspace: there are no {} evenly spaced numbers from {} to {}", count, first, last);
+  NDArray array = detail::allocateArray({count}, DataType::Float64);
+  // Whole steps give whole numbers, which a cast must not find a little short. Halves cannot overflow.
+  const double scale = std::isfinite(last - first) ? 1 : 2;
+  const double step =
+      (last / scale - first / scale) / static_cast<double>(std::max<std::int64_t>(count - 1, 1));
+  double steps = 0;
+  for (double& value : array.values<double>()) value = scale * (first / scale + step * steps++);
+  if (count > 1) array.values<double>().back() = last;
+  return array.castTo(type);
+}
+
 NDArray NDArray::dup() const {
   NDArray copy = detail::allocateArray(shape_, type_);
   detail::copyValues(*this, copy);
   return copy;
+}
+
+void NDArray::assign(const NDArray& values) & {
+  if (values.type_ != type_ || values.shape_ != shape_)
+    fail("assign: the array is {} {}, but the values are {} {}", type_, shape_, values.type_, values.shape_);
+  detail::copyValues(values, *this);
 }
 
 NDArray NDArray::reshape(const Shape& shape) const {

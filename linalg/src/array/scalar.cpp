@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "dodiff/linalg/ndarray.hpp"
+
 #include "linalg/array/type_set.hpp"
 #include "linalg/errors/fail.hpp"
 
@@ -20,7 +22,16 @@ bool holds(double value) {
          holds<T>(static_cast<std::int64_t>(value));
 }
 
+template <std::integral T>
+bool holds(bool /*value*/) {
+  return true;
+}
+
 }  // namespace
+
+DataType Scalar::dataType() const {
+  return std::visit([]<class T>(T /*value*/) { return dataTypeOf<T>(); }, value_);
+}
 
 NDArray Scalar::toArray(DataType type) const {
   const auto convert = [type](auto value) {

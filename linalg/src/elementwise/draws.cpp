@@ -1,10 +1,10 @@
 // Arrays of random numbers. A seed's numbers are those of one Mersenne Twister, in order, so one thread draws
 // the next block of bits while the others make numbers of the last.
 
-#include "linalg/elementwise/draws.hpp"
-
+#include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numbers>
 #include <random>
 
@@ -86,21 +86,26 @@ void makeNormal(Words words, double stddev, float* out) {
 }
 
 }  // namespace
+}  // namespace detail
 
-NDArray drawUniform(const Shape& shape, DataType type, std::uint64_t seed, double low, double high) {
-  NDArray array = allocateArray(shape, type);
-  dispatch<types::floating>(type, [&]<class T>() {
+NDArray NDArray::uniform(const Shape& shape, double low, double high, std::uint64_t seed, DataType type) {
+  using namespace detail;
+  if (!types::floating.has(type)) fail("uniform: the type must be {}, not {}", toText(types::floating), type);
+  return dispatch<types::floating>(type, [&]<class T>() {
+    const auto fits = [](double bound) { return std::abs(bound) <= std::numeric_limits<T>::max(); };
+    if (!fits(low) || !fits(high) || low > high)
+      fail("uniform: low and high must be finite in {} and in order, but are {} and {}", type, low, high);
+    const T largest = std::nextafter(static_cast<T>(high), static_cast<T>(low));
+    NDArray array = allocateArray(shape, type);
     drawWords(array.elementCount(), seed,
               [=, out = array.values<T>().data()](Words words, std::int64_t first) {
                 std::ranges::transform(words, out + first, [=](std::uint64_t word) {
-                  return static_cast<T>(std::lerp(low, high, aboveZero(word) - 0x1p-53));
+                  return std::min(static_cast<T>(std::lerp(low, high, aboveZero(word) - 0x1p-53)), largest);
                 });
               });
+    return array;
   });
-  return array;
 }
-
-}  // namespace detail
 
 NDArray NDArray::normal(const Shape& shape, double stddev, std::uint64_t seed, DataType type) {
   using namespace detail;

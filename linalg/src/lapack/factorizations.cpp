@@ -140,6 +140,15 @@ void LuFactors<T>::solve(const ColumnMajor<T>& b) const {
 }
 
 template <class T>
+void PivotedRows<T>::factor(const T* a, T* lu, std::int64_t* order) const {
+  const BlasTurn turn;
+  lu_.read(a);
+  cxxlapack::getrf<int>(lu_.rows, lu_.columns, lu_.data, lu_.rows, pivots_);
+  lu_.write(lu);
+  for (int k = 0; k < std::min(lu_.rows, lu_.columns); ++k) std::swap(order[k], order[pivots_[k] - 1]);
+}
+
+template <class T>
 bool solveTriangular(const ColumnMajor<T>& a, const Triangle& triangle, const ColumnMajor<T>& b) {
   const BlasTurn turn;
   for (int k = 0; k < a.rows && !triangle.unitDiagonal; ++k) {
@@ -182,26 +191,32 @@ bool CholeskyFactor<T>::factor(const T* a, T* l) const {
 }
 
 template <class T>
-QrFactors<T>::QrFactors(Workspace& space, std::int64_t rows, std::int64_t columns)
-    : a_(space, rows, columns),
+QrFactors<T>::QrFactors(Workspace& space, std::int64_t rows, std::int64_t columns, std::int64_t width)
+    : a_(space, rows, std::max(columns, width)),
+      columns_(static_cast<int>(columns)),
+      width_(static_cast<int>(width)),
       reflectors_(space.take<T>(std::min(rows, columns))),
-      work_(space, std::min(blockSize, rows) * columns, 0, 0) {}
+      work_(space, std::min(blockSize, rows) * a_.columns, 0, 0) {}
 
 template <class T>
 void QrFactors<T>::factor(const T* a, T* q, T* r) const {
   const BlasTurn turn;
-  const int k = std::min(a_.rows, a_.columns);
-  a_.read(a);
-  cxxlapack::geqrf<int>(a_.rows, a_.columns, a_.data, a_.rows, reflectors_, work_.elements,
-                        work_.elementSize);
-  a_.write(r, k, a_.columns);
-  for (std::int64_t row = 1; row < k; ++row) std::fill_n(r + row * a_.columns, row, T{0});
+  const int k = std::min(a_.rows, columns_);
+  a_.fill([&](std::int64_t row, std::int64_t column) {
+    return column < columns_ ? a[row * columns_ + column] : T{0};
+  });
+  cxxlapack::geqrf<int>(a_.rows, columns_, a_.data, a_.rows, reflectors_, work_.elements, work_.elementSize);
+  a_.write(r, width_, columns_);
+  for (std::int64_t row = 1; row < width_; ++row)
+    std::fill_n(r + row * columns_, std::min<std::int64_t>(row, columns_), T{0});
   if constexpr (isComplex<T>) {
-    cxxlapack::ungqr<int>(a_.rows, k, k, a_.data, a_.rows, reflectors_, work_.elements, work_.elementSize);
+    cxxlapack::ungqr<int>(a_.rows, width_, k, a_.data, a_.rows, reflectors_, work_.elements,
+                          work_.elementSize);
   } else {
-    cxxlapack::orgqr<int>(a_.rows, k, k, a_.data, a_.rows, reflectors_, work_.elements, work_.elementSize);
+    cxxlapack::orgqr<int>(a_.rows, width_, k, a_.data, a_.rows, reflectors_, work_.elements,
+                          work_.elementSize);
   }
-  a_.write(q, a_.rows, k);
+  a_.write(q, a_.rows, width_);
 }
 
 /// The sizes are those that xSYEVD and xHEEVD document, and a block.
@@ -264,6 +279,7 @@ bool SingularFactors<T>::factor(const T* a, T* u, RealOf<T>* values, T* vh) cons
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define DODIFF_INSTANTIATE(T)                                                                   \
   template class LuFactors<T>;                                                                  \
+  template class PivotedRows<T>;                                                                \
   template class QrFactors<T>;                                                                  \
   template class EigenFactors<T>;                                                               \
   template class SingularFactors<T>;                                                            \

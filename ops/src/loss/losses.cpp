@@ -1,16 +1,16 @@
 #include <cmath>
-#include <limits>
+#include <functional>
 
 #include "dodiff/ops/loss.hpp"
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/nn.hpp"
 #include "dodiff/ops/reduce.hpp"
 
-#include "autodiff/attributes.hpp"
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "loss/labels.hpp"
+#include "loss/weighting.hpp"
 #include "ops/class_numbers.hpp"
 
 namespace dodiff {
@@ -19,61 +19,85 @@ using namespace detail;
 
 namespace {
 
-/// x over a divisor, or 0 with no gradient where that is 0.
-SDVariable overNonzero(In x, In divisor) {
-  return chainOver(x, where(divisor == 0, std::numeric_limits<double>::infinity(), divisor));
+/// What a loss does with LossAttrs::labelSmoothing.
+enum class Smoothing { Refused, OverTwo, OverRow };
+
+void checkSmoothing(double share) {
+  if (std::isnan(share) || share < 0 || share > 1) fail("labelSmoothing must be from 0 to 1, not {}", share);
 }
 
-void checkWeights(In given, In losses) {
-  const Input weights(given, "weights");
-  if (weights.dataType != losses.dataType() || !align(weights.shape, losses.shape(), {})) {
-    fail("{} is {} {}, but must broadcast to the losses, which are {} {}", weights, weights.dataType,
-         weights.shape, losses.dataType(), losses.shape());
-  }
-}
-
-SDVariable reduced(In losses, const LossAttrs& attrs) {
-  requireEnumerator("LossReduction", attrs.reduction, LossReduction::MeanByNonzeroWeight);
-  SDVariable weighted = losses;
-  if (!attrs.weights.empty()) {
-    checkWeights(attrs.weights, losses);
-    weighted = requireShapeOf(chain(attrs.weights, losses), losses, "the weighted losses");
-  }
-  if (attrs.reduction == LossReduction::None) return weighted;
-  if (attrs.reduction == LossReduction::Sum) return sum(weighted);
-  if (attrs.reduction == LossReduction::Mean) return mean(weighted);
-  SDVariable shares = attrs.weights.empty() ? scalarLike(losses, 1) : attrs.weights;
-  if (attrs.reduction == LossReduction::MeanByNonzeroWeight) shares = cast(shares != 0, shares.dataType());
-  return overNonzero(sum(weighted), sum(spread(shares, losses)));
+SDVariable smoothed(In labels, double share, Smoothing kind) {
+  if (share == 0) return labels;
+  if (kind == Smoothing::Refused) fail("labelSmoothing is for the cross-entropies alone");
+  checkSmoothing(share);
+  const SDVariable classes = kind == Smoothing::OverTwo ? scalarLike(labels, 2) : termCount(labels, -1);
+  return (1 - share) * labels + share / classes;
 }
 
 /// The reduction of `loss(predictions, labels)`. Labels are never broadcast, since [n] against [n, 1] would
 /// silently give n * n losses.
-template <class Loss>
-SDVariable lossOf(std::string_view function, const Argument& predictions, In labels, const LossAttrs& attrs,
-                  const Loss& loss) {
-  return build(function, predictions, [&] {
-    const Input given(labels, "labels");
-    Input(predictions).requireType(types::floating);
-    given.requireSameTypeAs(Input(predictions));
-    if (!mayEqual(given.shape, predictions.shape()))
-      fail("{} has shape {}, but must have that of {}, {}", given, given.shape, Input(predictions),
-           predictions.shape());
-    return reduced(loss(predictions, requireShapeOf(labels, predictions, "labels")), attrs);
+SDVariable lossOf(std::string_view function, const Argument& predictions, const Companion& labels,
+                  const LossAttrs& attrs, const std::function<SDVariable(In, In)>& loss,
+                  Smoothing smoothing = Smoothing::Refused) {
+  return buildOn<2>(function, {predictions, labels}, [&](In x, In y) {
+    const Input given(y, "labels");
+    Input(x).requireType(types::floating);
+    given.requireSameTypeAs(Input(x));
+    if (!mayEqual(given.shape, x.shape()))
+      fail("{} has shape {}, but must have that of {}, {}", given, given.shape, Input(x), x.shape());
+    if (attrs.ignoredLabel) fail("ignoredLabel is for sparseSoftmaxCrossEntropy alone; use a weight of 0");
+    return reducedLosses(loss(x, smoothed(requireShapeOf(y, x, "labels"), attrs.labelSmoothing, smoothing)),
+                         attrs);
   });
+}
+
+/// Both terms are positive, so nothing cancels in either tail.
+SDVariable binaryCrossEntropy(In logits, In positive, In negative) {
+  return chain(positive, softplus(-logits)) + chain(negative, softplus(logits));
+}
+
+SDVariable sparseCrossEntropy(In logits, In labels, const LossAttrs& attrs) {
+  checkSmoothing(attrs.labelSmoothing);
+  const auto lossesAt = [&](In scores, In classes) {
+    const SDVariable logarithms = logSoftmax(scores);
+    const SDVariable own = -pickLabeled(logarithms, classes, logits);
+    const double share = attrs.labelSmoothing;
+    return share == 0 ? own : chain(1 - share, own) - share * mean(logarithms, -1);
+  };
+  if (attrs.weights.empty() && !attrs.ignoredLabel) return reducedLosses(lossesAt(logits, labels), attrs);
+
+  Input(logits, "logits").requireType(types::floating);
+  Input(logits, "logits").requireRankAtLeast(1);
+  const SDVariable rows = sum(logits, -1);  // for its type and shape, which are the losses'
+  SDVariable excused;
+  SDVariable counted;
+  SDVariable scores = logits;
+  if (!attrs.weights.empty()) {
+    checkWeights(attrs.weights, rows);
+    excused = broadcastTo(attrs.weights == 0, rows);
+  }
+  if (attrs.ignoredLabel) {
+    Input(labels, "labels").requireType(types::integer);
+    counted = inType(requireShapeOf(labels, rows, "labels"), DataType::Int64) != *attrs.ignoredLabel;
+    excused = excused.empty() ? logicalNot(counted) : logicalOr(excused, logicalNot(counted));
+    scores = where(expandDims(counted, -1), logits, 0);  // padding may be NaN
+  }
+  const SDVariable classes = classNumbers(labels, logits, excused);
+  const SDVariable isRead = counted.empty() ? classes == labels : logicalAnd(classes == labels, counted);
+  return reducedLosses(where(isRead, lossesAt(scores, classes), 0), attrs, counted);
 }
 
 }  // namespace
 
-SDVariable squaredError(const Argument& predictions, In labels, const LossAttrs& attrs) {
+SDVariable squaredError(const Argument& predictions, const Companion& labels, const LossAttrs& attrs) {
   return lossOf("squaredError", predictions, labels, attrs, [](In x, In y) { return square(x - y); });
 }
 
-SDVariable absoluteError(const Argument& predictions, In labels, const LossAttrs& attrs) {
+SDVariable absoluteError(const Argument& predictions, const Companion& labels, const LossAttrs& attrs) {
   return lossOf("absoluteError", predictions, labels, attrs, [](In x, In y) { return abs(x - y); });
 }
 
-SDVariable huberLoss(const Argument& predictions, In labels, const HuberAttrs& attrs) {
+SDVariable huberLoss(const Argument& predictions, const Companion& labels, const HuberAttrs& attrs) {
   return lossOf("huberLoss", predictions, labels, {attrs.weights, attrs.reduction},
                 [delta = attrs.delta](In x, In y) {
                   if (!std::isfinite(delta) || delta <= 0)
@@ -84,52 +108,60 @@ SDVariable huberLoss(const Argument& predictions, In labels, const HuberAttrs& a
                 });
 }
 
-SDVariable hingeLoss(const Argument& scores, In labels, const LossAttrs& attrs) {
+SDVariable hingeLoss(const Argument& scores, const Companion& labels, const LossAttrs& attrs) {
   // A label of NaN is neither above 0 nor at most 0, and so goes through.
   return lossOf("hingeLoss", scores, labels, attrs,
                 [](In x, In y) { return relu(1 + where(y > 0, -x, where(y <= 0, x, y))); });
 }
 
-SDVariable sigmoidCrossEntropy(const Argument& logits, In labels, const LossAttrs& attrs) {
-  // Both terms are positive, so nothing cancels in either tail.
-  return lossOf("sigmoidCrossEntropy", logits, labels, attrs,
-                [](In x, In y) { return chain(y, softplus(-x)) + chain(1 - y, softplus(x)); });
+SDVariable sigmoidCrossEntropy(const Argument& logits, const Companion& labels, const LossAttrs& attrs) {
+  const auto loss = [](In x, In y) { return binaryCrossEntropy(x, y, 1 - y); };
+  return lossOf("sigmoidCrossEntropy", logits, labels, attrs, loss, Smoothing::OverTwo);
 }
 
-SDVariable softmaxCrossEntropy(const Argument& logits, In labels, const LossAttrs& attrs) {
-  return build("softmaxCrossEntropy", logits, [&] {
+SDVariable weightedCrossEntropy(const Argument& logits, const Companion& labels,
+                                const Operand& positiveWeight, const LossAttrs& attrs) {
+  const auto loss = [&](In x, In y) {
+    const SDVariable weight = positiveWeight.beside(x);
+    checkWeights(weight, x);
+    return binaryCrossEntropy(x, requireShapeOf(weight * y, x, "the weighted labels"), 1 - y);
+  };
+  return lossOf("weightedCrossEntropy", logits, labels, attrs, loss, Smoothing::OverTwo);
+}
+
+SDVariable poissonLoss(const Argument& logRates, const Companion& counts, const LossAttrs& attrs) {
+  return lossOf("poissonLoss", logRates, counts, attrs, [](In x, In y) { return exp(x) - chain(y, x); });
+}
+
+SDVariable softmaxCrossEntropy(const Argument& logits, const Companion& labels, const LossAttrs& attrs) {
+  return buildOn<2>("softmaxCrossEntropy", {logits, labels}, [&](In, In given) {
     const Input scores(logits, "logits");
-    const Input targets(labels, "labels");
+    const Input targets(given, "labels");
     if (types::integer.has(targets.dataType) || !mayEqual(targets.shape, scores.shape)) {
       fail(
           "{} is {} {}, but must be probabilities in the shape of {}, {}; sparseSoftmaxCrossEntropy takes "
           "class numbers",
           targets, targets.dataType, targets.shape, scores, scores.shape);
     }
-    return lossOf({}, logits, labels, attrs, [](In x, In y) { return -sum(chain(y, logSoftmax(x)), -1); });
+    const auto loss = [](In x, In y) { return -sum(chain(y, logSoftmax(x)), -1); };
+    return lossOf({}, logits, given, attrs, loss, Smoothing::OverRow);
   });
 }
 
-SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, In labels, const LossAttrs& attrs) {
-  return build("sparseSoftmaxCrossEntropy", logits, [&] {
-    const SDVariable logarithms = logSoftmax(logits);
-    if (attrs.weights.empty()) return reduced(-pickLabeled(logarithms, labels, logits), attrs);
-    Input(logits, "logits").requireRankAtLeast(1);
-    const SDVariable rows = sum(logits, -1);  // for its type and shape, which are the losses'
-    checkWeights(attrs.weights, rows);
-    const SDVariable classes = classNumbers(labels, logits, broadcastTo(attrs.weights == 0, rows));
-    return reduced(where(classes == labels, -pickLabeled(logarithms, classes, logits), 0), attrs);
-  });
+SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, const Companion& labels,
+                                     const LossAttrs& attrs) {
+  return buildOn<2>("sparseSoftmaxCrossEntropy", {logits, labels},
+                    [&](In x, In y) { return sparseCrossEntropy(x, y, attrs); });
 }
 
-SDVariable klDivergence(const Argument& logProbabilities, In labels, const LossAttrs& attrs) {
+SDVariable klDivergence(const Argument& logProbabilities, const Companion& labels, const LossAttrs& attrs) {
   return lossOf("klDivergence", logProbabilities, labels, attrs, [](In x, In y) {
     Input(x).requireRankAtLeast(1);
     return sum(chain(y, log(where(y == 0, 1, y)) - x), -1);
   });
 }
 
-SDVariable cosineLoss(const Argument& predictions, In labels, const LossAttrs& attrs) {
+SDVariable cosineLoss(const Argument& predictions, const Companion& labels, const LossAttrs& attrs) {
   const auto direction = [](In x) { return overNonzero(x, norm2(x, -1, {.keepDims = true})); };
   return lossOf("cosineLoss", predictions, labels, attrs, [&](In x, In y) {
     const SDVariable predicted = direction(x);

@@ -90,7 +90,7 @@ SDVariable operator>=(const Operand& a, const Operand& b) {
   return applyElementwise<GreaterEqual>("operator>=", a, b);
 }
 
-SDVariable where(const Argument& condition, const Operand& ifTrue, const Operand& ifFalse) {
+SDVariable where(const Operand& condition, const Operand& ifTrue, const Operand& ifFalse) {
   return applyElementwise<Where>("where", condition, ifTrue, ifFalse);
 }
 

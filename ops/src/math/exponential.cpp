@@ -99,6 +99,30 @@ struct Log1p : Holomorphic {
   static Singularity singularity(const SDVariables&) { return atInfiniteResults(); }
 };
 
+struct Log2 {
+  static constexpr std::string_view name = "log2";
+  static constexpr int cost = libraryCallCost;
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return NamedFunction{"log2", [](auto y) { return std::log2(y); }}(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(std::numbers::log2e * g, x)}; }
+  static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[0]); }
+};
+
+struct Log10 {
+  static constexpr std::string_view name = "log10";
+  static constexpr int cost = libraryCallCost;
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return NamedFunction{"log10", [](auto y) { return std::log10(y); }}(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chainOver(std::numbers::log10e * g, x)}; }
+  static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[0]); }
+};
+
 struct LogAddExp {
   static constexpr std::string_view name = "log_add_exp";
   static constexpr int cost = libraryCallCost;
@@ -134,6 +158,18 @@ struct Rsqrt : Holomorphic {
   static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[0]); }
 };
 
+struct Cbrt {
+  static constexpr std::string_view name = "cbrt";
+  static constexpr int cost = libraryCallCost;
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return NamedFunction{"cbrt", [](auto y) { return std::cbrt(y); }}(x);
+  }
+  static SDVariables doDiff(In g, In, In y) { return {chainOver(g, 3 * square(y))}; }
+  static Singularity singularity(const SDVariables& arguments) { return rootAtZeroOf(arguments[0]); }
+};
+
 struct Pow : Holomorphic {
   static constexpr std::string_view name = "pow";
   static constexpr int cost = libraryCallCost;
@@ -164,7 +200,7 @@ struct Pow : Holomorphic {
 }  // namespace
 
 void registerExponential(OpRegistry& registry) {
-  registerElementwise<Exp, Expm1, Log, Log1p, LogAddExp, Sqrt, Rsqrt, Pow>(registry);
+  registerElementwise<Exp, Expm1, Log, Log1p, Log2, Log10, LogAddExp, Sqrt, Rsqrt, Cbrt, Pow>(registry);
 }
 
 }  // namespace detail
@@ -175,6 +211,9 @@ SDVariable exp(const Argument& x) { return applyElementwise<Exp>("exp", x); }
 SDVariable expm1(const Argument& x) { return applyElementwise<Expm1>("expm1", x); }
 SDVariable log(const Argument& x) { return applyElementwise<Log>("log", x); }
 SDVariable log1p(const Argument& x) { return applyElementwise<Log1p>("log1p", x); }
+SDVariable log2(const Argument& x) { return applyElementwise<Log2>("log2", x); }
+SDVariable log10(const Argument& x) { return applyElementwise<Log10>("log10", x); }
+SDVariable cbrt(const Argument& x) { return applyElementwise<Cbrt>("cbrt", x); }
 SDVariable logAddExp(const Operand& a, const Operand& b) {
   return applyElementwise<LogAddExp>("logAddExp", a, b);
 }

@@ -8,9 +8,12 @@
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/build.hpp"
+#include "autodiff/checks.hpp"
 #include "autodiff/define_elementwise.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "linalg/errors/fail.hpp"
 #include "linalg/simd/erf.hpp"
+#include "math/singularities.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -65,6 +68,10 @@ T logGammaOf(T x) {
 
 constexpr NamedFunction logGammaFunction{"dodiff_lgamma", [](auto x) { return logGammaOf(x); }};
 
+/// In long double, because the C library's narrower forms are up to 7 ULP off.
+constexpr NamedFunction gammaFunction{"dodiff_tgamma",
+                                      []<class T>(T x) { return static_cast<T>(tgammal(x)); }};
+
 struct Erf {
   static constexpr std::string_view name = "erf";
   static constexpr TypeSet types = types::floating;
@@ -84,6 +91,41 @@ struct Erfc {
     return libm::erfc(x);
   }
   static SDVariables doDiff(In g, In x, In) { return {-chain(g, erfSlope(x))}; }
+};
+
+/// 1 / sqrt(2 pi).
+constexpr double normalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+
+struct NormalCdf {
+  static constexpr std::string_view name = "normal_cdf";
+  static constexpr TypeSet types = types::floating;
+  template <Lanes V>
+  static V kernel(V x) {
+    return simd::normalCdf(x);
+  }
+  static SDVariables doDiff(In g, In x, In) { return {chain(g, normalPeak * exp(-0.5 * square(x)))}; }
+};
+
+/// For x below -20, by the asymptotic series of Mills's ratio, whose next term is under 1e-17 there. Its
+/// derivatives do not cancel, as those of the density over the distribution function would.
+SDVariable logOfLowerTail(In x) {
+  constexpr int terms = 10;
+  const SDVariable small = square(reciprocal(x));
+  SDVariable series = (1 - 2 * terms) * small;
+  for (int k = terms - 1; k > 0; --k) series = (1 - 2 * k) * small * (1 + series);
+  return (-0.5 * x) * x - log(-x) + std::log(normalPeak) + log1p(series);
+}
+
+struct Tgamma {
+  static constexpr std::string_view name = "tgamma";
+  static constexpr int cost = libraryCallCost;
+  static constexpr TypeSet types = types::floating;
+  template <class T>
+  static T kernel(T x) {
+    return gammaFunction(x);
+  }
+  static SDVariables doDiff(In g, In x, In y) { return {chain(g, y * digamma(x))}; }
+  static Singularity singularity(const SDVariables&) { return atInfiniteResults(); }
 };
 
 struct Lgamma {
@@ -112,7 +154,9 @@ struct Polygamma {
 
 }  // namespace
 
-void registerSpecial(OpRegistry& registry) { registerElementwise<Erf, Erfc, Lgamma, Polygamma>(registry); }
+void registerSpecial(OpRegistry& registry) {
+  registerElementwise<Erf, Erfc, NormalCdf, Tgamma, Lgamma, Polygamma>(registry);
+}
 
 }  // namespace detail
 
@@ -120,8 +164,22 @@ using namespace detail;
 
 SDVariable erf(const Argument& x) { return applyElementwise<Erf>("erf", x); }
 SDVariable erfc(const Argument& x) { return applyElementwise<Erfc>("erfc", x); }
+SDVariable normalCdf(const Argument& x) { return applyElementwise<NormalCdf>("normalCdf", x); }
+SDVariable tgamma(const Argument& x) { return applyElementwise<Tgamma>("tgamma", x); }
 SDVariable lgamma(const Argument& x) { return applyElementwise<Lgamma>("lgamma", x); }
 SDVariable digamma(const Argument& x) { return applyElementwise<Polygamma>("digamma", Operand(0), x); }
+
+SDVariable logNormalCdf(const Argument& x) {
+  return build("logNormalCdf", x, [&] {
+    Input(x).requireType(types::floating);
+    // In Float32 the tail would underflow before the series holds.
+    const SDVariable wide = inType(x, DataType::Float64);
+    const SDVariable isUpper = wide > 0;
+    const SDVariable tail = normalCdf(where(isUpper, -wide, wide));
+    return inType(where(wide < -20, logOfLowerTail(wide), where(isUpper, log1p(-tail), log(tail))),
+                  x.dataType());
+  });
+}
 
 SDVariable polygamma(int order, const Argument& x) {
   return build("polygamma", x, [&] {

@@ -73,6 +73,17 @@ class Factorization : public MatrixOp<Op> {
   }
 };
 
+/// One formula for tall and wide matrices, since the sizes may be unknown. Q depends only on as many of the
+/// first columns as R has rows.
+SDVariable slopeOfThinQr(In q, In r, In gQ, In gR) {
+  const SDVariable inside = product(q, true, gQ, false);
+  const SDVariable turn = lowerHalf(lessAdjoint(inside - product(gR, false, r, true)));
+  const SDVariable first = iota(r, -2);
+  const SDVariable moved =
+      triangularSolve(gather(r, first, -1), adjoint(gQ + matmul(q, turn - inside)), {.lower = false});
+  return scatterAdd(matmul(q, gR), first, adjoint(moved), -1);
+}
+
 class QrOp final : public Factorization<QrOp> {
  public:
   static constexpr std::string_view name = "qr";
@@ -86,19 +97,50 @@ class QrOp final : public Factorization<QrOp> {
   }
 
  private:
-  /// One formula for tall and wide matrices, since the sizes may be unknown. Q depends only on as many of the
-  /// first columns as R has rows.
   SDVariable slope(const SDVariables& gradients) const override {
-    const SDVariable q = outputVariable(0);
-    const SDVariable r = outputVariable(1);
-    const SDVariable gQ = orZeros(gradients, 0);
-    const SDVariable gR = triu(orZeros(gradients, 1));
-    const SDVariable inside = product(q, true, gQ, false);
-    const SDVariable turn = lowerHalf(lessAdjoint(inside - product(gR, false, r, true)));
-    const SDVariable first = iota(r, -2);
-    const SDVariable moved =
-        triangularSolve(gather(r, first, -1), adjoint(gQ + matmul(q, turn - inside)), {.lower = false});
-    return scatterAdd(matmul(q, gR), first, adjoint(moved), -1);
+    return slopeOfThinQr(outputVariable(0), outputVariable(1), orZeros(gradients, 0),
+                         triu(orZeros(gradients, 1)));
+  }
+};
+
+class CompleteQr final : public Factorization<CompleteQr> {
+ public:
+  static constexpr std::string_view name = "complete_qr";
+  static constexpr auto kind = MatrixStep::Kind::CompleteQr;
+  using Factorization::Factorization;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    const Input a = matrices(inputs, 0, false);
+    const std::int64_t rows = a.shape[-2];
+    if (Shape{rows, rows}.elementCount() > mostFactorizedElements)
+      fail("{} has shape {}, but its complete q can have at most {} elements", a, a.shape,
+           mostFactorizedElements);
+    return {{a.dataType, within(batchOf(a.shape), {rows, rows})}, a.type()};
+  }
+
+ private:
+  /// What the gradient g of the whole Q adds to that of its thin part, through the other columns. A product
+  /// of Householder reflections is I - D M^-H D^H, where D is the thin identity less the thin Q, and M is the
+  /// top square of D. That is singular where a column needed no reflection, and there Q jumps.
+  static SDVariable throughOtherColumns(In thin, In g) {
+    const SDVariable first = iota(thin, -1);
+    const SDVariable others = where(iota(g, -1) >= sizeAt(first, 0), g, 0);
+    const SDVariable d = identityLike(thin) - thin;
+    const SDVariable top = gather(d, first, -2);
+    const SDVariable m = where(sizeAt(thin, -2) > sizeAt(thin, -1), top, identityLike(top));
+    const SDVariable w = adjoint(inverse(m));
+    const SDVariable back = product(others, true, matmul(d, w), false);
+    const SDVariable outer = matmul(others, product(d, false, w, true)) + back;
+    return scatterAdd(outer, first, -matmul(w, product(d, true, back, false)), -2);
+  }
+
+  SDVariable slope(const SDVariables& gradients) const override {
+    const SDVariable first = iota(arg(), {-2, -1});
+    const SDVariable q = gather(outputVariable(0), first, -1);
+    SDVariable gQ = gather(orZeros(gradients, 0), first, -1);
+    if (!gradientAt(gradients, 0).empty()) gQ += throughOtherColumns(q, gradients[0]);
+    return slopeOfThinQr(q, gather(outputVariable(1), first, -2), gQ,
+                         triu(gather(orZeros(gradients, 1), first, -2)));
   }
 };
 
@@ -194,7 +236,9 @@ SDVariables factorsOf(std::string_view function, const Argument& a) {
 
 }  // namespace
 
-void registerDecompositions(OpRegistry& registry) { registerOps<Cholesky, QrOp, EighOp, SvdOp>(registry); }
+void registerDecompositions(OpRegistry& registry) {
+  registerOps<Cholesky, QrOp, CompleteQr, EighOp, SvdOp>(registry);
+}
 
 }  // namespace detail
 
@@ -202,8 +246,8 @@ using namespace detail;
 
 SDVariable cholesky(const Argument& a) { return factorsOf<Cholesky>("cholesky", a).front(); }
 
-Qr qr(const Argument& a) {
-  const SDVariables factors = factorsOf<QrOp>("qr", a);
+Qr qr(const Argument& a, const QrAttrs& attrs) {
+  const SDVariables factors = attrs.complete ? factorsOf<CompleteQr>("qr", a) : factorsOf<QrOp>("qr", a);
   return {factors[0], factors[1]};
 }
 

@@ -123,7 +123,7 @@ Term contract(Term a, Term b, const Labels& kept) {
   const Labels columns = without(b.labels, shared);
   const auto asMatrices = [&](const SDVariable& x, const Labels& first, const Labels& second) {
     const int middle = countOf(batch + first);
-    return mergeAxes(mergeAxes(x, middle, middle + countOf(second)), countOf(batch), middle);
+    return mergeAxes(mergeAxes(x, middle, countOf(second)), countOf(batch), middle - countOf(batch));
   };
   const SDVariable matching =
       likeAxes({{b.value, b.axesOf(batch)}, {a.value, a.axesOf(summed)}, {b.value, b.axesOf(columns)}});

@@ -120,18 +120,18 @@ void registerMatMul(OpRegistry& registry) { registerOps<MatMul>(registry); }
 
 using namespace detail;
 
-SDVariable matmul(const Argument& a, const SDVariable& b) {
-  return build("matmul", a, [&] {
-    const Input left(a);
-    const Input right(b);
+SDVariable matmul(const Companion& a, const Companion& b) {
+  return buildOn<2>("matmul", {a, b}, [](In first, In second) {
+    const Input left(first);
+    const Input right(second);
     left.requireRankAtLeast(1);
     right.requireRankAtLeast(1);
     const bool isRow = left.shape.rank() == 1;
     const bool isColumn = right.shape.rank() == 1;
     checkFactors(left, -1, right, isColumn ? -1 : -2);  // while errors can name the user's own variables
 
-    SDVariable result =
-        product(isRow ? expandDims(a, 0) : SDVariable(a), false, isColumn ? expandDims(b, 1) : b, false);
+    SDVariable result = product(isRow ? expandDims(first, 0) : first, false,
+                                isColumn ? expandDims(second, 1) : second, false);
     if (isRow) result = squeeze(result, -2);
     return isColumn ? squeeze(result, -1) : result;
   });

@@ -10,6 +10,9 @@ namespace dodiff::detail {
 /// What the two batches broadcast to. Throws if they do not.
 Shape jointBatchOf(const Input& a, const Input& b);
 
+/// The same for a system, whose b must have a's type and rows. Those lie along `rowAxis`.
+Shape checkSystem(const Input& a, const Input& b, int rowAxis);
+
 /// The product of two batches of matrices, either of which may be taken as its adjoint.
 SDVariable product(const SDVariable& a, bool adjointA, const SDVariable& b, bool adjointB);
 
@@ -18,6 +21,9 @@ SDVariable adjoint(const SDVariable& x);
 
 /// Each element's column less its row, as Int64.
 SDVariable diagonalNumbers(const SDVariable& matrices);
+
+/// Ones on the diagonal, in the type and the last two sizes of these matrices.
+SDVariable identityLike(const SDVariable& matrices);
 
 /// The lower triangle, with half of the diagonal.
 SDVariable lowerHalf(const SDVariable& x);

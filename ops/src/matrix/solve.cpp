@@ -12,14 +12,6 @@ namespace dodiff {
 namespace detail {
 namespace {
 
-/// Returns the shape of the batch. b's rows lie along `rowAxis`.
-Shape checkSystem(const Input& a, const Input& b, int rowAxis) {
-  a.requireSameTypeAs(b);
-  if (!mayEqual(a.shape[-2], b.shape[rowAxis]))
-    fail("{} {} has {} rows, but {} {} has {}", a, a.shape, a.shape[-2], b, b.shape, b.shape[rowAxis]);
-  return jointBatchOf(a, b);
-}
-
 template <class Op>
 class System : public MatrixOp<Op> {
  public:
@@ -88,26 +80,33 @@ SDVariable solveBy(const SDVariable& a, const SDVariable& b, const Attributes& a
 
 }  // namespace
 
+Shape checkSystem(const Input& a, const Input& b, int rowAxis) {
+  a.requireSameTypeAs(b);
+  if (!mayEqual(a.shape[-2], b.shape[rowAxis]))
+    fail("{} {} has {} rows, but {} {} has {}", a, a.shape, a.shape[-2], b, b.shape, b.shape[rowAxis]);
+  return jointBatchOf(a, b);
+}
+
 void registerSolve(OpRegistry& registry) { registerOps<Solve, TriangularSolve>(registry); }
 
 }  // namespace detail
 
 using namespace detail;
 
-SDVariable solve(const Argument& a, const SDVariable& b) {
-  return build("solve", a, [&] { return solveBy<Solve>(a, b); });
+SDVariable solve(const Companion& a, const Companion& b) {
+  return buildOn<2>("solve", {a, b}, [](In matrix, In sides) { return solveBy<Solve>(matrix, sides); });
 }
 
-SDVariable triangularSolve(const Argument& a, const SDVariable& b, const TriangularSolveAttrs& attrs) {
-  return build("triangularSolve", a, [&] {
+SDVariable triangularSolve(const Companion& a, const Companion& b, const TriangularSolveAttrs& attrs) {
+  return buildOn<2>("triangularSolve", {a, b}, [&](In matrix, In sides) {
     return solveBy<TriangularSolve>(
-        a, b, {{"lower", attrs.lower}, {"adjoint", attrs.adjoint}, {"unitDiagonal", attrs.unitDiagonal}});
+        matrix, sides,
+        {{"lower", attrs.lower}, {"adjoint", attrs.adjoint}, {"unitDiagonal", attrs.unitDiagonal}});
   });
 }
 
 SDVariable inverse(const Argument& a) {
-  return build("inverse", a,
-               [&] { return addNode<Solve>({a, cast(diagonalNumbers(a) == 0, a.dataType())}); });
+  return build("inverse", a, [&] { return addNode<Solve>({a, identityLike(a)}); });
 }
 
 }  // namespace dodiff

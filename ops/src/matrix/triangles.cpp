@@ -23,6 +23,10 @@ SDVariable detail::diagonalNumbers(const SDVariable& matrices) {
   return iota(matrices, -1) - expandDims(iota(matrices, -2), 1);
 }
 
+SDVariable detail::identityLike(const SDVariable& matrices) {
+  return cast(diagonalNumbers(matrices) == 0, matrices.dataType());
+}
+
 SDVariable detail::lowerHalf(const SDVariable& x) { return where(diagonalNumbers(x) == 0, 0.5 * x, tril(x)); }
 
 SDVariable detail::adjoint(const SDVariable& x) { return conjIfComplex(matrixTranspose(x)); }
@@ -59,7 +63,7 @@ SDVariable diagonal(const Argument& x) {
     Input(x).requireRankAtLeast(2);
     const int rank = x.shape().rank();
     const SDVariable columns = stridedSlice(shapeOf(x), {{-1}});
-    return gather(mergeAxes(x, rank - 2, rank), iota(x, {-2, -1}) * (columns + 1), -1);
+    return gather(mergeAxes(x, rank - 2, 2), iota(x, {-2, -1}) * (columns + 1), -1);
   });
 }
 

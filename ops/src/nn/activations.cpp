@@ -7,7 +7,6 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/define_elementwise.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "linalg/simd/erf.hpp"
 #include "linalg/simd/math.hpp"
 #include "registry.hpp"
 
@@ -82,22 +81,9 @@ struct Softsign {
   static SDVariables doDiff(In g, In x, In) { return {chainOver(g, square(1 + abs(x)))}; }
 };
 
-/// 1 / sqrt(2 pi).
-constexpr double normalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-
-struct NormalCdf {
-  static constexpr std::string_view name = "normal_cdf";
-  static constexpr TypeSet types = types::floating;
-  template <Lanes V>
-  static V kernel(V x) {
-    return simd::normalCdf(x);
-  }
-  static SDVariables doDiff(In g, In x, In) { return {chain(g, normalPeak * exp(-0.5 * square(x)))}; }
-};
-
 /// GELU by tanh is x sigmoid(u), with u = x (linear + cubic x^2). That does not cancel in the lower tail, as
 /// x (1 + tanh(u / 2)) / 2 would.
-constexpr double geluLinear = 4 * normalPeak;
+constexpr double geluLinear = 4 * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
 constexpr double geluCubic = 0.044715 * geluLinear;
 
 template <class V, class T = Plain<V>>
@@ -156,8 +142,8 @@ SDVariable compose(std::string_view function, const Argument& x, const Body& bod
 }  // namespace
 
 void registerActivations(OpRegistry& registry) {
-  registerElementwise<Relu, Tanh, Sigmoid, SigmoidSlope, Softplus, Softsign, NormalCdf, TanhGelu,
-                      TanhGeluSlope>(registry);
+  registerElementwise<Relu, Tanh, Sigmoid, SigmoidSlope, Softplus, Softsign, TanhGelu, TanhGeluSlope>(
+      registry);
 }
 
 }  // namespace detail
@@ -182,8 +168,11 @@ SDVariable elu(const Argument& x, double alpha) {
   return compose("elu", x, [&] { return where(x > 0, x, alpha * expm1(x)); });
 }
 
-SDVariable prelu(const Argument& x, const SDVariable& alpha) {
-  return compose("prelu", x, [&] { return where(x <= 0, chain(alpha, x), x); });
+SDVariable prelu(const Argument& x, const Companion& alpha) {
+  return buildOn<2>("prelu", {x, alpha}, [&](In, In slope) {
+    Input(x).requireType(types::floating);
+    return where(x <= 0, chain(slope, x), x);
+  });
 }
 
 SDVariable selu(const Argument& x) {
@@ -203,8 +192,7 @@ SDVariable swish(const Argument& x) {
 
 SDVariable gelu(const Argument& x, const GeluAttrs& attrs) {
   return compose("gelu", x, [&] {
-    return attrs.approximate ? applyElementwise<TanhGelu>("gelu", x)
-                             : chain(x, applyElementwise<NormalCdf>("gelu", x));
+    return attrs.approximate ? applyElementwise<TanhGelu>("gelu", x) : chain(x, normalCdf(x));
   });
 }
 

@@ -262,9 +262,9 @@ SDVariables inGroups(const SDVariables& given) {
     if (shape[-3] != 1 && !mayEqual(shape[-3], query.shape[-3]))
       fail("{} has shape {}, but must have one head or as many as {} {}", Input(mask, "mask"), shape, query,
            query.shape);
-    mask = shape[-3] == 1 ? expandDims(mask, -3) : splitAxis(mask, shape.rank() - 3, groups);
+    mask = shape[-3] == 1 ? expandDims(mask, -3) : splitAxis(mask, shape.rank() - 3, {groups, -1});
   }
-  return {splitAxis(given[0], query.shape.rank() - 3, groups), expandDims(given[1], -3),
+  return {splitAxis(given[0], query.shape.rank() - 3, {groups, -1}), expandDims(given[1], -3),
           expandDims(given[2], -3), mask};
 }
 
@@ -298,7 +298,7 @@ SDVariable attention(const Argument& query, const SDVariable& key, const SDVaria
     if (attrs.scale) attributes["scale"] = *attrs.scale;
     const SDVariable y = addNode<AttentionForward>(arguments, attributes);
     const int rank = y.shape().rank();
-    return attrs.groupedQueries ? mergeAxes(y, rank - 4, rank - 2) : y;
+    return attrs.groupedQueries ? mergeAxes(y, rank - 4, 2) : y;
   });
 }
 

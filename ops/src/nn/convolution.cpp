@@ -20,7 +20,6 @@ SDVariable convolve(In x, In w, const Attributes& attributes);
 SDVariable inputGradient(In y, In w, In likeX, const Attributes& attributes);
 SDVariable filterGradient(In x, In y, In likeW, const Attributes& attributes);
 
-/// The filter has a spatial rank of 1 or 2.
 void checkFilter(const Input& x, const Input& filter, int rank, int groups) {
   x.requireType(types::floating);
   filter.requireSameTypeAs(x);
@@ -83,9 +82,9 @@ class ConvolutionOp : public PreparedOp<Op> {
     if (batching.count() < 1 || !std::in_range<int>(batching.count() * groups_)) return {};
     SDVariables arguments;
     for (int i = 0; i < Op::arity; ++i)
-      arguments.push_back(mergeAxes(movedAxes(batching.stacked(i), 0, 1, 3), 3, 5));
+      arguments.push_back(mergeAxes(movedAxes(batching.stacked(i), 0, 1, 3), 3, 2));
     const SDVariable grouped = batching.again(arguments, {{"groups", batching.count() * groups_}}).front();
-    return {movedAxes(splitAxis(grouped, 3, batching.count()), 3, 1, 0)};
+    return {movedAxes(splitAxis(grouped, 3, {batching.count(), -1}), 3, 1, 0)};
   }
 
   OpTraits plannerTraits() const final {
@@ -224,8 +223,9 @@ SDVariable filterGradient(In x, In y, In likeW, const Attributes& attributes) {
 }
 
 template <class Op, class Attrs>
-SDVariable apply(std::string_view function, int rank, const Argument& x, In filter, const Attrs& attrs) {
-  return build(function, x, [&] {
+SDVariable apply(std::string_view function, int rank, const Argument& x, const Companion& given,
+                 const Attrs& attrs) {
+  return buildOn<2>(function, {x, given}, [&](In, In filter) {
     constexpr bool transposed = std::same_as<Op, ConvTranspose>;
     Attributes attributes =
         Sliding::attributesOf(rank, attrs.strides, attrs.dilations, attrs.padding, attrs.pads);
@@ -236,10 +236,7 @@ SDVariable apply(std::string_view function, int rank, const Argument& x, In filt
     // While errors can name the user's own variables.
     const Input input(x);
     const Input w(filter, "filter");
-    input.requireRank(rank + 2);
-    checkFilter(input, w, rank, attrs.groups);
-    checkChannels(input, channelAxisOf(input, attrs.dataFormat), w,
-                  transposed ? w.shape[-1] : inputChannels(w.shape, attrs.groups));
+    checkConvolved(input, w, rank, attrs.groups, attrs.dataFormat, transposed);
     if (!transposed) Sliding(attributes).requireFit(input, attrs.dataFormat, subShape(w.shape, 0, rank));
     return asImages(x, rank, attrs.dataFormat, [&](In images) {
       return addNode<Op>({images, rank == 1 ? expandDims(filter, 0) : filter}, attributes);
@@ -249,6 +246,14 @@ SDVariable apply(std::string_view function, int rank, const Argument& x, In filt
 
 }  // namespace
 
+void checkConvolved(const Input& x, const Input& filter, int rank, int groups, DataFormat format,
+                    bool transposed) {
+  x.requireRank(rank + 2);
+  checkFilter(x, filter, rank, groups);
+  checkChannels(x, channelAxisOf(x, format), filter,
+                transposed ? filter.shape[-1] : inputChannels(filter.shape, groups));
+}
+
 void registerConvolution(OpRegistry& registry) {
   registerOps<Conv, InputGradient, ConvTranspose, FilterGradient>(registry);
 }
@@ -257,19 +262,19 @@ void registerConvolution(OpRegistry& registry) {
 
 using namespace detail;
 
-SDVariable conv1d(const Argument& x, const SDVariable& filter, const ConvAttrs& attrs) {
+SDVariable conv1d(const Argument& x, const Companion& filter, const ConvAttrs& attrs) {
   return apply<Conv>("conv1d", 1, x, filter, attrs);
 }
 
-SDVariable conv2d(const Argument& x, const SDVariable& filter, const ConvAttrs& attrs) {
+SDVariable conv2d(const Argument& x, const Companion& filter, const ConvAttrs& attrs) {
   return apply<Conv>("conv2d", 2, x, filter, attrs);
 }
 
-SDVariable convTranspose1d(const Argument& x, const SDVariable& filter, const ConvTransposeAttrs& attrs) {
+SDVariable convTranspose1d(const Argument& x, const Companion& filter, const ConvTransposeAttrs& attrs) {
   return apply<ConvTranspose>("convTranspose1d", 1, x, filter, attrs);
 }
 
-SDVariable convTranspose2d(const Argument& x, const SDVariable& filter, const ConvTransposeAttrs& attrs) {
+SDVariable convTranspose2d(const Argument& x, const Companion& filter, const ConvTransposeAttrs& attrs) {
   return apply<ConvTranspose>("convTranspose2d", 2, x, filter, attrs);
 }
 

@@ -90,7 +90,7 @@ SDVariable groupNorm(const Argument& x, int groups, In gain, In bias, const Grou
     checkNorm(x, attrs.epsilon);
     const int channels = channelAxisOf(Input(x), attrs.dataFormat);
     const Axes axes = otherAxes({0, channels}, x.shape().rank() + 1);
-    const SDVariable y = standardize(splitAxis(x, channels, groups), axes, attrs.epsilon).y;
+    const SDVariable y = standardize(splitAxis(x, channels, {groups, -1}), axes, attrs.epsilon).y;
     return affine(reshapeLike(y, x), x, channels, gain, bias);
   });
 }

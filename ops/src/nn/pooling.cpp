@@ -1,19 +1,25 @@
-// Pooling and upsampling. Once the places of the maxima are given, each kind of pooling is linear, and it and
+// Pooling. Once the places of the maxima are given, each kind of pooling is linear, and it and
 // its adjoint are each other's rule.
 
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/convolution.hpp"
+#include "dodiff/ops/shape.hpp"
 
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/program/array_steps.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "nn/windows.hpp"
-#include "ops/shape_ops.hpp"
+#include "ops/symbolic/images.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
 namespace detail {
 namespace {
+
+void requireShorter(const PadWidth& pads, std::int64_t extent) {
+  if (const std::int64_t longer = std::max(pads.before, pads.after); longer >= extent)
+    fail("a pad of {} must be shorter than the window, which spans {}", longer, extent);
+}
 
 /// Its arguments are the values to move, and the images x, which decide where a maximum lies, or the shape.
 template <bool Maximum, bool Adjoint>
@@ -46,10 +52,7 @@ class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
   /// Throws if a window could hold nothing but padding.
   std::int64_t countAlong(int axis, const Input& x) const {
     const Windows windows = sliding_.fitting(axis, x, axis + 1, window_.at(axis));
-    const PadWidth pads = sliding_.pads.at(axis).value_or(PadWidth{0, 0});
-    if (std::max(pads.before, pads.after) >= windows.extent())
-      fail("a pad of {} must be shorter than the window, which spans {}", std::max(pads.before, pads.after),
-           windows.extent());
+    requireShorter(sliding_.pads.at(axis).value_or(PadWidth{0, 0}), windows.extent());
     const bool isPadded =
         windows.place(0, 0) < 0 || windows.place(windows.count - 1, windows.size - 1) >= windows.length;
     if (windows.count > 0 && isPadded && windows.length < windows.dilation)
@@ -78,6 +81,26 @@ class Pool final : public PreparedOp<Pool<Maximum, Adjoint>> {
   bool countPadding_ = this->template attribute<bool>("countPadding");
 };
 
+/// Lengthens the pads for ceil mode. If padding counts, only the caller's own does. So that is to be written
+/// out, and this returns its widths for NHWC images.
+std::vector<PadWidth> roundUp(Attributes& attributes, const std::array<int, 2>& window, bool countsPadding) {
+  const Sliding sliding(attributes);
+  std::vector<PadWidth> written(4, {0, 0});
+  std::vector<std::int64_t> pads;
+  for (const int axis : {0, 1}) {
+    const PadWidth own = sliding.pads.at(axis).value_or(PadWidth{0, 0});
+    const std::int64_t extent = sliding.along(axis, unknownSize, window.at(axis)).extent();
+    requireShorter(own, extent);
+    const PadWidth& apart = written[axis + 1] = countsPadding ? own : PadWidth{0, 0};
+    pads.insert(pads.end(),
+                {own.before - apart.before,
+                 symbolic::roundedUpPad(own.after, sliding.strides.at(axis), extent) - apart.after});
+  }
+  attributes["pads"] = pads;
+  attributes["countPadding"] = false;
+  return countsPadding ? written : std::vector<PadWidth>();
+}
+
 template <bool Maximum>
 SDVariable pool(std::string_view function, int rank, const Argument& x, const std::vector<int>& window,
                 const PoolAttrs& attrs) {
@@ -87,8 +110,13 @@ SDVariable pool(std::string_view function, int rank, const Argument& x, const st
     Attributes attributes = Sliding::attributesOf(rank, attrs.strides.empty() ? window : attrs.strides,
                                                   attrs.dilations, attrs.padding, attrs.pads);
     attributes.insert({{"window", listAttribute(sizes)}, {"countPadding", attrs.countPadding}});
-    Sliding(attributes).requireFit(Input(x), attrs.dataFormat, subShape({sizes[0], sizes[1]}, 2 - rank, 2));
-    return asImages(x, rank, attrs.dataFormat, [&](const SDVariable& images) {
+    std::vector<PadWidth> written;
+    if (attrs.ceilMode && attrs.padding != Padding::Same)
+      written = roundUp(attributes, sizes, !Maximum && attrs.countPadding);
+    if (written.empty())
+      Sliding(attributes).requireFit(Input(x), attrs.dataFormat, subShape({sizes[0], sizes[1]}, 2 - rank, 2));
+    return asImages(x, rank, attrs.dataFormat, [&](const SDVariable& given) {
+      const SDVariable images = written.empty() ? given : pad(given, written);
       return addNode<Pool<Maximum, false>>({images, images}, attributes);
     });
   });

@@ -6,8 +6,8 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/build.hpp"
-#include "autodiff/required.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "nn/lengths.hpp"
 #include "ops/recurrence.hpp"
 #include "ops/shape_ops.hpp"
 #include "reduce/reduction.hpp"
@@ -53,17 +53,13 @@ SDVariable recurrentWeights(In x, In given, int gates) {
 
 /// [steps, batch, 1]: whether each step lies within its sequence.
 SDVariable stepsWithin(In sequences, In lengths) {
-  Input(lengths, "lengths").requireType(types::index);
-  const SDVariable each = matching(lengths, "lengths", lengths, likeAxes({{sequences, 1}}));
-  const SDVariable steps = cast(stridedSlice(shapeOf(sequences), {{0, 1}}), each.dataType());
-  const SDVariable valid =
-      required(each, logicalAnd(each >= 0, each <= steps), "must be from 0 to the number of steps");
-  return expandDims(expandDims(iota(sequences, 0), 1) < cast(valid, DataType::Int64), -1);
+  return expandDims(expandDims(iota(sequences, 0), 1) < checkedLengths(lengths, "lengths", sequences, 0, 1),
+                    -1);
 }
 
 }  // namespace
 
-SDVariables detail::gatesOf(In terms, int count) { return unstack(splitAxis(terms, -1, count), -2); }
+SDVariables detail::gatesOf(In terms, int count) { return unstack(splitAxis(terms, -1, {count, -1}), -2); }
 
 Recurrence detail::recur(const Cell& cell, In x, const RecurrentWeights& weights,
                          const RecurrentAttrs& attrs) {
@@ -111,6 +107,43 @@ Recurrence lstm(const Argument& x, const RecurrentWeights& weights, const Recurr
 
 Recurrence gru(const Argument& x, const RecurrentWeights& weights, const RecurrentAttrs& attrs) {
   return build("gru", x, [&] { return recur({3, 1, gruStep}, x, weights, attrs); });
+}
+
+/// No gate reads the state, so all but the cell's own recurrence is done for all steps at once.
+Recurrence sru(const Argument& x, const SDVariable& weights, const SDVariable& bias,
+               const RecurrentAttrs& attrs) {
+  return build("sru", x, [&] {
+    Input(x).requireType(types::floating);
+    Input(x).requireRank(3);
+    if (!attrs.initialHidden.empty()) fail("an SRU's one state is its cell, so it takes no initialHidden");
+    const auto swapped = [&](In y) { return attrs.batchFirst ? permute(y, {1, 0, 2}) : y; };
+    SDVariable inputs = swapped(x);
+    const SDVariable within = attrs.lengths.empty() ? SDVariable() : stepsWithin(inputs, attrs.lengths);
+    const auto masked = [&](In y, const Operand& padding) {
+      return within.empty() ? y : where(within, y, padding);
+    };
+    inputs = masked(inputs, 0);  // padding may be NaN
+    const auto sideBySide = [&](int count) {
+      return mergeAxes(resized(expandDims(likeAxes({{x, 2}}), 0), 0, count), 0, 2);
+    };
+    const SDVariables terms =
+        gatesOf(matmul(inputs, matching(weights, "weights", x, likeAxes({{x, 2}, {sideBySide(3), 0}}))), 3);
+    const SDVariables biases = gatesOf(matching(bias, "bias", x, sideBySide(2)), 2);
+    const SDVariable forget = masked(sigmoid(terms[1] + biases[0]), 1);
+    const SDVariable reset = sigmoid(terms[2] + biases[1]);
+
+    const SDVariable likeCell = likeAxes({{inputs, {1, 2}}});
+    const SDVariable start = attrs.initialCell.empty()
+                                 ? spread(scalarLike(x, 0), likeCell)
+                                 : matching(attrs.initialCell, "initial state", x, likeCell);
+    const auto step = [](const SDVariables& cell, const SDVariables& each) {
+      const SDVariable next = each[0] * cell[0] + each[1];
+      return Scanned{{next}, {next}};
+    };
+    const Scanned cells = scan({start}, {forget, (1 - forget) * terms[0]}, step, {.reverse = attrs.reverse});
+    return Recurrence{
+        swapped(masked(inputs + reset * (tanh(cells.outputs[0]) - inputs), 0)), {}, cells.carry[0]};
+  });
 }
 
 }  // namespace dodiff

@@ -33,12 +33,18 @@ Windows windowsOver(std::int64_t length, std::int64_t taps, std::int64_t stride,
   return windows;
 }
 
-std::array<int, 2> perAxis(std::string_view role, const std::vector<int>& entries, int rank, int least) {
+std::vector<int> forEachAxis(std::string_view role, const std::vector<int>& entries, int rank, int least) {
   if ((entries.size() != 1 && std::ssize(entries) != rank) || std::ranges::min(entries) < least) {
     fail("{} is {}, but must have {} of at least {}", role, Axes(entries),
-         rank == 1 ? "one entry" : "one or two entries", least);
+         rank == 1 ? "one entry" : fmt::format("one or {} entries", rank == 2 ? "two" : std::to_string(rank)),
+         least);
   }
-  return {rank == 1 ? least : entries.front(), entries.back()};
+  return entries.size() == 1 ? std::vector(rank, entries.front()) : entries;
+}
+
+std::array<int, 2> perAxis(std::string_view role, const std::vector<int>& entries, int rank, int least) {
+  const std::vector<int> each = forEachAxis(role, entries, rank, least);
+  return {rank == 1 ? least : each.front(), each.back()};
 }
 
 Attributes Sliding::attributesOf(int rank, const std::vector<int>& strides, const std::vector<int>& dilations,

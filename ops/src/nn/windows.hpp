@@ -38,14 +38,20 @@ struct Sliding {
   std::array<std::optional<PadWidth>, 2> pads;
 };
 
-/// A list with an entry for each of `rank` spatial axes, or one for all, as two. Entries are at least
-/// `least`, which is also that of an axis that is not there.
+/// From a list with an entry for each of `rank` spatial axes, or one for all. Entries are at least `least`.
+std::vector<int> forEachAxis(std::string_view role, const std::vector<int>& entries, int rank, int least = 1);
+
+/// The same for one or two axes, as two. An axis that is not there has `least`.
 std::array<int, 2> perAxis(std::string_view role, const std::vector<int>& entries, int rank, int least = 1);
 
 /// Applies `function`, which takes and returns NHWC images, to an x of either format with `rank` spatial
 /// axes.
 SDVariable asImages(const SDVariable& x, int rank, DataFormat format,
                     const std::function<SDVariable(const SDVariable&)>& function);
+
+/// The types, ranks and channels of a convolution with `rank` spatial axes.
+void checkConvolved(const Input& x, const Input& filter, int rank, int groups, DataFormat format,
+                    bool transposed);
 
 /// The last axis, or the second.
 int channelAxisOf(const Input& x, DataFormat format);

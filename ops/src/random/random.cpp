@@ -5,19 +5,13 @@
 #include <limits>
 #include <numbers>
 
-#include "dodiff/autodiff/primitives.hpp"
-#include "dodiff/ops/math.hpp"
-#include "dodiff/ops/reduce.hpp"
-
 #include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
-#include "autodiff/required.hpp"
 #include "autodiff/run_context.hpp"
 #include "linalg/array/strides.hpp"
 #include "linalg/elementwise/random_bits.hpp"
 #include "linalg/simd/math.hpp"
 #include "linalg/threads/tasks.hpp"
-#include "ops/shape_ops.hpp"
 #include "random/drawing.hpp"
 #include "registry.hpp"
 
@@ -100,18 +94,13 @@ class Distribution : public RandomOp<Op> {
   }
 };
 
-bool isFiniteIn(const TensorType& type, double number) {
-  return type.dataType == DataType::Float32 ? std::abs(number) <= std::numeric_limits<float>::max()
-                                            : std::isfinite(number);
-}
-
 class RandomUniform final : public Distribution<RandomUniform> {
  public:
   static constexpr std::string_view name = "random_uniform";
   using Distribution::Distribution;
 
   void check(InputTypes inputs) const {
-    if (!isFiniteIn(inputs[0], low_) || !isFiniteIn(inputs[0], high_) || low_ > high_)
+    if (!isFiniteIn(inputs[0].dataType, low_) || !isFiniteIn(inputs[0].dataType, high_) || low_ > high_)
       fail("low and high must be finite in {} and in order, but are {} and {}", inputs[0].dataType, low_,
            high_);
   }
@@ -134,10 +123,7 @@ class RandomNormal final : public Distribution<RandomNormal> {
   static constexpr std::string_view name = "random_normal";
   using Distribution::Distribution;
 
-  void check(InputTypes inputs) const {
-    if (!isFiniteIn(inputs[0], mean_) || !isFiniteIn(inputs[0], stddev_) || stddev_ < 0)
-      fail("mean and stddev must be finite, and stddev at least 0, but are {} and {}", mean_, stddev_);
-  }
+  void check(InputTypes inputs) const { requireNormal(inputs[0].dataType, {mean_, stddev_}); }
 
   /// Box and Muller's transform.
   template <class T>
@@ -207,19 +193,6 @@ SDVariable draw(SDVariables arguments, Attributes attributes) {
   return addNode<Op>(arguments, attributes);
 }
 
-/// `body` of a variable that has this type and shape, and takes no memory.
-template <class Body>
-SDVariable inShape(const CallSite& site, SameDiff& sd, DataType type, const Shape& shape, const Body& body) {
-  Graph& graph = Access::graph(sd);
-  return build(site, graph, [&] {
-    if (!types::floating.has(type)) fail("the type must be {}, not {}", toText(types::floating), type);
-    if (!isKnown(shape)) fail("the shape {} must be known; or else pass a variable to be like", shape);
-    SDVariable like = graph.addConstant(NDArray::zeros({}, type));
-    for (const std::int64_t size : shape) like = filled(0, expandDims(like, -1), -1, size);
-    return body(like);
-  });
-}
-
 }  // namespace
 
 std::int64_t newStream(Graph& graph) {
@@ -227,6 +200,17 @@ std::int64_t newStream(Graph& graph) {
   const std::int64_t stream = context.streams++;
   graph.setRunContext(context);
   return stream;
+}
+
+bool isFiniteIn(DataType type, double number) {
+  return type == DataType::Float32 ? std::abs(number) <= std::numeric_limits<float>::max()
+                                   : std::isfinite(number);
+}
+
+void requireNormal(DataType type, const NormalAttrs& attrs) {
+  if (!isFiniteIn(type, attrs.mean) || !isFiniteIn(type, attrs.stddev) || attrs.stddev < 0)
+    fail("mean and stddev must be finite, and stddev at least 0, but are {} and {}", attrs.mean,
+         attrs.stddev);
 }
 
 void requireDropoutRate(double rate) {
@@ -252,45 +236,6 @@ SDVariable randomUniform(const Argument& like, const UniformAttrs& attrs) {
 SDVariable randomNormal(const Argument& like, const NormalAttrs& attrs) {
   return build("randomNormal", like,
                [&] { return draw<RandomNormal>({like}, {{"mean", attrs.mean}, {"stddev", attrs.stddev}}); });
-}
-
-SDVariable randomBernoulli(const Argument& probabilities) {
-  return build("randomBernoulli", probabilities, [&] {
-    const SDVariable uniform = randomUniform(probabilities);
-    const SDVariable valid = logicalAnd(probabilities >= 0, probabilities <= 1);
-    return cast(uniform < required(probabilities, valid, "must be from 0 to 1"), probabilities.dataType());
-  });
-}
-
-SDVariable randomUniform(SameDiff& sd, DataType type, const Shape& shape, const UniformAttrs& attrs,
-                         std::source_location location) {
-  return inShape({"randomUniform", location}, sd, type, shape,
-                 [&](const SDVariable& like) { return randomUniform(like, attrs); });
-}
-
-SDVariable randomNormal(SameDiff& sd, DataType type, const Shape& shape, const NormalAttrs& attrs,
-                        std::source_location location) {
-  return inShape({"randomNormal", location}, sd, type, shape,
-                 [&](const SDVariable& like) { return randomNormal(like, attrs); });
-}
-
-SDVariable randomBernoulli(SameDiff& sd, DataType type, const Shape& shape, double probability,
-                           std::source_location location) {
-  return inShape({"randomBernoulli", location}, sd, DataType::Float64, shape, [&](const SDVariable& like) {
-    if (std::isnan(probability) || probability < 0 || probability > 1)
-      fail("the probability must be from 0 to 1, not {}", probability);
-    return cast(randomUniform(like) < probability, type);
-  });
-}
-
-SDVariable randomCategorical(const Argument& logits) {
-  return build("randomCategorical", logits, [&] {
-    Input(logits, "logits").requireType(types::floating);
-    Input(logits, "logits").requireRankAtLeast(1);
-    // The largest after Gumbel noise. In Float32, the noise's tail would end at a chance of 2^-24.
-    const SDVariable wide = cast(logits, DataType::Float64);
-    return argmax(wide - log(-log(randomUniform(wide))), -1);
-  });
 }
 
 SDVariable dropout(const Argument& x, double rate) {

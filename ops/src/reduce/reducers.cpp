@@ -229,7 +229,7 @@ class Prod final : public Reducer<Prod> {
     std::vector<int> order(kept.begin(), kept.end());
     for (const int axis : otherAxes(kept, rank)) order.push_back(axis);
     const SDVariable permuted = permute(arg(), order);
-    const SDVariable rows = mergeAxes(permuted, kept.size(), rank);
+    const SDVariable rows = mergeAxes(permuted, kept.size(), rank - kept.size());
     const SDVariable others = chain(cumprod(rows, -1, {.exclusive = true}),
                                     cumprod(rows, -1, {.exclusive = true, .reverse = true}));
     return {chain(spreadBack(gradientAt(gradients, 0)),

@@ -1,7 +1,6 @@
 // Sorting: the order is one op, and the values are a gather by it.
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 #include <numeric>
 
@@ -11,6 +10,7 @@
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/program/c_code.hpp"
 #include "linalg/threads/tasks.hpp"
+#include "reduce/order.hpp"
 #include "registry.hpp"
 
 namespace dodiff {
@@ -37,11 +37,10 @@ std::int64_t nextCandidate(const T* line, std::int64_t step, std::int64_t begin,
 /// and so no allocation. Whenever its room is full it keeps the best, and the last of those bounds the rest.
 template <class T>
 void orderLine(const T* line, const AxisSplit& x, bool descending, std::int64_t count, std::int64_t* places) {
-  const auto less = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
   const auto before = [&](std::int64_t i, std::int64_t j) {
     const T a = line[(descending ? j : i) * x.inner];
     const T b = line[(descending ? i : j) * x.inner];
-    return less(a, b) || (i < j && !less(b, a));
+    return sortsBefore(a, b) || (i < j && !sortsBefore(b, a));
   };
   const std::int64_t room = roomFor(x.length, count);
   std::int64_t held = room;
@@ -59,10 +58,6 @@ void orderLine(const T* line, const AxisSplit& x, bool descending, std::int64_t 
 }
 
 constexpr const char* heapInC = R"(
-static bool @less($T a, $T b) {
-  return a < b || (isnan((double)b) && !isnan((double)a));
-}
-
 static bool @before(const $T* line, ptrdiff_t step, int64_t i, int64_t j) {
   const $T a = line[$left * step], b = line[$right * step];
   return @less(a, b) || (i < j && !@less(b, a));

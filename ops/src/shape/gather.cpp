@@ -51,8 +51,9 @@ void registerGather(OpRegistry& registry) { registerOps<Gather>(registry); }
 
 using namespace detail;
 
-SDVariable gather(const Argument& x, const SDVariable& indices, int axis) {
-  return build("gather", x, [&] { return addNode<Gather>({x, indices}, {{"axis", axis}}); });
+SDVariable gather(const Companion& x, const Companion& indices, int axis) {
+  return buildOn<2>("gather", {x, indices},
+                    [&](In table, In places) { return addNode<Gather>({table, places}, {{"axis", axis}}); });
 }
 
 }  // namespace dodiff

@@ -156,16 +156,16 @@ void registerGatherRelatives(OpRegistry& registry) { registerOps<ElementOffsets,
 
 using namespace detail;
 
-SDVariable gatherElements(const Argument& x, const SDVariable& indices, int axis) {
-  return build("gatherElements", x, [&] {
-    return gather(reshape(x, {-1}), addNode<ElementOffsets>({indices, x}, {{"axis", axis}}));
+SDVariable gatherElements(const Argument& x, const Companion& indices, int axis) {
+  return buildOn<2>("gatherElements", {x, indices}, [&](In, In places) {
+    return gather(reshape(x, {-1}), addNode<ElementOffsets>({places, x}, {{"axis", axis}}));
   });
 }
 
-SDVariable gatherNd(const Argument& x, const SDVariable& indices) {
-  return build("gatherNd", x, [&] {
-    const SDVariable merged = addNode<MergedIndices>({indices, x});
-    return gather(mergeAxes(x, 0, static_cast<int>(indices.shape()[-1])), merged);
+SDVariable gatherNd(const Argument& x, const Companion& indices) {
+  return buildOn<2>("gatherNd", {x, indices}, [&](In, In places) {
+    const SDVariable merged = addNode<MergedIndices>({places, x});
+    return gather(mergeAxes(x, 0, static_cast<int>(places.shape()[-1])), merged);
   });
 }
 

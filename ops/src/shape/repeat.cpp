@@ -18,17 +18,18 @@ namespace {
 SDVariable repeated(In x, int axis, std::int64_t times, bool byElement) {
   const int added = byElement ? axis + 1 : axis;
   const SDVariable once = expandDims(x, added);
-  return mergeAxes(spread(once, resized(once, added, times)), axis, axis + 2);
+  return mergeAxes(spread(once, resized(once, added, times)), axis, 2);
 }
 
 SDVariable upsample(std::string_view function, int rank, const Argument& x, const std::vector<int>& factors,
                     DataFormat format) {
   return build(function, x, [&] {
     Input(x).requireRank(rank + 2);
-    const auto [down, across] = perAxis("the factor", factors, rank);
-    const int last = channelAxisOf(Input(x), format) == 1 ? rank + 1 : rank;
-    const SDVariable wide = repeated(x, last, across, true);
-    return rank == 1 ? wide : repeated(wide, last - 1, down, true);
+    const std::vector<int> each = forEachAxis("the factor", factors, rank);
+    const int first = channelAxisOf(Input(x), format) == 1 ? 2 : 1;
+    SDVariable larger = x;
+    for (int axis = rank; axis-- > 0;) larger = repeated(larger, first + axis, each[axis], true);
+    return larger;
   });
 }
 
@@ -58,6 +59,10 @@ SDVariable upsample1d(const Argument& x, int factor, const UpsampleAttrs& attrs)
 
 SDVariable upsample2d(const Argument& x, const std::vector<int>& factors, const UpsampleAttrs& attrs) {
   return upsample("upsample2d", 2, x, factors, attrs.dataFormat);
+}
+
+SDVariable upsample3d(const Argument& x, const std::vector<int>& factors, const UpsampleAttrs& attrs) {
+  return upsample("upsample3d", 3, x, factors, attrs.dataFormat);
 }
 
 SDVariable tile(const Argument& x, const std::vector<std::int64_t>& repeats) {

@@ -1,15 +1,18 @@
-// Writing into an array where a gather would read, and the segment reductions, which are that.
+// Writing into an array where a gather would read.
 
+#include <functional>
+
+#include "dodiff/autodiff/control_flow.hpp"
 #include "dodiff/ops/indexing.hpp"
 #include "dodiff/ops/math.hpp"
+#include "dodiff/ops/reduce.hpp"
+#include "dodiff/ops/shape.hpp"
 
 #include "autodiff/gradient_rows.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "ops/class_numbers.hpp"
 #include "ops/element_functions.hpp"
 #include "ops/last_places.hpp"
-#include "ops/scatter_max.hpp"
 #include "ops/shape_ops.hpp"
 #include "registry.hpp"
 #include "shape/indices.hpp"
@@ -100,78 +103,95 @@ class ScatterUpdate final : public Scatter<ScatterUpdate> {
   }
 };
 
-class ScatterMax final : public Scatter<ScatterMax> {
+template <bool Maximum>
+class ScatterExtreme final : public Scatter<ScatterExtreme<Maximum>> {
  public:
-  static constexpr std::string_view name = "scatter_max";
+  static constexpr std::string_view name = Maximum ? "scatter_max" : "scatter_min";
   static constexpr TypeSet types = types::real;
-  static constexpr auto combine = ScatterStep::Combine::Max;
-  using Scatter::Scatter;
+  static constexpr auto combine = Maximum ? ScatterStep::Combine::Max : ScatterStep::Combine::Min;
+  using Scatter<ScatterExtreme>::Scatter;
 
-  /// The old value is where a segment's maximum starts, so it takes no share of a tie.
+  /// The old value is where a segment's extreme starts, so it takes no share of a tie.
   SDVariables doDiff(const SDVariables& gradients) const override {
     const SDVariable& g = gradientAt(gradients, 0);
-    const SDVariable wins = whereAttained(1, arg(2), gathered(outputVariable()));
-    const SDVariable winners = scattered<ScatterAdd>(zerosLike(g), wins);
-    return {where(winners == 0, g, 0), {}, chain(gathered(g / winners), wins)};
+    const SDVariable wins = whereAttained(1, this->arg(2), this->gathered(this->outputVariable()));
+    const SDVariable winners = this->template scattered<ScatterAdd>(zerosLike(g), wins);
+    return {where(winners == 0, g, 0), {}, chain(this->gathered(g / winners), wins)};
   }
 };
 
 template <class Op>
-SDVariable scatter(std::string_view function, const Argument& x, const SDVariable& indices,
-                   const SDVariable& updates, int axis) {
-  return build(function, x, [&] { return addNode<Op>({x, indices, updates}, {{"axis", axis}}); });
+SDVariable scatter(std::string_view function, const std::array<Companion, 3>& arguments, int axis) {
+  return buildOn(function, arguments, [&](In x, In indices, In updates) {
+    return addNode<Op>({x, indices, updates}, {{"axis", axis}});
+  });
 }
 
-template <class Op>
-SDVariable reduceSegments(const SDVariable& x, const SDVariable& ids, std::int64_t count,
-                          const Scalar& start) {
-  Input(x).requireRankAtLeast(1);
-  Input(ids, "ids").requireShape({x.shape()[0]});
-  Input(ids, "ids").requireType(types::index);
-  return addNode<Op>({filled(start, x, 0, count), classNumbers(ids, resized(ids, 0, count)), x},
-                     {{"axis", 0}});
+/// For a `combine` whose slope depends on the other updates of an element. The updates are sorted by their
+/// index, and a scan combines each with the result so far, or with x where a new index starts. The last
+/// result of each index is then written. So derivatives of every order are exact, also at zeros.
+template <class Combine>
+SDVariable scatterInTurn(std::string_view function, const std::array<Companion, 3>& arguments, int givenAxis,
+                         const Combine& combine) {
+  return buildOn(function, arguments, [&](In x, In indices, In updates) {
+    const Input given(updates, "updates");
+    given.requireSameTypeAs(Input(x));
+    given.requireType(types::numeric);
+    given.requireShape(gatheredShape(Input(x), Input(indices, "indices"), givenAxis));
+    const int axis = Input(x).axis(givenAxis);
+    const int rank = indices.shape().rank();
+    const SDVariable fitted = requireShapeOf(updates, gather(x, indices, axis), "updates");
+
+    const SDVariable list = mergeAxes(inType(indices, DataType::Int64), 0, rank);
+    const SDVariable fromZero = where(list < 0, list + sizeAt(x, axis), list);
+    const SDVariable order = argsort(fromZero);
+    const SDVariable keys = gather(fromZero, order);
+    const SDVariable rows = gather(list, order);  // as given, for the gather to check
+    const SDVariable old = movedAxes(gather(x, rows, axis), axis, 1, 0);
+    const SDVariable factors = movedAxes(gather(mergeAxes(fitted, axis, rank), order, axis), axis, 1, 0);
+    const auto step = [&](const SDVariables& carry, const SDVariables& each) {
+      const SDVariable next = combine(where(each[0], each[1], carry[0]), each[2]);
+      return Scanned{{next}, {next}};
+    };
+    const SDVariable start = squeeze(filled(0, old, 0, 1), 0);
+    const SDVariable results =
+        scan({start}, {keys != shifted(keys, 0, false, -1), old, factors}, step).outputs[0];
+    return scatterUpdate(x, rows, movedAxes(results, 0, 1, axis), axis);
+  });
 }
 
 }  // namespace
 
-SDVariable scatterMax(const SDVariable& x, const SDVariable& indices, const SDVariable& updates, int axis) {
-  return scatter<ScatterMax>("scatterMax", x, indices, updates, axis);
+void registerScatter(OpRegistry& registry) {
+  registerOps<ScatterAdd, ScatterUpdate, ScatterExtreme<true>, ScatterExtreme<false>>(registry);
 }
-
-void registerScatter(OpRegistry& registry) { registerOps<ScatterAdd, ScatterUpdate, ScatterMax>(registry); }
 
 }  // namespace detail
 
 using namespace detail;
 
-SDVariable scatterUpdate(const Argument& x, const SDVariable& indices, const SDVariable& updates, int axis) {
-  return scatter<ScatterUpdate>("scatterUpdate", x, indices, updates, axis);
+SDVariable scatterUpdate(const Argument& x, const Companion& indices, const Companion& updates, int axis) {
+  return scatter<ScatterUpdate>("scatterUpdate", {x, indices, updates}, axis);
 }
 
-SDVariable scatterAdd(const Argument& x, const SDVariable& indices, const SDVariable& updates, int axis) {
-  return scatter<ScatterAdd>("scatterAdd", x, indices, updates, axis);
+SDVariable scatterAdd(const Argument& x, const Companion& indices, const Companion& updates, int axis) {
+  return scatter<ScatterAdd>("scatterAdd", {x, indices, updates}, axis);
 }
 
-SDVariable segmentSum(const Argument& x, const SDVariable& ids, std::int64_t count) {
-  return build("segmentSum", x, [&] { return reduceSegments<ScatterAdd>(x, ids, count, 0); });
+SDVariable scatterMax(const Argument& x, const Companion& indices, const Companion& updates, int axis) {
+  return scatter<ScatterExtreme<true>>("scatterMax", {x, indices, updates}, axis);
 }
 
-SDVariable segmentMean(const Argument& x, const SDVariable& ids, std::int64_t count) {
-  return build("segmentMean", x, [&] {
-    Input(x).requireType(types::differentiable);
-    const SDVariable sums = segmentSum(x, ids, count);
-    const SDVariable sizes = maximum(segmentSum(onesLike(ids), ids, count), 1);
-    return sums / spread(cast(sizes, x.dataType()), sums, 0);
-  });
+SDVariable scatterMin(const Argument& x, const Companion& indices, const Companion& updates, int axis) {
+  return scatter<ScatterExtreme<false>>("scatterMin", {x, indices, updates}, axis);
 }
 
-SDVariable segmentMax(const Argument& x, const SDVariable& ids, std::int64_t count) {
-  return build("segmentMax", x, [&] {
-    Input(x).requireType(types::real);
-    const Scalar lowest =
-        dispatch<types::real>(x.dataType(), []<class T>() { return Scalar(lowestOf<T>()); });
-    return reduceSegments<ScatterMax>(x, ids, count, lowest);
-  });
+SDVariable scatterMul(const Argument& x, const Companion& indices, const Companion& updates, int axis) {
+  return scatterInTurn("scatterMul", {x, indices, updates}, axis, std::multiplies());
+}
+
+SDVariable scatterDiv(const Argument& x, const Companion& indices, const Companion& updates, int axis) {
+  return scatterInTurn("scatterDiv", {x, indices, updates}, axis, std::divides());
 }
 
 }  // namespace dodiff

@@ -84,6 +84,12 @@ class ComputedSizes final : public OfShape<ComputedSizes> {
   SizeFormula formula_ = parseSizeFormula(attribute<std::string>("formula"));
 };
 
+SDVariable inCountingType(const SDVariable& counts, DataType type) {
+  constexpr TypeSet wide = types::index | types::differentiable;
+  if (!wide.has(type)) fail("the type must be {}, not {}", toText(wide), type);
+  return inType(counts, type);
+}
+
 }  // namespace
 
 SDVariable resized(const SDVariable& like, int axis, std::int64_t size) {
@@ -116,6 +122,15 @@ using namespace detail;
 
 SDVariable shapeOf(const Argument& x) {
   return build("shapeOf", x, [&] { return addNode<ShapeOf>({x}); });
+}
+
+SDVariable sizeAt(const Argument& x, int axis, DataType type) {
+  return build("sizeAt", x,
+               [&] { return inCountingType(termCount(likeAxes({{x, Input(x).axis(axis)}}), 0), type); });
+}
+
+SDVariable positionsAlong(const Argument& x, int axis, DataType type) {
+  return build("positionsAlong", x, [&] { return inCountingType(iota(x, axis), type); });
 }
 
 }  // namespace dodiff

@@ -8,6 +8,7 @@
 #include "autodiff/program/array_steps.hpp"
 #include "autodiff/shared_kernels.hpp"
 #include "linalg/array/array_access.hpp"
+#include "linalg/array/slicing.hpp"
 #include "linalg/walk/strided_copy.hpp"
 #include "registry.hpp"
 
@@ -26,7 +27,7 @@ class Slices {
         steps_(attribute<List>(attributes, "steps")) {
     if (ends_.size() != begins_.size() || steps_.size() != begins_.size())
       fail("each slice needs a begin, an end and a step");
-    if (std::ranges::count(steps_, 0) != 0) fail("a slice's step cannot be 0");
+    std::ranges::for_each(steps_, requireStep);
   }
 
   Shape shapeOf(const Input& whole) const {
@@ -42,9 +43,9 @@ class Slices {
   Window windowOf(const Shape& whole) const {
     Window window{0, contiguousStrides(whole)};
     for (int axis = 0; axis < std::ssize(steps_); ++axis) {
-      const auto [first, count] = resolve(axis, whole[axis]);
-      window.offset += first * window.strides[axis];
-      if (count > 1) window.strides[axis] *= steps_[axis];
+      const SlicedAxis taken = resolve(axis, whole[axis]);
+      window.offset += taken.first * window.strides[axis];
+      window.strides[axis] *= taken.step;
     }
     return window;
   }
@@ -59,18 +60,8 @@ class Slices {
   }
 
  private:
-  struct Resolved {
-    std::int64_t first, count;
-  };
-
-  Resolved resolve(std::size_t axis, std::int64_t size) const {
-    const std::int64_t step = std::clamp(steps_[axis], -size - 1, size + 1);
-    const std::int64_t lowest = step > 0 ? 0 : -1;
-    const auto place = [&](std::int64_t given) {
-      return std::clamp(given < 0 ? given + size : given, lowest, size + lowest);
-    };
-    const std::int64_t distance = (place(ends_[axis]) - place(begins_[axis])) * (step > 0 ? 1 : -1);
-    return {place(begins_[axis]), ceilDivide(std::max<std::int64_t>(distance, 0), std::abs(step))};
+  SlicedAxis resolve(std::size_t axis, std::int64_t size) const {
+    return {{begins_[axis], ends_[axis], steps_[axis]}, size};
   }
 
   List begins_, ends_, steps_;

@@ -13,7 +13,6 @@
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/array/type_set.hpp"
-#include "linalg/elementwise/draws.hpp"
 #include "seeds.hpp"
 #include "settings.hpp"
 
@@ -48,7 +47,7 @@ Initializer scaled(Law law, Variance variance) {
     const double stddev = std::sqrt(variance(Fans(shape)));
     const double limit = std::sqrt(3.0) * stddev;
     return law == Law::Normal ? NDArray::normal(shape, stddev, seed, type)
-                              : drawUniform(shape, type, seed, -limit, limit);
+                              : NDArray::uniform(shape, -limit, limit, seed, type);
   };
 }
 
@@ -97,16 +96,13 @@ Initializer initializers::uniform(double low, double high) {
   requireNonNegative("high - low", high - low);
   return [=](const Shape& shape, DataType type, std::uint64_t seed) {
     requireFloating(type);
-    return drawUniform(shape, type, seed, low, high);
+    return NDArray::uniform(shape, low, high, seed, type);
   };
 }
 
 Initializer initializers::constant(double value) {
   return [=](const Shape& shape, DataType type, std::uint64_t /*seed*/) {
-    const NDArray one = Scalar(value).toArray(type);
-    NDArray array = NDArray::zeros(shape, type);
-    dispatch(type, [&]<class T>() { std::ranges::fill(array.values<T>(), one.item<T>()); });
-    return array;
+    return NDArray::full(shape, value, type);
   };
 }
 

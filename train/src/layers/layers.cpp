@@ -241,13 +241,13 @@ SDVariable multiHeadAttention(const Argument& x, const std::string& name, std::i
     const NameScope scope = x.sameDiff().withNameScope(name);
     const DenseOptions each{options.bias, options.initializer, options.reuse};
     const auto byHead = [&](const SDVariable& from, const std::string& role) {
-      return permute(splitAxis(dense(from, role, width, each), 2, heads), {0, 2, 1, 3});
+      return permute(splitAxis(dense(from, role, width, each), 2, {heads, -1}), {0, 2, 1, 3});
     };
     const SDVariables parts = {byHead(x, "query"), byHead(context, "key"), byHead(context, "value")};
     const SDVariable mixed =
         attention(parts[0], parts[1], parts[2],
                   {.mask = options.mask, .causal = options.causal, .dropout = options.dropout});
-    return dense(mergeAxes(permute(mixed, {0, 2, 1, 3}), 2, 4), "output", width, each);
+    return dense(mergeAxes(permute(mixed, {0, 2, 1, 3}), 2, 2), "output", width, each);
   });
 }
 

@@ -35,7 +35,7 @@ ReadRows::ReadRows(const SDVariable& gradient) {
     const int rank = term.indices().shape().rank();
     const SDVariable list = reshape(term.indices(), {-1});
     lists.push_back(terms.size() == 1 ? list : inType(list, DataType::Int64));
-    parts.push_back(rank == 0 ? expandDims(term.rows(), axis) : mergeAxes(term.rows(), axis, axis + rank));
+    parts.push_back(rank == 0 ? expandDims(term.rows(), axis) : mergeAxes(term.rows(), axis, rank));
   }
   indices = concatenated(lists, 0);
   const SDVariable rows = concatenated(parts, axis);

@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <source_location>
 
@@ -50,6 +51,18 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
              const std::function<Scanned(const SDVariables& carry, const SDVariables& elements)>& step,
              const ScanAttrs& attrs = {}, std::source_location location = std::source_location::current());
 
+/// The same for a carry that may also start from arrays and plain numbers. A number is a scalar: `0` is
+/// Int64, `false` is Bool, and `0.0` has the type of the first floating or complex variable that is given, or
+/// else is Float64.
+Scanned scan(std::initializer_list<Operand> initial, const SDVariables& sequences,
+             const std::function<Scanned(const SDVariables& carry, const SDVariables& elements)>& step,
+             const ScanAttrs& attrs = {}, std::source_location location = std::source_location::current());
+
+/// The same where no variable is given, and so the graph must be.
+Scanned scan(SameDiff& sd, std::initializer_list<Operand> initial,
+             const std::function<Scanned(const SDVariables& carry, const SDVariables& elements)>& step,
+             const ScanAttrs& attrs, std::source_location location = std::source_location::current());
+
 /// The bound on a whileLoop.
 struct WhileAttrs {
   /// Needed for reverse mode, whose workspace it sizes. Reaching it with the condition still true is an
@@ -60,6 +73,18 @@ struct WhileAttrs {
 /// Replaces the state with `body(state)` for as long as `condition(state)`, a Bool scalar, is true.
 /// The state keeps its types and shapes.
 SDVariables whileLoop(const SDVariables& initial,
+                      const std::function<SDVariable(const SDVariables& state)>& condition,
+                      const std::function<SDVariables(const SDVariables& state)>& body,
+                      const WhileAttrs& attrs = {},
+                      std::source_location location = std::source_location::current());
+
+/// The same for a state that starts as scan's carry may.
+SDVariables whileLoop(std::initializer_list<Operand> initial,
+                      const std::function<SDVariable(const SDVariables& state)>& condition,
+                      const std::function<SDVariables(const SDVariables& state)>& body,
+                      const WhileAttrs& attrs = {},
+                      std::source_location location = std::source_location::current());
+SDVariables whileLoop(SameDiff& sd, std::initializer_list<Operand> initial,
                       const std::function<SDVariable(const SDVariables& state)>& condition,
                       const std::function<SDVariables(const SDVariables& state)>& body,
                       const WhileAttrs& attrs = {},

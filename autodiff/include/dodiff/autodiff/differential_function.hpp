@@ -100,6 +100,13 @@ class DifferentialFunction {
   SDVariables outputVariables() const { return outputs_; }
   SDVariable outputVariable(int index = 0) const;
 
+  /// The names of those variables.
+  std::vector<std::string> argNames() const;
+  std::vector<std::string> outputVariablesNames() const;
+
+  /// Such as `total = reduce_sum(x, axes = [0], keepDims = false)`.
+  std::string toString() const;
+
  private:
   friend detail::Access;
 

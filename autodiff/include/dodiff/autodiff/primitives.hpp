@@ -2,6 +2,10 @@
 // until the graph is fed.
 #pragma once
 
+#include <cstdint>
+#include <source_location>
+#include <vector>
+
 #include "dodiff/autodiff/argument.hpp"
 
 namespace dodiff {
@@ -35,6 +39,12 @@ SDVariable expandDims(const Argument& x, int axis);
 /// x without `axis`, whose size must be 1.
 SDVariable squeeze(const Argument& x, int axis);
 
+/// x with one axis made several, whatever other sizes are open. One of `sizes` may be -1, to be inferred.
+SDVariable splitAxis(const Argument& x, int axis, const std::vector<std::int64_t>& sizes);
+
+/// x with `count` axes, from `first` on, made one. For a count of 1, that is x itself.
+SDVariable mergeAxes(const Argument& x, int first, int count);
+
 /// Floats become integers by truncation, and saturate, with NaN as 0. Integers wrap. A complex number
 /// gives its real part. Anything but 0 is true.
 SDVariable cast(const Argument& x, DataType type);
@@ -45,5 +55,8 @@ SDVariable chain(const Operand& a, const Operand& b);
 
 /// The complex conjugate. A real number is its own.
 SDVariable conj(const Argument& x);
+
+/// A Bool scalar that is true in a training plan, and false in any other and in `eval`.
+SDVariable isTraining(SameDiff& sd, std::source_location location = std::source_location::current());
 
 }  // namespace dodiff

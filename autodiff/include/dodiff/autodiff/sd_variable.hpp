@@ -13,6 +13,7 @@
 
 namespace dodiff {
 
+class Companion;
 class DifferentialFunction;
 class SameDiff;
 
@@ -45,6 +46,13 @@ class SDVariable {
  public:
   /// Empty: what doDiff returns for an argument that has no gradient.
   SDVariable() = default;
+  SDVariable(const SDVariable&) = default;
+  SDVariable(SDVariable&&) noexcept = default;
+  ~SDVariable() = default;
+
+  /// These rebind the handle. So `x[0] = y`, which would change nothing, does not compile: see scatterUpdate.
+  SDVariable& operator=(const SDVariable&) & = default;
+  SDVariable& operator=(SDVariable&&) & noexcept = default;
 
   /// Whether the handle is to no variable.
   bool empty() const;
@@ -56,6 +64,14 @@ class SDVariable {
 
   /// Whether both are handles to one variable. (== compares elementwise.)
   bool isSame(const SDVariable& other) const;
+
+  /// A part, as in NumPy: `x[2]` drops the first axis, `x[Slice{1, 4}]` keeps it, and `x[{Slice{}, -1}]` is
+  /// x[:, -1].
+  SDVariable operator[](Index index) const;
+  SDVariable operator[](std::initializer_list<Index> indices) const;
+
+  /// gather along the first axis, by a variable or an array of indices.
+  SDVariable operator[](const Companion& indices) const;
 
   /// With its name scopes, such as "fc1/w".
   std::string name() const;

@@ -57,7 +57,8 @@ struct ScatterStep {
   enum class Combine : std::uint8_t {
     Replace,
     Add,  // to the accuracy of `sum`, however many updates meet
-    Max,  // or NaN, if either is
+    Max,  // these two give NaN, if either is
+    Min,
   };
 
   GatherStep places;

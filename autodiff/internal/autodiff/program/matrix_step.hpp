@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -11,11 +12,13 @@ namespace dodiff::detail {
 
 /// A factorisation, or what is computed from one, for each matrix of a batch. Its inputs and outputs are
 /// those of the op that describes it. A first matrix with a NaN or an infinity gives all NaN, but in a
-/// TriangularSolve.
+/// TriangularSolve, and in the places of an Lu, which are then in order.
 struct MatrixStep {
   enum class Kind : std::uint8_t {
     Cholesky,  // throws unless the matrix is positive definite
     Qr,
+    CompleteQr,
+    Lu,  // L and U in one matrix, and the Int64 places of its rows in the input
     Eigh,
     Svd,
     Solve,  // these two throw on a singular matrix
@@ -30,6 +33,16 @@ struct MatrixStep {
   struct Sizes {
     std::int64_t rows, columns, lastColumns;
   };
+
+  /// Whether a matrix has nothing to read and nothing to write.
+  bool isIdle() const {
+    return sizes.rows * sizes.columns == 0 &&
+           std::ranges::all_of(outputBytes, [](std::size_t n) { return n == 0; });
+  }
+
+  std::int64_t widthOfQ() const {
+    return kind == Kind::CompleteQr ? sizes.rows : std::min(sizes.rows, sizes.columns);
+  }
 
   Kind kind;
   DataType type;

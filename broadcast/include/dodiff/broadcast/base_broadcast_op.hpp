@@ -20,6 +20,11 @@ class BaseBroadcastOp : public DifferentialFunction {
  public:
   const Axes& getDimension() const { return dimension_; }
 
+  /// The two arguments, and the result.
+  SDVariable x() const { return arg(0); }
+  SDVariable y() const { return arg(1); }
+  SDVariable z() const { return outputVariable(); }
+
   std::string_view opName() const override;
   int opNum() const override;
   OpType opType() const override;

@@ -18,6 +18,7 @@ class BiasAdd : public DifferentialFunction {
   BiasAdd(const SDVariable& value, const SDVariable& bias, const BiasAddAttrs& attrs = {});
 
   const BiasAddAttrs& getAttrs() const { return attrs_; }
+  SDVariable output() const { return outputVariable(); }
 
   std::string_view opName() const override { return "biasadd"; }
   Attributes attributes() const override;
@@ -36,6 +37,6 @@ class BiasAdd : public DifferentialFunction {
 };
 
 /// Adds a BiasAdd.
-SDVariable biasAdd(const Argument& value, const SDVariable& bias, const BiasAddAttrs& attrs = {});
+SDVariable biasAdd(const Argument& value, const Companion& bias, const BiasAddAttrs& attrs = {});
 
 }  // namespace dodiff

@@ -35,7 +35,7 @@ Mapping alongOneAxis(std::string_view name, SDVariable (*function)(const Argumen
     const int rank = rankOf(n[0]);
     const int axis = normalizeAxis(n.axis("axis", 1), rank);
     return axis == rank - 1 ? function(n[0], axis)
-                            : reshapeLike(function(mergeAxes(n[0], axis, rank), axis), n[0]);
+                            : reshapeLike(function(mergeAxes(n[0], axis, rank - axis), axis), n[0]);
   };
   return {name, build, "axis", opNames};
 }

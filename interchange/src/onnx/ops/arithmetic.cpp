@@ -93,6 +93,11 @@ SDVariable infinite(N n) {
   return logicalAnd(isInf(x), detected);
 }
 
+SDVariable bitsShifted(N n) {
+  if (!n.has("direction")) fail("attribute \"direction\" is missing");
+  return n.text("direction") == "LEFT" ? shiftLeft(n[0], n[1]) : shiftRight(n[0], n[1]);
+}
+
 /// For a function of floating types that ONNX gives integers too.
 Mapping throughFloats(std::string_view name, SDVariable (*function)(const Argument&),
                       std::string_view opNames) {
@@ -151,6 +156,11 @@ Table onnxArithmetic() {
       binary("Or", logicalOr, "logical_or"),
       binary("Xor", logicalXor, "logical_xor"),
       direct("Not", logicalNot, "logical_not"),
+      direct("BitwiseAnd", bitwiseAnd, "bitwise_and"),
+      direct("BitwiseOr", bitwiseOr, "bitwise_or"),
+      direct("BitwiseXor", bitwiseXor, "bitwise_xor"),
+      direct("BitwiseNot", bitwiseNot),
+      {"BitShift", bitsShifted, "direction=LEFT|RIGHT", "shift_left shift_right"},
       direct("IsNaN", isNaN, "is_nan"),
       {"IsInf", infinite, "detect_negative detect_positive", "is_inf"},
       {"Where", [](N n) { return where(n[0], n[1], n[2]); }, "", "where"},

@@ -16,11 +16,11 @@ constexpr double never = -std::numeric_limits<double>::infinity();
 SDVariable byHead(N n, In x, const std::string& heads) {
   if (rankOf(x) == 4) return x;
   if (rankOf(x) != 3) fail("an input has shape {}, but must have rank 3 or 4", x.shape());
-  return permute(splitAxis(x, 2, n.integer(heads)), {0, 2, 1, 3});
+  return permute(splitAxis(x, 2, {n.integer(heads), -1}), {0, 2, 1, 3});
 }
 
 /// Back in the layout of the first input.
-SDVariable asGiven(N n, In y) { return rankOf(n[0]) == 4 ? y : mergeAxes(permute(y, {0, 2, 1, 3}), 2, 4); }
+SDVariable asGiven(N n, In y) { return rankOf(n[0]) == 4 ? y : mergeAxes(permute(y, {0, 2, 1, 3}), 2, 2); }
 
 /// The place among the keys of each query. With a cache, the last query is at the last key.
 SDVariable placesOfQueries(N n, const Size& queries) {
@@ -96,7 +96,7 @@ SDVariable rotated(N n) {
   const Sizes pairs = pairAxis == 4 ? Sizes{Size(parts[0], 3) / 2, 2} : Sizes{2, Size(parts[0], 3) / 2};
   const SDVariables z = unstack(reshapeTo(parts[0], joined(sizesOf(x, 0, 3), pairs)), pairAxis);
   const SDVariable turned =
-      mergeAxes(stackAlong({cosine * z[0] - sine * z[1], sine * z[0] + cosine * z[1]}, pairAxis), 3, 5);
+      mergeAxes(stackAlong({cosine * z[0] - sine * z[1], sine * z[0] + cosine * z[1]}, pairAxis), 3, 2);
   return asGiven(n, width == 0 ? turned : concat({turned, parts[1]}, 3));
 }
 

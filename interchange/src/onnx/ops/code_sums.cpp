@@ -41,19 +41,8 @@ SDVariable patchesOf(N n, In filter, In zeroPoint) {
     x = padded(x, i + 1, before, after, Margin::Constant,
                zeroPoint.empty() ? zeroPoint : reshape(zeroPoint, {}));
   }
-  // One gather of whole pixels, by places of shape [windows..., taps...].
-  SameDiff& sd = n.sameDiff();
-  SDVariable places = valueOf(sd, 0);
-  for (int i = 0; i < rank; ++i) {
-    const Size length(x, i + 1);
-    const Size count = roundedDown((length - axes[i].extent()) / axes[i].stride) + 1;
-    places = places * valueOf(sd, length) + countTo(sd, count, i, 2 * rank) * axes[i].stride +
-             countTo(sd, axes[i].window, rank + i, 2 * rank) * axes[i].dilation;
-  }
-  const auto isPointwise = [](const SlidingAxis& axis) { return axis.window == 1 && axis.stride == 1; };
-  if (std::ranges::all_of(axes, isPointwise)) return x;
-  return mergeAxes(gather(mergeAxes(x, 1, rank + 1), mergeAxes(places, rank, 2 * rank), 1), rank + 1,
-                   rank + 3);
+  const Slid lists = listsOf(axes);
+  return mergeAxes(imagePatches(x, lists.window, {lists.strides, lists.dilations}), -2, 2);
 }
 
 }  // namespace
@@ -82,7 +71,7 @@ SDVariable convolutionOfCodes(N n, In xZero, In filter, In filterZero) {
   const std::int64_t terms = subShape(filter.shape(), std::min(1, rank), rank).elementCount();
   constexpr std::int64_t fewTerms = 32, mostInSingle = (1 << 24) / (255 * 255);
   if (n.axis("group", 1) == 1 && terms >= fewTerms && rank >= 3 && rankOf(n[0]) == rank) {
-    const SDVariable byColumn = matrixTranspose(mergeAxes(moveAxis(filter, 1, rank - 1), 1, rank));
+    const SDVariable byColumn = matrixTranspose(mergeAxes(moveAxis(filter, 1, rank - 1), 1, rank - 1));
     return moveAxis(productOfCodes(patchesOf(n, filter, xZero), xZero, byColumn, filterZero), rank - 1, 1);
   }
   const DataType type = terms >= 0 && terms <= mostInSingle ? DataType::Float32 : DataType::Float64;

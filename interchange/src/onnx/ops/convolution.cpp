@@ -1,59 +1,18 @@
 #include <algorithm>
 
-#include "autodiff/rule_ops.hpp"
 #include "onnx/ops/families.hpp"
 #include "onnx/ops/sliding.hpp"
+#include "ops/symbolic/images.hpp"
 #include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
 namespace {
-
-using SlidingAxes = std::span<const SlidingAxis>;
 
 /// From [a, b, window...] to [window..., b, a].
 SDVariable ourFilter(In filter) {
   std::vector<int> order = axesBetween(2, rankOf(filter));
   order.insert(order.end(), {1, 0});
   return permute(filter, order);
-}
-
-/// Of three or more spatial axes, the first joins the batch, and its taps join the channels.
-SDVariable convolve(In x, In filter, SlidingAxes axes, int groups) {
-  if (axes.size() <= 2) {
-    const Slid lists = listsOf(axes);
-    return (axes.size() == 1 ? conv1d : conv2d)(
-        x, ourFilter(filter),
-        {lists.strides, lists.dilations, Padding::Valid, lists.pads, groups, DataFormat::NCHW});
-  }
-  const SlidingAxis& first = axes.front();
-  const SDVariable wide = padded(x, 2, first.pads.before, first.pads.after);
-  const Size count = roundedDown((Size(wide, 2) - first.extent()) / first.stride) + 1;
-  const SDVariable taps =
-      gather(wide, windowPlaces(x.sameDiff(), count, first.window, first.stride, first.dilation), 2);
-  const SDVariable flat = mergeAxes(mergeAxes(moveAxis(taps, 2, 1), 2, 4), 0, 2);
-  const SDVariable y = convolve(flat, mergeAxes(filter, 1, 3), axes.subspan(1), groups);
-  return moveAxis(reshapeTo(y, joined({Size(x, 0), count}, sizesOf(y, 1))), 1, 2);
-}
-
-/// The adjoint of convolve with no padding.
-SDVariable convolveTransposed(In x, In filter, SlidingAxes axes, int groups) {
-  if (axes.size() <= 2) {
-    const Slid lists = listsOf(axes);
-    return (axes.size() == 1 ? convTranspose1d : convTranspose2d)(
-        x, ourFilter(filter), {lists.strides, lists.dilations, Padding::Valid, {}, groups, DataFormat::NCHW});
-  }
-  SameDiff& sd = x.sameDiff();
-  const SlidingAxis& first = axes.front();
-  const Size count(x, 2);
-  const SDVariable y = convolveTransposed(mergeAxes(moveAxis(x, 2, 1), 0, 2), mergeAxes(filter, 1, 3),
-                                          axes.subspan(1), groups);
-  const Size channels = Size(y, 1) / first.window;
-  const SDVariable taps =
-      moveAxis(reshapeTo(y, joined({Size(x, 0), count, channels, first.window}, sizesOf(y, 2))), 1, 2);
-  const Sizes whole =
-      joined({Size(x, 0), channels, (count - 1) * first.stride + first.extent()}, sizesOf(y, 2));
-  return scatterAdd(broadcastToSizes(valueOf(sd, 0, x.dataType()), whole),
-                    windowPlaces(sd, count, first.window, first.stride, first.dilation), taps, 2);
 }
 
 SDVariable biased(N n, In y) { return n.hasInput(2) ? biasAdd(y, n[2], {DataFormat::NCHW}) : y; }
@@ -66,7 +25,10 @@ SDVariable transposed(N n) {
   if (!wanted.empty() && wanted.size() != axes.size() && wanted.size() != axes.size() + 2)
     fail("its output_shape has {} sizes for {} spatial axes", wanted.size(), axes.size());
 
-  SDVariable y = convolveTransposed(n[0], n[1], axes, n.axis("group", 1));
+  const Slid lists = listsOf(axes);
+  SDVariable y = transposedConvolution(
+      n[0], ourFilter(n[1]),
+      {lists.strides, lists.dilations, Padding::Valid, {}, n.axis("group", 1), DataFormat::NCHW});
   for (int i = 0; i < std::ssize(axes); ++i) {
     Size before = axes[i].pads.before;
     Size total = axes[i].pads.before + axes[i].pads.after;
@@ -104,7 +66,7 @@ SDVariable columnsToImage(N n) {
     places = places * valueOf(sd, length) + countTo(sd, block[i], i, 2 * rank) * dilations[i] +
              countTo(sd, count, rank + i, 2 * rank) * strides[i];
   }
-  const SDVariable zeros = mergeAxes(broadcastToSizes(valueOf(sd, 0, n[0].dataType()), whole), 2, rank + 2);
+  const SDVariable zeros = mergeAxes(broadcastToSizes(valueOf(sd, 0, n[0].dataType()), whole), 2, rank);
   const SDVariable cells = reshapeTo(n[0], joined({whole[0], whole[1]}, sizesOf(places)));
   SDVariable y = reshapeTo(scatterAdd(zeros, places, cells, 2), whole);
   for (int i = 0; i < rank; ++i) y = padded(y, i + 2, -pads[i], -pads[rank + i]);
@@ -127,7 +89,10 @@ SDVariable convolved(N n, In x, In filter) {
       wide = padded(wide, i + 2, pads->first, pads->second);
     }
   }
-  return convolve(wide, filter, axes, n.axis("group", 1));
+  const Slid lists = listsOf(axes);
+  return convolution(
+      wide, ourFilter(filter),
+      {lists.strides, lists.dilations, Padding::Valid, lists.pads, n.axis("group", 1), DataFormat::NCHW});
 }
 
 Table onnxConvolution() {

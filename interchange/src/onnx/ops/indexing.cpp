@@ -1,6 +1,5 @@
 #include "autodiff/rule_ops.hpp"
 #include "onnx/ops/families.hpp"
-#include "ops/scatter_max.hpp"
 #include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
@@ -10,11 +9,10 @@ namespace {
 SDVariable scattered(N n, In x, In rows, In updates) {
   const std::string reduction = n.text("reduction", "none");
   if (reduction == "add") return scatterAdd(x, rows, updates);
-  if (reduction == "max") return scatterMax(x, rows, updates, 0);
-  if (reduction == "none") return scatterUpdate(x, rows, updates);
-  // With integers that wrap, -1 - x reverses the order of all of them.
-  const auto mirrored = [](In y) { return types::integer.has(y.dataType()) ? -y - 1 : -y; };
-  return mirrored(scatterMax(mirrored(x), rows, mirrored(updates), 0));
+  if (reduction == "mul") return scatterMul(x, rows, updates);
+  if (reduction == "max") return scatterMax(x, rows, updates);
+  if (reduction == "min") return scatterMin(x, rows, updates);
+  return scatterUpdate(x, rows, updates);
 }
 
 SDVariable scatterElements(N n) {
@@ -60,11 +58,7 @@ SDVariable oneHotOf(N n) {
 }
 
 SDVariable reversedSequences(N n) {
-  const SDVariable x = n[0];
-  const int time = normalizeAxis(n.axis("time_axis", 0), rankOf(x));
-  const SDVariable steps = countTo(n.sameDiff(), Size(x, time), time, rankOf(x));
-  const SDVariable lengths = alongAxis(as(n[1], DataType::Int64), n.axis("batch_axis", 1), rankOf(x));
-  return gatherElements(x, broadcastTo(where(steps < lengths, lengths - 1 - steps, steps), x), time);
+  return reverseSequence(n[0], as(n[1], DataType::Int64), n.axis("time_axis", 0), n.axis("batch_axis", 1));
 }
 
 SDVariable writtenToCache(N n) {
@@ -88,8 +82,9 @@ Table onnxIndexing() {
       {"GatherElements", [](N n) { return gatherElements(n[0], n[1], n.axis("axis", 0)); }, "axis"},
       {"GatherND", gatherBatches, "batch_dims"},
       {"Scatter", scatterElements, "axis"},
-      {"ScatterElements", scatterElements, "axis reduction=none|add|max|min"},
-      {"ScatterND", scatterNd, "reduction=none|add|max|min", "scatter_add scatter_update scatter_max"},
+      {"ScatterElements", scatterElements, "axis reduction=none|add|mul|max|min"},
+      {"ScatterND", scatterNd, "reduction=none|add|mul|max|min",
+       "scatter_add scatter_update scatter_max scatter_min"},
       {"TensorScatter", writtenToCache, "axis mode"},
       {"OneHot", oneHotOf, "axis"},
       {"ReverseSequence", reversedSequences, "batch_axis time_axis"},

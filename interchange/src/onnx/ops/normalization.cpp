@@ -94,17 +94,10 @@ SDVariable lpNormalization(N n) {
   return where(norm == 0, 0, n[0] / norm);
 }
 
-/// In Float64, where the squares of Float32 always fit. A square that overflows even there gives NaN, not 0.
 SDVariable localResponse(N n) {
-  const SDVariable x = as(n[0], DataType::Float64);
-  const int size = n.axis("size");
-  const SDVariable squares = mergeAxes(square(x), 2, rankOf(x));
-  const SDVariable average =
-      avgPool1d(squares, size, {.strides = {1}, .pads = {{(size - 1) / 2, size / 2}}, .countPadding = true});
-  const SDVariable base = n.number("bias", 1) + n.number("alpha", 1e-4) * reshapeLike(average, x);
-  const SDVariable y =
-      where(isInf(base), std::numeric_limits<double>::quiet_NaN(), x * pow(base, -n.number("beta", 0.75)));
-  return as(y, n[0].dataType());
+  return localResponseNorm(
+      n[0], n.axis("size"),
+      {n.number("alpha", 1e-4), n.number("beta", 0.75), n.number("bias", 1), DataFormat::NCHW});
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "autodiff/rule_ops.hpp"
 #include "onnx/ops/families.hpp"
 #include "onnx/ops/sliding.hpp"
+#include "ops/symbolic/images.hpp"
 #include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
@@ -36,39 +36,13 @@ Pooling poolingOf(N n) {
 
 bool roundsUp(N n) { return n.flag("ceil_mode") && n.text("auto_pad", "NOTSET") == "NOTSET"; }
 
-/// For ceil_mode: enough for a last window that is cut short, but for none that starts in the padding.
-std::int64_t roundedUpPad(const SlidingAxis& axis) {
-  return std::min(axis.pads.after + axis.stride - 1, axis.extent() - 1);
-}
-
-/// Three or more axes are pooled one at a time, which comes to the same.
-SDVariable pool(In x, const Pooling& pooling, Kind kind) {
-  if (pooling.axes.size() > 2) {
-    SDVariable y = x;
-    for (int axis = rankOf(x) - 1; axis >= 2; --axis) {
-      const Sizes outer = sizesOf(y, 0, axis);
-      const Sizes inner = sizesOf(y, axis + 1);
-      const SDVariable line = reshapeTo(y, {productOf(outer), Size(y, axis), productOf(inner)});
-      y = pool(matrixTranspose(line), {{pooling.axes[axis - 2]}, pooling.padding}, kind);
-      y = reshapeTo(matrixTranspose(y), joined(joined(outer, {Size(y, 2)}), inner));
-    }
-    return y;
-  }
-  Slid lists = listsOf(pooling.axes);
-  if (pooling.padding == Padding::Same) lists.pads.clear();
-  const PoolAttrs attrs{lists.strides, lists.dilations,  pooling.padding,
-                        lists.pads,    DataFormat::NCHW, kind == Kind::AverageWithPadding};
-  if (pooling.axes.size() == 1)
-    return (kind == Kind::Maximum ? maxPool1d : avgPool1d)(x, lists.window[0], attrs);
-  return (kind == Kind::Maximum ? maxPool2d : avgPool2d)(x, lists.window, attrs);
-}
-
-Pooling withRounding(N n) {
-  Pooling pooling = poolingOf(n);
-  for (SlidingAxis& axis : pooling.axes) {
-    if (roundsUp(n)) axis.pads.after = roundedUpPad(axis);
-  }
-  return pooling;
+SDVariable pool(In x, const Pooling& windows, Kind kind, bool ceilMode) {
+  Slid lists = listsOf(windows.axes);
+  if (windows.padding == Padding::Same) lists.pads.clear();
+  const PoolAttrs attrs{lists.strides, lists.dilations,  windows.padding,
+                        lists.pads,    DataFormat::NCHW, kind == Kind::AverageWithPadding,
+                        ceilMode};
+  return symbolic::pooling(x, lists.window, attrs, kind == Kind::Maximum);
 }
 
 /// Where in x each maximum lies, counted through all of it.
@@ -94,31 +68,26 @@ SDVariable placesOfMaxima(N n, SDVariable x, In y, const Pooling& pooling) {
 
 SDVariables maxPool(N n) {
   const SDVariable x = types::floating.has(n[0].dataType()) ? n[0] : cast(n[0], DataType::Float32);
-  const Pooling pooling = withRounding(n);
-  const SDVariable y = pool(x, pooling, Kind::Maximum);
+  const Pooling pooling = poolingOf(n);
+  const SDVariable y = pool(x, pooling, Kind::Maximum, roundsUp(n));
   return {as(y, n[0].dataType()), n.wantsOutput(1) ? placesOfMaxima(n, x, y, pooling) : SDVariable()};
 }
 
 SDVariable averagePool(N n) {
-  if (!n.flag("count_include_pad")) return pool(n[0], withRounding(n), Kind::Average);
-  Pooling pooling = poolingOf(n);
-  if (!roundsUp(n)) return pool(n[0], pooling, Kind::AverageWithPadding);
-  // The model's own padding counts, but not what rounding up adds to it.
-  SDVariable x = n[0];
-  for (int i = 0; i < std::ssize(pooling.axes); ++i) {
-    SlidingAxis& axis = pooling.axes[i];
-    x = padded(x, i + 2, axis.pads.before, axis.pads.after);
-    axis.pads = {0, roundedUpPad(axis) - axis.pads.after};
-  }
-  return pool(x, pooling, Kind::Average);
+  return pool(n[0], poolingOf(n), n.flag("count_include_pad") ? Kind::AverageWithPadding : Kind::Average,
+              roundsUp(n));
 }
 
+/// A sum is an average in which all cells count, even those that ceil_mode adds.
 SDVariable lpPool(N n) {
   const double p = n.number("p", 2);
-  const Pooling pooling = withRounding(n);
+  Pooling pooling = poolingOf(n);
   double cells = 1;
-  for (const SlidingAxis& axis : pooling.axes) cells *= axis.window;
-  return pow(pool(pow(abs(n[0]), p), pooling, Kind::AverageWithPadding) * cells, 1 / p);
+  for (SlidingAxis& axis : pooling.axes) {
+    cells *= axis.window;
+    if (roundsUp(n)) axis.pads.after = roundedUpPad(axis.pads.after, axis.stride, axis.extent());
+  }
+  return pow(pool(pow(abs(n[0]), p), pooling, Kind::AverageWithPadding, false) * cells, 1 / p);
 }
 
 Axes spatialAxes(N n) { return axesBetween(2, rankOf(n[0])); }

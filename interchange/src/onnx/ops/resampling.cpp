@@ -1,9 +1,7 @@
-// Resize, an axis at a time. Places are computed in Float64, and fold when the graph is planned.
-#include <cmath>
-
+// Resize, with its many ways to say where the new elements lie.
 #include "autodiff/attributes.hpp"
-#include "interpolation.hpp"
 #include "onnx/ops/families.hpp"
+#include "ops/symbolic/images.hpp"
 #include "rearranging.hpp"
 
 namespace dodiff::detail::interchange {
@@ -21,13 +19,6 @@ std::string_view transformOf(N n) {
   return n.choice("coordinate_transformation_mode",
                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
                    "tf_half_pixel_for_nn", "tf_crop_and_resize"});
-}
-
-/// A size with a fraction, which must not be negative.
-SDVariable fractionOf(SameDiff& sd, const Size& size) {
-  constexpr double unit = 0x1p40;
-  if (size.number()) return valueOf(sd, size, DataType::Float64);
-  return valueOf(sd, roundedDown(size * unit), DataType::Float64) / unit;
 }
 
 /// Where in x each element of the result lies.
@@ -68,24 +59,11 @@ SDVariable nearestTo(N n, const ResizedAxis& to, In sources) {
   return mode == "round_prefer_floor" ? ceil(sources - 0.5) : floor(sources + 0.5);
 }
 
-SDVariable interpolated(N n, In x, const ResizedAxis& to, In sources, const Interpolation& kind) {
-  const Size length(n[0], to.axis);
-  double narrowing = 1;
-  if (n.flag("antialias")) {
-    const auto scale = to.scale.value_or(to.length / length).number();
-    if (!scale) fail("antialias needs the sizes that are left open; give the shapes of the inputs");
-    narrowing = std::min(*scale, 1.0);
-  }
-  SameDiff& sd = n.sameDiff();
-  const Size reach = std::ceil(kind.radius() / narrowing);
-  const SDVariable centres = expandDims(sources, 1);
-  const SDVariable places =
-      floor(centres) + cast(countTo(sd, 2 * reach) - valueOf(sd, reach - 1), DataType::Float64);
-  SDVariable weights = kind.weightAt((places - centres) * narrowing);
-  if (n.flag("exclude_outside"))
-    weights = where(logicalAnd(places >= 0, places < valueOf(sd, length, DataType::Float64)), weights, 0);
-  if (n.flag("antialias") || n.flag("exclude_outside")) weights /= sum(weights, 1, {.keepDims = true});
-  return weightedTaps(x, to.axis, places, weights);
+Resampling resamplingOf(N n, const ResizedAxis& to, const Blend& blend) {
+  Resampling how{.blend = blend, .excludesOutside = n.flag("exclude_outside")};
+  if (n.flag("antialias"))
+    how.stretch = to.scale ? Stretch{1, *to.scale} : Stretch{Size(n[0], to.axis), most(to.length, 1)};
+  return how;
 }
 
 bool isGiven(N n, int index) { return n.hasInput(index) && n[index].shape().elementCount() != 0; }
@@ -139,7 +117,7 @@ std::vector<ResizedAxis> resizedAxes(N n) {
 
 SDVariable resized(N n) {
   const std::string_view mode = n.choice("mode", {"nearest", "linear", "cubic"});
-  const Interpolation kind{mode == "cubic" ? std::optional(n.number("cubic_coeff_a", -0.75)) : std::nullopt};
+  const Blend blend{mode == "cubic" ? std::optional(n.number("cubic_coeff_a", -0.75)) : std::nullopt};
   const bool widens = mode != "nearest" && !types::floating.has(n[0].dataType());
   SDVariable x = widens ? cast(n[0], DataType::Float64) : n[0];
   SDVariable outside;
@@ -148,7 +126,7 @@ SDVariable resized(N n) {
     if (to.length.isSame(length) && to.scale.value_or(1).is(1) && to.begin == 0 && to.end == 1) continue;
     const SDVariable sources = sourcesOf(n, to);
     x = mode == "nearest" ? takenAt(x, to.axis, nearestTo(n, to, sources))
-                          : interpolated(n, x, to, sources, kind);
+                          : resampled(x, to.axis, sources, resamplingOf(n, to, blend));
     if (transformOf(n) != "tf_crop_and_resize") continue;
     const SDVariable last = valueOf(n.sameDiff(), length, DataType::Float64) - 1;
     const SDVariable beyond = alongAxis(logicalOr(sources<0, sources> last), to.axis, rankOf(x));

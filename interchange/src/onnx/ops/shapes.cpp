@@ -27,7 +27,7 @@ SDVariable reshapedBy(N n) {
 SDVariable flattened(N n) {
   const int rank = rankOf(n[0]);
   const int axis = n.axis("axis", 1) == rank ? rank : normalizeAxis(n.axis("axis", 1), rank);
-  return mergeAxes(mergeAxes(n[0], axis, rank), 0, axis);
+  return mergeAxes(mergeAxes(n[0], axis, rank - axis), 0, axis);
 }
 
 SDVariable squeezed(N n) {
@@ -55,29 +55,7 @@ SDVariable expanded(N n) {
   return broadcastToSizes(n[0], sizes);
 }
 
-std::int64_t blockSizeOf(N n) {
-  if (rankOf(n[0]) != 4) fail("its input has shape {}, but must have rank 4", n[0].shape());
-  return n.integer("blocksize");
-}
-
-SDVariable depthToSpace(N n) {
-  const std::int64_t block = blockSizeOf(n);
-  const Sizes x = sizesOf(n[0]);
-  const Size depth = x[1] / block / block;
-  const SDVariable cells =
-      n.choice("mode", {"DCR", "CRD"}) == "DCR"
-          ? permute(reshapeTo(n[0], {x[0], block, block, depth, x[2], x[3]}), {0, 3, 4, 1, 5, 2})
-          : permute(reshapeTo(n[0], {x[0], depth, block, block, x[2], x[3]}), {0, 1, 4, 2, 5, 3});
-  return mergeAxes(mergeAxes(cells, 4, 6), 2, 4);
-}
-
-SDVariable spaceToDepth(N n) {
-  const std::int64_t block = blockSizeOf(n);
-  const Sizes x = sizesOf(n[0]);
-  const SDVariable cells = reshapeTo(n[0], {x[0], x[1], x[2] / block, block, x[3] / block, block});
-  const bool depthFirst = n.choice("mode", {"DCR", "CRD"}) == "CRD";
-  return mergeAxes(permute(cells, depthFirst ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 3, 5, 1, 2, 4}), 1, 4);
-}
+BlockAttrs blocksOf(N n) { return {DataFormat::NCHW, n.choice("mode", {"DCR", "CRD"}) == "CRD"}; }
 
 }  // namespace
 
@@ -95,8 +73,10 @@ Table onnxShapes() {
        "perm", "permute"},
       {"Expand", expanded, "", "broadcast_to"},
       {"Tile", [](N n) { return tiled(n[0], n.sizes(1)); }},
-      {"DepthToSpace", depthToSpace, "blocksize mode"},
-      {"SpaceToDepth", spaceToDepth, "blocksize mode"},
+      {"DepthToSpace", [](N n) { return depthToSpace(n[0], n.axis("blocksize"), blocksOf(n)); },
+       "blocksize mode"},
+      {"SpaceToDepth", [](N n) { return spaceToDepth(n[0], n.axis("blocksize"), blocksOf(n)); },
+       "blocksize mode"},
   };
 }
 

@@ -44,8 +44,7 @@ std::vector<SlidingAxis> slidingOf(N n, In filter) {
 std::optional<std::pair<Size, Size>> automaticPads(N n, const SlidingAxis& axis, const Size& length) {
   const std::string_view mode = n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   if (!mode.starts_with("SAME")) return {};
-  const Size spanned = axis.stride == 1 ? length : roundedUp(length / axis.stride) * axis.stride;
-  const Size total = most(spanned - length + (axis.extent() - axis.stride), 0);
+  const Size total = samePadding(length, axis.extent(), axis.stride);
   const Size half = roundedDown(total / 2);
   return mode == "SAME_UPPER" ? std::pair(half, total - half) : std::pair(total - half, half);
 }

@@ -1,7 +1,8 @@
 // The layers of networks.
 #include <algorithm>
 
-#include "interpolation.hpp"
+#include "ops/symbolic/images.hpp"
+#include "rearranging.hpp"
 #include "tensorflow/ops/families.hpp"
 
 namespace dodiff::detail::interchange {
@@ -47,9 +48,9 @@ SDVariable inputGradient(N n) {
   return vjp(convolve(n, x, n[1]), x, n[2]);
 }
 
-Mapping pooling(std::string_view name,
-                SDVariable (*pool)(const Argument&, const std::vector<int>&, const PoolAttrs&),
-                std::string_view opNames) {
+Mapping poolingRow(std::string_view name,
+                   SDVariable (*pool)(const Argument&, const std::vector<int>&, const PoolAttrs&),
+                   std::string_view opNames) {
   const auto build = [pool](N n) {
     const ConvAttrs sliding = slidingOf(n);
     return pool(n[0], spatial(n, "ksize"),
@@ -87,9 +88,7 @@ Mapping resizing(std::string_view name, bool linear) {
     for (const int axis : {1, 2}) {
       const SDVariable sources = sourcesOf(n, axis);
       if (linear) {
-        const SDVariable centres = expandDims(sources - (n.flag("half_pixel_centers") ? 0.5 : 0), 1);
-        const SDVariable places = concat({floor(centres), floor(centres) + 1}, 1);
-        x = weightedTaps(x, axis, places, Interpolation().weightAt(places - centres));
+        x = resampled(x, axis, sources - (n.flag("half_pixel_centers") ? 0.5 : 0));
       } else {
         x = takenAt(x, axis, floor(sources + (n.flag("align_corners") ? 0.5 : 0)));
       }
@@ -119,11 +118,11 @@ Table tensorFlowNetworks() {
       {"LogSoftmax", [](N n) { return logSoftmax(n[0]); }, "", "log_softmax"},
       {"IdentityN", [](N n) { return n.inputsFrom(0); }},
       {"Conv2D", [](N n) { return convolve(n, n[0], n[1]); }, ofConv, "conv2d"},
-      {"DepthwiseConv2dNative", [](N n) { return convolve(n, n[0], expandDims(mergeAxes(n[1], 2, 4), 2)); },
+      {"DepthwiseConv2dNative", [](N n) { return convolve(n, n[0], expandDims(mergeAxes(n[1], 2, 2), 2)); },
        ofConv},
       {"Conv2DBackpropInput", inputGradient, ofConv, "conv2d_transpose conv2d_input_gradient"},
-      pooling("MaxPool", maxPool2d, "max_pool"),
-      pooling("AvgPool", avgPool2d, "avg_pool"),
+      poolingRow("MaxPool", maxPool2d, "max_pool"),
+      poolingRow("AvgPool", avgPool2d, "avg_pool"),
       {"FusedBatchNorm", fusedBatchNorm, ofNorm},
       {"FusedBatchNormV2", fusedBatchNorm, ofNorm},
       {"FusedBatchNormV3", fusedBatchNorm, ofNorm},

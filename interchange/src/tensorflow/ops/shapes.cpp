@@ -89,7 +89,7 @@ SDVariable batchToSpace(N n) {
   int axis = 0;
   for (const std::int64_t block : n.constantIntegers(1)) {
     ++axis;
-    x = mergeAxes(moveAxis(splitAxis(x, 0, block), 0, axis + 1), axis, axis + 2);
+    x = mergeAxes(moveAxis(splitAxis(x, 0, {block, -1}), 0, axis + 1), axis, 2);
   }
   Sizes widths;
   for (const Size& crop : n.sizes(2)) widths.push_back(0 - crop);
@@ -107,7 +107,7 @@ SDVariable oneHotOf(N n) {
 
 SDVariables splitEvenly(N n) {
   const int axis = axisIn(n, 0);
-  return unstack(splitAxis(n[1], axis, n.integer("num_split")), normalizeAxis(axis, rankOf(n[1])));
+  return unstack(splitAxis(n[1], axis, {n.integer("num_split"), -1}), normalizeAxis(axis, rankOf(n[1])));
 }
 
 }  // namespace

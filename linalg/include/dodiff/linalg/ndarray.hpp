@@ -11,6 +11,8 @@
 
 #include "dodiff/linalg/data_type.hpp"
 #include "dodiff/linalg/error.hpp"
+#include "dodiff/linalg/index.hpp"
+#include "dodiff/linalg/scalar.hpp"
 #include "dodiff/linalg/shape.hpp"
 
 namespace dodiff {
@@ -27,8 +29,10 @@ class NDArray {
 
   // With no move of its own, an array that was moved from is still whole.
   NDArray(const NDArray&) = default;
-  NDArray& operator=(const NDArray&) = default;
   ~NDArray() = default;
+
+  /// Rebinds the handle. So `a[0] = b`, which would change nothing, does not compile.
+  NDArray& operator=(const NDArray&) & = default;
 
   /// A copy of `values`, which must be as many as the shape holds.
   template <class T>
@@ -51,15 +55,23 @@ class NDArray {
     return wrap(shape, dataTypeOf<T>(), data, std::is_const_v<T>);
   }
 
-  /// Filled with 0, or with 1.
+  /// Filled with 0, with 1, or with a number, which an integer type must hold exactly.
   static NDArray zeros(const Shape& shape, DataType type = DataType::Float32);
   static NDArray ones(const Shape& shape, DataType type = DataType::Float32);
+  static NDArray full(const Shape& shape, const Scalar& value, DataType type = DataType::Float32);
 
   /// Ones on the main diagonal, and zeros elsewhere.
   static NDArray eye(std::int64_t rows, std::int64_t columns, DataType type = DataType::Float32);
 
   /// begin, begin + step and so on, short of `end`. Computed in double precision, and then cast.
   static NDArray range(double begin, double end, double step = 1, DataType type = DataType::Float32);
+
+  /// So many evenly spaced numbers, from `first` to exactly `last`. Computed in the same way.
+  static NDArray linspace(double first, double last, std::int64_t count, DataType type = DataType::Float32);
+
+  /// Uniform draws from `low` up to `high`, which is never drawn, in a floating type.
+  static NDArray uniform(const Shape& shape, double low, double high, std::uint64_t seed,
+                         DataType type = DataType::Float32);
 
   /// Normal draws with mean 0, in a floating or complex type (whose two parts are drawn alike).
   /// A seed gives the same draws, rounded, in Float32 as in Float64.
@@ -81,6 +93,23 @@ class NDArray {
 
   /// The entries from `begin` up to `end` along the first axis, in the same buffer.
   NDArray rows(std::int64_t begin, std::int64_t end) const;
+
+  /// A copy of a part, as in NumPy: `a[2]` drops the first axis, `a[Slice{1, 4}]` keeps it, and
+  /// `a[{Slice{}, -1}]` is a[:, -1].
+  NDArray operator[](Index index) const;
+  NDArray operator[](std::initializer_list<Index> indices) const;
+
+  /// One element, by a place on each axis. T must be the array's type.
+  template <class T>
+  T at(std::initializer_list<std::int64_t> places) const {
+    return values<T>()[offsetOf(places)];
+  }
+
+  /// Writes one element, in the buffer that copies of this handle share.
+  void set(std::initializer_list<std::int64_t> places, const Scalar& value) &;
+
+  /// Writes all elements there, from an array of the same type and shape.
+  void assign(const NDArray& values) &;
 
   /// The elements. Throws if T is not the array's type, or if the array is read-only and T is not const.
   template <class T>
@@ -127,6 +156,7 @@ class NDArray {
 
   std::size_t length() const { return static_cast<std::size_t>(elementCount()); }
   void* checkedData(DataType type, bool toWrite) const;
+  std::size_t offsetOf(std::initializer_list<std::int64_t> places) const;
   void requireOneElement() const;
 
   Shape shape_;

@@ -150,6 +150,21 @@ T remainder(T a, T b) {
   return instruction(Formula::Operation::Remainder, rest, a, b);
 }
 
+/// By a count from 0 to less than the width. Both shift zeros in, whatever the sign.
+template <IntegerNumber T>
+T shiftedLeft(T x, T count) {
+  using Bits = std::make_unsigned_t<Plain<T>>;
+  const auto shift = [](Plain<T> y, Plain<T> n) { return static_cast<Plain<T>>(static_cast<Bits>(y) << n); };
+  return instruction(Formula::Operation::ShiftLeft, shift, x, count);
+}
+
+template <IntegerNumber T>
+T shiftedRight(T x, T count) {
+  using Bits = std::make_unsigned_t<Plain<T>>;
+  const auto shift = [](Plain<T> y, Plain<T> n) { return static_cast<Plain<T>>(static_cast<Bits>(y) >> n); };
+  return instruction(Formula::Operation::ShiftRight, shift, x, count);
+}
+
 /// A float's size with another's sign.
 template <class T>
 T copySign(T size, T sign) {

@@ -3,6 +3,7 @@
 // prepareBlas comes first.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "linalg/array/type_set.hpp"
@@ -87,6 +88,21 @@ class LuFactors {
   Wide* vectors_;
 };
 
+/// The same factors of a matrix of any shape, to be handed out.
+template <class T>
+class PivotedRows {
+ public:
+  PivotedRows(Workspace& space, std::int64_t rows, std::int64_t columns)
+      : lu_(space, rows, columns), pivots_(space.take<int>(std::min(rows, columns))) {}
+
+  /// Writes L below the diagonal of `lu` and U on the rest, and swaps the entries of `order` as it does rows.
+  void factor(const T* a, T* lu, std::int64_t* order) const;
+
+ private:
+  ColumnMajor<T> lu_;
+  int* pivots_;
+};
+
 struct Triangle {
   bool lower, adjoint, unitDiagonal;
 };
@@ -128,11 +144,13 @@ struct LapackWork {
 template <class T>
 class QrFactors {
  public:
-  QrFactors(Workspace& space, std::int64_t rows, std::int64_t columns);
+  /// Q has `width` columns: the lesser size, or as many as the rows.
+  QrFactors(Workspace& space, std::int64_t rows, std::int64_t columns, std::int64_t width);
   void factor(const T* a, T* q, T* r) const;
 
  private:
-  ColumnMajor<T> a_;
+  ColumnMajor<T> a_;  // with room for Q
+  int columns_, width_;
   T* reflectors_;
   LapackWork<T> work_;
 };

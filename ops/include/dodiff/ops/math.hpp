@@ -1,5 +1,5 @@
 // Elementwise mathematics. Shapes broadcast as in NumPy. Both operands have one type, which a plain
-// number takes from the variable beside it.
+// number takes from the variable beside it. An array beside a variable is a constant.
 #pragma once
 
 #include "dodiff/autodiff/argument.hpp"
@@ -33,13 +33,29 @@ SDVariable logicalOr(const Operand& a, const Operand& b);
 SDVariable logicalXor(const Operand& a, const Operand& b);
 SDVariable logicalNot(const Argument& x);
 
+/// Of integer variables, bit by bit.
+SDVariable bitwiseAnd(const Operand& a, const Operand& b);
+SDVariable bitwiseOr(const Operand& a, const Operand& b);
+SDVariable bitwiseXor(const Operand& a, const Operand& b);
+SDVariable bitwiseNot(const Argument& x);
+
+/// A right shift keeps the sign. A count that is negative, or the type's width or more, shifts all bits out.
+SDVariable shiftLeft(const Operand& x, const Operand& count);
+SDVariable shiftRight(const Operand& x, const Operand& count);
+
+/// A left shift in which the bits that leave come in again. A negative count turns to the right.
+SDVariable rotateBits(const Argument& x, const Operand& count);
+
+/// How many bits are 1, in x's type.
+SDVariable countBits(const Argument& x);
+
 /// Of floating and complex variables. A complex number is NaN or infinite if either part is.
 SDVariable isNaN(const Argument& x);
 SDVariable isInf(const Argument& x);
 SDVariable isFinite(const Argument& x);
 
 /// The side that is not chosen cannot spoil a gradient, even where it is NaN or infinite.
-SDVariable where(const Argument& condition, const Operand& ifTrue, const Operand& ifFalse);
+SDVariable where(const Operand& condition, const Operand& ifTrue, const Operand& ifFalse);
 
 /// NaN goes through from either side. A tie shares the gradient equally.
 SDVariable maximum(const Operand& a, const Operand& b);
@@ -71,6 +87,11 @@ SDVariable rsqrt(const Argument& x);
 SDVariable exp(const Argument& x);
 SDVariable log(const Argument& x);
 
+/// Of floating variables: logarithms that are exact at the powers of their base, and the real cube root.
+SDVariable log2(const Argument& x);
+SDVariable log10(const Argument& x);
+SDVariable cbrt(const Argument& x);
+
 /// exp(x) - 1 and log(1 + x), accurate near 0.
 SDVariable expm1(const Argument& x);
 SDVariable log1p(const Argument& x);
@@ -101,6 +122,13 @@ SDVariable atan2(const Operand& y, const Operand& x);
 /// The error function, and 1 less that, which stays accurate for large x.
 SDVariable erf(const Argument& x);
 SDVariable erfc(const Argument& x);
+
+/// The standard normal distribution function, and its logarithm, which is accurate in both tails.
+SDVariable normalCdf(const Argument& x);
+SDVariable logNormalCdf(const Argument& x);
+
+/// The gamma function.
+SDVariable tgamma(const Argument& x);
 
 /// log |gamma(x)|, its derivative, and that one's derivative of an order from 0 to 1000.
 SDVariable lgamma(const Argument& x);

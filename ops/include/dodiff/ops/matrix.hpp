@@ -10,12 +10,15 @@ namespace dodiff {
 
 /// The matrix product by NumPy's rules: a vector is a row on the left and a column on the right, and axes
 /// before the last two are a batch, which broadcasts.
-SDVariable matmul(const Argument& a, const SDVariable& b);
+SDVariable matmul(const Companion& a, const Companion& b);
 
 /// NumPy's einsum, such as "bij,bjk->bik", with ellipses, repeated letters and implicit results. Of three or
 /// more operands, the cheapest pair is multiplied first.
 SDVariable einsum(std::string_view equation, const SDVariables& operands,
                   std::source_location location = std::source_location::current());
+
+/// The cross product along the last axis, whose size must be 3. The other axes broadcast.
+SDVariable cross(const Companion& a, const Companion& b);
 
 // The rest work on the last two axes; any before them are a batch.
 
@@ -37,8 +40,15 @@ SDVariable trace(const Argument& x);
 // These take floating and complex matrices. One that has a NaN or an infinity gives NaN.
 
 /// The x of a x = b, where b is a vector if it has rank 1. Batches broadcast. A singular a is an error.
-SDVariable solve(const Argument& a, const SDVariable& b);
+SDVariable solve(const Companion& a, const Companion& b);
 SDVariable inverse(const Argument& a);
+
+/// The x that makes |a x - b| least; and for an a with fewer rows than columns, the shortest x that makes it
+/// 0. b is as in solve. It is an error unless a has full rank.
+SDVariable lstsq(const Companion& a, const Companion& b);
+
+/// The exponential of a square matrix. It is NaN for a norm above about 1e9 in single precision, or 1e19.
+SDVariable matrixExp(const Argument& a);
 
 /// How triangularSolve reads its matrix.
 struct TriangularSolveAttrs {
@@ -48,7 +58,7 @@ struct TriangularSolveAttrs {
 };
 
 /// solve, for a triangular a.
-SDVariable triangularSolve(const Argument& a, const SDVariable& b, const TriangularSolveAttrs& attrs = {});
+SDVariable triangularSolve(const Companion& a, const Companion& b, const TriangularSolveAttrs& attrs = {});
 
 /// A singular matrix has a determinant and its gradient. Higher derivatives need a rank of at least n - 1.
 SDVariable det(const Argument& a);
@@ -66,7 +76,19 @@ SDVariable cholesky(const Argument& a);
 struct Qr {
   SDVariable q, r;
 };
-Qr qr(const Argument& a);
+
+/// Which factors qr gives.
+struct QrAttrs {
+  bool complete = false;  // q is m by m, and r is m by n
+};
+Qr qr(const Argument& a, const QrAttrs& attrs = {});
+
+/// By partial pivoting: l u is a with its rows in the order of the Int64 `rows`, [..., m]. l is m by k, with
+/// ones on its diagonal, and u is k by n. A singular a has factors, but their gradient is an error.
+struct Lu {
+  SDVariable l, u, rows;
+};
+Lu lu(const Argument& a);
 
 /// Of (a + a^H) / 2: real values that ascend, and a vector in each column. A gradient through the vectors of
 /// a repeated value is not finite, and one that depends on a complex vector's phase is an error.

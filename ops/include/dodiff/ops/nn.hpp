@@ -12,7 +12,7 @@ SDVariable relu(const Argument& x);
 SDVariable leakyRelu(const Argument& x, double alpha = 0.01);
 
 /// The same with alpha a variable, which broadcasts as in NumPy.
-SDVariable prelu(const Argument& x, const SDVariable& alpha);
+SDVariable prelu(const Argument& x, const Companion& alpha);
 
 /// x where it is positive, else alpha * (exp(x) - 1).
 SDVariable elu(const Argument& x, double alpha = 1);

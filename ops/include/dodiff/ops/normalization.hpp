@@ -1,4 +1,5 @@
-// The norm layers. They centre first, and divide the variance by n. A gain or a bias may be empty, for none.
+// The norm layers. Those that use a variance centre first, and divide it by n. A gain or a bias may be empty,
+// for none.
 #pragma once
 
 #include "dodiff/autodiff/argument.hpp"
@@ -43,5 +44,17 @@ struct BatchNormAttrs {
 SDVariable batchNorm(const Argument& x, const SDVariable& gain, const SDVariable& bias,
                      const SDVariable& runningMean, const SDVariable& runningVariance,
                      const BatchNormAttrs& attrs = {});
+
+/// The terms of localResponseNorm.
+struct LocalResponseAttrs {
+  double alpha = 1e-4;
+  double beta = 0.75;
+  double bias = 1;
+  DataFormat dataFormat = DataFormat::NHWC;
+};
+
+/// x / (bias + alpha * m)^beta, where m is the mean square of `size` neighbouring channels, with zeros beyond
+/// the ends. An even size takes its extra channel from above, as in ONNX.
+SDVariable localResponseNorm(const Argument& x, int size, const LocalResponseAttrs& attrs = {});
 
 }  // namespace dodiff

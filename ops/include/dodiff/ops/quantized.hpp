@@ -67,6 +67,11 @@ class QuantizedMaxPool : public DifferentialFunction {
   const std::vector<int>& getStrides() const { return strides_; }
   Padding getPadding() const { return padding_; }
 
+  /// The codes, and their range.
+  SDVariable output() const { return outputVariable(0); }
+  SDVariable minOutput() const { return outputVariable(1); }
+  SDVariable maxOutput() const { return outputVariable(2); }
+
   std::string_view opName() const override { return "quantized_max_pool"; }
   Attributes attributes() const override;
   std::vector<TensorType> calculateOutputTypes(std::span<const TensorType> inputs) const final;

@@ -25,6 +25,11 @@ class Sum : public DifferentialFunction {
   const Axes& getAxes() const { return axes_; }
   const ReduceAttrs& getAttrs() const { return attrs_; }
 
+  /// The argument, and the result by ND4J's name and by TensorFlow's.
+  SDVariable x() const { return arg(); }
+  SDVariable z() const { return outputVariable(); }
+  SDVariable output() const { return outputVariable(); }
+
   std::string_view opName() const override { return "reduce_sum"; }
   int opNum() const override { return 0; }
   OpType opType() const override { return OpType::ReduceSame; }

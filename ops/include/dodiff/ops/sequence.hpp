@@ -1,6 +1,7 @@
-// Attention, and recurrent networks.
+// Attention, recurrent networks, and sequences of different lengths.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "dodiff/autodiff/argument.hpp"
@@ -59,5 +60,22 @@ struct Recurrence {
 /// Over an x of [steps, batch, features].
 Recurrence lstm(const Argument& x, const RecurrentWeights& weights, const RecurrentAttrs& attrs = {});
 Recurrence gru(const Argument& x, const RecurrentWeights& weights, const RecurrentAttrs& attrs = {});
+
+/// The simple recurrent unit (Lei and others, 2017), whose outputs are as wide as x. The weights are
+/// [features, 3 * features], for the candidate, the forget gate and the reset gate, and the bias is
+/// [2 * features], for those gates. Its one state is the cell, so `hidden` is empty.
+Recurrence sru(const Argument& x, const SDVariable& weights, const SDVariable& bias,
+               const RecurrentAttrs& attrs = {});
+
+// In these, lengths are Int32 or Int64, and must be from 0 to the number of steps.
+
+/// Whether each of so many steps lies within each length: Bool, in the lengths' shape and then the steps.
+SDVariable sequenceMask(const Argument& lengths, std::int64_t steps);
+
+/// The same for as many steps as an axis of x has, which may be open.
+SDVariable sequenceMask(const Companion& lengths, const SDVariable& x, int stepAxis);
+
+/// x with the first `lengths[i]` steps of its sequence i in reverse order, and the others as they are.
+SDVariable reverseSequence(const Argument& x, const Companion& lengths, int stepAxis, int batchAxis);
 
 }  // namespace dodiff

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <source_location>
 #include <vector>
 
@@ -16,13 +15,6 @@ SDVariable permute(const Argument& x, const Axes& order);
 
 /// Reverses the order of the axes.
 SDVariable transpose(const Argument& x);
-
-/// Python's begin:end:step. Negative places count from the end, and those beyond an end are cut to it.
-struct Slice {
-  std::optional<std::int64_t> begin = {};
-  std::optional<std::int64_t> end = {};
-  std::int64_t step = 1;
-};
 
 /// A slice of each of the first axes, or of one axis. (Named so as not to clash with std::slice.)
 SDVariable stridedSlice(const Argument& x, const std::vector<Slice>& slices);
@@ -65,5 +57,11 @@ SDVariable pad(const Argument& x, const std::vector<PadWidth>& widths, const Pad
 
 /// The sizes of x's axes, as Int64.
 SDVariable shapeOf(const Argument& x);
+
+/// The size of one axis as a scalar, even if it is open: `sum(x, 0) / sizeAt(x, 0, x.dataType())`.
+SDVariable sizeAt(const Argument& x, int axis, DataType type = DataType::Int64);
+
+/// The vector 0, 1, 2 and so on, as long as an axis of x.
+SDVariable positionsAlong(const Argument& x, int axis, DataType type = DataType::Int64);
 
 }  // namespace dodiff

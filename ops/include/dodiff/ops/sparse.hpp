@@ -27,6 +27,7 @@ class SparseTensorDenseMatMul : public DifferentialFunction {
 
   const Shape& getShape() const { return shape_; }
   const SparseMatMulAttrs& getAttrs() const { return attrs_; }
+  SDVariable product() const { return outputVariable(); }
 
   std::string_view opName() const override { return "sparse_tensor_dense_matmul"; }
   Attributes attributes() const override;

@@ -1,4 +1,4 @@
-#include "size.hpp"
+#include "ops/symbolic/size.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -10,7 +10,7 @@
 #include "linalg/errors/fail.hpp"
 #include "ops/shape_ops.hpp"
 
-namespace dodiff::detail::interchange {
+namespace dodiff::detail::symbolic {
 
 Size::Size(In x, int axis) : Size(x.shape()[axis]) {
   if (is(unknownSize)) terms_ = {AxisOf{x, normalizeAxis(axis, x.shape().rank())}};
@@ -80,6 +80,11 @@ Size equals(const Size& a, const Size& b) {
 Size choose(const Size& condition, const Size& ifTrue, const Size& ifFalse) {
   if (condition.number()) return condition.is(0) ? ifFalse : ifTrue;
   return ifTrue.isSame(ifFalse) ? ifTrue : Size::apply("where", {condition, ifTrue, ifFalse});
+}
+
+Size samePadding(const Size& length, const Size& extent, int stride) {
+  const Size spanned = stride == 1 ? length : roundedUp(length / stride) * stride;
+  return most(spanned - length + (extent - stride), 0);
 }
 
 Size productOf(const Sizes& sizes) {
@@ -161,4 +166,4 @@ SDVariable valueOf(SameDiff& sd, const Size& size, DataType type) {
   return cast(size.mayBeNegative() ? part(most(size, 0)) - part(most(0 - size, 0)) : part(size), type);
 }
 
-}  // namespace dodiff::detail::interchange
+}  // namespace dodiff::detail::symbolic

@@ -1,4 +1,5 @@
-// Arithmetic on sizes, some of which are known only when the graph is planned.
+// Arithmetic on sizes, some of which are known only when the graph is planned. The namespace `symbolic` holds
+// this and what is composed with it, for the ops and for the interchange library alike.
 #pragma once
 
 #include <optional>
@@ -6,11 +7,10 @@
 #include "dodiff/autodiff/same_diff.hpp"
 #include "dodiff/ops/math.hpp"
 
+#include "autodiff/build.hpp"
 #include "ops/size_formula.hpp"
 
-namespace dodiff::detail::interchange {
-
-using In = const SDVariable&;
+namespace dodiff::detail::symbolic {
 
 /// A number, or a formula of the sizes of variables. What can be computed at once is.
 class Size {
@@ -65,6 +65,8 @@ inline Size least(const Size& a, const Size& b) { return Size::apply("min", {a, 
 inline Size most(const Size& a, const Size& b) { return Size::apply("max", {a, b}); }
 inline Size roundedDown(const Size& a) { return Size::apply("floor", {a}); }
 inline Size roundedUp(const Size& a) { return 0 - roundedDown(0 - a); }
+/// The padding at both ends together that gives ceil(length / stride) windows.
+Size samePadding(const Size& length, const Size& extent, int stride);
 Size productOf(const Sizes& sizes);
 
 /// Those of x's axes from `begin` up to `end`.
@@ -80,4 +82,4 @@ SDVariable countTo(SameDiff& sd, const Size& count, int axis = 0, int rank = 1);
 /// A whole size as a scalar variable.
 SDVariable valueOf(SameDiff& sd, const Size& size, DataType type = DataType::Int64);
 
-}  // namespace dodiff::detail::interchange
+}  // namespace dodiff::detail::symbolic

@@ -1,0 +1,11 @@
+# Writes the compositions in docs/names.md as entries of a list in test_names.cpp, which so compiles that very text.
+set(page ${PROJECT_SOURCE_DIR}/docs/names.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+file(READ ${page} text)
+string(REGEX REPLACE ".*\n## SameDiff's ops\n(.*)\n## TensorFlow's ops\n.*" "\\1" text "${text}")
+string(REGEX MATCHALL "\n\\| `[A-Za-z0-9_]+`[^|]*\\| `[^`]*[( ][^`]*`" rows "${text}")
+list(TRANSFORM rows REPLACE "\n\\| `([^`]*)`[^|]*\\| `(.*)`" "{\"\\1\", [&] { return valueOf(\\2) SEMICOLON }},\n")
+list(JOIN rows "" entries)
+string(REPLACE " SEMICOLON" ";" entries "${entries}")
+file(CONFIGURE OUTPUT compositions.inc CONTENT "@entries@" @ONLY)
+set_source_files_properties(op_table/test_names.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
