@@ -50,7 +50,7 @@ NDArray multiplied(In a, In b) { return matmul(a, b); }
 NDArray summed(In a, In /*b*/) { return sum(a, 0); }
 NDArray indexed(In a, In /*b*/) { return a[{Slice{}, -1}]; }
 NDArray computed(In a, In b) {
-  return compute([](auto x, auto y) { return tanh(x + y); }, a, b);
+  return compute([](auto& x, auto& y) { return tanh(x + y); }, a, b);
 }
 
 BENCHMARK_CAPTURE(onArrays, add, added)->Name("spellings/add");

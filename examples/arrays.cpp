@@ -13,7 +13,7 @@ int main() {
   a *= 10;
   std::cout << a[{Slice{}, -1}] << ' ' << a.at<float>({1, 0}) << '\n';  // [20, 50] 30
 
-  const NDArray shares = compute([](auto x, auto y) { return softmax(x - y); }, a, a[0]);
+  const NDArray shares = compute([](auto& x, auto& y) { return softmax(x - y); }, a, a[0]);
 
   SameDiff sd;
   auto tokens = sd.placeHolder("tokens", DataType::Float32, {-1, -1, 768});

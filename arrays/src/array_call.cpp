@@ -73,6 +73,27 @@ class PreparedCall {
         });
   }
 
+  /// For one op on two arrays.
+  bool canOverwrite(std::span<const NDArray> arrays) const {
+    const auto bytesOf = [](const NDArray& array) {
+      return std::span(static_cast<const std::byte*>(rawData(array)), byteCount(array));
+    };
+    const auto a = bytesOf(arrays[0]);
+    const auto b = bytesOf(arrays[1]);
+    const bool areApart =
+        std::less_equal()(a.data() + a.size(), b.data()) || std::less_equal()(b.data() + b.size(), a.data());
+    return kernels_.size() == 1 && kernels_[0].mayOverwrite(0, 0) && !kernels_[0].canFail && areApart &&
+           result_->type == graph_.variables()[0]->type;
+  }
+
+  NDArray overwrite(std::span<const NDArray> arrays) const {
+    const std::shared_ptr<void> scratch = scratchBytes_ == 0 ? nullptr : allocateBytes(scratchBytes_);
+    const std::array inputs = {rawData(arrays[0]), rawData(arrays[1])};
+    void* const output = writableData(arrays[0]);
+    kernels_[0].run({inputs.data(), &output, scratch.get()});
+    return arrays[0];
+  }
+
   NDArray run(std::span<const NDArray> arrays) {
     std::vector<std::shared_ptr<void>> memory(graph_.variables().size());
     for (const auto& variable : graph_.variables())
@@ -118,6 +139,14 @@ class PreparedCall {
 /// for, or to inherit by a fork. It is never destroyed, and so serves static objects too.
 constinit std::array<std::atomic<PreparedCall*>, 1024> keptCalls = {};
 
+/// A call on large arrays is quick to prepare beside its work. Kept, it would lie among their freed buffers,
+/// and stop the allocator from giving those back.
+bool paysToKeep(std::span<const NDArray> arrays, const NDArray& result) {
+  constexpr std::size_t mostArrays = 16;
+  const auto isSmall = [](const NDArray& array) { return array.elementCount() <= 1 << 14; };
+  return arrays.size() <= mostArrays && isSmall(result) && std::ranges::all_of(arrays, isSmall);
+}
+
 }  // namespace
 
 std::string nameOfArray(std::size_t place) {
@@ -126,15 +155,14 @@ std::string nameOfArray(std::size_t place) {
 }
 
 NDArray callOnArrays(const CallSite& site, std::span<const NDArray> arrays, std::span<const int> settings,
-                     const std::function<SDVariable(const SDVariables&)>& function) {
+                     const std::function<SDVariable(const SDVariables&)>& function, bool mayOverwrite) {
   return located(site, [&] {
     const CallKey key{site.function, arrays, settings, threadCount()};
     std::atomic<PreparedCall*>& slot = keptCalls[key.hash() % keptCalls.size()];
     std::unique_ptr<PreparedCall> call(slot.exchange(nullptr));
     if (!call || !call->isFor(key)) call = std::make_unique<PreparedCall>(key, function);
-    NDArray result = call->run(arrays);
-    constexpr std::size_t mostArrays = 16;  // which bounds the cache's memory
-    if (arrays.size() <= mostArrays) call.reset(slot.exchange(call.release()));
+    NDArray result = mayOverwrite && call->canOverwrite(arrays) ? call->overwrite(arrays) : call->run(arrays);
+    if (paysToKeep(arrays, result)) call.reset(slot.exchange(call.release()));
     return result;
   });
 }

@@ -29,12 +29,14 @@ NDArray fromNumber(std::string_view name, Operator function, const ArrayNumber& 
 }
 
 NDArray& inPlace(std::string_view name, Operator function, NDArray& a, const ArrayOperand& b) {
-  const NDArray result = binary(name, function, a, b);
-  located({name, b.location()}, [&] {
+  const CallSite site{name, b.location()};
+  located(site, [&] {
+    const auto applied = [&](const SDVariables& x) { return function(x[0], x[1]); };
+    const NDArray result = callOnArrays(site, std::array{a, b.toArray(a.dataType())}, {}, applied, true);
     if (result.shape() != a.shape())
       fail("the result has shape {}, which does not fit in the {} of the array that it is to replace",
            result.shape(), a.shape());
-    copyValues(result, a);
+    if (rawData(result) != rawData(a)) copyValues(result, a);
   });
   return a;
 }

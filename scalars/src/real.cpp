@@ -34,7 +34,7 @@ Condition comparison(std::string_view name, bool (*plain)(double, double), Opera
   return lifted<Condition>(name, plain, graph, a, b);
 }
 
-const SDVariable& checkedScalar(const CallSite& site, In scalar, DataType type) {
+SDVariable checkedScalar(const CallSite& site, In scalar, DataType type) {
   located(site, [&] {
     const Input given(scalar);
     given.requireType(TypeSet::of(type));

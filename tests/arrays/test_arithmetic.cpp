@@ -50,23 +50,23 @@ TEST_CASE("ops on arrays give the bits and the errors of those on variables") {
     const auto check = [&](const auto& f) {
       checkAgainstVariables(f, Sample(shapes.first).draw(type, 1), Sample(shapes.second).draw(type, 2));
     };
-    check([](auto a, auto b) { return a + b; });
-    check([](auto a, auto b) { return a - b; });
-    check([](auto a, auto b) { return a * b; });
-    check([](auto a, auto b) { return a / b; });
-    check([](auto a, auto b) { return a < b; });
-    check([](auto a, auto b) { return a >= b; });
-    check([](auto a, auto b) { return matmul(a, b); });
-    check([](auto a, auto b) { return concat({a, b, a}, -1); });
-    check([](auto a, auto) { return transpose(a); });
-    check([](auto a, auto) { return permute(a, {1, 0}); });
-    check([](auto a, auto) { return sum(a); });
-    check([](auto a, auto) { return sum(a, 0, {.keepDims = true}); });
-    check([](auto a, auto) { return mean(a, -1); });
-    check([](auto a, auto) { return max(a, 0); });
-    check([](auto a, auto) { return min(a); });
-    check([](auto a, auto) { return argmax(a, 1); });
-    check([](auto a, auto) { return argmin(a); });
+    check([](auto& a, auto& b) { return a + b; });
+    check([](auto& a, auto& b) { return a - b; });
+    check([](auto& a, auto& b) { return a * b; });
+    check([](auto& a, auto& b) { return a / b; });
+    check([](auto& a, auto& b) { return a < b; });
+    check([](auto& a, auto& b) { return a >= b; });
+    check([](auto& a, auto& b) { return matmul(a, b); });
+    check([](auto& a, auto& b) { return concat({a, b, a}, -1); });
+    check([](auto& a, auto&) { return transpose(a); });
+    check([](auto& a, auto&) { return permute(a, {1, 0}); });
+    check([](auto& a, auto&) { return sum(a); });
+    check([](auto& a, auto&) { return sum(a, 0, {.keepDims = true}); });
+    check([](auto& a, auto&) { return mean(a, -1); });
+    check([](auto& a, auto&) { return max(a, 0); });
+    check([](auto& a, auto&) { return min(a); });
+    check([](auto& a, auto&) { return argmax(a, 1); });
+    check([](auto& a, auto&) { return argmin(a); });
   }
 }
 
@@ -88,7 +88,7 @@ TEST_CASE("a call on arrays is not mistaken for an earlier one") {
 TEST_CASE("a result never shares its argument's buffer") {
   NDArray a = doubles({1, 2});
   const std::vector<NDArray> results = {transpose(a), sum(a, {}), concat({a}), a[Slice{}],
-                                        compute([](auto x) { return x; }, a)};
+                                        compute([](auto& x) { return x; }, a)};
   a *= 0;
   for (const NDArray& result : results) CHECK(equal(result, doubles({1, 2})));
 }
@@ -125,11 +125,11 @@ TEST_CASE("threads compute on arrays at once") {
 
 TEST_CASE("compute runs any function of variables") {
   const NDArray a = doubles({0, 3});
-  CHECK(equal(compute([](auto x, auto y) { return hypot(x, y); }, a, doubles({4})), doubles({4, 5})));
+  CHECK(equal(compute([](auto& x, auto& y) { return hypot(x, y); }, a, doubles({4})), doubles({4, 5})));
   CHECK(equal(compute([&](const SDVariable& x) { return grad(x * x * a, x); }, a), doubles({0, 18})));
   SameDiff other;
   const SDVariable foreign = other.var("foreign", a);
-  CHECK(refuses([&] { compute([&](auto) { return foreign; }, a); }, "another SameDiff"));
+  CHECK(refuses([&] { compute([&](auto&) { return foreign; }, a); }, "another SameDiff"));
   CHECK(refuses([&] { maximum(a, 0); }, "inside compute"));
 }
 
@@ -168,4 +168,25 @@ TEST_CASE("full, linspace and uniform make what they say") {
   CHECK((min(draws).toDouble() >= 2 && max(draws).toDouble() < 5));
   CHECK(max(NDArray::uniform({1000}, 1, 1 + 0x1p-22, 1)).toDouble() < 1 + 0x1p-22);
   CHECK(refuses([] { NDArray::uniform({1}, 1, 0, 1); }, "in order"));
+}
+
+TEST_CASE("an assignment is right for arrays that overlap, and leaves one that it cannot change as it was") {
+  NDArray whole = NDArray::range(0, 1000).castTo(DataType::Float64);
+  NDArray later = whole.rows(1, 1000);
+  later += whole.rows(0, 999);
+  CHECK(whole.at<double>({std::size_t{999}}) == 999 + 998);
+
+  NDArray counts = NDArray::of<int>({2}, {6, 8});
+  CHECK(refuses([&] { counts /= NDArray::of<int>({2}, {2, 0}); }, "0"));
+  CHECK(equal(counts, NDArray::of<int>({2}, {6, 8})));
+  const std::array<double, 2> fixed = {1, 2};
+  NDArray borrowed = NDArray::borrow({2}, fixed.data());
+  CHECK(refuses([&] { borrowed *= 2; }, "read-only"));
+}
+
+TEST_CASE("the first argument of a loss or a convolution may be an array") {
+  SameDiff sd;
+  const SDVariable w = sd.var("w", doubles({1, 1, 1}, {3}));
+  CHECK(equal(conv1d(doubles({1, 2, 1}, {1, 2}), w).eval(), doubles({1, 2, 1}, {3, 6})));
+  CHECK(squaredError(doubles({1, 1, 1}, {1}), w).eval().toDouble() == 4);
 }

@@ -68,7 +68,7 @@ TEST_CASE("axes split and merge whatever other sizes are open") {
   CHECK(splitAxis(x, 1, {2, 2}).shape() == Shape{-1, 2, 2, 6});
   CHECK(mergeAxes(splitAxis(x, 2, {2, 3}), -2, 2).shape() == x.shape());
   CHECK(mergeAxes(x, 0, 2).shape() == Shape{-1, 6});
-  CHECK(refuses([&] { splitAxis(x, 2, {4, -1}); }, "does not fall into [4, -1]"));
+  CHECK(refuses([&] { splitAxis(x, 2, {4, -1}); }, "does not fall into 4 equal parts"));
   CHECK(refuses([&] { splitAxis(x, 2, {-1, -1}); }, "only one size"));
   CHECK(refuses([&] { mergeAxes(x, 2, 2); }, "no 2 axes from axis 2 on"));
 

@@ -113,10 +113,9 @@ void addIndexingRows(std::vector<Row>& rows) {
           {"scatter_add", numeric, [](In x) { return scatterAdd(x[0], x[1], x[2], 1); }, scatters},
           {"scatter_update", anyType, [](In x) { return scatterUpdate(x[0], x[1], x[2], 1); }, scatters},
           {"scatter_max", reals, [](In x) { return segmentMax(x[0], x[1], 4); }, segments},
-          // An empty segment is +inf, beside which the checker gives no verdict.
-          {"scatter_min", reals, [](In x) { return minimum(segmentMin(x[0], x[1], 4), 127); }, segments},
+          {"segmentMin()", reals, [](In x) { return segmentMin(x[0], x[1], 4); }, segments},
           {"scatterMax()", reals, [](In x) { return scatterMax(x[0], x[1], x[2], 1); }, scatters},
-          {"scatterMin()", reals, [](In x) { return scatterMin(x[0], x[1], x[2], 1); }, scatters},
+          {"scatter_min", reals, [](In x) { return scatterMin(x[0], x[1], x[2], 1); }, scatters},
           {"scatterMul()", numeric, [](In x) { return scatterMul(x[0], x[1], x[2], 1); }, scatters},
           {"scatterDiv()",
            numeric,

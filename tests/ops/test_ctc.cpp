@@ -34,7 +34,7 @@ TEST_CASE("labels that cannot be aligned have an infinite CTC loss, and spoil no
 TEST_CASE("a long CTC loss keeps its digits in Float32") {
   const NDArray scores = NDArray::normal({2000, 1, 8}, 3, 1);
   const NDArray labels = randomIntegers({1, 200}, 7, 2) + 1;
-  const auto slopeOf = [](auto x, auto y) { return grad(ctcLoss(x, y), x); };
+  const auto slopeOf = [](auto& x, auto& y) { return grad(ctcLoss(x, y), x); };
   CHECK(near(compute(slopeOf, scores, labels).castTo(DataType::Float64),
              compute(slopeOf, scores.castTo(DataType::Float64), labels), 0, 1e-5));
 }
@@ -48,7 +48,7 @@ TEST_CASE("the CTC loss refuses bad labels and lengths") {
   const auto has = [](const std::string& error, const char* text) {
     return error.find(text) != std::string::npos;
   };
-  CHECK(has(lossOf(0, {}), "other than the blank"));
+  CHECK(has(lossOf(0, {}), "a label is the blank"));
   CHECK(has(lossOf(3, {}), "out of range"));
   CHECK(has(lossOf(1, {.blank = 3}), "has 3 classes"));
   CHECK(

@@ -59,3 +59,27 @@ TEST_CASE("the ops on images refuse what does not suit them") {
   CHECK(refuses([&] { avgPool2d(x, {2}, {.pads = {{0, 2}}, .countPadding = true, .ceilMode = true}); },
                 "shorter than the window"));
 }
+
+TEST_CASE("a cubic sample far outside an image of ones is 1") {
+  const GridPadding padding = GENERATE(GridPadding::Border, GridPadding::Reflection);
+  const double far = GENERATE(7e4, 1e6, -1e30);
+  const auto sample = [&](const SDVariable& image, const SDVariable& grid) {
+    return gridSample(image, grid, {Interpolation::Cubic, padding});
+  };
+  const NDArray point = doubles({1, 1, 1, 2}, {far, 0}).castTo(DataType::Float32);
+  CHECK(near(compute(sample, NDArray::ones({1, 2, 512, 1}), point), NDArray::ones({1, 1, 1, 1}), 1e-6));
+}
+
+TEST_CASE("an affine grid's axis of one point is in the middle, as in PyTorch") {
+  const auto grid = [](const SDVariable& identity) { return affineGrid(identity, {1, 2}, true); };
+  CHECK(equal(compute(grid, doubles({1, 2, 3}, {1, 0, 0, 0, 1, 0})), doubles({1, 1, 2, 2}, {-1, 0, 1, 0})));
+}
+
+TEST_CASE("errors of the ops on volumes and blocks speak of the user's own axes") {
+  SameDiff sd;
+  const SDVariable x = sd.placeHolder("x", DataType::Float32, {1, 5, 2, 5, 1});
+  CHECK(refuses([&] { conv3d(x, NDArray::ones({3, 3, 3, 1, 1})); }, "the 2 of spatial axis 1"));
+  CHECK(refuses([&] { maxPool3d(x, {3}); }, "the 2 of spatial axis 1"));
+  CHECK(refuses([&] { spaceToDepth(x[0].rename("image"), 2); },
+                "\"image\" has shape [5, 2, 5, 1], whose axis 2"));
+}

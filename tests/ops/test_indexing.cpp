@@ -121,3 +121,15 @@ TEST_CASE("a sequence's length must lie within its steps") {
                 "from 0 to the number of steps"));
   CHECK(refuses([&] { reverseSequence(x, NDArray::of({2}, {1, 1}), 1, 0); }, "lengths"));
 }
+
+TEST_CASE("interpolate is right beside infinite and huge points") {
+  const auto at = [](double x, const NDArray& xs, const NDArray& ys) {
+    return compute([](auto& a, auto& b, auto& c) { return interpolate(a, b, c); }, NDArray::scalar(x), xs, ys)
+        .toDouble();
+  };
+  CHECK(at(0.5, doubles({0, 1}), doubles({-infinity, 0})) == -infinity);
+  CHECK(at(0.5, doubles({0, 1}), doubles({infinity, infinity})) == infinity);
+  CHECK(at(-1, doubles({-infinity, 0, 1, infinity}), doubles({5, 5, 7, 7})) == 5);
+  CHECK(at(0, doubles({-1.5e308, 1.5e308}), doubles({0, 1})) == 0.5);
+  CHECK(at(0.5, doubles({0, 1}), doubles({-1.5e308, 1.5e308})) == 0);
+}

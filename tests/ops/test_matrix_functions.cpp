@@ -45,7 +45,7 @@ TEST_CASE("lstsq refuses a matrix that lacks full rank, and gives NaN for a NaN"
 
 TEST_CASE("matrixExp is right for large, stiff and lopsided matrices") {
   const auto exponential = [](const std::vector<double>& a) {
-    return compute([](auto x) { return matrixExp(x); }, doubles({2, 2}, a));
+    return compute([](auto& x) { return matrixExp(x); }, doubles({2, 2}, a));
   };
   CHECK(near(exponential({0, -100, 100, 0}),
              doubles({2, 2}, {std::cos(100), -std::sin(100), std::sin(100), std::cos(100)}), 1e-13));
@@ -55,4 +55,12 @@ TEST_CASE("matrixExp is right for large, stiff and lopsided matrices") {
   CHECK(equal(exponential({0, 1e200, 0, 0}), doubles({2, 2}, {1, 1e200, 0, 1})));
   for (const double beyond : {-1e30, infinity, notANumber})
     CHECK(equal(exponential({beyond, 0, 0, 1}), NDArray::full({2, 2}, notANumber, DataType::Float64)));
+}
+
+TEST_CASE("a fast rate beside a slow one leaves the matrix exponential right, or NaN") {
+  const auto slowEntry = [](double fast, DataType type) {
+    return compute(matrixExp, doubles({2, 2}, {fast, 0, 0, -1}).castTo(type))[{1, 1}].toDouble();
+  };
+  CHECK(std::abs(slowEntry(-3e7, DataType::Float32) - std::exp(-1)) < 1e-7);
+  CHECK(std::isnan(slowEntry(-1e17, DataType::Float64)));
 }

@@ -68,3 +68,9 @@ TEST_CASE("matrices of Real compute what those of double do, and have its deriva
   };
   CHECK(checkGradients(plain, ours, at.toVector<double>()));
 }
+
+TEST_CASE("borrowEigen takes a view that has no name") {
+  Eigen::Matrix2d matrix{{1, 2}, {3, 4}};
+  CHECK(equal(borrowEigen(matrix.col(1)), doubles({2, 4})));
+  CHECK(equal(borrowEigen(Eigen::Map<Eigen::VectorXd>(matrix.data(), 3)), doubles({1, 3, 2})));
+}

@@ -46,8 +46,10 @@ T rosenbrock(const T* x, int count) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
-#define DODIFF_UNARY(f, rounding) checkAgainstDoubles(#f, [](auto a, auto) { return f(a); }, rounding)
-#define DODIFF_BINARY(f, rounding) checkAgainstDoubles(#f, [](auto a, auto b) { return f(a, b); }, rounding)
+#define DODIFF_UNARY(f, rounding) \
+  checkAgainstDoubles(#f, [](const auto& a, const auto&) { return f(a); }, rounding)
+#define DODIFF_BINARY(f, rounding) \
+  checkAgainstDoubles(#f, [](const auto& a, const auto& b) { return f(a, b); }, rounding)
 // NOLINTEND(bugprone-macro-parentheses)
 
 TEST_CASE("Real has the functions of <cmath>, with their conventions") {
@@ -93,18 +95,21 @@ TEST_CASE("Real has the functions of <cmath>, with their conventions") {
   DODIFF_BINARY(fmax, 1e-15);
   DODIFF_BINARY(fmin, 1e-15);
   DODIFF_BINARY(fdim, 0);
-  checkAgainstDoubles("copysign", [](auto a, auto b) { return copysign(a, b); }, 0);
-  checkAgainstDoubles("ldexp", [](auto a, auto b) { return ldexp(a, 1100) + scalbn(b, -3); }, 0);
-  checkAgainstDoubles("modf", [](auto a, auto whole) { return modf(a, &whole) * 3 + 0.0; }, 0);
+  checkAgainstDoubles("copysign", [](const auto& a, const auto& b) { return copysign(a, b); }, 0);
+  checkAgainstDoubles(
+      "ldexp", [](const auto& a, const auto& b) { return ldexp(a, 1100) + scalbn(b, -3); }, 0);
+  checkAgainstDoubles("modf", [](const auto& a, auto whole) { return modf(a, &whole) * 3 + 0.0; }, 0);
   checkAgainstDoubles(
       "tests",
-      [](auto a, auto b) {
+      [](const auto& a, const auto& b) {
         return where(isnan(a) || (isinf(b) && !signbit(b)), a, where(isfinite(a), b, 2.0));
       },
       0);
   checkAgainstDoubles(
       "comparisons",
-      [](auto a, auto b) { return where(a < b, -a, where(a >= b && a != 3, +b, where(a == b, a / b, 1.0))); },
+      [](const auto& a, const auto& b) {
+        return where(a < b, -a, where(a >= b && a != 3, +b, where(a == b, a / b, 1.0)));
+      },
       0);
 }
 
@@ -159,4 +164,26 @@ TEST_CASE("Reals come from and go to Float64 variables of one graph") {
   const Real foreign(other.var("y", NDArray::scalar(1.0)));
   CHECK(refuses([&] { reals[0] + foreign; }, "test_real.cpp:"));
   CHECK(refuses([&] { fromReals(sd, {foreign}); }, "another SameDiff"));
+}
+
+namespace {
+
+template <class T>
+T mixed(T x, bool isOn) {
+  using std::clamp;
+  T y = dodiff::where(x > 0, 1, 0) / 2 + dodiff::where(isOn && x > 1, x, 0) +
+        dodiff::where(x > 5 || !isOn, 8, 0);
+  ++y;
+  return y + clamp(x, T(0), T(2));
+}
+
+}  // namespace
+
+TEST_CASE("where, plain truths, ++ and clamp mean the same for a Real as for a double") {
+  SameDiff sd;
+  const Real x(sd.var("x", NDArray::scalar(3.0)));
+  CHECK(mixed(3.0, true) == 6.5);
+  CHECK(mixed(3.0, false) == 11.5);
+  const std::array both = {mixed(x, true), mixed(x, false)};
+  CHECK(equal(fromReals(sd, both).eval(), doubles({6.5, 11.5})));
 }

@@ -96,6 +96,10 @@ static $T @dodiff_lgamma($T argument) {
   return ($T)(logl(pi / fabsl(sinl(pi * (x - roundl(x))))) - @log_gamma_from(1, -x));
 }
 
+static $T @dodiff_cbrt($T x) {
+  return ($T)cbrtl(x);
+}
+
 static $T @dodiff_tgamma($T x) {
   return ($T)tgammal(x);
 }

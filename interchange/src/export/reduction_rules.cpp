@@ -56,6 +56,8 @@ SDVariable order(R r) {
   const SDVariable x = types::byte.has(r[0].dataType()) ? cast(r[0], DataType::Int32) : r[0];
   const Size count = r.has("count") ? Size(r.get<std::int64_t>("count")) : Size(x, axis);
   const Shape shape = r.result().shape();
+  if (shape[axis] == 0)  // which TopK does not take
+    return cast(stridedSlice(x, axis, {0, 0}), DataType::Int64);
   return onnxNodes("TopK", {x, shapeVector(likeSizes(r.sameDiff(), {count}))},
                    {{"axis", std::int64_t{axis}}, {"largest", flagOf(r, "descending")}},
                    {{x.dataType(), shape}, {DataType::Int64, shape}})[1];

@@ -38,7 +38,7 @@ NDArray Scalar::toArray(DataType type) const {
     return detail::dispatch(type, [&]<class T>() {
       if constexpr (std::integral<T>) {
         if (!holds<T>(value)) {
-          detail::fail("{} cannot hold the number {}; cast the variable to a type that can", type, value);
+          detail::fail("{} cannot hold the number {}; use a type that can", type, value);
         }
       }
       return NDArray::scalar(static_cast<T>(value));

@@ -37,20 +37,20 @@ NDArray NDArray::operator[](std::initializer_list<Index> indices) const {
   });
 }
 
-std::size_t NDArray::offsetOf(std::initializer_list<std::int64_t> places) const {
+std::size_t NDArray::offsetOf(std::initializer_list<Shape::Size> places) const {
   if (std::cmp_not_equal(places.size(), shape_.rank()))
     fail("the array has shape {}, so an element takes {} indices, not {}", shape_, shape_.rank(),
          places.size());
   std::int64_t offset = 0;
   int axis = 0;
-  for (const std::int64_t place : places) {
-    offset = offset * shape_[axis] + checkedPlace("the array", shape_, axis, place);
+  for (const Shape::Size place : places) {
+    offset = offset * shape_[axis] + checkedPlace("the array", shape_, axis, place.value);
     ++axis;
   }
   return static_cast<std::size_t>(offset);
 }
 
-void NDArray::set(std::initializer_list<std::int64_t> places, const Scalar& value) & {
+void NDArray::set(std::initializer_list<Shape::Size> places, const Scalar& value) & {
   const std::size_t size = sizeOf(type_);
   auto* element = static_cast<std::byte*>(checkedData(type_, true)) + offsetOf(places) * size;
   copyBytes(rawData(value.toArray(type_)), size, element);

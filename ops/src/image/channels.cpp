@@ -51,6 +51,11 @@ SDVariable spaceToDepth(const Argument& x, int block, const BlockAttrs& attrs) {
   return build("spaceToDepth", x, [&] {
     const bool isLast = checkBlocks(x, block, attrs.dataFormat);
     const int height = isLast ? 1 : 2;
+    for (const int axis : {height, height + 1}) {
+      if (x.shape()[axis] > 0 && x.shape()[axis] % block != 0)
+        fail("{} has shape {}, whose axis {} does not fall into blocks of {}", Input(x), x.shape(), axis,
+             block);
+    }
     const SDVariable cells = splitAxis(splitAxis(x, height + 1, {-1, block}), height, {-1, block});
     return mergeAxes(permute(cells, orderBetween(inSpace(isLast), inDepth(isLast, attrs.byChannel))),
                      isLast ? 3 : 1, 3);
@@ -73,14 +78,15 @@ SDVariable depthToSpace(const Argument& x, int block, const BlockAttrs& attrs) {
 SDVariable localResponseNorm(const Argument& x, int size, const LocalResponseAttrs& attrs) {
   return build("localResponseNorm", x, [&] {
     Input(x).requireType(types::floating);
-    if (size < 1) fail("the size must be at least 1, not {}", size);
+    constexpr int widest = 1024;
+    if (size < 1 || size > widest) fail("the size must be from 1 to {}, not {}", widest, size);
     const int channels = channelAxisOf(Input(x), attrs.dataFormat);
     const SDVariable wide = as(x, DataType::Float64);
-    const SDVariable lines =
-        mergeAxes(mergeAxes(square(wide), channels + 1, rankOf(x) - channels - 1), 0, channels);
-    const SDVariable average =
-        avgPool1d(lines, size, {.strides = {1}, .pads = {{(size - 1) / 2, size / 2}}, .countPadding = true});
-    const SDVariable base = attrs.bias + attrs.alpha * reshapeLike(average, wide);
+    const SDVariable squares = padded(square(wide), channels, (size - 1) / 2, size / 2);
+    SDVariable total = stridedSlice(squares, channels, {size - 1});
+    for (int first = 0; first < size - 1; ++first)
+      total += stridedSlice(squares, channels, {first, first + 1 - size});
+    const SDVariable base = attrs.bias + attrs.alpha * (total / size);
     return as(where(isInf(base), std::numeric_limits<double>::quiet_NaN(), wide * pow(base, -attrs.beta)),
               x.dataType());
   });

@@ -40,12 +40,15 @@ Taps tapsAlong(In coordinate, const Size& size, const GridAttrs& attrs) {
 
   SDVariable centre = (coordinate + 1) / 2 * (last + 2 * margin) - margin;
   if (attrs.padding != GridPadding::Zeros && !blend.a) centre = inside(centre);
+  if (attrs.padding == GridPadding::Border && blend.a) centre = clip(centre, -2, last + 2);
   Taps taps{round(centre), onesLike(centre)};
   if (attrs.mode != Interpolation::Nearest) {
-    taps.places =
-        floor(centre) + cast(countTo(sd, 2 * blend.radius()) - (blend.radius() - 1), centre.dataType());
+    const SDVariable offsets =
+        cast(countTo(sd, 2 * blend.radius()) - (blend.radius() - 1), centre.dataType());
+    const SDVariable whole = floor(centre);
+    taps.places = whole + offsets;
+    const SDVariable distance = offsets - (centre - whole);  // far away, the places round to one number
     // The linear weights are written so that their slopes hold on a pixel too.
-    const SDVariable distance = taps.places - centre;
     taps.weights = blend.a ? blend.weightAt(distance) : where(distance > 0, 1 - distance, 1 + distance);
   }
   const SDVariable places = inside(taps.places);
@@ -94,7 +97,7 @@ SDVariable affineGridOf(In transforms, const Sizes& sizes, bool alignCorners) {
     const SDVariable twice = 2 * cast(countTo(sd, sizes[axis], axis, rank), given.dataType);
     const SDVariable count = valueOf(sd, sizes[axis], given.dataType);
     columns.push_back(
-        broadcastToSizes((alignCorners ? twice / maximum(count - 1, 1) : (twice + 1) / count) - 1, sizes));
+        broadcastToSizes((twice - (count - 1)) / (alignCorners ? maximum(count - 1, 1) : count), sizes));
   }
   columns.push_back(onesLike(columns.front()));
   const SDVariable points = matmul(mergeAxes(stackAlong(columns, -1), 0, rank), matrixTranspose(transforms));
@@ -113,6 +116,12 @@ SDVariable gridSample(const Argument& x, const Companion& grid, const GridAttrs&
     if (attrs.mode != Interpolation::Nearest) Input(images).requireType(types::floating);
     Input(points, "grid").requireType(types::floating);
     Input(points, "grid").requireRank(spatialRankOf(images) + 2);
+    const Input given(images);
+    for (int axis = 1; axis < given.shape.rank(); ++axis) {
+      if (given.shape[axis] == 0 && axis != channelAxisOf(given, attrs.dataFormat) &&
+          points.shape().elementCount() != 0)
+        fail("{} has shape {}, so it has no pixels to sample", given, given.shape);
+    }
     return withChannelsLast(images, attrs.dataFormat, [&](In last) { return sampled(last, points, attrs); });
   });
 }

@@ -74,6 +74,12 @@ struct AxisOfWindows {
   Size before = 0, after = 0, count = 0;
 };
 
+/// While an error can speak of the user's own axes.
+template <class Attrs>
+void requireFit(In x, int index, const Size& taps, const Attrs& attrs) {
+  [[maybe_unused]] const AxisOfWindows checked(x, index, taps, attrs);
+}
+
 /// The way back from mergeAxes(x, 0, 2), for what has been made of that.
 SDVariable unmerged(In merged, const Size& batch, const Size& depth) {
   return reshapeTo(merged, joined({batch, depth}, sizesOf(merged, 1)));
@@ -83,6 +89,7 @@ SDVariable unmerged(In merged, const Size& batch, const Size& depth) {
 SDVariable withTapsAsChannels(In filter) { return mergeAxes(moveAxis(filter, 0, -3), -3, 2); }
 
 SDVariable convolvedVolumes(In x, In filter, const ConvAttrs& attrs) {
+  for (int axis = 1; axis < spatialRankOf(x); ++axis) requireFit(x, axis, Size(filter, axis), attrs);
   const Size taps(filter, 0);
   const auto [before, after, count] = AxisOfWindows(x, 0, taps, attrs);
   const SDVariable places = windowPlaces(x.sameDiff(), count, taps, attrs.strides[0], attrs.dilations[0]);
@@ -97,6 +104,7 @@ SDVariable spreadVolumes(In x, In filter, const ConvTransposeAttrs& attrs) {
   const bool isSame = attrs.padding == Padding::Same;
   if (extra >= (isSame ? 1 : stride))
     fail("outputPadding is {}, but must be less than the stride, and 0 with Padding::Same", extra);
+  if (x.shape()[1] == 0) fail("x has no cells along spatial axis 0");
   ConvTransposeAttrs later = ofLaterAxes(attrs);
   later.outputPadding = allButFirst(attrs.outputPadding);
   const SDVariable images = transposedConvolution(mergeAxes(x, 0, 2), withTapsAsChannels(filter), later);
@@ -120,6 +128,8 @@ SDVariable spreadVolumes(In x, In filter, const ConvTransposeAttrs& attrs) {
 
 /// The first of equal maxima is the first in its plane, and in the first plane that has one.
 SDVariable pooledVolumes(In x, const std::vector<int>& window, const PoolAttrs& attrs, bool maximum) {
+  for (int axis = 0; axis < spatialRankOf(x) && !attrs.ceilMode; ++axis)
+    requireFit(x, axis, window[axis], attrs);
   const SDVariable planes = unmerged(
       pooling(mergeAxes(x, 0, 2), allButFirst(window), ofLaterAxes(attrs), maximum), Size(x, 0), Size(x, 1));
   PoolAttrs down = attrs;
@@ -146,7 +156,7 @@ SDVariable patchesOf(SDVariable x, const std::vector<int>& window, const PatchAt
 }
 
 template <class Attrs, class Function>
-SDVariable inVolumes(std::string_view name, const Argument& x, const Companion& filter, const Attrs& attrs,
+SDVariable inVolumes(std::string_view name, const Companion& x, const Companion& filter, const Attrs& attrs,
                      Function function) {
   return buildOn<2>(name, {x, filter}, [&](In volumes, In weights) {
     Input(volumes).requireRank(5);
@@ -199,11 +209,11 @@ SDVariable pooling(In x, const std::vector<int>& window, const PoolAttrs& attrs,
 using namespace detail;
 using namespace symbolic;
 
-SDVariable conv3d(const Argument& x, const Companion& filter, const ConvAttrs& attrs) {
+SDVariable conv3d(const Companion& x, const Companion& filter, const ConvAttrs& attrs) {
   return inVolumes("conv3d", x, filter, attrs, convolution);
 }
 
-SDVariable convTranspose3d(const Argument& x, const Companion& filter, const ConvTransposeAttrs& attrs) {
+SDVariable convTranspose3d(const Companion& x, const Companion& filter, const ConvTransposeAttrs& attrs) {
   return inVolumes("convTranspose3d", x, filter, attrs, transposedConvolution);
 }
 

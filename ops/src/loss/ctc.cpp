@@ -47,7 +47,8 @@ SDVariable classesOfStates(In labels, In lengths, In logits, std::int64_t givenB
   const SDVariable isPadding = iota(labels, 1) >= lengths;
   const SDVariable isValid = logicalOr(isPadding, inType(labels, DataType::Int64) != blank);
   const SDVariable read =
-      classNumbers(required(labels, isValid, "must be other than the blank"), classes, isPadding);
+      unlessResidue(classNumbers(labels, classes, isPadding), cast(logicalNot(isValid), DataType::Float32),
+                    "a label is the blank; if the labels are padded with it, give labelLengths");
   const SDVariable own = where(isPadding, blank, inType(read, DataType::Int64));
   const SDVariable pairs = mergeAxes(stackAlong({broadcastTo(blank, own), own}, 2), 1, 2);
   return concat({pairs, broadcastTo(blank, resized(own, 1, 1))}, 1);
@@ -104,7 +105,7 @@ SDVariable ctcLosses(In given, In labels, const CtcAttrs& attrs) {
 
 }  // namespace
 
-SDVariable ctcLoss(const Argument& logits, const Companion& labels, const CtcAttrs& attrs) {
+SDVariable ctcLoss(const Companion& logits, const Companion& labels, const CtcAttrs& attrs) {
   return buildOn<2>("ctcLoss", {logits, labels}, [&](In x, In y) {
     return reducedLosses(ctcLosses(x, y, attrs), {attrs.weights, attrs.reduction});
   });

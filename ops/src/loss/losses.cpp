@@ -36,7 +36,7 @@ SDVariable smoothed(In labels, double share, Smoothing kind) {
 
 /// The reduction of `loss(predictions, labels)`. Labels are never broadcast, since [n] against [n, 1] would
 /// silently give n * n losses.
-SDVariable lossOf(std::string_view function, const Argument& predictions, const Companion& labels,
+SDVariable lossOf(std::string_view function, const Companion& predictions, const Companion& labels,
                   const LossAttrs& attrs, const std::function<SDVariable(In, In)>& loss,
                   Smoothing smoothing = Smoothing::Refused) {
   return buildOn<2>(function, {predictions, labels}, [&](In x, In y) {
@@ -89,15 +89,15 @@ SDVariable sparseCrossEntropy(In logits, In labels, const LossAttrs& attrs) {
 
 }  // namespace
 
-SDVariable squaredError(const Argument& predictions, const Companion& labels, const LossAttrs& attrs) {
+SDVariable squaredError(const Companion& predictions, const Companion& labels, const LossAttrs& attrs) {
   return lossOf("squaredError", predictions, labels, attrs, [](In x, In y) { return square(x - y); });
 }
 
-SDVariable absoluteError(const Argument& predictions, const Companion& labels, const LossAttrs& attrs) {
+SDVariable absoluteError(const Companion& predictions, const Companion& labels, const LossAttrs& attrs) {
   return lossOf("absoluteError", predictions, labels, attrs, [](In x, In y) { return abs(x - y); });
 }
 
-SDVariable huberLoss(const Argument& predictions, const Companion& labels, const HuberAttrs& attrs) {
+SDVariable huberLoss(const Companion& predictions, const Companion& labels, const HuberAttrs& attrs) {
   return lossOf("huberLoss", predictions, labels, {attrs.weights, attrs.reduction},
                 [delta = attrs.delta](In x, In y) {
                   if (!std::isfinite(delta) || delta <= 0)
@@ -108,18 +108,18 @@ SDVariable huberLoss(const Argument& predictions, const Companion& labels, const
                 });
 }
 
-SDVariable hingeLoss(const Argument& scores, const Companion& labels, const LossAttrs& attrs) {
+SDVariable hingeLoss(const Companion& scores, const Companion& labels, const LossAttrs& attrs) {
   // A label of NaN is neither above 0 nor at most 0, and so goes through.
   return lossOf("hingeLoss", scores, labels, attrs,
                 [](In x, In y) { return relu(1 + where(y > 0, -x, where(y <= 0, x, y))); });
 }
 
-SDVariable sigmoidCrossEntropy(const Argument& logits, const Companion& labels, const LossAttrs& attrs) {
+SDVariable sigmoidCrossEntropy(const Companion& logits, const Companion& labels, const LossAttrs& attrs) {
   const auto loss = [](In x, In y) { return binaryCrossEntropy(x, y, 1 - y); };
   return lossOf("sigmoidCrossEntropy", logits, labels, attrs, loss, Smoothing::OverTwo);
 }
 
-SDVariable weightedCrossEntropy(const Argument& logits, const Companion& labels,
+SDVariable weightedCrossEntropy(const Companion& logits, const Companion& labels,
                                 const Operand& positiveWeight, const LossAttrs& attrs) {
   const auto loss = [&](In x, In y) {
     const SDVariable weight = positiveWeight.beside(x);
@@ -129,13 +129,13 @@ SDVariable weightedCrossEntropy(const Argument& logits, const Companion& labels,
   return lossOf("weightedCrossEntropy", logits, labels, attrs, loss, Smoothing::OverTwo);
 }
 
-SDVariable poissonLoss(const Argument& logRates, const Companion& counts, const LossAttrs& attrs) {
+SDVariable poissonLoss(const Companion& logRates, const Companion& counts, const LossAttrs& attrs) {
   return lossOf("poissonLoss", logRates, counts, attrs, [](In x, In y) { return exp(x) - chain(y, x); });
 }
 
-SDVariable softmaxCrossEntropy(const Argument& logits, const Companion& labels, const LossAttrs& attrs) {
-  return buildOn<2>("softmaxCrossEntropy", {logits, labels}, [&](In, In given) {
-    const Input scores(logits, "logits");
+SDVariable softmaxCrossEntropy(const Companion& logits, const Companion& labels, const LossAttrs& attrs) {
+  return buildOn<2>("softmaxCrossEntropy", {logits, labels}, [&](In own, In given) {
+    const Input scores(own, "logits");
     const Input targets(given, "labels");
     if (types::integer.has(targets.dataType) || !mayEqual(targets.shape, scores.shape)) {
       fail(
@@ -144,24 +144,24 @@ SDVariable softmaxCrossEntropy(const Argument& logits, const Companion& labels, 
           targets, targets.dataType, targets.shape, scores, scores.shape);
     }
     const auto loss = [](In x, In y) { return -sum(chain(y, logSoftmax(x)), -1); };
-    return lossOf({}, logits, given, attrs, loss, Smoothing::OverRow);
+    return lossOf({}, own, given, attrs, loss, Smoothing::OverRow);
   });
 }
 
-SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, const Companion& labels,
+SDVariable sparseSoftmaxCrossEntropy(const Companion& logits, const Companion& labels,
                                      const LossAttrs& attrs) {
   return buildOn<2>("sparseSoftmaxCrossEntropy", {logits, labels},
                     [&](In x, In y) { return sparseCrossEntropy(x, y, attrs); });
 }
 
-SDVariable klDivergence(const Argument& logProbabilities, const Companion& labels, const LossAttrs& attrs) {
+SDVariable klDivergence(const Companion& logProbabilities, const Companion& labels, const LossAttrs& attrs) {
   return lossOf("klDivergence", logProbabilities, labels, attrs, [](In x, In y) {
     Input(x).requireRankAtLeast(1);
     return sum(chain(y, log(where(y == 0, 1, y)) - x), -1);
   });
 }
 
-SDVariable cosineLoss(const Argument& predictions, const Companion& labels, const LossAttrs& attrs) {
+SDVariable cosineLoss(const Companion& predictions, const Companion& labels, const LossAttrs& attrs) {
   const auto direction = [](In x) { return overNonzero(x, norm2(x, -1, {.keepDims = true})); };
   return lossOf("cosineLoss", predictions, labels, attrs, [&](In x, In y) {
     const SDVariable predicted = direction(x);

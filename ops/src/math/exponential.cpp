@@ -158,13 +158,17 @@ struct Rsqrt : Holomorphic {
   static Singularity singularity(const SDVariables& arguments) { return poleAtZeroOf(arguments[0]); }
 };
 
+/// In long double, because the C library's cbrt(27.0) is not 3.
+constexpr NamedFunction cubeRootFunction{"dodiff_cbrt",
+                                         []<class T>(T x) { return static_cast<T>(cbrtl(x)); }};
+
 struct Cbrt {
   static constexpr std::string_view name = "cbrt";
   static constexpr int cost = libraryCallCost;
   static constexpr TypeSet types = types::floating;
   template <class T>
   static T kernel(T x) {
-    return NamedFunction{"cbrt", [](auto y) { return std::cbrt(y); }}(x);
+    return cubeRootFunction(x);
   }
   static SDVariables doDiff(In g, In, In y) { return {chainOver(g, 3 * square(y))}; }
   static Singularity singularity(const SDVariables& arguments) { return rootAtZeroOf(arguments[0]); }

@@ -10,6 +10,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/required.hpp"
+#include "autodiff/rule_ops.hpp"
 #include "matrix/matrix_rules.hpp"
 #include "ops/symbolic/moves.hpp"
 

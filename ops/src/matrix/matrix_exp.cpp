@@ -20,7 +20,8 @@ using namespace detail;
 
 namespace {
 
-constexpr int mostSquarings = 64;
+/// Each doubles the error, so more would leave a result with no right digit.
+constexpr int mostSquarings = 44;
 
 /// A^0 to A^4.
 using Powers = std::array<SDVariable, 5>;
@@ -58,17 +59,19 @@ SDVariable matrixExp(const Argument& a) {
     given.requireRankAtLeast(2);
     if (!mayEqual(given.shape[-2], given.shape[-1]))
       fail("{} has shape {}, but its last two sizes must be equal", given, given.shape);
-    Powers powers = {identityLike(a), a, matmul(a, a)};
+    const SDVariable wide = inType(a, wideTypeOf(given.dataType));
+    Powers powers = {identityLike(wide), wide, matmul(wide, wide)};
     for (const int degree : {3, 4}) powers[degree] = matmul(powers[2], powers[degree - 2]);
     const SDVariable squarings = squaringsFor(powers);
     for (int degree = 1; degree <= 4; ++degree)
-      powers[degree] *= inType(pow(2, -degree * squarings), given.dataType);
+      powers[degree] *= inType(pow(2, -degree * squarings), wide.dataType());
 
     const auto goesOn = [&](const SDVariables& state) { return reduceAny(state[1] < squarings); };
     const auto squared = [&](const SDVariables& state) {
       return SDVariables{where(state[1] < squarings, matmul(state[0], state[0]), state[0]), state[1] + 1};
     };
-    return whileLoop({taylorSum(powers), scalarLike(squarings, 0)}, goesOn, squared, {mostSquarings}).front();
+    const SDVariables start = {taylorSum(powers), scalarLike(squarings, 0)};
+    return inType(whileLoop(start, goesOn, squared, {mostSquarings}).front(), given.dataType);
   });
 }
 

@@ -223,9 +223,9 @@ SDVariable filterGradient(In x, In y, In likeW, const Attributes& attributes) {
 }
 
 template <class Op, class Attrs>
-SDVariable apply(std::string_view function, int rank, const Argument& x, const Companion& given,
+SDVariable apply(std::string_view function, int rank, const Companion& first, const Companion& second,
                  const Attrs& attrs) {
-  return buildOn<2>(function, {x, given}, [&](In, In filter) {
+  return buildOn<2>(function, {first, second}, [&](In x, In filter) {
     constexpr bool transposed = std::same_as<Op, ConvTranspose>;
     Attributes attributes =
         Sliding::attributesOf(rank, attrs.strides, attrs.dilations, attrs.padding, attrs.pads);
@@ -262,19 +262,19 @@ void registerConvolution(OpRegistry& registry) {
 
 using namespace detail;
 
-SDVariable conv1d(const Argument& x, const Companion& filter, const ConvAttrs& attrs) {
+SDVariable conv1d(const Companion& x, const Companion& filter, const ConvAttrs& attrs) {
   return apply<Conv>("conv1d", 1, x, filter, attrs);
 }
 
-SDVariable conv2d(const Argument& x, const Companion& filter, const ConvAttrs& attrs) {
+SDVariable conv2d(const Companion& x, const Companion& filter, const ConvAttrs& attrs) {
   return apply<Conv>("conv2d", 2, x, filter, attrs);
 }
 
-SDVariable convTranspose1d(const Argument& x, const Companion& filter, const ConvTransposeAttrs& attrs) {
+SDVariable convTranspose1d(const Companion& x, const Companion& filter, const ConvTransposeAttrs& attrs) {
   return apply<ConvTranspose>("convTranspose1d", 1, x, filter, attrs);
 }
 
-SDVariable convTranspose2d(const Argument& x, const Companion& filter, const ConvTransposeAttrs& attrs) {
+SDVariable convTranspose2d(const Companion& x, const Companion& filter, const ConvTransposeAttrs& attrs) {
   return apply<ConvTranspose>("convTranspose2d", 2, x, filter, attrs);
 }
 

@@ -60,6 +60,8 @@ SDVariable randomExponential(const Argument& like, double rate) {
     const SDVariable uniform = randomUniform(like);
     if (!isFiniteIn(like.dataType(), rate) || rate <= 0)
       fail("the rate must be finite and positive, not {}", rate);
+    if (!isFiniteIn(like.dataType(), 1 / rate))
+      fail("{} cannot hold the mean of a rate of {}", like.dataType(), rate);
     return log1p(-uniform) / -rate;
   });
 }

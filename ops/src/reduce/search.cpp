@@ -132,11 +132,20 @@ SDVariable interpolated(In x, In xs, In ys) {
   const SDVariable low = maximum(above - 1, 0);
   const SDVariable high = minimum(above, last);
   const SDVariable left = xs[low];
-  SDVariable share = where(isNaN(x), x, where(low == high, 0, (x - left) / (xs[high] - left)));
+  const SDVariable right = xs[high];
+  // In halves where the width overflows. Beside a point at -inf, the other one counts alone.
+  const SDVariable scale = where(isInf(right - left), scalarLike(x, 0.5), 1);
+  const SDVariable between = (x * scale - left * scale) / (right * scale - left * scale);
+  const SDVariable inner =
+      where(logicalAnd(isInf(left), isFinite(right)), cast(x > left, x.dataType()), between);
+  SDVariable share = where(isNaN(x), x, where(low == high, 0, inner));
   for (int axis = 1; axis < values.shape.rank(); ++axis) share = expandDims(share, -1);
   // On a point, its neighbour does not count, whatever that holds.
   const SDVariable start = ys[low];
-  return where(isNaN(share), share, start + chain(share, ys[high] - start));
+  const SDVariable end = ys[high];
+  const SDVariable rise = end - start;
+  return where(isNaN(share), share,
+               where(isFinite(rise), start + share * rise, chain(1 - share, start) + chain(share, end)));
 }
 
 }  // namespace

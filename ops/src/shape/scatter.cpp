@@ -140,15 +140,18 @@ SDVariable scatterInTurn(std::string_view function, const std::array<Companion, 
     given.requireShape(gatheredShape(Input(x), Input(indices, "indices"), givenAxis));
     const int axis = Input(x).axis(givenAxis);
     const int rank = indices.shape().rank();
-    const SDVariable fitted = requireShapeOf(updates, gather(x, indices, axis), "updates");
+    const SDVariable taken = gather(x, indices, axis);
+    const SDVariable fitted = requireShapeOf(updates, taken, "updates");
 
     const SDVariable list = mergeAxes(inType(indices, DataType::Int64), 0, rank);
     const SDVariable fromZero = where(list < 0, list + sizeAt(x, axis), list);
     const SDVariable order = argsort(fromZero);
     const SDVariable keys = gather(fromZero, order);
-    const SDVariable rows = gather(list, order);  // as given, for the gather to check
-    const SDVariable old = movedAxes(gather(x, rows, axis), axis, 1, 0);
-    const SDVariable factors = movedAxes(gather(mergeAxes(fitted, axis, rank), order, axis), axis, 1, 0);
+    const auto inOrder = [&](In slices) {
+      return movedAxes(gather(mergeAxes(slices, axis, rank), order, axis), axis, 1, 0);
+    };
+    const SDVariable old = inOrder(taken);
+    const SDVariable factors = inOrder(fitted);
     const auto step = [&](const SDVariables& carry, const SDVariables& each) {
       const SDVariable next = combine(where(each[0], each[1], carry[0]), each[2]);
       return Scanned{{next}, {next}};
@@ -156,7 +159,7 @@ SDVariable scatterInTurn(std::string_view function, const std::array<Companion, 
     const SDVariable start = squeeze(filled(0, old, 0, 1), 0);
     const SDVariable results =
         scan({start}, {keys != shifted(keys, 0, false, -1), old, factors}, step).outputs[0];
-    return scatterUpdate(x, rows, movedAxes(results, 0, 1, axis), axis);
+    return scatterUpdate(x, keys, movedAxes(results, 0, 1, axis), axis);
   });
 }
 

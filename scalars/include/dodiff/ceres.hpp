@@ -240,8 +240,9 @@ using dodiff::real_math::tanh;
 
 /// As the template in <ceres/rotation.h>, which branches on the angle. By Rodrigues' formula, the result is
 /// x + a (w × x) + b (w × (w × x)), where a = sin(t) / t and b = (1 - cos(t)) / t^2 for the length t of w.
+// NOLINTNEXTLINE: Ceres's name
 inline void AngleAxisRotatePoint(const dodiff::Real* angleAxis, const dodiff::Real* point,
-                                 dodiff::Real* result) {  // NOLINT: Ceres's name
+                                 dodiff::Real* result) {
   using dodiff::Real;
   const auto turned = [&](const Real* x) {
     std::array<Real, 3> product;

@@ -47,6 +47,12 @@ auto mapValues(T* values, const Shape& shape) {
   return Eigen::Map<std::conditional_t<std::is_const_v<T>, const Matrix, Matrix>>(values, rows, columns);
 }
 
+/// A map or a block, which does not own its elements.
+template <class Dense>
+concept ViewOfEigen =
+    std::is_base_of_v<Eigen::MapBase<std::remove_const_t<Dense>, Eigen::ReadOnlyAccessors>, Dense> ||
+    requires(Dense& dense) { dense.nestedExpression(); };
+
 template <class Expression>
 concept ExpressionOfReals = std::same_as<std::remove_const_t<typename Expression::Scalar>, Real>;
 
@@ -63,11 +69,14 @@ NDArray fromEigen(const Eigen::DenseBase<Dense>& dense) {
   return array;
 }
 
-/// An array over the buffer of a matrix or a map, which the caller keeps alive. Its elements must lie row by
-/// row, with no gaps.
+/// An array over the buffer of a matrix, a map or a block, which the caller keeps alive. Its elements must
+/// lie row by row, with no gaps.
 template <class Dense>
-NDArray borrowEigen(Dense& dense) {
-  static_assert(Dense::IsVectorAtCompileTime || Dense::IsRowMajor,
+NDArray borrowEigen(Dense&& dense) {
+  using Type = std::remove_reference_t<Dense>;
+  static_assert(std::is_lvalue_reference_v<Dense> || detail::ViewOfEigen<Type>,
+                "a temporary matrix would dangle: name it, or copy it with fromEigen");
+  static_assert(Type::IsVectorAtCompileTime || Type::IsRowMajor,
                 "an NDArray is row-major: copy a column-major matrix with fromEigen");
   if (dense.size() > 1 &&
       (dense.innerStride() != 1 || (dense.outerSize() > 1 && dense.outerStride() != dense.innerSize())))
@@ -121,7 +130,7 @@ namespace Eigen {
 template <>
 struct NumTraits<dodiff::Real> : GenericNumTraits<dodiff::Real> {
   // Each operation adds a node, so Eigen is to store a part of an expression, not compute it twice.
-  enum { AddCost = HugeCost, MulCost = HugeCost };  // NOLINT: Eigen's names
+  enum { ReadCost = 1, AddCost = HugeCost, MulCost = HugeCost };  // NOLINT: Eigen's names
 
   static int digits10() { return NumTraits<double>::digits10(); }
   static dodiff::Real dummy_precision() { return NumTraits<double>::dummy_precision(); }  // NOLINT: likewise

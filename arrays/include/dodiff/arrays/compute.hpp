@@ -14,7 +14,8 @@ namespace dodiff {
 NDArray computeOnAll(const std::function<SDVariable(const SDVariables&)>& f,
                      const std::vector<NDArray>& arrays);
 
-/// Any function of variables, on arrays: `compute([](auto a, auto b) { return tanh(matmul(a, b)); }, x, w)`.
+/// Any function of variables, on arrays: `compute([](auto& a, auto& b) { return tanh(matmul(a, b)); }, x,
+/// w)`.
 template <class Function, std::same_as<NDArray>... Inputs>
   requires(sizeof...(Inputs) > 0)
 NDArray compute(const Function& f, const Inputs&... arrays) {

@@ -101,12 +101,12 @@ class NDArray {
 
   /// One element, by a place on each axis. T must be the array's type.
   template <class T>
-  T at(std::initializer_list<std::int64_t> places) const {
+  T at(std::initializer_list<Shape::Size> places) const {
     return values<T>()[offsetOf(places)];
   }
 
   /// Writes one element, in the buffer that copies of this handle share.
-  void set(std::initializer_list<std::int64_t> places, const Scalar& value) &;
+  void set(std::initializer_list<Shape::Size> places, const Scalar& value) &;
 
   /// Writes all elements there, from an array of the same type and shape.
   void assign(const NDArray& values) &;
@@ -156,7 +156,7 @@ class NDArray {
 
   std::size_t length() const { return static_cast<std::size_t>(elementCount()); }
   void* checkedData(DataType type, bool toWrite) const;
-  std::size_t offsetOf(std::initializer_list<std::int64_t> places) const;
+  std::size_t offsetOf(std::initializer_list<Shape::Size> places) const;
   void requireOneElement() const;
 
   Shape shape_;

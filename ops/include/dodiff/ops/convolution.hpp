@@ -24,9 +24,9 @@ struct ConvAttrs {
 
 /// Cross-correlation, as in every network library. In both data formats the filter is
 /// [window..., x's channels / groups, output channels].
-SDVariable conv1d(const Argument& x, const Companion& filter, const ConvAttrs& attrs = {});
-SDVariable conv2d(const Argument& x, const Companion& filter, const ConvAttrs& attrs = {});
-SDVariable conv3d(const Argument& x, const Companion& filter, const ConvAttrs& attrs = {});
+SDVariable conv1d(const Companion& x, const Companion& filter, const ConvAttrs& attrs = {});
+SDVariable conv2d(const Companion& x, const Companion& filter, const ConvAttrs& attrs = {});
+SDVariable conv3d(const Companion& x, const Companion& filter, const ConvAttrs& attrs = {});
 
 /// Those of the convolution that is transposed.
 struct ConvTransposeAttrs {
@@ -42,9 +42,9 @@ struct ConvTransposeAttrs {
 
 /// The gradient of a convolution with respect to its input, whose filter it takes:
 /// [window..., output channels / groups, x's channels].
-SDVariable convTranspose1d(const Argument& x, const Companion& filter, const ConvTransposeAttrs& attrs = {});
-SDVariable convTranspose2d(const Argument& x, const Companion& filter, const ConvTransposeAttrs& attrs = {});
-SDVariable convTranspose3d(const Argument& x, const Companion& filter, const ConvTransposeAttrs& attrs = {});
+SDVariable convTranspose1d(const Companion& x, const Companion& filter, const ConvTransposeAttrs& attrs = {});
+SDVariable convTranspose2d(const Companion& x, const Companion& filter, const ConvTransposeAttrs& attrs = {});
+SDVariable convTranspose3d(const Companion& x, const Companion& filter, const ConvTransposeAttrs& attrs = {});
 
 /// How a pooling window moves over x.
 struct PoolAttrs {

@@ -31,8 +31,8 @@ struct LossAttrs {
 };
 
 /// (prediction - label)^2, and |prediction - label|.
-SDVariable squaredError(const Argument& predictions, const Companion& labels, const LossAttrs& attrs = {});
-SDVariable absoluteError(const Argument& predictions, const Companion& labels, const LossAttrs& attrs = {});
+SDVariable squaredError(const Companion& predictions, const Companion& labels, const LossAttrs& attrs = {});
+SDVariable absoluteError(const Companion& predictions, const Companion& labels, const LossAttrs& attrs = {});
 
 /// The weights and the reduction, and the error at which huberLoss turns linear.
 struct HuberAttrs {
@@ -42,39 +42,39 @@ struct HuberAttrs {
 };
 
 /// Half the squared error up to `delta`, and linear beyond.
-SDVariable huberLoss(const Argument& predictions, const Companion& labels, const HuberAttrs& attrs = {});
+SDVariable huberLoss(const Companion& predictions, const Companion& labels, const HuberAttrs& attrs = {});
 
 /// max(0, 1 - y * score), where y is 1 for a positive label and -1 for any other.
-SDVariable hingeLoss(const Argument& scores, const Companion& labels, const LossAttrs& attrs = {});
+SDVariable hingeLoss(const Companion& scores, const Companion& labels, const LossAttrs& attrs = {});
 
 /// `labels` are probabilities.
-SDVariable sigmoidCrossEntropy(const Argument& logits, const Companion& labels, const LossAttrs& attrs = {});
+SDVariable sigmoidCrossEntropy(const Companion& logits, const Companion& labels, const LossAttrs& attrs = {});
 
 /// The same, with the term of the positive class multiplied by `positiveWeight`, which broadcasts to the
 /// logits.
-SDVariable weightedCrossEntropy(const Argument& logits, const Companion& labels,
+SDVariable weightedCrossEntropy(const Companion& logits, const Companion& labels,
                                 const Operand& positiveWeight, const LossAttrs& attrs = {});
 
 /// exp(logRates) - counts * logRates: the negative log likelihood of Poisson counts, less the term
 /// lgamma(counts + 1), which does not depend on the rates.
-SDVariable poissonLoss(const Argument& logRates, const Companion& counts, const LossAttrs& attrs = {});
+SDVariable poissonLoss(const Companion& logRates, const Companion& counts, const LossAttrs& attrs = {});
 
 // The next four have a loss for each row: each run along the last axis.
 
 /// `labels` are probabilities. A label of 0 excuses a logit of -inf.
-SDVariable softmaxCrossEntropy(const Argument& logits, const Companion& labels, const LossAttrs& attrs = {});
+SDVariable softmaxCrossEntropy(const Companion& logits, const Companion& labels, const LossAttrs& attrs = {});
 
 /// `labels` are class numbers of any integer type, in the logits' shape less its last axis.
 /// One that is out of range is an error, unless its weight is 0.
-SDVariable sparseSoftmaxCrossEntropy(const Argument& logits, const Companion& labels,
+SDVariable sparseSoftmaxCrossEntropy(const Companion& logits, const Companion& labels,
                                      const LossAttrs& attrs = {});
 
 /// The sum of labels * (log(labels) - logProbabilities), to which a label of 0 adds nothing.
-SDVariable klDivergence(const Argument& logProbabilities, const Companion& labels,
+SDVariable klDivergence(const Companion& logProbabilities, const Companion& labels,
                         const LossAttrs& attrs = {});
 
 /// 1 less the cosine of the angle between two rows. A row of zeros gives 1, and no gradient.
-SDVariable cosineLoss(const Argument& predictions, const Companion& labels, const LossAttrs& attrs = {});
+SDVariable cosineLoss(const Companion& predictions, const Companion& labels, const LossAttrs& attrs = {});
 
 /// How ctcLoss reads its arguments, and combines the sequences' losses.
 struct CtcAttrs {
@@ -89,6 +89,6 @@ struct CtcAttrs {
 /// Connectionist temporal classification: for each sequence, the negative log probability of all its
 /// alignments with the labels. The logits are [steps, batch, classes], and the labels are class numbers,
 /// [batch, length]. Labels that are too many for their steps have an infinite loss, and no gradient.
-SDVariable ctcLoss(const Argument& logits, const Companion& labels, const CtcAttrs& attrs = {});
+SDVariable ctcLoss(const Companion& logits, const Companion& labels, const CtcAttrs& attrs = {});
 
 }  // namespace dodiff

@@ -47,7 +47,8 @@ SDVariable inverse(const Argument& a);
 /// 0. b is as in solve. It is an error unless a has full rank.
 SDVariable lstsq(const Companion& a, const Companion& b);
 
-/// The exponential of a square matrix. It is NaN for a norm above about 1e9 in single precision, or 1e19.
+/// The exponential of a square matrix. It is computed in double precision, with an error of about 1e-16 times
+/// the norm, and is NaN for a norm above about 1e13.
 SDVariable matrixExp(const Argument& a);
 
 /// How triangularSolve reads its matrix.

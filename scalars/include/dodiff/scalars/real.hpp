@@ -4,10 +4,12 @@
 
 #include <concepts>
 #include <iosfwd>
+#include <iterator>
 #include <limits>
 #include <optional>
 #include <source_location>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "dodiff/autodiff/argument.hpp"
@@ -85,6 +87,10 @@ Real& operator+=(Real& a, Arg b);
 Real& operator-=(Real& a, Arg b);
 Real& operator*=(Real& a, Arg b);
 Real& operator/=(Real& a, Arg b);
+inline Real& operator++(Real& x) { return x += 1; }
+inline Real& operator--(Real& x) { return x -= 1; }
+inline Real operator++(Real& x, int) { return std::exchange(x, x + 1); }
+inline Real operator--(Real& x, int) { return std::exchange(x, x - 1); }
 
 Condition operator==(Arg a, Arg b);
 Condition operator!=(Arg a, Arg b);
@@ -97,6 +103,10 @@ Condition operator>=(Arg a, Arg b);
 Condition operator&&(const Condition& a, const Condition& b);
 Condition operator||(const Condition& a, const Condition& b);
 Condition operator!(const Condition& x);
+inline Condition operator&&(std::same_as<bool> auto a, const Condition& b) { return Condition(a) && b; }
+inline Condition operator&&(const Condition& a, std::same_as<bool> auto b) { return a && Condition(b); }
+inline Condition operator||(std::same_as<bool> auto a, const Condition& b) { return Condition(a) || b; }
+inline Condition operator||(const Condition& a, std::same_as<bool> auto b) { return a || Condition(b); }
 
 /// The side that is not chosen cannot spoil a derivative, even where it is NaN or infinite.
 Real where(const Condition& condition, Arg ifTrue, Arg ifFalse);
@@ -160,6 +170,9 @@ Condition signbit(Arg x);
 /// For `using std::max; max(a, b)`. NaN goes through from either side, and a tie shares the derivative.
 Real max(const Real& a, const Real& b, std::source_location location = std::source_location::current());
 Real min(const Real& a, const Real& b, std::source_location location = std::source_location::current());
+inline Real clamp(const Real& x, const Real& low, const Real& high) {
+  return where(x < low, low, where(high < x, high, x));
+}
 
 /// The number, or the variable's name, type and shape.
 std::ostream& operator<<(std::ostream& stream, const Real& real);
@@ -167,6 +180,7 @@ std::ostream& operator<<(std::ostream& stream, const Real& real);
 }  // namespace real_math
 
 using real_math::Real;
+using real_math::where;
 
 /// The elements of a Float64 variable, whose shape must be known, in row-major order.
 std::vector<Real> toReals(const Argument& x);
@@ -174,14 +188,23 @@ std::vector<Real> toReals(const Argument& x);
 /// A Float64 variable of rank 1, or of rank 0.
 SDVariable fromReals(SameDiff& sd, const std::vector<Real>& reals,
                      std::source_location location = std::source_location::current());
+template <class Reals>  // such as a plain array
+  requires requires(const Reals& reals) { std::vector<Real>(std::begin(reals), std::end(reals)); }
+SDVariable fromReals(SameDiff& sd, const Reals& reals,
+                     std::source_location location = std::source_location::current()) {
+  return fromReals(sd, std::vector<Real>(std::begin(reals), std::end(reals)), location);
+}
 SDVariable fromReal(SameDiff& sd, const Real& real,
                     std::source_location location = std::source_location::current());
 
 /// The same choice for a number type whose comparisons are plain, such as double or a Jet. After
-/// `using dodiff::where;`, one template serves them and Real.
+/// `using dodiff::where;`, one template serves them and Real. So two integers give a double, as they give a
+/// Real.
 template <std::same_as<bool> Bool, class A, class B>
 auto where(Bool condition, const A& ifTrue, const B& ifFalse) {
-  if constexpr (std::is_arithmetic_v<A> == std::is_arithmetic_v<B>) {
+  if constexpr (std::integral<A> && std::integral<B>) {
+    return condition ? static_cast<double>(ifTrue) : static_cast<double>(ifFalse);
+  } else if constexpr (std::is_arithmetic_v<A> == std::is_arithmetic_v<B>) {
     return condition ? ifTrue : ifFalse;
   } else {
     using Number = std::conditional_t<std::is_arithmetic_v<A>, B, A>;
