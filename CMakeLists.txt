@@ -44,7 +44,7 @@ include(cmake/targets.cmake)
 include(cmake/open_blas.cmake)
 
 # In this order: a module sees those before it, and no others.
-foreach(module linalg autodiff ops broadcast derivatives arrays scalars catalogue io train validation)
+foreach(module linalg autodiff ops broadcast derivatives arrays scalars solvers catalogue io train validation)
   add_subdirectory(${module})
 endforeach()
 

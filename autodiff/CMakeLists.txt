@@ -178,6 +178,7 @@ dodiff_module(autodiff AFTER linalg
     transforms/rebound_op.cpp
     transforms/rematerialize.cpp
     transforms/rewriter.cpp
+    transforms/solver_op.cpp
     transforms/substitute.cpp
     transforms/vmap.cpp
     ${assembler})

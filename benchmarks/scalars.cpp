@@ -112,6 +112,19 @@ Plan lotkaVolterra(Model& model) {
   return model.withGradients(sum(square(iterated(lotkaVolterraSteps, {start}, step)[0])), {rates});
 }
 
+/// The squared error of an adaptive solve at 50 times, and its gradient.
+Plan odeFit(Model& model) {
+  const SDVariable p = model.feed(NDArray::of<double>({4}, {1.5, 1, 3, 1}));
+  const SDVariable start = model.feed(NDArray::ones({2}, DataType::Float64));
+  const SDVariable seen = model.doubles({50, 2});
+  const auto slope = [&](In, In y) {
+    return stackAlong({y[0] * (p[0] - p[1] * y[1]), y[1] * (p[3] * y[0] - p[2])});
+  };
+  const SDVariable path =
+      solveOde(start, NDArray::linspace(0, 10, 50, DataType::Float64), slope, {1e-8, 1e-8});
+  return model.withGradients(sum(square(path - seen)), {p, start});
+}
+
 Plan reprojection(Model& model) {
   const SDVariable parameters = model.doubles({12});
   const auto [u, v] = projected(unstack(parameters).data());
@@ -168,6 +181,7 @@ std::vector<Workload> scalars() {
           {"particle", particle},
           {"expression", expression},
           {"lotka_volterra", lotkaVolterra},
+          {"ode_fit", odeFit},
           {"reprojection", reprojection},
           {"wave", [](Model& model) { return wave(model, false); }},
           {"wave_gradient", [](Model& model) { return wave(model, true); }},

@@ -1,1 +1,1 @@
-dodiff_module(catalogue AFTER scalars SOURCES built_in_ops.cpp)
+dodiff_module(catalogue AFTER solvers SOURCES built_in_ops.cpp)

@@ -1,7 +1,7 @@
 # custom_op_test needs Catch2, so it is built with the tests.
-foreach(example arrays char_transformer check_derivatives csv_classifier debugging derivatives_at_scale fashion_cnn
-    fashion_mnist fit_line gaussian_process gpt2_lora graph_network oscillator pendulum_to_c poisson
-    quantized_network recommender rosenbrock templated tour training_tour)
+foreach(example arrays char_transformer check_derivatives csv_classifier debugging derivatives_at_scale equations
+    fashion_cnn fashion_mnist fit_kinetics fit_line gaussian_process gpt2_lora graph_network oscillator
+    pendulum_to_c poisson quantized_network recommender rosenbrock templated tour training_tour)
   dodiff_program(${example} ${example}.cpp)
 endforeach()
 if(DODIFF_INTERCHANGE)

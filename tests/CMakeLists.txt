@@ -24,6 +24,7 @@ add_library(test_support STATIC
   op_table/reduction_rows.cpp
   op_table/region_rows.cpp
   op_table/shape_rows.cpp
+  op_table/solver_rows.cpp
   op_table/structured_rows.cpp
   op_table/table.cpp
   support/support.cpp)
@@ -109,7 +110,6 @@ dodiff_program(dodiff_tests
   train/test_history.cpp
   train/test_kept_statistics.cpp
   train/test_layers.cpp
-  train/test_lbfgs.cpp
   train/test_minimize.cpp
   train/test_tables.cpp
   train/test_updater_states.cpp
@@ -133,9 +133,11 @@ add_subdirectory(packages)
 add_subdirectory(plain)
 add_subdirectory(process)
 add_subdirectory(scalars)
+add_subdirectory(solvers)
 
 dodiff_program(rewrite io/rewrite.cpp)
 dodiff_program(load_by_name published/load_by_name.cpp)
+dodiff_program(nist published/nist.cpp)
 target_include_directories(load_by_name PRIVATE .)
 dodiff_program(resumable train/resumable.cpp)
 add_dependencies(dodiff_tests resumable)
@@ -190,8 +192,8 @@ if(DODIFF_BUILD_EXAMPLES)
   dodiff_program(custom_op_test ${PROJECT_SOURCE_DIR}/examples/custom_op_test.cpp)
   target_link_libraries(custom_op_test PRIVATE Catch2::Catch2WithMain xtensor)
   # Each of these checks its own result.
-  foreach(example arrays check_derivatives custom_op_test debugging derivatives_at_scale gaussian_process oscillator
-      poisson rosenbrock templated tour training_tour)
+  foreach(example arrays check_derivatives custom_op_test debugging derivatives_at_scale equations gaussian_process
+      oscillator poisson rosenbrock templated tour training_tour)
     add_test(NAME "example ${example}" COMMAND ${example})
   endforeach()
   if(TARGET bundle_adjustment)
@@ -210,6 +212,8 @@ if(DODIFF_BUILD_EXAMPLES)
   example_prints("quantized_network's codes reach 70% on a tenth of the images" "codes: [7-9][0-9]\\..*the same classes"
     quantized_network --examples 6000 --epochs 1)
   example_prints("graph_network reaches 80% on its own graph" "mean test accuracy: [89][0-9]\\." graph_network --seeds 2)
+  example_prints("fit_kinetics finds the rate of its data" "converged.*rate of A to B = 0\\.(79|80)"
+    fit_kinetics ${PROJECT_SOURCE_DIR}/examples/data/kinetics.csv)
   example_prints("recommender puts a held-out item among its first ten" "first ten: [4-9][0-9]\\." recommender)
 
   string(REPEAT "the quick brown fox jumps over the lazy dog, and then it naps. " 40 text)

@@ -26,6 +26,8 @@ dodiff_module(train AFTER io
     optimizers/lbfgs.cpp
     optimizers/line_search.cpp
     optimizers/minimize.cpp
+    optimizers/newton_step.cpp
+    optimizers/objective.cpp
     optimizers/read_rows.cpp
     optimizers/schedule_trial.cpp
     optimizers/schedules.cpp

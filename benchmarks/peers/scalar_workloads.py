@@ -33,6 +33,7 @@ def inputs_of(name: str) -> list[np.ndarray]:
         "particle": [np.zeros(())],
         "expression": [rng.normal(0, 0.5, 20), DRAWS],
         "lotka_volterra": [],
+        "ode_fit": [rng.normal(size=(50, 2))],
         "reprojection": [rng.normal(size=12), rng.normal(size=2)],
         "scalar_build": [rng.normal(size=5000)],
     }.get(name, [rng.normal(size=(256, 256))])
@@ -42,6 +43,8 @@ def arguments_of(name: str) -> list[np.ndarray]:
     """What a form is called with."""
     if name == "lotka_volterra":
         return [RATES, POPULATIONS]
+    if name == "ode_fit":
+        return [RATES, POPULATIONS, *inputs_of(name)]
     if name.startswith("wave"):
         return [*inputs_of(name), np.array(0.2)]
     return inputs_of(name)[: 1 if name == "expression" else None]
@@ -117,6 +120,42 @@ def particle(jax: Any, start: Any) -> Any:
     return jax.lax.while_loop(goes_on, descend, (*with_slope(start), 1e-5, 0.0))[0]
 
 
+def ode_fit_forms(jax: Any) -> list[Form]:
+    """JAX's own odeint, and then diffrax's solvers of orders 5 and 8, each in both modes."""
+    import diffrax
+    from jax.experimental.ode import odeint
+
+    jnp, times = jax.numpy, np.linspace(0, 10, 50)
+
+    def slope(_: Any, y: Any, p: Any) -> Any:
+        return jnp.stack([y[0] * (p[0] - p[1] * y[1]), y[1] * (p[3] * y[0] - p[2])])
+
+    def by_odeint(p: Any, start: Any, seen: Any) -> Any:
+        path = odeint(lambda y, t, p: slope(t, y, p), start, times, p, rtol=1e-8, atol=1e-8)
+        return jnp.sum((path - seen) ** 2)
+
+    def by_diffrax(solver: Any, adjoint: Any, p: Any, start: Any, seen: Any) -> Any:
+        options = {
+            "saveat": diffrax.SaveAt(ts=times),
+            "stepsize_controller": diffrax.PIDController(rtol=1e-8, atol=1e-8),
+            "adjoint": adjoint,
+        }
+        path = diffrax.diffeqsolve(diffrax.ODETerm(slope), solver, 0, 10, None, start, p, **options).ys
+        return jnp.sum((path - seen) ** 2)
+
+    def forward(loss: Form) -> Form:
+        return lambda *given: jax.jacfwd(lambda *given: (loss(*given),) * 2, (0, 1), has_aux=True)(*given)[
+            ::-1
+        ]
+
+    forms = [jax.value_and_grad(by_odeint, (0, 1))]
+    for solver in diffrax.Dopri5(), diffrax.Tsit5(), diffrax.Dopri8():
+        stored = diffrax.RecursiveCheckpointAdjoint(checkpoints=256)  # more than it takes steps
+        forms.append(jax.value_and_grad(partial(by_diffrax, solver, stored), (0, 1)))
+        forms.append(forward(partial(by_diffrax, solver, diffrax.ForwardMode())))
+    return forms
+
+
 def jax_forms() -> dict[str, list[Form]]:
     import jax
 
@@ -153,6 +192,7 @@ def jax_forms() -> dict[str, list[Form]]:
         "particle": [partial(particle, jax)],
         "expression": [jax.value_and_grad(partial(expression, jnp))],
         "lotka_volterra": in_both_modes(lotka_volterra),
+        "ode_fit": ode_fit_forms(jax),
         "reprojection": [
             lambda *given, mode=mode: (errors(*given), mode(errors)(*given))
             for mode in (jax.jacrev, jax.jacfwd)
@@ -207,7 +247,8 @@ def require_results(name: str, arrays: list[Any]) -> None:
     ours, theirs = (
         np.concatenate([np.ravel(array) for array in each]) for each in (arrays, results_of(name))
     )
-    np.testing.assert_allclose(ours, theirs, atol=1e-8 * np.abs(theirs).max(), equal_nan=False)
+    share = 1e-4 if name == "ode_fit" else 1e-8  # each adaptive solver takes its own steps
+    np.testing.assert_allclose(ours, theirs, atol=share * np.abs(theirs).max(), equal_nan=False)
 
 
 def median_us(call: Callable[[], Any], repeats: int) -> float:

@@ -47,6 +47,7 @@ SCALARS: dict[str, float] = {
     "particle": 1,
     "expression": 1.5,
     "lotka_volterra": 1,
+    "ode_fit": 2,
     "reprojection": 1,
     "wave": 2,
     "wave_gradient": 1.5,

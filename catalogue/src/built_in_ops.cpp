@@ -3,6 +3,7 @@
 #include "autodiff/built_in_op.hpp"
 #include "broadcast/registry.hpp"
 #include "ops/catalogue.hpp"
+#include "solvers/registry.hpp"
 
 namespace dodiff {
 
@@ -13,6 +14,7 @@ const OpRegistry& builtInOps() {
     detail::registerCatalogue(registry);
     detail::registerBroadcastFamily(registry);
     detail::registerBiasAdd(registry);
+    detail::registerSolvers(registry);
     return registry;
   }();
   return all;

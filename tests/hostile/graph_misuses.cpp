@@ -112,6 +112,23 @@ std::vector<Misuse> graphMisuses() {
       [](M m, X x) {
         fitLbfgs(x, m.feeds(), {.maxIterations = std::min(m.smallCount(), 3), .memory = m.smallCount()});
       },
+      [](M m, X x) {
+        fitLeastSquares(x, m.feeds(),
+                        {.bounds = {{m.variable(), m.number(), m.array()}}, .maxIterations = 2});
+      },
+      [](M m, X x) { fitLeastSquares(x, m.feeds(), {.maxIterations = std::min(m.smallCount(), 3)}); },
+      several([](M m, X x) {
+        findRoot(x, [&](X y) { return y * m.beside(x) - 1; }, {m.number(), std::min(m.smallCount(), 5)});
+      }),
+      [](M m, X x) { implicitRoot(x, [&](X) { return m.beside(x); }); },
+      [](M m, X x) {
+        conjugateGradient(x, [&](X y) { return m.flag() ? y : m.variable(); },
+                          {.maxIterations = std::min(m.smallCount(), 5)});
+      },
+      [](M m, X x) {
+        solveOde(x, m.beside(x), [&](X, X y) { return m.flag() ? y : m.variable(); },
+                 {1e-3, m.number(), m.flag(), std::min(m.smallCount(), 9)});
+      },
       [](M m, X x) { predict(x, {{"leaf0", m.array()}}, {m.size()}); },
       [](M m, X) { evaluateClasses(m.array(), m.array()); },
       [](M m, X) { setWeights(m.sd, {{m.name(), m.array()}}, {m.flag(), m.flag()}); },

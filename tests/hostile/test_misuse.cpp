@@ -25,7 +25,11 @@ bool evaluates(const SDVariable& y, const Arrays& feeds) {
   const bool hasReference = works([&] { reference = evaluateReference({y}, feeds).front(); });
   const bool isPlanned = works([&] { planned = y.eval(feeds); });
   const bool mayHaveDrawn = y.sameDiff().hasVariable("dodiff/runs");
-  if (hasReference && isPlanned && !mayHaveDrawn) CHECK(roughly(planned, reference));
+  if (hasReference && isPlanned && !mayHaveDrawn) {
+    const Report report = roughly(planned, reference);
+    INFO((report.passed() ? "" : y.sameDiff().summary()));
+    CHECK(report);
+  }
   return isPlanned;
 }
 

@@ -39,6 +39,7 @@ TEST_CASE("each op and its gradients come back from an export, or are refused by
                                          "digamma()",
                                          "eigh",
                                          "eigh() values",
+                                         "implicit_root",
                                          "inverse()",
                                          "lgamma",
                                          "log_abs_det",

@@ -65,7 +65,7 @@ SDVariable jacobianByLoop(const SDVariable& y, const SDVariable& x) {
 std::vector<Row> allRows() {
   std::vector<Row> rows;
   for (const auto& some : {elementwiseRows(), structuredRows(), matrixRows(), networkRows(), imageRows(),
-                           shapeRows(), reductionRows(), regionRows()})
+                           shapeRows(), reductionRows(), regionRows(), solverRows()})
     rows.insert(rows.end(), some.begin(), some.end());
   return rows;
 }

@@ -71,6 +71,7 @@ std::vector<Row> imageRows();
 std::vector<Row> shapeRows();
 std::vector<Row> reductionRows();
 std::vector<Row> regionRows();
+std::vector<Row> solverRows();
 std::vector<Row> allRows();
 
 enum class Leaves { KnownSizes, UnknownSizes, Constants };

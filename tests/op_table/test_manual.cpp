@@ -62,7 +62,9 @@ TEST_CASE("the manual lists the registry's ops, and no others") {
 TEST_CASE("the manual lists the catalogue's functions, and no others") {
   const std::regex declaration(R"(^(?:inline )?(?!Axes|Shape)[A-Z]\w+ (\w+)\()");
   std::vector<std::filesystem::path> headers = {"../autodiff/include/dodiff/autodiff/primitives.hpp",
-                                                "../autodiff/include/dodiff/autodiff/control_flow.hpp"};
+                                                "../autodiff/include/dodiff/autodiff/control_flow.hpp",
+                                                "../solvers/include/dodiff/solvers/equations.hpp",
+                                                "../solvers/include/dodiff/solvers/ode.hpp"};
   for (const char* folder : {"../ops/include/dodiff/ops", "../broadcast/include/dodiff/broadcast"})
     headers.insert(headers.end(), std::filesystem::directory_iterator(folder), {});
   Names declared;

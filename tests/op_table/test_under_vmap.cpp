@@ -148,6 +148,8 @@ TEST_CASE("only these ops run in a loop under vmap") {
   const std::set<std::string> allowed = {
       // those whose condition, or singular point, differs by entry; the scan is the gradient of such a loop
       "cond", "nudge", "scan", "trial", "while_loop",
+      // the solvers, in which each entry takes its own steps
+      "implicit_root", "implicit_solve", "ode", "ode_gradient", "require_success",
       // those that draw by each entry's own key
       "derive_key", "dropout", "random_normal", "random_uniform",
       // those with no rule, or none for a sparse matrix or codes of each entry

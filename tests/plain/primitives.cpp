@@ -82,9 +82,11 @@ Tensors codeProduct(const Call& call) {
 
 References primitiveReferences() {
   return {
-      {"code_product", {codeProduct}},   {"nudge", {nudge}},        {"require", {firstArgument}},
-      {"require_zero", {firstArgument}}, {"track", {track}},        {"training_gate", {firstArgument}},
-      {"premise", {firstArgument}},      {"in_blocks", {inBlocks}}, {"out_of_blocks", {outOfBlocks}},
+      {"code_product", {codeProduct}},    {"nudge", {nudge}},
+      {"require", {firstArgument}},       {"require_success", {firstArgument}},
+      {"require_zero", {firstArgument}},  {"track", {track}},
+      {"training_gate", {firstArgument}}, {"premise", {firstArgument}},
+      {"in_blocks", {inBlocks}},          {"out_of_blocks", {outOfBlocks}},
   };
 }
 

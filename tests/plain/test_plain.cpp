@@ -146,7 +146,8 @@ TEST_CASE("each registered op has either a forward of its own or a plain referen
       "biasadd", "matmul", "quantized_max_pool", "reduce_mean", "reduce_sum", "sampled_dense_matmul",
       "sparse_tensor_dense_matmul", "sum_to",
       // Regions.
-      "call", "cond", "custom_gradient", "scan", "trial", "while_loop"};
+      "call", "cond", "custom_gradient", "implicit_root", "implicit_solve", "ode", "ode_gradient", "scan",
+      "trial", "while_loop"};
   for (const Row& row : elementwiseRows()) withForward.insert(row.name);
 
   INFO("a PreparedOp needs a reference in tests/plain/, and any other op a place in the list above");

@@ -77,15 +77,17 @@ struct OpTraits {
   /// It goes by the name that its user gave, but has a trait that no user's op can.
   bool isCustomGradient() const { return !builtIn && !bypassed.empty(); }
 
-  /// A call, a cond or a loop. A trial holds a region too, but its rule goes past that.
+  /// A call, a cond or a loop. A trial and a solver hold regions too, but their rules go past those.
   bool isControlFlow() const { return holdsRegion && bypassed.empty(); }
 
   bool pure = true;     // the outputs depend on the inputs alone, so the op may be folded
   bool builtIn = true;  // else a user wrote its kernel or its rule
   bool stopsGradient = false;
   bool holdsRegion = false;
-  bool tracksState = false;    // a training plan writes the second output to the second argument
-  bool gatesTraining = false;  // see trainingGate
+  bool solves = false;          // see solver_node.hpp
+  bool hasOwnTangents = false;  // see RegionOp::ownTangents
+  bool tracksState = false;     // a training plan writes the second output to the second argument
+  bool gatesTraining = false;   // see trainingGate
   bool hasFreePhase = false;  // its rule holds only for a loss that does not depend on the phase of an output
   ArgSet shapeOnly = {};      // arguments whose values are not read, and arrive as arrays with no data
   ArgSet bypassed = {};       // arguments computed from the others, which the rule goes straight back to

@@ -14,4 +14,9 @@ SDVariable required(const SDVariable& x, const SDVariable& condition, const std:
 /// this message.
 SDVariable unlessResidue(const SDVariable& x, const SDVariable& residue, const std::string& message);
 
+/// x, if the Bool scalar `holds` is true when it runs. Otherwise an error with this message, in which each
+/// "{}" stands for the next element of the Float64 `figures`.
+SDVariable unlessFailed(const SDVariable& x, const SDVariable& holds, const SDVariable& figures,
+                        const std::string& message);
+
 }  // namespace dodiff::detail

@@ -67,7 +67,7 @@ void GradientPaths::add(const Region& region) {
     }
     if (wanted.empty()) continue;
     varying.insert(node->outputs.begin(), node->outputs.end());
-    if (const auto* holder = regionOpOf(*node)) {
+    if (const auto* holder = node->traits.solves ? nullptr : regionOpOf(*node)) {
       const VariableList inside = chosen(holder->parameters(), holder->withCarriesThatDependOn(wanted));
       varying.insert(inside.begin(), inside.end());
       add(holder->body());

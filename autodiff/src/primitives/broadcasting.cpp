@@ -81,6 +81,8 @@ class SumTo final : public ToShape<SumTo> {
   }
 
   void forward(InputArrays inputs, OutputArrays outputs) const override {
+    if (!alignment() && inputs[0].shape() == outputs[0].shape())  // which keeps a -0, as the plan's view does
+      return copyValues(inputs[0], outputs[0]);
     sumRuns({inputs[0].dataType(), inputs[0].shape(), outputs[0].shape(), alignment()}, inputs[0],
             outputs[0]);
   }

@@ -6,6 +6,7 @@
 #include "autodiff/dependence.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/program/c_code.hpp"
+#include "graph/body.hpp"
 #include "linalg/array/array_access.hpp"
 #include "registry.hpp"
 
@@ -107,6 +108,49 @@ class RequireZero final : public PreparedOp<RequireZero> {
   std::string message_ = attribute<std::string>("message");
 };
 
+class RequireSuccess final : public PreparedOp<RequireSuccess> {
+ public:
+  static constexpr std::string_view name = "require_success";
+  static constexpr int arity = 3;
+  using PreparedOp::PreparedOp;
+
+  Types calculateOutputTypes(InputTypes inputs) const override {
+    checkPredicate(Input(*this, inputs, 1, "condition"));
+    Input(*this, inputs, 2, "figures").requireType(TypeSet::of(DataType::Float64));
+    return {inputs[0]};
+  }
+
+  SDVariables doDiff(const SDVariables& gradients) const override {
+    return {gradientAt(gradients, 0), {}, {}};
+  }
+
+ private:
+  std::string messageWith(std::span<const double> figures) const {
+    std::string text = message_;
+    for (const double figure : figures) {
+      if (const std::size_t place = text.find("{}"); place != std::string::npos)
+        text.replace(place, 2, fmt::format("{:g}", figure));
+    }
+    return text;
+  }
+
+  Kernel prepareKernel(const KernelRequest& request) const override {
+    const auto run =
+        [this, count = static_cast<std::size_t>(request.inputs[2].shape.elementCount()),
+         bytes = byteCount(request.inputs[0].shape, request.inputs[0].dataType)](const Buffers& buffers) {
+          if (!*buffers.input<bool>(1)) fail("{}", messageWith({buffers.input<double>(2), count}));
+          copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
+        };
+    return {.run = run,
+            .inPlace = {ArgSet::only(0)},
+            .canFail = true,
+            .dependence = &Dependence::elementByElement,
+            .inC = requirementInC(request, "!in1[i]")};
+  }
+
+  std::string message_ = attribute<std::string>("message");
+};
+
 }  // namespace
 
 SDVariable required(const SDVariable& x, const SDVariable& condition, const std::string& demand) {
@@ -117,6 +161,11 @@ SDVariable unlessResidue(const SDVariable& x, const SDVariable& residue, const s
   return addNode<RequireZero>({x, residue}, {{"message", message}});
 }
 
-void registerRequire(OpRegistry& registry) { registerOps<Require, RequireZero>(registry); }
+SDVariable unlessFailed(const SDVariable& x, const SDVariable& holds, const SDVariable& figures,
+                        const std::string& message) {
+  return addNode<RequireSuccess>({x, holds, figures}, {{"message", message}});
+}
+
+void registerRequire(OpRegistry& registry) { registerOps<Require, RequireZero, RequireSuccess>(registry); }
 
 }  // namespace dodiff::detail

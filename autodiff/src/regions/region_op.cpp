@@ -172,7 +172,7 @@ OpTraits RegionOp::traitsOfBody() const {
   return traits;
 }
 
-OpTraits RegionOp::plannerTraits() const {
+OpTraits RegionOp::traitsOfLoop() const {
   OpTraits traits = traitsOfBody();
   VariableList flattened;
   for (const Node* node : nodesOf(body(), readsValue)) {

@@ -38,6 +38,9 @@ class RegionOp : public DifferentialFunction {
   /// the outputs is among the arguments too.
   ArgSet argumentsBehind(ArgSet outputs) const;
 
+  /// For an op with a rule of its own for forward mode: the outputs' tangents, from the arguments'.
+  virtual SDVariables ownTangents(const SDVariables& /*given*/) const { return {}; }
+
  protected:
   template <class T>
   T attribute(const std::string& key) const {
@@ -64,13 +67,16 @@ class RegionOp : public DifferentialFunction {
   /// Arguments other than carries are shape-only unless the results read them.
   OpTraits traitsOfBody() const;
 
+  /// The same, with the singular points and the flat arguments that a gradient would meet in the body.
+  OpTraits traitsOfLoop() const;
+
  private:
   /// All that the node's bodies compute. In a loop, the first so many become the first parameters again.
   virtual VariableList results() const = 0;
   virtual std::size_t carryCount() const { return 0; }
   virtual bool mayTrackState() const { return false; }
 
-  OpTraits plannerTraits() const override;
+  OpTraits plannerTraits() const override { return traitsOfLoop(); }
   SDVariables differentiate(const SDVariables& gradients, const ArgSet& wanted) const override = 0;
 
   Attributes attributes_;

@@ -6,6 +6,7 @@
 #include "dodiff/autodiff/control_flow.hpp"
 
 #include "autodiff/rule_ops.hpp"
+#include "autodiff/solver_node.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/reduce/summation.hpp"
 #include "regions/branch.hpp"
@@ -203,14 +204,14 @@ PassedList capturesOf(const ScanSpec& spec, const Tracer& tracer, const Variable
   return joined(captures, hoisted);
 }
 
-}  // namespace
+using StepFunction = std::function<Scanned(const SDVariables&, const SDVariables&)>;
 
-Scanned scan(const SDVariables& initial, const SDVariables& sequences,
-             const std::function<Scanned(const SDVariables&, const SDVariables&)>& step,
-             const ScanAttrs& attrs, std::source_location location) {
+Scanned tracedScan(const SDVariable& trips, const SDVariables& initial, const SDVariables& sequences,
+                   const StepFunction& step, const ScanAttrs& attrs, std::source_location location) {
   Tracer tracer({"scan", location}, joined(initial, sequences));
   tracer.require(step != nullptr);
-  ScanSpec spec{tracer.pass(initial), tracer.pass(sequences, true), {}, {}, {}, attrs.length, attrs.reverse};
+  ScanSpec spec{
+      tracer.pass(initial), tracer.pass(sequences, true), {}, {}, {}, attrs.length, attrs.reverse, trips};
   tracer.openLoop();
   const Scanned body = step(handlesOf(parametersOf(spec.carries)), handlesOf(parametersOf(spec.sequences)));
   return tracer.finish([&] {
@@ -232,6 +233,18 @@ Scanned scan(const SDVariables& initial, const SDVariables& sequences,
     return Scanned{{all.begin(), all.begin() + std::ssize(initial)},
                    {stacked, stacked + std::ssize(body.outputs)}};
   });
+}
+
+}  // namespace
+
+Scanned scan(const SDVariables& initial, const SDVariables& sequences, const StepFunction& step,
+             const ScanAttrs& attrs, std::source_location location) {
+  return tracedScan({}, initial, sequences, step, attrs, location);
+}
+
+Scanned detail::scanSome(const SDVariable& trips, const SDVariables& initial, const SDVariables& sequences,
+                         const StepFunction& step, const ScanAttrs& attrs) {
+  return tracedScan(trips, initial, sequences, step, attrs, {});
 }
 
 }  // namespace dodiff

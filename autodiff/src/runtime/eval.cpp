@@ -27,7 +27,8 @@ bool isBrief(const detail::Program& program) {
   std::int64_t work = 0;
   for (const detail::Instruction& instruction : program.instructions) {
     work += perInstruction + program.values[instruction.outputs[0]].type.shape.elementCount();
-    if (instruction.node->traits.isControlFlow() || work > most) return false;
+    const detail::OpTraits& traits = instruction.node->traits;
+    if (traits.isControlFlow() || traits.solves || work > most) return false;
   }
   return true;
 }

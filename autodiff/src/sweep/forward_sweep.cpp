@@ -39,13 +39,12 @@ class ForwardSweep {
   void run() {
     std::vector<const Node*> straight;
     for (const Node* node : nodes_) {
-      const ControlFlowOp* op = controlFlowOf(*node);
-      if (op == nullptr) {
+      if (!node->traits.isControlFlow() && !node->traits.hasOwnTangents) {
         straight.push_back(node);
         continue;
       }
       passThrough(std::exchange(straight, {}));
-      passThrough(*node, *op);
+      passThrough(*node);
     }
     passThrough(straight);
   }
@@ -88,12 +87,15 @@ class ForwardSweep {
     }
   }
 
-  void passThrough(const Node& node, const ControlFlowOp& op) {
+  void passThrough(const Node& node) {
     SDVariables tangents;
     for (std::size_t i = 0; i < node.inputs.size(); ++i)
       tangents.push_back(carriesGradient(node, i) ? tangentOf(node.inputs[i]) : SDVariable());
     const Temporarily origin(node.outputs[0]->graph->scope().origin, &node);
-    const SDVariables results = regionTangents(op, tangents, wantedOf(node));
+    const ControlFlowOp* op = controlFlowOf(node);
+    if (op == nullptr && placesOfGiven(tangents).empty()) return;
+    const SDVariables results = op != nullptr ? regionTangents(*op, tangents, wantedOf(node))
+                                              : regionOpOf(node)->ownTangents(tangents);
     for (std::size_t i = 0; i < results.size(); ++i) add(node.outputs[i], results[i]);
   }
 

@@ -67,6 +67,7 @@ void check(const Region& region, const VariableList& xs, const std::vector<const
   const VariableSet reached = reachedIn(region, nodes);
   for (const Node* node : nodes) {
     if (node->traits.isCustomGradient()) checkCustomGradient(*node, asked);
+    if (node->traits.solves && node->origin == nullptr) checkBody(*node, asked, reached);
     const RegionOp* holder = controlFlowOf(*node);
     if (holder == nullptr) continue;
     if (node->origin == nullptr) checkBody(*node, asked, reached);

@@ -141,6 +141,7 @@ std::vector<Image> batchedTrial(const Node& node, const std::vector<Image>& argu
 
 std::vector<Image> batchedRegion(const Node& node, const std::vector<Image>& arguments,
                                  const SDVariable& entries) {
+  if (node.traits.solves) return {};  // each entry takes its own steps
   const ControlFlowOp* op = controlFlowOf(node);
   return op != nullptr ? batchedControlFlow(*op, arguments, entries) : batchedTrial(node, arguments, entries);
 }

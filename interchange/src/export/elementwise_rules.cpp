@@ -166,8 +166,8 @@ Rules elementwiseRules() {
        }},
   };
   for (const std::string_view same :
-       {"identity", "stop_gradient", "conj", "require", "require_shape", "require_zero", "premise", "nudge",
-        "dropout", "derive_key", "training_gate"})
+       {"identity", "stop_gradient", "conj", "require", "require_shape", "require_success", "require_zero",
+        "premise", "nudge", "dropout", "derive_key", "training_gate"})
     rules[same] = [](R r) { return r[0]; };
   for (const std::string_view logical : {"logical_and", "logical_or", "logical_xor", "logical_not",
                                          "bitwise_and", "bitwise_or", "bitwise_xor"})

@@ -6,9 +6,9 @@
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/errors/call_site.hpp"
+#include "linalg/errors/settings.hpp"
 #include "linalg/threads/tasks.hpp"
 #include "seeds.hpp"
-#include "settings.hpp"
 
 namespace dodiff {
 namespace detail {

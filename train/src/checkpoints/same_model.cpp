@@ -13,11 +13,11 @@
 #include "autodiff/fingerprint.hpp"
 #include "autodiff/wide_values.hpp"
 #include "io/listing.hpp"
+#include "linalg/array/real_parts.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "linalg/errors/fail.hpp"
-#include "optimizers/trained_variables.hpp"
-#include "real_parts.hpp"
 #include "seeds.hpp"
+#include "solvers/chosen_variables.hpp"
 
 namespace dodiff::detail {
 namespace {

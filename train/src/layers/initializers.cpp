@@ -13,8 +13,8 @@
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/array/type_set.hpp"
+#include "linalg/errors/settings.hpp"
 #include "seeds.hpp"
-#include "settings.hpp"
 
 namespace dodiff {
 

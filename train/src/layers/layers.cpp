@@ -11,9 +11,9 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "linalg/errors/settings.hpp"
 #include "ops/class_numbers.hpp"
 #include "ops/shape_ops.hpp"
-#include "settings.hpp"
 
 namespace dodiff::layers {
 

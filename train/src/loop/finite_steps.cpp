@@ -8,9 +8,9 @@
 
 #include "autodiff/region.hpp"
 #include "autodiff/required.hpp"
+#include "linalg/array/real_parts.hpp"
 #include "linalg/errors/fail.hpp"
 #include "optimizers/update_rules.hpp"
-#include "real_parts.hpp"
 
 namespace dodiff::detail {
 namespace {

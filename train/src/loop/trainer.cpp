@@ -10,7 +10,7 @@
 #include "autodiff/checks.hpp"
 #include "curve_names.hpp"
 #include "linalg/errors/error_context.hpp"
-#include "settings.hpp"
+#include "linalg/errors/settings.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/reduce.hpp"
 
+#include "linalg/errors/settings.hpp"
 #include "optimizers/update_rules.hpp"
-#include "settings.hpp"
 
 namespace dodiff::detail {
 

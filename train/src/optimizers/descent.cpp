@@ -7,11 +7,12 @@
 #include "dodiff/autodiff/primitives.hpp"
 
 #include "autodiff/fingerprint.hpp"
+#include "linalg/errors/settings.hpp"
 #include "optimizers/clipping.hpp"
 #include "optimizers/schedule_trial.hpp"
 #include "optimizers/trained_variables.hpp"
 #include "optimizers/update_rules.hpp"
-#include "settings.hpp"
+#include "solvers/chosen_variables.hpp"
 
 namespace dodiff::detail {
 namespace {

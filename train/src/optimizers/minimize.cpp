@@ -4,7 +4,7 @@
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "optimizers/descent.hpp"
-#include "optimizers/trained_variables.hpp"
+#include "solvers/chosen_variables.hpp"
 
 namespace dodiff {
 

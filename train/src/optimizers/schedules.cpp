@@ -4,7 +4,7 @@
 
 #include "dodiff/ops/math.hpp"
 
-#include "settings.hpp"
+#include "linalg/errors/settings.hpp"
 
 namespace dodiff {
 

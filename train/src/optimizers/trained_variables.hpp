@@ -6,15 +6,6 @@
 
 namespace dodiff::detail {
 
-/// Throws unless they are distinct vars of the graph.
-void requireTrainable(const Graph& graph, const SDVariables& variables);
-
-/// The vars that a gradient of the loss reaches: all of them, or the `chosen` ones, which must be among them.
-SDVariables variablesToTrain(const SDVariable& loss, const VariableChoice& chosen);
-
-/// The nodes that the losses take, those in bodies too.
-std::vector<const Node*> nodesBehind(const SDVariables& losses);
-
 /// What the loss reads by `gather`, and in no other way.
 VariableSet onlyGathered(const SDVariable& loss);
 

@@ -8,9 +8,9 @@
 #include "autodiff/build.hpp"
 #include "autodiff/graph.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "linalg/errors/settings.hpp"
 #include "ops/moving_average.hpp"
 #include "optimizers/schedule_trial.hpp"
-#include "settings.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include "dodiff/train/listeners.hpp"
 
 #include "curve_names.hpp"
-#include "settings.hpp"
+#include "linalg/errors/settings.hpp"
 
 namespace dodiff {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "io/files.hpp"
-#include "settings.hpp"
+#include "linalg/errors/settings.hpp"
 
 namespace dodiff {
 

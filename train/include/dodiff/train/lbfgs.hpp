@@ -1,6 +1,10 @@
 #pragma once
 
+#include <iosfwd>
+#include <vector>
+
 #include "dodiff/autodiff/argument.hpp"
+#include "dodiff/solvers/fitting.hpp"
 
 namespace dodiff {
 
@@ -8,22 +12,28 @@ namespace dodiff {
 struct LbfgsOptions {
   VariableChoice variables = {};  // the vars to fit; by default, all that the loss depends on
   int maxIterations = 1000;
-  int memory = 20;                  // the number of steps that shape the next
-  double gradientTolerance = 1e-7;  // it has converged when no element of the gradient is larger
+  int memory = 20;  // the number of steps that shape the next
+
+  /// If positive, it also counts as converged when no element of the gradient is larger. That depends on
+  /// units.
+  double gradientTolerance = 0;
+  std::vector<Bounds> bounds = {};
+  FitCallback callback = {};
 };
 
 /// Why fitLbfgs stopped.
 enum class LbfgsStatus {
-  Converged,
-  NoProgress,  // no step lowers the loss: it is at a kink, or its rounding hides what is left
+  Converged,   // Newton's step would change no element by more than 6e-6 of itself, or 5e-3 in Float32
+  NoProgress,  // no step lowers the loss, but this is no smooth minimum: it is a kink, a saddle or a plateau
   MaxIterations,
+  Stopped,  // by the callback
 };
 
 /// Where fitLbfgs stopped, and the work that it took.
 struct LbfgsResult {
   LbfgsStatus status;
   double loss;             // at the best point
-  double largestGradient;  // the size of its largest element there
+  double largestGradient;  // the size of its largest element there, of those that no bound holds
   int iterations;
   int evaluations;  // of the loss and its gradient
 };

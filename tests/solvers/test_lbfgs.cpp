@@ -60,3 +60,57 @@ TEST_CASE("an L-BFGS result prints as one line") {
   CHECK((std::ostringstream() << LbfgsResult{LbfgsStatus::MaxIterations, 0.5, 0.25, 3, 4}).str() ==
         "not converged after 3 iterations: loss 0.5, largest gradient 0.25");
 }
+
+TEST_CASE("whether L-BFGS has converged does not depend on units") {
+  const double ofLoss = GENERATE(1e-20, 1.0, 1e20);
+  const double ofPlace = GENERATE(1e-8, 1.0, 1e8);
+  const std::int64_t count = GENERATE(2, 100);
+  SameDiff sd;
+  const SDVariable x = sd.var("x", NDArray::full({count}, 0.5 * ofPlace, DataType::Float64));
+  const SDVariable head = x[Slice{0, -1}] / ofPlace;
+  const SDVariable loss = 100 * square(x[Slice{1}] / ofPlace - square(head)) + square(1 - head) + 1;
+  CHECK(fitLbfgs(ofLoss * loss).status == LbfgsStatus::Converged);
+  CHECK(near(x.getArr(), NDArray::full({count}, ofPlace, DataType::Float64), 1e-5));
+}
+
+TEST_CASE("L-BFGS converges at 0 and along a level valley, but not on a saddle or a plateau") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({0, 0}));
+  CHECK(fitLbfgs(square(x[0] * x[1] - 1)).status == LbfgsStatus::NoProgress);
+  x.setArray(doubles({3, 2}));
+  CHECK(fitLbfgs(square(x[0] * x[1] - 1) + 1).status == LbfgsStatus::Converged);
+  CHECK(fitLbfgs(cosh(x[0] + 0.3 * x[1]) + cosh(x[1])).status == LbfgsStatus::Converged);
+  CHECK(near(x.getArr(), doubles({0, 0}), 0, 1e-9));
+  CHECK(fitLbfgs(1 + exp(-x)).status != LbfgsStatus::Converged);
+}
+
+TEST_CASE("L-BFGS keeps within bounds, and stops when its callback says") {
+  SameDiff sd;
+  const SDVariable x = sd.var("x", doubles({-1.2, 1}));
+  const SDVariable loss = 100 * square(x[1] - square(x[0])) + square(1 - x[0]);
+  LbfgsOptions options{.bounds = {{x, -2, doubles({0.5, 9})}}};
+  options.callback = [&](const FitProgress& progress) {
+    CHECK(loss.eval().toDouble() == progress.loss);
+    CHECK(x.getArr().at<double>({0}) <= 0.5);
+    return progress.iterations != 4;
+  };
+  CHECK(fitLbfgs(loss, {}, options).status == LbfgsStatus::Stopped);
+  options.callback = {};
+  CHECK(fitLbfgs(loss, {}, options).status == LbfgsStatus::Converged);
+  CHECK(near(x.getArr(), doubles({0.5, 0.25}), 1e-7));
+
+  // The nearest point of a box, among enough elements for the Hessian not to be formed.
+  const NDArray target = NDArray::normal({300}, 1, 0);
+  const SDVariable w = sd.var("w", NDArray::zeros({300}));
+  CHECK(fitLbfgs(cosh(w - target), {}, {.bounds = {{w, -0.1, 0.7}}}).status == LbfgsStatus::Converged);
+  CHECK(near(w.getArr(), clip(sd.constant(target), -0.1, 0.7).eval(), 0, 5e-3));
+}
+
+TEST_CASE("L-BFGS does not take a maximum, a level start or a large offset for convergence") {
+  SameDiff sd;
+  const SDVariable zeros = sd.var("zeros", NDArray::zeros({GENERATE(1, 100)}, DataType::Float64));
+  CHECK(fitLbfgs(square(zeros * zeros - 1)).status == LbfgsStatus::NoProgress);
+  CHECK(fitLbfgs(1 - exp(-square(zeros - 100))).status == LbfgsStatus::NoProgress);
+  const SDVariable time = sd.var("time", NDArray::scalar(1.7e9 + 30));
+  CHECK(fitLbfgs(square(time - 1.7e9), {}, {.maxIterations = 0}).status == LbfgsStatus::MaxIterations);
+}

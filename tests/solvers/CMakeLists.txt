@@ -1,0 +1,3 @@
+dodiff_program(dodiff_solver_tests test_against_scipy.cpp test_equations.cpp test_lbfgs.cpp test_least_squares.cpp test_ode.cpp)
+target_link_libraries(dodiff_solver_tests PRIVATE test_support)
+catch_discover_tests(dodiff_solver_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests PROPERTIES TIMEOUT 900)
