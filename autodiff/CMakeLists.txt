@@ -8,7 +8,7 @@ endif()
 
 dodiff_module(autodiff AFTER linalg
   UNITS ". graph program reports runtime" "passes memory" "regions sweep transforms" "sparsity"
-  SMALL c_source/ reports/ regions/ sweep/ transforms/
+  SMALL c_source/ checker/ reports/ regions/ sweep/ transforms/
   SOURCES
     c_source/c_array_steps.cpp
     c_source/c_arrays.cpp

@@ -1,5 +1,6 @@
 dodiff_module(io AFTER catalogue
   UNITS "arrays model" ". csv"
+  SMALL model/
   SOURCES
     arrays/array_entry.cpp
     arrays/array_files.cpp

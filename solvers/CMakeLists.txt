@@ -1,6 +1,6 @@
 dodiff_module(solvers AFTER scalars
   UNITS ". equations ode"
-  SMALL equations/ ode/ parts
+  SMALL equations/ fitting/chosen fitting/least fitting/uncertainty ode/ parts
   SOURCES
     equations/conjugate_gradient.cpp
     equations/linear.cpp

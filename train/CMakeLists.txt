@@ -1,6 +1,7 @@
 dodiff_module(train AFTER io
   UNITS "batches checkpoints layers loop metrics optimizers reporting"
-  SMALL checkpoints/ layers/layers reporting/
+  SMALL checkpoints/ layers/layers metrics/evaluation_table metrics/figures optimizers/descent optimizers/minimize
+    optimizers/schedule optimizers/state_keeper optimizers/update_rules reporting/
   SOURCES
     batches/batch_plans.cpp
     batches/batches.cpp

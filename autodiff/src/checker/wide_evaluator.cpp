@@ -176,6 +176,11 @@ std::vector<NDArray> WideEvaluator::outputsOf(const Program& program, const Inst
   return outputs;
 }
 
+std::vector<NDArray> WideEvaluator::evaluateSolver(const VariableList& results, const Bindings& bindings) {
+  const Temporarily branches(branches_, 0);
+  return evaluate(results, bindings);
+}
+
 std::vector<NDArray> WideEvaluator::evaluate(const VariableList& results, const Bindings& bindings) {
   const Program& program = programOf(results, bindings);
   std::vector<NDArray> values;

@@ -23,6 +23,7 @@ class WideEvaluator final : public Inspector {
 
   /// Bound arrays must be wide.
   std::vector<NDArray> evaluate(const VariableList& results, const Bindings& bindings) override;
+  std::vector<NDArray> evaluateSolver(const VariableList& results, const Bindings& bindings) override;
   bool skips(const Node& node) const override;
 
   /// Makes a node give in `nearby` what it gave in `atOrigin`, in each iteration. Skipped nodes do so anyway.

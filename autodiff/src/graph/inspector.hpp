@@ -14,6 +14,9 @@ class Inspector {
   virtual ~Inspector() = default;
 
   virtual std::vector<NDArray> evaluate(const VariableList& results, const Bindings& bindings) = 0;
+
+  /// The same for a solver's body, whose own choices, such as to take another step, do not bend its result.
+  virtual std::vector<NDArray> evaluateSolver(const VariableList& results, const Bindings& bindings) = 0;
   virtual bool skips(const Node& node) const = 0;
 
   Graph& graph() const { return graph_; }

@@ -88,8 +88,11 @@ std::vector<NDArray> RegionOp::evaluate(const VariableList& results, InputArrays
   for (std::size_t i = 0; i < parameters_.size(); ++i) bindings.emplace(parameters_[i], parameterValues[i]);
   const Graph& graph = graphOf(arg());
   const auto lock = graph.lock();
-  if (graph.scope().inspector != nullptr) return graph.scope().inspector->evaluate(results, bindings);
-  return evaluateReference(graph, results, bindings);
+  Inspector* inspector = graph.scope().inspector;
+  if (inspector == nullptr) return evaluateReference(graph, results, bindings);
+  return Access::variable(outputVariable()).creator->traits.solves
+             ? inspector->evaluateSolver(results, bindings)
+             : inspector->evaluate(results, bindings);
 }
 
 Body RegionOp::lowered(std::string_view role, const VariableList& results, InputTypes parameterTypes,
