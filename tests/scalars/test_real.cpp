@@ -169,7 +169,7 @@ TEST_CASE("Reals come from and go to Float64 variables of one graph") {
 namespace {
 
 template <class T>
-T mixed(T x, bool isOn) {
+T mixed(const T& x, bool isOn) {
   using std::clamp;
   T y = dodiff::where(x > 0, 1, 0) / 2 + dodiff::where(isOn && x > 1, x, 0) +
         dodiff::where(x > 5 || !isOn, 8, 0);

@@ -3,6 +3,7 @@
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/shared_kernels.hpp"
+#include "linalg/array/array_access.hpp"
 #include "registry.hpp"
 
 namespace dodiff {

@@ -13,6 +13,8 @@ namespace dodiff {
 namespace detail {
 namespace {
 
+SDVariables solveLinear(const Problem& problem) { return {problem.call(Solve, problem.inputs)}; }
+
 SDVariables linearGradients(const Problem& problem, const SDVariables& results, const SDVariables& upstream,
                             const ArgSet& wanted) {
   if (problem.functions.size() != 4) fail("its arguments do not suit its attributes");
@@ -33,9 +35,7 @@ SDVariables linearGradients(const Problem& problem, const SDVariables& results, 
 
 }  // namespace
 
-const Solver linearSolver = {
-    "implicit_solve", 0, 1,
-    [](const Problem& problem) { return SDVariables{problem.call(Solve, problem.inputs)}; }, linearGradients};
+const Solver linearSolver = {"implicit_solve", 0, 1, solveLinear, linearGradients};
 
 SDVariable transposedTimes(const Mapping& f, In x, In v) {
   const SDVariable at = identityOf(x);

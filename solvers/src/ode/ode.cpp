@@ -82,6 +82,10 @@ SDVariable tangentOfStates(const Problem& ode, const SDVariables& given) {
   return tangent + chain(spread(given[Times], tangent, 0), slopesAlong(ode, both[{Slice{}, 0}]));
 }
 
+SDVariables odeTangents(const Problem& ode, const SDVariables& given) {
+  return {tangentOfStates(ode, given)};
+}
+
 SDVariables odeGradients(const Problem& ode, const SDVariables& results, const SDVariables& upstream,
                          const ArgSet& wanted) {
   if (upstream[0].empty() || results.size() != 2) return {};
@@ -176,10 +180,7 @@ void checkOde(In initial, In times, const OdeAttrs& attrs) {
 
 }  // namespace
 
-const Solver odeSolver = {
-    "ode", 1, 2, solveForward, odeGradients, [](const Problem& ode, const SDVariables& given) {
-      return SDVariables{tangentOfStates(ode, given)};
-    }};
+const Solver odeSolver = {"ode", 1, 2, solveForward, odeGradients, odeTangents};
 const Solver odeGradientSolver = {"ode_gradient",    3, 3, solveAdjoint, gradientsOfGradient,
                                   tangentsOfGradient};
 
