@@ -75,13 +75,8 @@ class PreparedCall {
 
   /// For one op on two arrays.
   bool canOverwrite(std::span<const NDArray> arrays) const {
-    const auto bytesOf = [](const NDArray& array) {
-      return std::span(static_cast<const std::byte*>(rawData(array)), byteCount(array));
-    };
-    const auto a = bytesOf(arrays[0]);
-    const auto b = bytesOf(arrays[1]);
     const bool areApart =
-        std::less_equal()(a.data() + a.size(), b.data()) || std::less_equal()(b.data() + b.size(), a.data());
+        !overlaps(rawData(arrays[0]), byteCount(arrays[0]), rawData(arrays[1]), byteCount(arrays[1]));
     return kernels_.size() == 1 && kernels_[0].mayOverwrite(0, 0) && !kernels_[0].canFail && areApart &&
            result_->type == graph_.variables()[0]->type;
   }

@@ -109,8 +109,6 @@ SDVariables alongDirections(const Differentiated& f, const SDVariable& count,
   return stacks;
 }
 
-SDVariable flattened(const SDVariable& x) { return mergeAxes(x, 0, x.shape().rank()); }
-
 SDVariables firstThatWorks(Graph& graph, const std::vector<std::function<SDVariables()>>& ways,
                            std::size_t telling) {
   std::vector<std::exception_ptr> errors;

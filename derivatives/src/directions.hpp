@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "autodiff/region.hpp"
+#include "ops/vectors.hpp"
 
 namespace dodiff::detail {
 
@@ -22,9 +23,6 @@ Differentiated functionOf(const SDVariable& y, const SDVariables& xs);
 /// as large as suits the arrays that `f` works on.
 SDVariables alongDirections(const Differentiated& f, const SDVariable& count,
                             const std::function<SDVariables(const SDVariable& number)>& product);
-
-/// x with its axes made one.
-SDVariable flattened(const SDVariable& x);
 
 /// The result of the first way that does not throw. A rule may have one mode and lack the other. If all
 /// throw, the error is that of the way at place `telling`.

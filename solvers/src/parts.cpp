@@ -10,7 +10,7 @@
 
 #include "autodiff/required.hpp"
 #include "autodiff/rule_ops.hpp"
-#include "solvers/precision.hpp"
+#include "linalg/array/epsilon.hpp"
 #include "solvers/registry.hpp"
 
 namespace dodiff::detail {
@@ -56,22 +56,16 @@ SDVariables gradientsIn(const Problem& local, const ArgSet& wanted, In y, In cot
   return all;
 }
 
-SDVariable asVector(In x) { return mergeAxes(x, 0, x.shape().rank()); }
-
 SDVariable largestOf(In x) { return maximum(max(abs(x)), 0); }
-
-SDVariable identityAs(In matrix) {
-  return cast(expandDims(positionsAlong(matrix, 0), 1) == positionsAlong(matrix, 1), matrix.dataType());
-}
 
 Factors::Factors(In matrix) {
   const double small = std::sqrt(epsilonOf(matrix.dataType()));
   if (matrix.shape().elementCount() == 1) {
-    lu_.u = asVector(where(matrix == 0, small, matrix));
+    lu_.u = flattened(where(matrix == 0, small, matrix));
     return;
   }
   lu_ = lu(matrix);
-  lu_.u = where(lu_.u == 0, small * identityAs(matrix), lu_.u);
+  lu_.u = where(lu_.u == 0, small * identityLike(matrix), lu_.u);
 }
 
 SDVariable Factors::solve(In b) const {

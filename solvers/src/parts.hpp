@@ -5,6 +5,7 @@
 #include "dodiff/ops/matrix.hpp"
 
 #include "autodiff/solver_node.hpp"
+#include "ops/vectors.hpp"
 
 namespace dodiff::detail {
 
@@ -24,14 +25,8 @@ SDVariable solvedIf(In holds, In x, const std::string& message, const SDVariable
 /// empty.
 SDVariables gradientsIn(const Problem& local, const ArgSet& wanted, In y, In cotangent);
 
-/// x with its axes made one.
-SDVariable asVector(In x);
-
 /// The largest magnitude, or 0 if there is no element.
 SDVariable largestOf(In x);
-
-/// The identity, in the type and shape of a square matrix.
-SDVariable identityAs(In matrix);
 
 /// The factors of a square matrix whose large elements are about 1, for several systems. A pivot of 0 becomes
 /// a small one, so a singular matrix gives a long step, not an error.

@@ -30,6 +30,21 @@ for (ptrdiff_t i = 0; i < count; ++i) out0[i] = in0[i];)";
   };
 }
 
+/// Passes the first input on, unless `check` throws. `unmet` is the same test in C.
+template <class Check>
+Kernel checkingKernel(const KernelRequest& request, const char* unmet, Check check) {
+  const auto run = [check, bytes = byteCount(request.inputs[0].shape, request.inputs[0].dataType)](
+                       const Buffers& buffers) {
+    check(buffers);
+    copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
+  };
+  return {.run = run,
+          .inPlace = {ArgSet::only(0)},
+          .canFail = true,
+          .dependence = &Dependence::elementByElement,
+          .inC = requirementInC(request, unmet)};
+}
+
 class Require final : public PreparedOp<Require> {
  public:
   static constexpr std::string_view name = "require";
@@ -49,21 +64,14 @@ class Require final : public PreparedOp<Require> {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const auto run =
-        [this, count = request.inputs[1].shape.elementCount(),
-         bytes = byteCount(request.inputs[0].shape, request.inputs[0].dataType)](const Buffers& buffers) {
-          const bool* holds = buffers.input<bool>(1);
-          if (const bool* first = std::find(holds, holds + count, false); first != holds + count) {
-            if (count == 1) fail("{} {}", Input(arg()), demand_);
-            fail("{} {}, but its element {} is not", Input(arg()), demand_, first - holds);
-          }
-          copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
-        };
-    return {.run = run,
-            .inPlace = {ArgSet::only(0)},
-            .canFail = true,
-            .dependence = &Dependence::elementByElement,
-            .inC = requirementInC(request, "!in1[i]")};
+    const auto check = [this, count = request.inputs[1].shape.elementCount()](const Buffers& buffers) {
+      const bool* holds = buffers.input<bool>(1);
+      if (const bool* first = std::find(holds, holds + count, false); first != holds + count) {
+        if (count == 1) fail("{} {}", Input(arg()), demand_);
+        fail("{} {}, but its element {} is not", Input(arg()), demand_, first - holds);
+      }
+    };
+    return checkingKernel(request, "!in1[i]", check);
   }
 
   std::string demand_ = attribute<std::string>("demand");
@@ -89,19 +97,13 @@ class RequireZero final : public PreparedOp<RequireZero> {
 
   Kernel prepareKernel(const KernelRequest& request) const override {
     return dispatch<types::floating>(realTypeOf(request.inputs[1].dataType), [&]<class T>() {
-      const auto run =
-          [this, count = byteCount(request.inputs[1].shape, request.inputs[1].dataType) / sizeof(T),
-           bytes = byteCount(request.inputs[0].shape, request.inputs[0].dataType)](const Buffers& buffers) {
-            const T* parts = buffers.input<T>(1);
-            if (std::any_of(parts, parts + count, [](T part) { return std::abs(part) > 0; }))
-              fail("{}", message_);
-            copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
-          };
-      return Kernel{.run = run,
-                    .inPlace = {ArgSet::only(0)},
-                    .canFail = true,
-                    .dependence = &Dependence::elementByElement,
-                    .inC = requirementInC(request, "fabs(in1[i]) > 0")};
+      const auto check = [this, count = byteCount(request.inputs[1].shape, request.inputs[1].dataType) /
+                                        sizeof(T)](const Buffers& buffers) {
+        const T* parts = buffers.input<T>(1);
+        if (std::any_of(parts, parts + count, [](T part) { return std::abs(part) > 0; }))
+          fail("{}", message_);
+      };
+      return checkingKernel(request, "fabs(in1[i]) > 0", check);
     });
   }
 
@@ -135,17 +137,11 @@ class RequireSuccess final : public PreparedOp<RequireSuccess> {
   }
 
   Kernel prepareKernel(const KernelRequest& request) const override {
-    const auto run =
-        [this, count = static_cast<std::size_t>(request.inputs[2].shape.elementCount()),
-         bytes = byteCount(request.inputs[0].shape, request.inputs[0].dataType)](const Buffers& buffers) {
-          if (!*buffers.input<bool>(1)) fail("{}", messageWith({buffers.input<double>(2), count}));
-          copyBytes(buffers.inputs[0], bytes, buffers.outputs[0]);
-        };
-    return {.run = run,
-            .inPlace = {ArgSet::only(0)},
-            .canFail = true,
-            .dependence = &Dependence::elementByElement,
-            .inC = requirementInC(request, "!in1[i]")};
+    const auto check = [this, count = static_cast<std::size_t>(request.inputs[2].shape.elementCount())](
+                           const Buffers& buffers) {
+      if (!*buffers.input<bool>(1)) fail("{}", messageWith({buffers.input<double>(2), count}));
+    };
+    return checkingKernel(request, "!in1[i]", check);
   }
 
   std::string message_ = attribute<std::string>("message");

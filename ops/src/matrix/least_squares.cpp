@@ -11,6 +11,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/required.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "linalg/array/epsilon.hpp"
 #include "matrix/matrix_rules.hpp"
 #include "ops/symbolic/moves.hpp"
 
@@ -25,13 +26,11 @@ namespace {
 Qr independentFactors(In tall, In a) {
   const auto [q, r] = qr(tall);
   const DataType real = realTypeOf(r.dataType());
-  const double epsilon = real == DataType::Float32 ? std::numeric_limits<float>::epsilon()
-                                                   : std::numeric_limits<double>::epsilon();
-  const SDVariable rounding = epsilon * (4 + sqrt(sizeAt(tall, -2, real)) / 4);
+  const SDVariable rounding = epsilonOf(real) * (4 + sqrt(sizeAt(tall, -2, real)) / 4);
   const SDVariable lengths = norm2(stopGradient(r), -2, {.keepDims = true});
   const SDVariable scaled = stopGradient(r) / inType(where(lengths == 0, 1, lengths), r.dataType());
   // A pivot of 0 would throw with a message of its own.
-  const SDVariable pivots = where(logicalAnd(diagonalNumbers(r) == 0, scaled == 0), epsilon, scaled);
+  const SDVariable pivots = where(logicalAnd(diagonalNumbers(r) == 0, scaled == 0), epsilonOf(real), scaled);
   const SDVariable growth = norm2(triangularSolve(pivots, identityLike(r), {.lower = false}), {-2, -1});
   const SDVariable holds = logicalOr(growth * rounding < 1, isNaN(sum(lengths, {-2, -1})));
   const std::string message = fmt::format(

@@ -4,6 +4,7 @@
 #include "dodiff/autodiff/sd_variable.hpp"
 
 #include "autodiff/checks.hpp"
+#include "ops/vectors.hpp"
 
 namespace dodiff::detail {
 
@@ -21,9 +22,6 @@ SDVariable adjoint(const SDVariable& x);
 
 /// Each element's column less its row, as Int64.
 SDVariable diagonalNumbers(const SDVariable& matrices);
-
-/// Ones on the diagonal, in the type and the last two sizes of these matrices.
-SDVariable identityLike(const SDVariable& matrices);
 
 /// The lower triangle, with half of the diagonal.
 SDVariable lowerHalf(const SDVariable& x);

@@ -10,6 +10,7 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/required.hpp"
+#include "linalg/array/epsilon.hpp"
 #include "linalg/array/type_set.hpp"
 
 namespace dodiff::detail {
@@ -19,12 +20,8 @@ constexpr ReduceAttrs keep{.keepDims = true};
 
 bool isSingle(In x) { return realTypeOf(x.dataType()) == DataType::Float32; }
 
-double epsilonOf(In x) {
-  return isSingle(x) ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-}
-
 /// How far LAPACK may be from any of a matrix's values.
-SDVariable roundingOf(In values) { return 16 * epsilonOf(values) * max(abs(values), -1, keep); }
+SDVariable roundingOf(In values) { return 16 * epsilonOf(values.dataType()) * max(abs(values), -1, keep); }
 
 /// How large a gradient would be if the last few sums in it had not cancelled. Its rounding follows that.
 SDVariable scaleOf(In gradient, int reach = 5) {
@@ -46,7 +43,8 @@ SDVariable halfGaps(const SDVariable& values) {
   // Terms of the size of a value cancel in a rule, and are then divided by the gap. Across a gap of fewer
   // roundings than this, too few digits of the gradient would be left.
   const double roundings = isSingle(values) ? 0x1p8 : 0x1p20;
-  const SDVariable least = 0.5 * (roundingOf(values) + roundings * epsilonOf(values) * abs(values));
+  const SDVariable least =
+      0.5 * (roundingOf(values) + roundings * epsilonOf(values.dataType()) * abs(values));
   const SDVariable halves = 0.5 * values;
   const SDVariable gaps = expandDims(halves, -2) - expandDims(halves, -1);
   return where(abs(gaps) <= maximum(expandDims(least, -2), expandDims(least, -1)), 0, gaps);
@@ -69,8 +67,8 @@ SDVariable unlessPhaseMatters(const SDVariable& slope, const std::vector<Vectors
   SDVariable allowed;
   for (const auto& [vectors, gradient] : sides) {
     const SDVariable rate = imag(sum(conj(vectors) * gradient, -2));
-    const SDVariable rounding = std::cbrt(epsilonOf(slope)) * max(norm2(gradient, -2), -1, keep) +
-                                16 * epsilonOf(slope) * scaleOf(gradient);
+    const SDVariable rounding = std::cbrt(epsilonOf(slope.dataType())) * max(norm2(gradient, -2), -1, keep) +
+                                16 * epsilonOf(slope.dataType()) * scaleOf(gradient);
     rates = rates.empty() ? rate : rates + rate;
     allowed = allowed.empty() ? rounding : allowed + rounding;
   }

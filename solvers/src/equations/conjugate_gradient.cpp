@@ -7,7 +7,7 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "equations/equations.hpp"
-#include "solvers/precision.hpp"
+#include "linalg/array/epsilon.hpp"
 
 namespace dodiff {
 
@@ -23,7 +23,7 @@ SDVariable conjugateIterations(In given, const Mapping& apply, const Mapping& pr
   const double tolerance = attrs.tolerance.value_or(given.dataType() == DataType::Float32 ? 1e-5 : 1e-10);
   const SDVariable none = scalarIn(graphOf(given), DataType::Int64, 0);
   const SDVariable limit =
-      attrs.maxIterations ? none + *attrs.maxIterations : 10 * sizeAt(asVector(given), 0) + 100;
+      attrs.maxIterations ? none + *attrs.maxIterations : 10 * sizeAt(flattened(given), 0) + 100;
   const SDVariable scale = largestOf(given);  // so that no square overflows
   const SDVariable b = given / where(scale == 0, 1, scale);
   const SDVariable enough = tolerance * lengthOf(b);

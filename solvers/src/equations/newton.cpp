@@ -11,7 +11,7 @@
 #include "dodiff/ops/reduce.hpp"
 
 #include "equations/equations.hpp"
-#include "solvers/precision.hpp"
+#include "linalg/array/epsilon.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -44,9 +44,9 @@ Backtracked backtracked(const Backtracked& from, In step, In mostTries, const Ma
 
 SDVariable newtonsRoot(In guess, const Mapping& residual, double tolerance, std::int64_t maxIterations) {
   const double epsilon = epsilonOf(guess.dataType());
-  const auto f = [&](In x) { return asVector(residual(reshapeLike(x, guess))); };
+  const auto f = [&](In x) { return flattened(residual(reshapeLike(x, guess))); };
   const auto isZero = [](In x) { return reduceAll(x == 0); };
-  const SDVariable start = asVector(guess);
+  const SDVariable start = flattened(guess);
 
   // `Step` and `Slack` are for the probe below, and are zeros unless it has stalled on a short step.
   enum : std::uint8_t { X, Residual, Step, Slack, Count, IsSolved, IsStalled };

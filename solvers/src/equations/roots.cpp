@@ -13,7 +13,7 @@
 
 #include "autodiff/rule_ops.hpp"
 #include "equations/equations.hpp"
-#include "solvers/precision.hpp"
+#include "linalg/array/epsilon.hpp"
 
 namespace dodiff {
 namespace detail {
@@ -38,10 +38,10 @@ SDVariables solveRoot(const Problem& problem) {
 }
 
 SDVariable overDenseJacobian(const Problem& problem, In x, In gradient) {
-  const SDVariable at = identityOf(asVector(x));
-  const SDVariable values = asVector(problem.call(Residual, {reshapeLike(at, x)}));
+  const SDVariable at = identityOf(flattened(x));
+  const SDVariable values = flattened(problem.call(Residual, {reshapeLike(at, x)}));
   if (x.shape().elementCount() == 1) return chainOver(gradient, reshapeLike(grad(values, at), x));
-  return reshapeLike(solve(transpose(jacobian(values, at)), asVector(gradient)), x);
+  return reshapeLike(solve(transpose(jacobian(values, at)), flattened(gradient)), x);
 }
 
 /// A linear problem, whose last capture is x.

@@ -16,9 +16,10 @@
 #include "autodiff/build.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "fitting/linear_model.hpp"
+#include "linalg/array/epsilon.hpp"
 #include "linalg/errors/settings.hpp"
+#include "ops/vectors.hpp"
 #include "solvers/chosen_variables.hpp"
-#include "solvers/precision.hpp"
 
 namespace dodiff {
 
@@ -67,7 +68,7 @@ class Residuals {
 
  private:
   static SDVariable factorOf(In residuals, const SDVariables& variables) {
-    const SDVariable all = mergeAxes(residuals, 0, residuals.shape().rank());
+    const SDVariable all = flattened(residuals);
     SDVariables columns = jacobian(all, variables);
     columns.push_back(all);
     for (SDVariable& block : columns)
@@ -94,7 +95,6 @@ class Marquardt {
   LeastSquaresResult fit() {
     LeastSquaresResult result{};
     result.status = iterate();
-    unknowns_.write(place_);
     result.converged = result.status == LeastSquaresStatus::Converged;
     result.sumOfSquares = dot(values_, values_);
     result.values = unknowns_.byVariable(place_);

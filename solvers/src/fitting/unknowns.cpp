@@ -7,8 +7,9 @@
 #include <fmt/ranges.h>
 
 #include "autodiff/checks.hpp"
+#include "linalg/array/epsilon.hpp"
 #include "linalg/array/real_parts.hpp"
-#include "solvers/precision.hpp"
+#include "linalg/array/shape_rules.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -127,9 +128,7 @@ Vector Unknowns::moveTo(Vector place) const {
 }
 
 std::string elementName(const std::string& variable, const Shape& shape, std::int64_t element) {
-  std::vector<std::int64_t> index(shape.rank());
-  for (int axis = shape.rank(); axis-- > 0; element /= shape[axis]) index[axis] = element % shape[axis];
-  return index.empty() ? variable : fmt::format("{}{}", variable, index);
+  return shape.rank() == 0 ? variable : fmt::format("{}{}", variable, indexOf(element, shape));
 }
 
 std::vector<std::string> Unknowns::names() const {

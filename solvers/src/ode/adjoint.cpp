@@ -16,8 +16,8 @@
 #include "dodiff/ops/shape.hpp"
 
 #include "autodiff/rule_ops.hpp"
+#include "linalg/array/epsilon.hpp"
 #include "ode/ode_problem.hpp"
-#include "solvers/precision.hpp"
 
 namespace dodiff::detail {
 namespace {

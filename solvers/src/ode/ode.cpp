@@ -18,8 +18,8 @@
 
 #include "autodiff/region.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "linalg/array/epsilon.hpp"
 #include "ode/ode_problem.hpp"
-#include "solvers/precision.hpp"
 
 namespace dodiff {
 namespace detail {

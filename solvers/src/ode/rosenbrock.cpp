@@ -54,13 +54,13 @@ SDVariables tangentsOf(const SDVariables& results, In x, In tangent) {
 
 Attempt rosenbrockStep(const OdeSystem& system, In t, In h, const SDVariables& y, const SDVariables& slopes) {
   const SDVariable now = identityOf(t);
-  const SDVariable here = identityOf(asVector(y[0]));
+  const SDVariable here = identityOf(flattened(y[0]));
   const SDVariables first = system.slopes(now, reshapeLike(here, y[0]));
   const SDVariables drifts = tangentsOf(first, now, onesLike(now));
-  const SDVariable jacobianHere = finiteOrZero(jacobian(asVector(first[0]), here));
+  const SDVariable jacobianHere = finiteOrZero(jacobian(flattened(first[0]), here));
   const SDVariable reach = rodasGamma * h;
-  const Factors factors(identityAs(jacobianHere) - reach * jacobianHere);
-  const auto solved = [&](In side) { return reshapeLike(factors.solve(asVector(side)), y[0]); };
+  const Factors factors(identityLike(jacobianHere) - reach * jacobianHere);
+  const auto solved = [&](In side) { return reshapeLike(factors.solve(flattened(side)), y[0]); };
 
   std::vector<SDVariables> stages;
   for (std::size_t i = 0; i < rodasNodes.size(); ++i) {
@@ -72,7 +72,7 @@ Attempt rosenbrockStep(const OdeSystem& system, In t, In h, const SDVariables& y
       if (i != 0) k[part] += rodasGamma * weighted(rodasC[i], stages, part);
     }
     k[0] = solved(k[0]);
-    const SDVariables pulls = tangentsOf({first.begin() + 1, first.end()}, here, asVector(k[0]));
+    const SDVariables pulls = tangentsOf({first.begin() + 1, first.end()}, here, flattened(k[0]));
     for (std::size_t part = 1; part < y.size(); ++part) k[part] += reach * pulls[part - 1];
     stages.push_back(k);
   }

@@ -9,11 +9,11 @@
 #include <ostream>
 
 #include "autodiff/build.hpp"
+#include "linalg/array/epsilon.hpp"
 #include "linalg/errors/settings.hpp"
 #include "optimizers/line_search.hpp"
 #include "optimizers/newton_step.hpp"
 #include "solvers/chosen_variables.hpp"
-#include "solvers/precision.hpp"
 
 namespace dodiff {
 
