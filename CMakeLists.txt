@@ -14,6 +14,7 @@ else()
   set(extras OFF)
 endif()
 set(DODIFF_INTERCHANGE ${extras} CACHE STRING "Build dodiff::interchange: ON, OFF or AUTO")
+set(DODIFF_MPI ${extras} CACHE STRING "Build dodiff::mpi: ON, OFF or AUTO")
 set(DODIFF_PROGRAM ${extras} CACHE STRING "Build the dodiff program: ON, OFF or AUTO")
 
 # A parent project's cache gets none of these.
@@ -50,6 +51,9 @@ endforeach()
 
 if(DODIFF_INTERCHANGE)
   add_subdirectory(interchange)
+endif()
+if(DODIFF_MPI)
+  add_subdirectory(mpi)
 endif()
 if(DODIFF_PROGRAM)
   add_subdirectory(cli)

@@ -34,3 +34,7 @@ if(DODIFF_INTERCHANGE)
   dodiff_pkg_config(dodiff-interchange "ONNX, TensorFlow graphs and TensorBoard for dodiff"
     "dodiff = ${PROJECT_VERSION}" "-lonnx_proto -lprotobuf")
 endif()
+if(DODIFF_MPI)
+  list(JOIN MPI_CXX_LIBRARIES " " mpi_libraries)
+  dodiff_pkg_config(dodiff-mpi "Training on many processes for dodiff" "dodiff = ${PROJECT_VERSION}" "${mpi_libraries}")
+endif()

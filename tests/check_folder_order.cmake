@@ -2,7 +2,7 @@
 set(linalg errors formulas simd array threads walk elementwise reduce tiles lapack product attention)
 set(autodiff graph program primitives passes memory regions sweep transforms sparsity native x86 cpu c_source
   runtime reports checker)
-set(train layers optimizers batches metrics checkpoints loop reporting)
+set(train layers optimizers cluster batches metrics parts checkpoints loop reporting)
 
 foreach(module linalg autodiff train)
   file(GLOB files ${SOURCE_DIR}/${module}/src/*/* ${SOURCE_DIR}/${module}/internal/${module}/*/*)

@@ -1,8 +1,11 @@
 dodiff_module(train AFTER io
-  UNITS "batches checkpoints layers loop metrics optimizers reporting"
-  SMALL checkpoints/ layers/layers metrics/evaluation_table metrics/figures optimizers/descent optimizers/minimize
-    optimizers/schedule optimizers/state_keeper optimizers/update_rules reporting/
+  UNITS "batches checkpoints cluster layers loop metrics optimizers reporting"
+  SMALL batches/batch_loader batches/predict checkpoints/ cluster/ layers/ loop/batch_runs loop/listeners loop/trainer
+    metrics/accuracy metrics/evaluation_table metrics/figures optimizers/clipping optimizers/descent optimizers/minimize
+    optimizers/read_rows optimizers/schedule optimizers/slope optimizers/state_keeper optimizers/trained optimizers/update
+    parts/ reporting/
   SOURCES
+    batches/batch_loader.cpp
     batches/batch_plans.cpp
     batches/batches.cpp
     batches/predict.cpp
@@ -11,12 +14,16 @@ dodiff_module(train AFTER io
     checkpoints/progress.cpp
     checkpoints/same_model.cpp
     checkpoints/weights.cpp
+    cluster/meetings.cpp
+    layers/blocks.cpp
     layers/initializers.cpp
     layers/layers.cpp
+    loop/batch_runs.cpp
     loop/finite_steps.cpp
     loop/listeners_view.cpp
     loop/trainer.cpp
     loop/trainer_checkpoints.cpp
+    loop/trainer_ranks.cpp
     metrics/accuracy.cpp
     metrics/classification.cpp
     metrics/evaluation_table.cpp
@@ -36,9 +43,20 @@ dodiff_module(train AFTER io
     optimizers/state_keeper.cpp
     optimizers/trained_variables.cpp
     optimizers/update_rules.cpp
+    optimizers/updater_groups.cpp
+    parts/buckets.cpp
+    parts/collector.cpp
+    parts/crossings.cpp
+    parts/example_axes.cpp
+    parts/merged_rows.cpp
+    parts/op_reach.cpp
+    parts/rounds.cpp
+    parts/split_step.cpp
+    parts/two_sides.cpp
     reporting/early_stopping.cpp
     reporting/history.cpp
     reporting/history_chart.cpp
     reporting/listeners.cpp
+    reporting/plateau.cpp
     reporting/progress_bar.cpp)
 dodiff_has_no_kernels(train)

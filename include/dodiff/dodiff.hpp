@@ -64,6 +64,7 @@
 #include "dodiff/solvers/fitting.hpp"
 #include "dodiff/solvers/least_squares.hpp"
 #include "dodiff/solvers/ode.hpp"
+#include "dodiff/train/cluster.hpp"
 #include "dodiff/train/data_source.hpp"
 #include "dodiff/train/evaluation.hpp"
 #include "dodiff/train/fit.hpp"

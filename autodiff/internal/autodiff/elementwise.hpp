@@ -37,6 +37,8 @@ struct ElementFunction {
 SDVariable applyElementwise(std::string_view caller, const ElementFunction& function,
                             std::initializer_list<Operand> operands);
 
+bool isElementwise(const DifferentialFunction& op);
+
 void registerElementwise(OpRegistry& registry, const ElementFunction& function);
 
 }  // namespace dodiff::detail

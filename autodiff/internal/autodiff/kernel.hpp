@@ -88,6 +88,7 @@ struct OpTraits {
   bool hasOwnTangents = false;  // see RegionOp::ownTangents
   bool tracksState = false;     // a training plan writes the second output to the second argument
   bool gatesTraining = false;   // see trainingGate
+  bool isTransient = false;     // it means nothing after one call of fit, so a file has placeholders for it
   bool hasFreePhase = false;  // its rule holds only for a loss that does not depend on the phase of an output
   ArgSet shapeOnly = {};      // arguments whose values are not read, and arrive as arrays with no data
   ArgSet bypassed = {};       // arguments computed from the others, which the rule goes straight back to

@@ -12,6 +12,9 @@ Kernel kernelOf(const DifferentialFunction& op, const OpTraits& traits, const Ke
 void callForward(const DifferentialFunction& op, const std::vector<NDArray>& inputs,
                  const std::vector<NDArray>& outputs);
 
+/// The kernel that calls forward, as a user's op has.
+Kernel kernelOfForward(const DifferentialFunction& op, const KernelRequest& request);
+
 /// Prepares the op's kernel for these arrays, and runs it once.
 void runPrepared(const DifferentialFunction& op, InputArrays inputs, OutputArrays outputs);
 

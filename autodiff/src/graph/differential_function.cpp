@@ -99,11 +99,13 @@ std::string DifferentialFunction::toString() const {
 detail::OpTraits DifferentialFunction::plannerTraits() const { return {.pure = false, .builtIn = false}; }
 
 detail::Kernel DifferentialFunction::prepareKernel(const detail::KernelRequest& request) const {
-  const auto run = [this, inputs = detail::Types(request.inputs.begin(), request.inputs.end()),
-                    outputs = detail::Types(request.outputs.begin(), request.outputs.end())](
-                       const detail::Buffers& buffers) {
-    detail::callForward(*this, viewsOf(inputs, buffers.inputs, true),
-                        viewsOf(outputs, buffers.outputs, false));
+  return detail::kernelOfForward(*this, request);
+}
+
+detail::Kernel detail::kernelOfForward(const DifferentialFunction& op, const KernelRequest& request) {
+  const auto run = [&op, inputs = Types(request.inputs.begin(), request.inputs.end()),
+                    outputs = Types(request.outputs.begin(), request.outputs.end())](const Buffers& buffers) {
+    callForward(op, viewsOf(inputs, buffers.inputs, true), viewsOf(outputs, buffers.outputs, false));
   };
   return {.run = run, .canFail = true};
 }

@@ -213,6 +213,9 @@ void keepWeights(Program& program, const BackEnd& backEnd) {
   const auto multiplies = [](const Instruction& instruction) {
     return instruction.kernel.product || arrayWorkOf<ConvolutionStep>(instruction.kernel) != nullptr;
   };
+  // Another plan of the same step of training changes all the weights after each run.
+  const auto isOfFit = [](const Instruction& instruction) { return instruction.node->traits.isTransient; };
+  if (std::ranges::any_of(program.instructions, isOfFit)) return;
   if (std::ranges::any_of(program.instructions, multiplies) && Keeper(program, backEnd).run())
     dropDeadCode(program);
 }

@@ -131,6 +131,10 @@ SDVariable applyElementwise(std::string_view caller, const ElementFunction& func
   });
 }
 
+bool isElementwise(const DifferentialFunction& op) {
+  return dynamic_cast<const ElementwiseOp*>(&op) != nullptr;
+}
+
 void registerElementwise(OpRegistry& registry, const ElementFunction& function) {
   const auto make = [&function](const SDVariables& arguments, const Attributes& /*attributes*/) {
     return std::make_unique<ElementwiseOp>(function, arguments);

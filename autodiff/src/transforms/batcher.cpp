@@ -14,9 +14,9 @@
 
 #include "dodiff/autodiff/gradients.hpp"
 
+#include "autodiff/rebound_op.hpp"
 #include "autodiff/users_ops.hpp"
 #include "regions/scan_op.hpp"
-#include "transforms/rebound_op.hpp"
 
 namespace dodiff::detail {
 namespace {

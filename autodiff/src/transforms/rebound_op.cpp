@@ -1,4 +1,4 @@
-#include "transforms/rebound_op.hpp"
+#include "autodiff/rebound_op.hpp"
 
 #include <ranges>
 

@@ -7,7 +7,7 @@
 // A body takes z through a new parameter p. It could not take z as itself, which may be one of its parameters
 // already.
 
-#include "transforms/rewriter.hpp"
+#include "autodiff/rewriter.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -17,9 +17,9 @@
 #include "autodiff/fingerprint.hpp"
 #include "autodiff/nesting.hpp"
 #include "autodiff/premise.hpp"
+#include "autodiff/rebound_op.hpp"
 #include "graph/body.hpp"
 #include "linalg/errors/fail.hpp"
-#include "transforms/rebound_op.hpp"
 
 namespace dodiff::detail {
 namespace {

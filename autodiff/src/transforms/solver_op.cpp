@@ -3,11 +3,11 @@
 
 #include "dodiff/autodiff/primitives.hpp"
 
+#include "autodiff/rewriter.hpp"
 #include "autodiff/solver_node.hpp"
 #include "linalg/array/array_access.hpp"
 #include "regions/region_op.hpp"
 #include "regions/tracer.hpp"
-#include "transforms/rewriter.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -5,10 +5,10 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/premise.hpp"
+#include "autodiff/rewriter.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "regions/region_op.hpp"
-#include "transforms/rewriter.hpp"
 
 namespace dodiff {
 

@@ -73,7 +73,8 @@ class TensorBoard final : public TrainingListener {
   TensorBoard(std::filesystem::path folder, const TensorBoardOptions& options)
       : folder_(std::move(folder)), options_(options) {}
 
-  void onStart(Training& /*training*/) override {
+  void onStart(Training& training) override {
+    if (training.cluster().rank() != 0) return;
     // TensorBoard reads the files whose names have "tfevents", in the order of their names.
     static std::atomic<int> filesMade = 0;
     path_ =
@@ -88,6 +89,7 @@ class TensorBoard final : public TrainingListener {
   }
 
   void onStep(Training& training) override {
+    if (training.cluster().rank() != 0) return;
     if (options_.everySteps == 0 || training.stepsDone() % options_.everySteps != 0) return;
     event::Event event;
     addFigure(event, "batch/loss").set_scalar(static_cast<float>(training.loss()));
@@ -95,6 +97,7 @@ class TensorBoard final : public TrainingListener {
   }
 
   void onEpoch(Training& training) override {
+    if (training.cluster().rank() != 0) return;
     event::Event event;
     for (const Curve& curve : training.history().curves)
       addFigure(event, curve.name).set_scalar(static_cast<float>(curve.values.back()));

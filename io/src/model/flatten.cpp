@@ -27,7 +27,8 @@ std::optional<Attribute> numberOf(const Variable& constant) {
 }
 
 Json leafLine(const Variable& leaf, Arrays& arrays) {
-  Json line = {{"leaf", leaf.frozen ? "frozen" : toText(leaf.kind)},
+  const VariableType kind = leaf.creator == nullptr ? leaf.kind : VariableType::PlaceHolder;
+  Json line = {{"leaf", leaf.frozen ? "frozen" : toText(kind)},
                {"name", leaf.name},
                {"type", toString(leaf.type.dataType)},
                {"shape", leaf.type.shape.toVector()}};
@@ -81,6 +82,7 @@ SavedModel flatten(const Graph& graph, std::size_t variableCount) {
   for (const auto& variable : graph.variables()) {
     if (variable->id == variableCount) break;
     const Node* node = variable->creator;
+    if (node != nullptr && node->traits.isTransient) node = nullptr;
     if (node != nullptr && node->outputs.front() != variable.get()) continue;
     model.graph += jsonText(node != nullptr ? nodeLine(*node) : leafLine(*variable, model.arrays)) + '\n';
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 
 #include <sys/mman.h>
 
@@ -51,6 +52,14 @@ NDArray detail::ArrayAccess::view(const Shape& shape, DataType type, const void*
 
 void detail::copyValues(const NDArray& from, const NDArray& to) {
   copyBytes(rawData(from), byteCount(from), writableData(to));
+}
+
+void detail::addNumbers(DataType type, const void* from, std::size_t bytes, void* to) {
+  dispatch<types::real>(realTypeOf(type), [&]<class T>() {
+    const auto* terms = static_cast<const T*>(from);
+    std::transform(terms, terms + bytes / sizeof(T), static_cast<T*>(to), static_cast<T*>(to),
+                   std::plus<T>());
+  });
 }
 
 bool detail::overlaps(const void* a, std::size_t aBytes, const void* b, std::size_t bBytes) {

@@ -1,30 +1,18 @@
 #include "threads/processors.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <fstream>
 #include <limits>
 #include <sstream>
 #include <string>
 
-#include <sched.h>
-#include <unistd.h>
+#include "linalg/threads/neighbours.hpp"
 
 namespace dodiff::detail {
 namespace {
 
 using Path = std::filesystem::path;
-
-/// Linux has at most 8,192 processors, and refuses a mask that is smaller than its own.
-using Affinity = std::array<cpu_set_t, 8192 / CPU_SETSIZE>;
-
-/// Empty if the system does not say.
-Affinity affinityOfProcess() {
-  Affinity allowed{};
-  sched_getaffinity(getpid(), sizeof allowed, allowed.data());
-  return allowed;
-}
 
 bool listsCpu(const std::string& controllers) {
   return (',' + controllers + ',').find(",cpu,") != std::string::npos;
@@ -93,10 +81,10 @@ std::optional<int> cpuQuota(const Path& root) {
   return least;
 }
 
-int usableProcessors() {
+int usableProcessors(int onProcessors, int inQuota) {
   const Affinity allowed = affinityOfProcess();
-  const int count = std::max(1, CPU_COUNT_S(sizeof allowed, allowed.data()));
-  return std::min(count, cpuQuota("/").value_or(count));
+  const int count = CPU_COUNT_S(sizeof allowed, allowed.data()) / onProcessors;
+  return std::max(1, std::min(count, cpuQuota("/").value_or(std::numeric_limits<int>::max()) / inQuota));
 }
 
 void allowProcessorsOfProcess(pthread_t thread) {

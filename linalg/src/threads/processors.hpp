@@ -8,8 +8,9 @@
 
 namespace dodiff::detail {
 
-/// How many processors the main thread may run on, or the CPU quota if that is less.
-int usableProcessors();
+/// How many processors the main thread may run on, or the CPU quota if that is less. Each may be shared among
+/// several processes.
+int usableProcessors(int onProcessors = 1, int inQuota = 1);
 
 /// The least CPU quota of the process's control group and those above it, in processors, rounded up.
 /// `root` is where /proc and /sys are.

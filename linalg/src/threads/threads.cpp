@@ -15,6 +15,7 @@
 
 #include "linalg/array/strides.hpp"
 #include "linalg/errors/fail.hpp"
+#include "linalg/threads/neighbours.hpp"
 #include "linalg/threads/tasks.hpp"
 #include "linalg/threads/thread_scratch.hpp"
 #include "threads/processors.hpp"
@@ -272,6 +273,10 @@ int threadCount() {
   if (const int chosen = chosenThreads) return chosen;
   if (defaultThreads == 0) defaultThreads = std::min(detail::usableProcessors(), maxThreads);
   return defaultThreads;
+}
+
+void detail::shareMachine(int onProcessors, int inQuota) {
+  defaultThreads = std::min(usableProcessors(onProcessors, inQuota), maxThreads);
 }
 
 detail::Tasks::Tasks(std::int64_t items, std::int64_t grain)

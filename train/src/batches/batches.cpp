@@ -5,6 +5,7 @@
 
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/shape_rules.hpp"
+#include "linalg/array/strides.hpp"
 #include "linalg/errors/call_site.hpp"
 #include "linalg/errors/settings.hpp"
 #include "linalg/threads/tasks.hpp"
@@ -13,6 +14,8 @@
 namespace dodiff {
 namespace detail {
 namespace {
+
+constexpr std::int64_t mostExamples = std::int64_t{1} << 31;
 
 std::int64_t exampleCount(const Arrays& arrays) {
   if (arrays.empty()) fail("the data has no array");
@@ -87,11 +90,24 @@ class ArraySource final : public DataSource {
 
 }  // namespace
 
-Batches::Batches(const DataSet& data, std::int64_t batchSize, bool dropLast)
+std::int64_t stepSizeOf(const TrainingConfig& config) {
+  requireAtLeast("batchSize", config.batchSize, 1);
+  requireAtLeast("accumulate", config.accumulate, 1);
+  return config.batchSize > INT64_MAX / config.accumulate ? INT64_MAX : config.batchSize * config.accumulate;
+}
+
+Division Division::of(const TrainingConfig& config) {
+  const std::int64_t ranks = config.cluster.size();
+  if (ranks == 1 && config.accumulate == 1) return {};
+  return {config.cluster.rank(), ranks,
+          ceilDivide(std::clamp<std::int64_t>(config.batchSize, 1, mostExamples), ranks)};
+}
+
+Batches::Batches(const DataSet& data, std::int64_t batchSize, bool dropLast, const Division& division)
     : own_(data.source() == nullptr ? std::make_unique<ArraySource>(data.arrays()) : nullptr),
       source_(own_ ? own_.get() : data.source()),
-      size_(batchSize) {
-  constexpr std::int64_t mostExamples = std::int64_t{1} << 31;
+      size_(batchSize),
+      division_(division) {
   const std::int64_t examples = source_->size();
   requireAtLeast("batchSize", batchSize, 1);
   if (examples < 1 || examples > mostExamples)
@@ -103,8 +119,28 @@ Batches::Batches(const DataSet& data, std::int64_t batchSize, bool dropLast)
 
 void Batches::shuffle(std::uint64_t seed) { order_ = shuffled(examples(), seed); }
 
-Arrays Batches::read(std::int64_t batch, std::uint64_t seed) {
-  return source_->read({std::span(order_).subspan(batch * size_, sizeOf(batch)), seed});
+std::vector<BatchPart> Batches::partsOf(std::int64_t batch) const {
+  const auto [each, spare] = std::div(sizeOf(batch), division_.ranks);
+  const auto startOf = [&](std::int64_t rank) { return rank * each + std::min(rank, spare); };
+  std::vector<BatchPart> parts;
+  for (std::int64_t at = startOf(division_.rank), end = startOf(division_.rank + 1); at < end;
+       at += parts.back().count)
+    parts.push_back({at, std::min(division_.partSize, end - at)});
+  return parts;
+}
+
+Arrays Batches::read(std::int64_t batch, std::uint64_t seed, const BatchPart& part) {
+  const std::uint64_t own = part.count == sizeOf(batch) ? seed : derivedSeed(seed, "part", part.first);
+  Arrays arrays =
+      source_->read({std::span(order_).subspan(batch * size_ + part.first, part.count), own, seed});
+  for (const auto& [name, array] : arrays) {
+    if (!division_.divides() || (array.shape().rank() != 0 && array.shape()[0] == part.count)) continue;
+    fail(
+        "the source gave \"{}\" in shape {} for {} examples. With a cluster or accumulate, each array needs "
+        "the examples along its first axis",
+        name, array.shape(), part.count);
+  }
+  return arrays;
 }
 
 }  // namespace detail

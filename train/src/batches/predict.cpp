@@ -5,8 +5,8 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "batches/batch_loader.hpp"
 #include "batches/batch_plans.hpp"
-#include "batches/batches.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "seeds.hpp"
@@ -33,17 +33,19 @@ NDArray padded(const NDArray& array, const Shape& other, const Scalar& value) {
 NDArray predict(const Argument& y, const DataSet& data, const PredictOptions& options) {
   const auto compute = [&] {
     Input(y).requireRankAtLeast(1);
-    Batches batches(data, options.batchSize);
+    BatchLoader loader({data, options.batchSize});
+    const Batches& batches = loader.batches();
     BatchPlans plans(y.sameDiff(), {.feeds = options.feeds, .outputs = {y}});
     NDArray all;
     for (std::int64_t batch = 0, done = 0; batch < batches.count(); done += batches.sizeOf(batch++)) {
-      NDArray part = during([&] { return fmt::format("batch {}", batch + 1); },
-                            [&] {
-                              Plan& plan =
-                                  plans.planFor(batches.read(batch, derivedSeed(0, "prediction", batch)));
-                              plan.run();
-                              return plan.output(0);
-                            });
+      NDArray part =
+          during([&] { return fmt::format("batch {}", batch + 1); },
+                 [&] {
+                   loader.load(batch, [](std::int64_t i) { return derivedSeed(0, "prediction", i); });
+                   Plan& plan = plans.planFor(loader.arraysOf(0));
+                   plan.run();
+                   return plan.output(0);
+                 });
       if (batch == 0) all = NDArray::zeros(withSize(part.shape(), 0, batches.examples()), part.dataType());
       if (options.padWith) {
         all = padded(all, part.shape(), *options.padWith);

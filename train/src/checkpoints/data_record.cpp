@@ -17,23 +17,27 @@ DataRecord::DataRecord(const DataSet& data, const TrainingConfig& config, std::i
     : data_(data),
       config_(config),
       settings_{{"examples", examples},
-                {"batchSize", config.batchSize},
+                {"batchSize", stepSizeOf(config)},
                 {"shuffle", config.shuffle},
                 {"dropLast", config.dropLast},
                 {"seed", static_cast<std::int64_t>(config.seed)},
-                {"graphSeed", static_cast<std::int64_t>(graphSeed)}} {
-  if (config.listeners.empty()) return;  // only a listener can ask for a checkpoint
+                {"graphSeed", static_cast<std::int64_t>(graphSeed)}},
+      sampled_(Division::of(config)),
+      addsSamples_(isListenedTo(config)) {
+  sampled_.rank = 0;
+  if (!isListenedTo(config)) return;
   for (const auto& [name, array] : config.feeds) feedsAtStart_[name] = checksumOf(array);
 }
 
 void DataRecord::noteBatch(const Progress& progress, const Arrays& batch) {
   const bool isNext = progress.history.epochs() == 0 && progress.batch == training_.batches;
-  if (data_.source() != nullptr && !config_.listeners.empty() && isNext && training_.batches < sampledBatches)
+  if (data_.source() != nullptr && addsSamples_ && isNext && training_.batches < sampledBatches)
     training_ = {training_.batches + 1, crcOf(batch, training_.checksum)};
 }
 
 void DataRecord::noteValidationBatch(const Arrays& batch) {
-  if (config_.validation.source() != nullptr && validation_.batches == 0) validation_ = {1, crcOf(batch)};
+  if (config_.validation.source() != nullptr && addsSamples_ && validation_.batches == 0)
+    validation_ = {1, crcOf(batch)};
 }
 
 /// The checksum takes a pass over the data, so it is left until a checkpoint needs it.
@@ -49,6 +53,7 @@ void DataRecord::write(Fields& fields) {
     fields.set("feeds/" + name, std::vector{feedsAtStart_.at(name), checksumOf(array)});
   fields.set("sources", std::vector<std::int64_t>{training_.batches, training_.checksum, validation_.batches,
                                                   validation_.checksum});
+  if (sampled_.divides()) fields.set("division", std::vector{sampled_.ranks, sampled_.partSize});
 }
 
 void DataRecord::requireSameSettings(const Fields& fields) {
@@ -72,12 +77,19 @@ void DataRecord::requireSameSettings(const Fields& fields) {
 }
 
 Batches DataRecord::firstEpochOf(const Progress& progress) const {
-  Batches batches(data_, config_.batchSize, config_.dropLast);
+  Batches batches(data_, stepSizeOf(config_), config_.dropLast, sampled_);
   if (config_.shuffle) batches.shuffle(progress.shuffleSeed(config_.seed, 0));
   return batches;
 }
 
 void DataRecord::requireSameSources(const Fields& fields, const Progress& progress) {
+  Division theirs;
+  if (fields.has("division")) {
+    const std::vector<std::int64_t> sizes = fields.list<std::int64_t>("division", {2});
+    if (std::ranges::min(sizes) < 1) fail("it is damaged: it divides a batch into nothing");
+    theirs = {0, sizes[0], sizes[1]};
+  }
+  addsSamples_ = std::exchange(sampled_, theirs) == theirs;
   if (!fields.has("sources")) return;
   const std::vector<std::int64_t> saved = fields.list<std::int64_t>("sources", {4});
   const auto compare = [&](Sample& sample, std::size_t at, Batches batches, const auto& seedOf,
@@ -102,7 +114,7 @@ void DataRecord::requireSameSources(const Fields& fields, const Progress& progre
         [&](std::int64_t i) { return progress.batchSeed(config_.seed, i); }, "training");
   if (config_.validation.source() != nullptr) {
     compare(
-        validation_, 2, Batches(config_.validation, config_.batchSize),
+        validation_, 2, Batches(config_.validation, stepSizeOf(config_), false, sampled_),
         [&](std::int64_t i) { return derivedSeed(config_.seed, "validation", i); }, "validation");
   }
 }

@@ -6,6 +6,7 @@
 
 #include "autodiff/fingerprint.hpp"
 #include "checkpoints/assignment.hpp"
+#include "checkpoints/progress.hpp"
 #include "io/listing.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "optimizers/update_rules.hpp"
@@ -37,6 +38,15 @@ std::string describe(const TrainingConfig& config, Graph& graph) {
        {std::pair("l1", options.l1), {"l2", options.l2}, {"weightDecay", options.weightDecay}}) {
     if (value != 0) text += fmt::format(", {} {}", name, value);
   }
+  for (const UpdaterGroup& group : options.groups) {
+    text += ", a group of " + listing(sortedNames(group.variables));
+    if (group.updater) text += " with " + describe(*group.updater, graph);
+    if (group.learningRate) text += fmt::format(" at learningRate {}", *group.learningRate);
+  }
+  Fingerprints fingerprints;
+  for (const auto& [variable, value] : config.updates)
+    text += fmt::format(", an update of {:?} to #{:016x}", graph.member(variable).name,
+                        fingerprints.of(&graph.member(value)));
   if (options.lazy) text += ", lazy";
   if (const auto& some = options.regularized.list()) text += ", regularized " + listing(sortedNames(*some));
   return config.training ? text : text + ", training false";
@@ -55,7 +65,7 @@ ModelRecord::ModelRecord(SameDiff& sd, SDVariables losses, const Descent& descen
       descent_(descent),
       config_(config),
       usersVariables_(usersVariables) {
-  if (config.listeners.empty()) return;  // only a listener can ask for a checkpoint
+  if (!isListenedTo(config)) return;
   Graph& graph = Access::graph(sd);
   updater_ = describe(config, graph);
   start_ = checksumOfTrained();

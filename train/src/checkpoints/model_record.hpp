@@ -23,6 +23,9 @@ class ModelRecord {
   /// Call it with each batch that has been used.
   void noteBatch(const Arrays& batch);
 
+  /// The updater and its options, as text.
+  const std::string& updater() const { return updater_; }
+
   void write(Fields& fields) const;
 
   /// Sets the vars and the states. Throws if the checkpoint is of another model, perhaps after setting them.

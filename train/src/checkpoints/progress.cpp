@@ -1,5 +1,7 @@
 #include "checkpoints/progress.hpp"
 
+#include "linalg/errors/settings.hpp"
+
 namespace dodiff::detail {
 
 void Progress::write(Fields& fields) const {
@@ -10,6 +12,7 @@ void Progress::write(Fields& fields) const {
   fields.set("batch", batch);
   fields.set("step", step);
   fields.set("loss", NDArray::scalar(loss));
+  fields.set("rateFactor", NDArray::scalar(rateFactor));
   fields.set("sums", totals.sums);
   fields.set("terms", totals.terms);
   fields.set("examples", totals.examples);
@@ -26,6 +29,8 @@ void Progress::read(const Fields& fields) {
   batch = fields.count("batch");
   step = fields.count("step");
   loss = fields.list<double>("loss", {}).front();
+  if (fields.has("rateFactor")) rateFactor = fields.list<double>("rateFactor", {}).front();
+  requireNonNegative("its rateFactor", rateFactor);
   totals.sums = fields.list<double>("sums", {totals.sums.size()});
   totals.examples = fields.count("examples");
   if (batch != 0) {

@@ -2,13 +2,18 @@
 
 #include <cstdint>
 
-#include "dodiff/train/history.hpp"
+#include "dodiff/train/fit.hpp"
 
 #include "checkpoints/checkpoint_fields.hpp"
 #include "metrics/figures.hpp"
 #include "seeds.hpp"
 
 namespace dodiff::detail {
+
+/// Only a listener can ask for a checkpoint or another rate, though it may be one of another rank.
+inline bool isListenedTo(const TrainingConfig& config) {
+  return !config.listeners.empty() || config.cluster.size() > 1;
+}
 
 /// How far a call of fit has come. With the graph's vars and states, it is all that the call needs to go on.
 struct Progress {
@@ -31,6 +36,7 @@ struct Progress {
   std::int64_t batch = 0;        // how many of this epoch's are done
   std::int64_t step = 0;
   double loss = 0;
+  double rateFactor = 1;
   Totals totals = {};
   History history = {};
 };

@@ -106,6 +106,24 @@ Initializer initializers::constant(double value) {
   };
 }
 
+Initializer initializers::stacked(const Initializer& each, int axes) {
+  if (!each) fail("stacked: the initializer is empty");
+  requireAtLeast("stacked: axes", axes, 0);
+  return [=](const Shape& shape, DataType type, std::uint64_t seed) {
+    if (shape.rank() < axes) fail("shape {} has no {} axes for a stack", shape, axes);
+    NDArray all = allocateArray(shape, type);
+    const Shape one = subShape(shape, axes, shape.rank());
+    const std::size_t bytes = byteCount(one, type);
+    for (std::size_t i = 0; i * bytes < byteCount(all); ++i) {
+      const NDArray value = each(one, type, derivedSeed(seed, "stacked", i));
+      if (value.shape() != one || value.dataType() != type)
+        fail("the initializer of a stack made {} {}, not {} {}", value.dataType(), value.shape(), type, one);
+      copyBytes(rawData(value), bytes, static_cast<std::byte*>(writableData(all)) + i * bytes);
+    }
+    return all;
+  };
+}
+
 SDVariable initializedVar(SameDiff& sd, const std::string& name, const Shape& shape,
                           const Initializer& initializer, DataType type, std::source_location location) {
   Graph& graph = Access::graph(sd);

@@ -11,6 +11,7 @@
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
+#include "layers/known_size.hpp"
 #include "linalg/errors/settings.hpp"
 #include "ops/class_numbers.hpp"
 #include "ops/shape_ops.hpp"
@@ -69,15 +70,6 @@ class Parameters {
   bool reuse_;
   DataType type_;
 };
-
-std::int64_t knownSize(const SDVariable& x, int axis) {
-  const Input input(x);
-  const std::int64_t size = input.shape[input.axis(axis)];
-  if (size == unknownSize) {
-    fail("{} has shape {}, but the layer's variables need the size of its axis {}", input, input.shape, axis);
-  }
-  return size;
-}
 
 std::int64_t channelsOf(const SDVariable& x, DataFormat format) {
   return knownSize(x, format == DataFormat::NCHW ? 1 : -1);
@@ -221,33 +213,6 @@ Recurrence gru(const Argument& x, const std::string& name, std::int64_t hidden,
     weights.bias = own.bias({3 * hidden});
     weights.recurrentBias = own.bias({3 * hidden}, "recurrent_bias");
     return dodiff::gru(x, weights, attrsOf(options));
-  });
-}
-
-SDVariable multiHeadAttention(const Argument& x, const std::string& name, std::int64_t heads,
-                              const AttentionOptions& options) {
-  return build("multiHeadAttention", x, [&] {
-    const SDVariable context = options.context.empty() ? SDVariable(x) : options.context;
-    Input(x).requireRank(3);
-    Input(context, "context").requireRank(3);
-    Input(context, "context").requireSameTypeAs(Input(x));
-    requireAtLeast("heads", heads, 1);
-    const std::int64_t width = knownSize(x, -1);
-    if (width % heads != 0) fail("a width of {} does not make {} heads", width, heads);
-    // PyTorch's [batch * heads, queries, keys] and Keras's [batch, queries, keys] would both be misread.
-    if (!options.mask.empty() && options.mask.shape().rank() == 3)
-      fail("a mask of three axes is ambiguous; give it as [batch, 1 or heads, queries, keys]");
-
-    const NameScope scope = x.sameDiff().withNameScope(name);
-    const DenseOptions each{options.bias, options.initializer, options.reuse};
-    const auto byHead = [&](const SDVariable& from, const std::string& role) {
-      return permute(splitAxis(dense(from, role, width, each), 2, {heads, -1}), {0, 2, 1, 3});
-    };
-    const SDVariables parts = {byHead(x, "query"), byHead(context, "key"), byHead(context, "value")};
-    const SDVariable mixed =
-        attention(parts[0], parts[1], parts[2],
-                  {.mask = options.mask, .causal = options.causal, .dropout = options.dropout});
-    return dense(mergeAxes(permute(mixed, {0, 2, 1, 3}), 2, 2), "output", width, each);
   });
 }
 

@@ -11,6 +11,7 @@
 #include "linalg/array/real_parts.hpp"
 #include "linalg/errors/fail.hpp"
 #include "optimizers/update_rules.hpp"
+#include "train/ranks.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -28,7 +29,10 @@ bool isOf(const Error& error, std::string_view check) {
   return std::string_view(error.what()).find(check) != std::string_view::npos;
 }
 
-SDVariable isModerateStep(const Descent& descent, double decay) {
+SDVariable isModerateStep(const Descent& descent, double weightDecay) {
+  double decay = 0;
+  for (const Updater& updater : descent.groups.updaters)
+    decay = std::max(decay, decayOf(updater, weightDecay));
   std::map<DataType, SDVariable> squares;
   for (const Slope& slope : descent.slopes) {
     const SDVariable own = slope.total(
@@ -58,13 +62,6 @@ SDVariable tracksFinite(const SDVariables& outputs) {
   return finite;
 }
 
-PlanSpec usualSpec(PlanSpec spec, const SDVariable& isModerate) {
-  SDVariable& loss = spec.outputs.front();
-  loss = required(loss, logicalAnd(isFinite(loss), logicalAnd(isModerate, tracksFinite(spec.outputs))),
-                  immoderate);
-  return spec;
-}
-
 /// An element that was not finite to begin with, as in a mask, may stay as it is.
 SDVariable staysFinite(const SDVariable& old, const SDVariable& value) {
   return reduceAll(logicalOr(isFinite(value), logicalOr(value == old, isNaN(old))));
@@ -82,12 +79,32 @@ SDVariable staysFinite(const Update& update, const Descent& descent) {
   return slope.either(ofRows, ofWhole);
 }
 
-PlanSpec carefulSpec(PlanSpec spec, const Descent& descent) {
-  SDVariable isSound = tracksFinite(spec.outputs);
+/// Whether all that the spec writes does.
+SDVariable staysFinite(const PlanSpec& spec, const Descent& descent) {
+  SDVariables results = spec.outputs;
+  for (const Update& update : spec.updates) results.push_back(update.value);
+  SDVariable finite = tracksFinite(results);
   for (const Update& update : spec.updates) {
     if (types::differentiable.has(update.value.dataType()))
-      isSound = logicalAnd(isSound, staysFinite(update, descent));
+      finite = logicalAnd(finite, staysFinite(update, descent));
   }
+  return finite;
+}
+
+PlanSpec withUpdatesOf(const Descent& descent, PlanSpec spec) {
+  spec.updates.insert(spec.updates.begin(), descent.updates.begin(), descent.updates.end());
+  return spec;
+}
+
+PlanSpec usualSpec(PlanSpec spec, const Descent& descent, double weightDecay) {
+  const SDVariable isSound = logicalAnd(isModerateStep(descent, weightDecay), staysFinite(spec, descent));
+  SDVariable& loss = spec.outputs.front();
+  loss = required(loss, logicalAnd(isFinite(loss), isSound), immoderate);
+  return withUpdatesOf(descent, spec);
+}
+
+PlanSpec carefulSpec(PlanSpec spec, const Descent& descent) {
+  const SDVariable isSound = staysFinite(spec, descent);
   SDVariable& loss = spec.outputs.front();
   loss = required(required(loss, isFinite(loss), badLoss), isSound, badValue);
   return spec;
@@ -95,7 +112,7 @@ PlanSpec carefulSpec(PlanSpec spec, const Descent& descent) {
 
 /// The message of the first node that makes a NaN or an infinity. The plan must be one that fails, or has no
 /// update.
-std::string firstNonFinite(SameDiff& sd, const PlanSpec& spec) {
+std::string firstNonFinite(SameDiff& sd, const PlanSpec& spec, const Repetition& earlier) {
   struct Restore {
     ~Restore() { graph.setNonFiniteCheck(before); }
     Graph& graph;
@@ -106,7 +123,10 @@ std::string firstNonFinite(SameDiff& sd, const PlanSpec& spec) {
   const Restore restore{graph, graph.checksNonFinite()};
   graph.setNonFiniteCheck(true);
   try {
+    if (earlier) earlier();
     sd.compile(spec, {}).run();
+  } catch (const SharedFailure&) {
+    throw;
   } catch (const Error& error) {
     return error.what();
   }
@@ -115,12 +135,11 @@ std::string firstNonFinite(SameDiff& sd, const PlanSpec& spec) {
 
 }  // namespace
 
-FiniteSteps::FiniteSteps(SameDiff& sd, const PlanSpec& spec, const Descent& descent, const Updater& updater,
-                         double weightDecay)
+FiniteSteps::FiniteSteps(SameDiff& sd, const PlanSpec& spec, const Descent& descent, double weightDecay)
     : loss_(spec.outputs.front()),
-      isModerate_(isModerate(updater)),
-      usual_(sd, usualSpec(spec, isModerateStep(descent, decayOf(updater, weightDecay)))),
-      careful_(sd, carefulSpec(spec, descent)) {
+      isModerate_(std::ranges::all_of(descent.groups.updaters, isModerate)),
+      usual_(sd, usualSpec(spec, descent, weightDecay)),
+      careful_(sd, carefulSpec(withUpdatesOf(descent, spec), descent)) {
   for (const auto& [name, state] : descent.keeper.states()) states_.push_back(state);
 }
 
@@ -135,7 +154,7 @@ bool FiniteSteps::statesAreModerate() const {
   });
 }
 
-Plan& FiniteSteps::take(const Arrays& batch) {
+Plan& FiniteSteps::take(const Arrays& batch, const Repetition& earlier) {
   if (!mayBeQuick_) mayBeQuick_ = isModerate_ && statesAreModerate();
   if (*mayBeQuick_) {
     Plan& plan = usual_.planFor(batch);
@@ -157,16 +176,17 @@ Plan& FiniteSteps::take(const Arrays& batch) {
     const PlanSpec spec = careful_.specFor(batch);
     if (isOf(error, badValue))
       fail("a new value of a var or a state is not finite, so the step was not taken: {}",
-           firstNonFinite(loss_.sameDiff(), spec));
+           firstNonFinite(loss_.sameDiff(), spec, earlier));
     const bool isNaN =
         std::isnan(evaluateReference({loss_}, spec.feeds, {*spec.training}).front().toDouble());
     fail("the loss is {}, so the step was not taken: {}", isNaN ? "NaN" : "infinite",
-         firstNonFinite(loss_.sameDiff(), spec));
+         firstNonFinite(loss_.sameDiff(), spec, earlier));
   }
 }
 
-void explainLoss(SameDiff& sd, const PlanSpec& spec) {
-  fail("the loss is NaN: {}", firstNonFinite(sd, {.feeds = spec.feeds, .outputs = {spec.outputs.front()}}));
+void explainLoss(SameDiff& sd, const PlanSpec& spec, const Repetition& earlier) {
+  fail("the loss is NaN: {}",
+       firstNonFinite(sd, {.feeds = spec.feeds, .outputs = {spec.outputs.front()}}, earlier));
 }
 
 }  // namespace dodiff::detail

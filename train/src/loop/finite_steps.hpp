@@ -6,6 +6,7 @@
 // to the same bits.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "batches/batch_plans.hpp"
@@ -13,15 +14,18 @@
 
 namespace dodiff::detail {
 
+/// Computes again what a plan's feeds came from, and throws where that does. It may be empty.
+using Repetition = std::function<void()>;
+
 class FiniteSteps {
  public:
-  /// Adds the nodes of the checks. The spec's first output is the loss, and its updates are the descent's.
-  FiniteSteps(SameDiff& sd, const PlanSpec& spec, const Descent& descent, const Updater& updater,
-              double weightDecay);
+  /// Adds the nodes of the checks. The spec's first output is the loss. Its updates are made beside the
+  /// descent's.
+  FiniteSteps(SameDiff& sd, const PlanSpec& spec, const Descent& descent, double weightDecay);
 
   /// Takes a step, and returns the plan that took it. If the loss or a new value is not finite, it throws
   /// with the op that made it so, and changes nothing.
-  Plan& take(const Arrays& batch);
+  Plan& take(const Arrays& batch, const Repetition& earlier);
 
   /// Ends the life of that plan's outputs.
   void release() {
@@ -40,6 +44,6 @@ class FiniteSteps {
 };
 
 /// Throws with the node that first made the spec's first output, a loss, NaN.
-[[noreturn]] void explainLoss(SameDiff& sd, const PlanSpec& spec);
+[[noreturn]] void explainLoss(SameDiff& sd, const PlanSpec& spec, const Repetition& earlier);
 
 }  // namespace dodiff::detail

@@ -23,6 +23,14 @@ class TemporaryNodes {
 
   void close() { end_ = graph_->variables().size(); }
 
+  /// Counts what `add` adds among them, unless something else has come between.
+  template <class Add>
+  void extend(const Add& add) {
+    const bool isLast = end_ == graph_->variables().size();
+    add();
+    if (isLast) close();
+  }
+
   std::size_t countBefore() const { return start_.variables; }
 
   /// How many variables the graph would be left with now.

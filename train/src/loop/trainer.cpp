@@ -1,13 +1,13 @@
 #include "loop/trainer.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
+#include "cluster/meetings.hpp"
 #include "curve_names.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "linalg/errors/settings.hpp"
@@ -57,33 +57,51 @@ Graph& withUpdaterStates(Graph& graph, const SDVariables& losses, const Training
   return graph;
 }
 
+void requireOwnTargets(const std::vector<Update>& updates, const Descent& descent) {
+  const Graph& graph = graphOf(descent.variables.front());
+  VariableSet taken;
+  for (const Update& update : descent.updates) taken.insert(&graph.member(update.variable));
+  for (const auto& [variable, value] : updates) {
+    graph.member(value);
+    if (taken.contains(&graph.member(variable)))
+      fail("an update writes \"{}\", as the updater does; change it in a listener, or do not train it",
+           variable.name());
+  }
+}
+
 }  // namespace
 
-Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config)
+Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config, const CallSite& site)
     : sd_(sd),
       config_(config),
+      site_(site),
+      ranks_(Ranks::of(config.cluster)),
       losses_(lossesOf(Access::graph(sd), config.loss)),
       nodes_(withUpdaterStates(Access::graph(sd), losses_, config)),
       loss_(totalOf(losses_)),
+      rateFactor_(isListenedTo(config)
+                      ? parts::fitPlaceHolder(Access::graph(sd), "rate_factor", {DataType::Float64, {}})
+                      : SDVariable()),
+      feeds_(config.feeds),
       figures_(withMetrics(loss_, config), config.feeds),
-      descent_(descend(loss_, config.updater, config.minimize, Caller::Fit)),
-      batches_(data, config.batchSize, config.dropLast),
-      steps_(sd, {config.feeds, figures_.outputs(), descent_.updates, config.training}, descent_,
-             config.updater, config.minimize.weightDecay),
-      validation_(sd, {.feeds = config.feeds, .outputs = figures_.outputs()}),
-      dataRecord_(data, config, batches_.examples(), sd.options().seed),
+      descent_(descend(loss_, config.updater, config.minimize, OfFit{rateFactor_})),
+      loader_({data, stepSizeOf(config), config.dropLast, Division::of(config)}, ranks_),
+      dataRecord_(data, config, loader_.batches().examples(), sd.options().seed),
       modelRecord_(sd, losses_, descent_, config, nodes_.countBefore()),
       progress_{.firstEpoch = Access::graph(sd).fitted().epochs,
                 .firstStep = Access::graph(sd).fitted().steps,
                 .stepsBefore = Access::graph(sd).fitted().steps,
                 .totals = figures_.noTotals()} {
-  nodes_.close();
+  if (!rateFactor_.empty()) feeds_[rateFactor_.name()] = NDArray::scalar(1.0);
+  requireOwnTargets(config.updates, descent_);
+  if (!Division::of(config).divides()) training_.emplace(sd, config, figures_.outputs(), feeds_, descent_);
   requireAtLeast("epochs", config.epochs, 0);
   if (std::ranges::count(config.listeners, nullptr) != 0) fail("a listener is null");
   std::vector<Curve>& curves = progress_.history.curves;
   curves.push_back({std::string(lossCurve), {}});
   for (const auto& [name, metric] : config.metrics) curves.push_back({name, {}});
   if (isGiven(config.validation)) prepareValidation();
+  nodes_.close();
   descent_.keeper.claim();
 }
 
@@ -92,21 +110,33 @@ void Trainer::prepareValidation() {
   for (std::size_t i = 0; i < progress_.totals.sums.size(); ++i)
     curves.push_back({std::string(validationPrefix) + curves[i].name, {}});
   const auto prepare = [&] {
-    Batches& batches = validationBatches_.emplace(config_.validation, config_.batchSize);
+    const std::int64_t size = stepSizeOf(config_);
+    Batches& batches =
+        validationLoader_.emplace(Batches(config_.validation, size, false, Division::of(config_)), ranks_)
+            .batches();
+    if (batches.usersSource() != nullptr) return;
     // So that a mistake in it shows now, and not after an epoch.
-    if (config_.validation.source() == nullptr) validation_.planFor(batches.read(0, 0));
-    validation_.release();
+    Arrays sample = config_.validation.arrays();
+    for (auto& [name, array] : sample) array = array.rows(0, batches.sizeOf(0));
+    validation_.emplace(sd_, config_, figures_.outputs(), sample, batches.sizeOf(0));
   };
   during([] { return "validation"; }, prepare);
 }
 
+void Trainer::addLateNodes(const std::function<void()>& add) {
+  Transaction transaction(Access::graph(sd_), site_);
+  nodes_.extend(add);
+  transaction.commit();
+}
+
 History Trainer::run() {
+  if (ranks_ != nullptr) requireRanksAlike();
   notify(&TrainingListener::onStart);
   phase_ = Phase::Running;
   if (resumption_) {
     resume(*resumption_);
   } else if (!isFinished()) {
-    requireUnspent(descent_, config_.updater);
+    requireUnspent(descent_);
   }
   saveCheckpoints();
   while (!isFinished()) runEpoch();
@@ -117,8 +147,9 @@ History Trainer::run() {
 }
 
 void Trainer::runEpoch() {
-  if (config_.shuffle) batches_.shuffle(progress_.shuffleSeed(config_.seed, progress_.history.epochs()));
-  while (progress_.batch < batches_.count()) {
+  Batches& batches = loader_.batches();
+  if (config_.shuffle) batches.shuffle(progress_.shuffleSeed(config_.seed, progress_.history.epochs()));
+  while (progress_.batch < batches.count()) {
     if (stopping_) return;
     during([&] { return place(); }, [&] { takeStep(); });
     notify(&TrainingListener::onStep);
@@ -128,13 +159,23 @@ void Trainer::runEpoch() {
 }
 
 void Trainer::takeStep() {
-  const Arrays batch = batches_.read(progress_.batch, progress_.batchSeed(config_.seed, progress_.step));
-  const Plan& plan = steps_.take(batch);
-  progress_.loss = meanOf(plan.output(0));
-  figures_.add(progress_.totals, plan, batches_.sizeOf(progress_.batch));
-  steps_.release();
-  dataRecord_.noteBatch(progress_, batch);
-  modelRecord_.noteBatch(batch);
+  loader_.load(progress_.batch, [this](std::int64_t batch) {
+    return progress_.batchSeed(config_.seed, progress_.step + batch - progress_.batch);
+  });
+  const Arrays& first = loader_.arraysOf(0);
+  dataRecord_.noteBatch(progress_, first);
+  modelRecord_.noteBatch(first);
+  if (!training_) {
+    addLateNodes([this] {
+      training_.emplace(sd_, config_, figures_.outputs(), feeds_, descent_.variables, rateFactor_, loader_);
+    });
+  }
+  if (!rateFactor_.empty()) feeds_.at(rateFactor_.name()).values<double>()[0] = progress_.rateFactor;
+  training_.value().run(loader_, [this](const Plan& plan) {
+    progress_.loss = meanOf(plan.output(0));
+    figures_.add(progress_.totals, plan, loader_.examples());
+  });
+  loader_.settle();
   ++progress_.batch;
   ++progress_.step;
   noteProgress();
@@ -150,7 +191,7 @@ void Trainer::noteProgress() {
 }
 
 void Trainer::finishEpoch() {
-  const Totals validated = validationBatches_ ? validate(*validationBatches_) : Totals();
+  const Totals validated = validationLoader_ ? validate(*validationLoader_) : Totals();
   auto curve = progress_.history.curves.begin();
   for (const Totals& totals : {progress_.totals, validated}) {
     for (std::size_t i = 0; i < totals.sums.size(); ++i)
@@ -160,17 +201,18 @@ void Trainer::finishEpoch() {
   progress_.batch = 0;
 }
 
-Totals Trainer::validate(Batches& batches) {
+Totals Trainer::validate(BatchLoader& loader) {
   Totals totals = figures_.noTotals();
-  for (std::int64_t batch = 0; batch < batches.count(); ++batch) {
+  for (std::int64_t batch = 0; batch < loader.batches().count(); ++batch) {
     const auto measure = [&] {
-      const Arrays arrays = batches.read(batch, derivedSeed(config_.seed, "validation", batch));
-      Plan& plan = validation_.planFor(arrays);
-      plan.run();
-      if (std::isnan(meanOf(plan.output(0)))) explainLoss(sd_, validation_.specFor(arrays));
-      figures_.add(totals, plan, batches.sizeOf(batch));
-      validation_.release();
-      dataRecord_.noteValidationBatch(arrays);
+      loader.load(batch, [&](std::int64_t each) { return derivedSeed(config_.seed, "validation", each); });
+      const Arrays& first = loader.arraysOf(0);
+      dataRecord_.noteValidationBatch(first);
+      if (!validation_)
+        addLateNodes(
+            [&] { validation_.emplace(sd_, config_, figures_.outputs(), first, loader.examples()); });
+      validation_.value().run(loader,
+                              [&](const Plan& plan) { figures_.add(totals, plan, loader.examples()); });
     };
     during(
         [&] {
@@ -184,7 +226,9 @@ Totals Trainer::validate(Batches& batches) {
 
 void Trainer::notify(const std::function<void(TrainingListener&, Training&)>& event) {
   Training training(*this);
-  for (const Listener& listener : config_.listeners) event(*listener, training);
+  confer([&] {
+    for (const Listener& listener : config_.listeners) event(*listener, training);
+  });
   if (phase_ == Phase::Running) saveCheckpoints();
 }
 
@@ -199,9 +243,13 @@ namespace dodiff {
 History fit(SameDiff& sd, const DataSet& data, const TrainingConfig& config, std::source_location location) {
   using namespace detail;
   const CallSite site{"fit", location};
-  const auto trainer =
-      build(site, Access::graph(sd), [&] { return std::make_unique<Trainer>(sd, data, config); });
-  return located(site, [&] { return trainer->run(); }, Inner::Keep);
+  History history;
+  together(config.cluster, [&] {
+    const auto trainer =
+        build(site, Access::graph(sd), [&] { return std::make_unique<Trainer>(sd, data, config, site); });
+    history = located(site, [&] { return trainer->run(); }, Inner::Keep);
+  });
+  return history;
 }
 
 }  // namespace dodiff

@@ -46,6 +46,7 @@ void refusing(const std::filesystem::path& path, const Body& body) {
 }  // namespace
 
 void Trainer::saveCheckpoints() {
+  if (config_.cluster.rank() != 0) checkpointsDue_.clear();
   if (checkpointsDue_.empty()) return;
   Fields fields;
   for (const Listener& listener : config_.listeners) {
@@ -89,7 +90,7 @@ void Trainer::requireNothingLost(const Fields& fields, std::int64_t stepsBefore)
     fail("it is of a run that started from other weights, and would replace those that this model has now");
   const bool isLonger = fields.has("epochCount") && fields.number("epochCount") < config_.epochs;
   if (isFinished() || (!isLonger && !otherUpdater)) return;
-  if (const auto steps = stepsOfSpentSchedule(descent_, config_.updater)) {
+  if (const auto steps = stepsOfSpentSchedule(descent_)) {
     fail(
         "the schedule has ended: after the checkpoint's {} steps, its rate stays 0, so nothing would be "
         "learnt. Give the updater a schedule for the whole of the longer run",
@@ -99,7 +100,7 @@ void Trainer::requireNothingLost(const Fields& fields, std::int64_t stepsBefore)
 
 void Trainer::resume(const std::filesystem::path& path) {
   const Graph& graph = Access::graph(sd_);
-  const SavedModel saved = withFile("resumeFrom", path, [&] { return readModel(path); });
+  const SavedModel saved = readCheckpoint(path);
   const Fields fields(saved.arrays);
   const std::int64_t stepsBefore = progress_.stepsBefore;
   Undo undo(graph);
@@ -107,7 +108,7 @@ void Trainer::resume(const std::filesystem::path& path) {
     if (fields.empty()) fail("it is a saved model, not a checkpoint");
     dataRecord_.requireSameSettings(fields);
     progress_.read(fields);
-    if (progress_.batch > batches_.count()) fail("it lies beyond the last batch");
+    if (progress_.batch > loader_.batches().count()) fail("it lies beyond the last batch");
     dataRecord_.requireSameSources(fields, progress_);
     const auto lock = graph.lock();
     modelRecord_.restore(
@@ -117,7 +118,10 @@ void Trainer::resume(const std::filesystem::path& path) {
 
   // Only the listeners know whether the run had stopped for good. They save nothing until all is checked.
   Training training(*this);
-  for (const Listener& listener : config_.listeners) listener->onResume(training, fields.group("listeners/"));
+  confer([&] {
+    for (const Listener& listener : config_.listeners)
+      listener->onResume(training, fields.group("listeners/"));
+  });
   refusing(path, [&] { requireNothingLost(fields, stepsBefore); });
   undo.commit();
   noteProgress();

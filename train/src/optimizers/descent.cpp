@@ -77,8 +77,8 @@ std::int64_t countIn(const Variable& counter) { return counter.value.item<std::i
 /// `owners` tell each var's optimiser from others, unless the options name it.
 Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variables,
                    const SDVariables& gradients, const Updater& updater, const MinimizeOptions& options,
-                   const VariableSet& lazy) {
-  checkSettings(updater);
+                   const VariableSet& lazy, const SDVariable& rateFactor = {}) {
+  const UpdaterGroups groups(variables, updater, options.groups);
   requireNonNegative("l1", options.l1);
   requireNonNegative("l2", options.l2);
   requireNonNegative("weightDecay", options.weightDecay);
@@ -95,14 +95,17 @@ Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variab
   for (std::size_t i = 0; i < variables.size(); ++i) slopes.emplace_back(gradients[i], isLazy(i));
   if (options.clipValue) clipByValue(slopes, *options.clipValue);
   if (options.clipNorm) clipByNorm(slopes, *options.clipNorm);
-  const std::string settings = describe(updater, graph);
-  const auto isUnderWay = [&](const Variable& counter) {
-    return !isSpent(scheduleOf(updater), graph, countIn(counter));
-  };
+  std::vector<std::string> descriptions;
+  for (const Updater& each : groups.updaters) descriptions.push_back(describe(each, graph));
   const MinimizeOptions none;
-  Descent descent{variables, {}, {}, {}, StateKeeper(options.name)};
+  Descent descent{variables, groups, {}, {}, {}, StateKeeper(options.name)};
   for (std::size_t i = 0; i < variables.size(); ++i) {
     const SDVariable& w = variables[i];
+    const Updater& own = groups.updaters[groups.places[i]];
+    const std::string& settings = descriptions[groups.places[i]];
+    const auto isUnderWay = [&](const Variable& counter) {
+      return !isSpent(scheduleOf(own), graph, countIn(counter));
+    };
     const Purpose owner = options.name.empty() ? owners[i] : Purpose{hashed(0, options.name)};
     const auto states = [&](UpdaterState which, const TensorType& type) {
       if (which != UpdaterState::ScheduleStep) return descent.keeper.stateOf(w, which, type, owner);
@@ -112,8 +115,9 @@ Descent descendFor(const std::vector<Purpose>& owners, const SDVariables& variab
     };
     const bool isRegularized = regularized.contains(&Access::variable(w));
     descent.slopes.push_back(std::move(slopes[i]));
-    addVar(descent, w, updater, isRegularized ? options : none,
-           {.decay = isRegularized ? decayOf(updater, options.weightDecay) : 0, .isLazy = isLazy(i)}, states);
+    const double decay = isRegularized ? decayOf(own, options.weightDecay) : 0;
+    addVar(descent, w, own, isRegularized ? options : none,
+           {.decay = decay, .isLazy = isLazy(i), .rateFactor = rateFactor}, states);
   }
   return descent;
 }
@@ -127,22 +131,23 @@ const Variable* withoutOuterSums(const Variable* loss) {
   return loss;
 }
 
-Purpose purposeOf(const SDVariable& loss, Caller caller) {
+Purpose purposeOf(const SDVariable& loss, bool isOfFit) {
   const Variable* summed = withoutOuterSums(&Access::variable(loss));
   Purpose owner{Fingerprints().of(summed)};
-  if (caller == Caller::Fit) owner.kin = Fingerprints(Fingerprints::Constants::ByType).of(summed);
+  if (isOfFit) owner.kin = Fingerprints(Fingerprints::Constants::ByType).of(summed);
   return owner;
 }
 
 }  // namespace
 
 Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options,
-                Caller caller) {
+                const std::optional<OfFit>& ofFit) {
   const SDVariables variables = variablesToTrain(loss, options.variables);
-  const Purpose owner = purposeOf(loss, caller);
-  const SDVariables slopes = gradients(loss, variables);
+  const Purpose owner = purposeOf(loss, ofFit.has_value());
+  auto [rateFactor, slopes] = ofFit.value_or(OfFit());
+  if (slopes.empty()) slopes = gradients(loss, variables);
   return descendFor(std::vector(variables.size(), owner), variables, slopes, updater, options,
-                    options.lazy ? lazyAmong(variables, slopes, loss) : VariableSet());
+                    options.lazy ? lazyAmong(variables, slopes, loss) : VariableSet(), rateFactor);
 }
 
 Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
@@ -162,8 +167,8 @@ std::vector<std::pair<std::string, TensorType>> statesMissingFor(const SDVariabl
   const std::size_t first = graph.variables().size();
   const SDVariables variables = variablesToTrain(loss, options.variables);
   // No state depends on what a gradient is, so each var stands in for its own.
-  descendFor(std::vector(variables.size(), purposeOf(loss, Caller::Fit)), variables, variables, updater,
-             options, {});
+  descendFor(std::vector(variables.size(), purposeOf(loss, true)), variables, variables, updater, options,
+             {});
   std::vector<std::pair<std::string, TensorType>> states;
   for (const auto& variable : std::span(graph.variables()).subspan(first)) {
     if (isWritable(*variable) && namesUpdaterState(variable->name))
@@ -172,18 +177,24 @@ std::vector<std::pair<std::string, TensorType>> statesMissingFor(const SDVariabl
   return states;
 }
 
-std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater) {
-  std::optional<std::int64_t> most;
-  for (const auto& [name, state] : descent.keeper.states()) {
-    if (name.ends_with(suffixOf(UpdaterState::ScheduleStep)))
-      most = std::max(most.value_or(0), countIn(Access::variable(state)));
+std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent) {
+  const auto& [updaters, places] = descent.groups;
+  std::vector<std::int64_t> steps(updaters.size());
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (!scheduleOf(updaters[places[i]])) return std::nullopt;
+    const SDVariable& counter = descent.keeper.states().at(descent.variables[i].name() +
+                                                           std::string(suffixOf(UpdaterState::ScheduleStep)));
+    steps[places[i]] = std::max(steps[places[i]], countIn(Access::variable(counter)));
   }
-  return most && isSpent(scheduleOf(updater), graphOf(descent.variables.front()), *most) ? most
-                                                                                         : std::nullopt;
+  for (std::size_t group = 0; group < updaters.size(); ++group) {
+    if (!isSpent(scheduleOf(updaters[group]), graphOf(descent.variables.front()), steps[group]))
+      return std::nullopt;
+  }
+  return std::ranges::max(steps);
 }
 
-void requireUnspent(const Descent& descent, const Updater& updater) {
-  const std::optional<std::int64_t> steps = stepsOfSpentSchedule(descent, updater);
+void requireUnspent(const Descent& descent) {
+  const std::optional<std::int64_t> steps = stepsOfSpentSchedule(descent);
   if (!steps) return;
   fail(
       "the schedule has ended: after the {} steps that it has taken, its rate stays 0, so nothing would be "

@@ -9,11 +9,13 @@
 
 #include "optimizers/slope.hpp"
 #include "optimizers/state_keeper.hpp"
+#include "optimizers/updater_groups.hpp"
 
 namespace dodiff::detail {
 
 struct Descent {
   SDVariables variables;
+  UpdaterGroups groups;
   std::vector<Slope> slopes;  // as the updater takes them: clipped and penalised
   SDVariables rates;          // for each var, in Float64
   std::vector<Update> updates;
@@ -23,11 +25,15 @@ struct Descent {
   std::unordered_map<const Variable*, std::size_t> changedInRows = {};
 };
 
-enum class Caller { Minimize, Fit };
+/// How a descent of fit's differs from one of minimize's.
+struct OfFit {
+  SDVariable rateFactor = {};  // a Float64 scalar, or else 1
+  SDVariables gradients = {};  // the loss's, for each trained var, if they have been taken already
+};
 
 /// Down a loss, or along gradients that have been checked.
 Descent descend(const SDVariable& loss, const Updater& updater, const MinimizeOptions& options,
-                Caller caller);
+                const std::optional<OfFit>& ofFit = {});
 Descent descend(const SDVariables& variables, const SDVariables& gradients, const Updater& updater,
                 const MinimizeOptions& options);
 
@@ -36,11 +42,10 @@ std::vector<std::pair<std::string, TensorType>> statesMissingFor(const SDVariabl
                                                                  const Updater& updater,
                                                                  const MinimizeOptions& options);
 
-/// How many steps the updater's schedule has taken, if it has ended for any of the vars, so that more would
-/// change nothing.
-std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent, const Updater& updater);
+/// How many steps the schedule has taken, if it has ended in each group, so that more would change nothing.
+std::optional<std::int64_t> stepsOfSpentSchedule(const Descent& descent);
 
 /// Throws if it has.
-void requireUnspent(const Descent& descent, const Updater& updater);
+void requireUnspent(const Descent& descent);
 
 }  // namespace dodiff::detail

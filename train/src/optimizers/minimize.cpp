@@ -12,8 +12,8 @@ using namespace detail;
 
 namespace {
 
-std::vector<Update> updatesOf(Descent descent, const Updater& updater) {
-  requireUnspent(descent, updater);
+std::vector<Update> updatesOf(Descent descent) {
+  requireUnspent(descent);
   descent.keeper.claim();
   return std::move(descent.updates);
 }
@@ -22,8 +22,7 @@ std::vector<Update> updatesOf(Descent descent, const Updater& updater) {
 
 template <class>
 std::vector<Update> minimize(const Argument& loss, const Updater& updater, const MinimizeOptions& options) {
-  return build("minimize", loss,
-               [&] { return updatesOf(descend(loss, updater, options, Caller::Minimize), updater); });
+  return build("minimize", loss, [&] { return updatesOf(descend(loss, updater, options)); });
 }
 
 template std::vector<Update> minimize(const Argument&, const Updater&, const MinimizeOptions&);
@@ -52,7 +51,7 @@ std::vector<Update> applyGradients(const SDVariables& gradients, const Updater& 
       gradient.requireShape(w.shape);
       checked.push_back(requireShapeOf(gradients[i], variables[i], "gradient"));
     }
-    return updatesOf(descend(variables, checked, updater, options), updater);
+    return updatesOf(descend(variables, checked, updater, options));
   });
 }
 

@@ -26,7 +26,7 @@ std::vector<GradientRows> termsOf(const SDVariable& gradient) {
 
 }  // namespace
 
-ReadRows::ReadRows(const SDVariable& gradient) {
+RowReads::RowReads(const SDVariable& gradient) {
   const std::vector<GradientRows> terms = termsOf(gradient);
   axis = terms[0].axis();
   SDVariables lists;
@@ -38,8 +38,15 @@ ReadRows::ReadRows(const SDVariable& gradient) {
     parts.push_back(rank == 0 ? expandDims(term.rows(), axis) : mergeAxes(term.rows(), axis, rank));
   }
   indices = concatenated(lists, 0);
-  const SDVariable rows = concatenated(parts, axis);
-  slopes = scatterAdd(zerosLike(rows), lastPlaces(indices, terms[0].zeros(), axis), rows, axis);
+  slopes = concatenated(parts, axis);
+  zeros = terms[0].zeros();
+}
+
+ReadRows::ReadRows(const SDVariable& gradient) {
+  const RowReads reads(gradient);
+  indices = reads.indices;
+  axis = reads.axis;
+  slopes = scatterAdd(zerosLike(reads.slopes), lastPlaces(indices, reads.zeros, axis), reads.slopes, axis);
 }
 
 SDVariable ReadRows::from(const SDVariable& table) const { return gather(table, indices, axis); }

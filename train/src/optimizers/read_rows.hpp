@@ -5,6 +5,16 @@
 
 namespace dodiff::detail {
 
+/// A gradient that is in rows, as one list of all the reads.
+struct RowReads {
+  explicit RowReads(const SDVariable& gradient);
+
+  SDVariable indices;  // of rank 1
+  SDVariable slopes;
+  SDVariable zeros;  // in the table's shape
+  int axis;
+};
+
 /// A row may be read many times, and shapes are fixed. So each read has a place here, but only a row's last
 /// read has its gradient; the others have zeros. What is computed for those is never kept, since of the
 /// updates of one row, `scatterUpdate` keeps the last:

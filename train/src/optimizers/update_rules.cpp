@@ -226,6 +226,7 @@ std::pair<std::vector<Update>, SDVariable> addStep(const Updater& updater, const
   VarStep step(w, asked.isLazy, states);
   const double decay = asked.decay;
   SDVariable rate = std::visit([&](const auto& any) { return rateOf(any, step, graphOf(w)); }, updater);
+  if (!asked.rateFactor.empty()) rate *= asked.rateFactor;
   const auto apply = [&](In gradient) {
     const SDVariable taken =
         std::visit([&](const auto& any) { return change(any, step, gradient, rate); }, updater);

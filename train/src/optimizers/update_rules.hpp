@@ -40,6 +40,7 @@ struct VarChange {
   const ReadRows* rows = nullptr;
   double decay = 0;
   bool isLazy = false;
+  SDVariable rateFactor = {};  // as in OfFit
 };
 
 /// The updates of w, and of the updater's states for it; and the Float64 rate of the step.

@@ -17,6 +17,7 @@ class Checkpoints final : public TrainingListener {
       : path_(std::move(path)), options_(options) {}
 
   void onStart(Training& training) override {
+    if (training.cluster().rank() != 0) return;                       // the file may be on another machine
     withFile("checkpoints", path_, [&] { requireWritable(path_); });  // now, and not after an epoch
     std::error_code unknown;
     if (options_.resume && exists(path_, unknown)) training.resumeFrom(path_);

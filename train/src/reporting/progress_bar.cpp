@@ -20,7 +20,10 @@ class ProgressBar final : public TrainingListener {
  public:
   explicit ProgressBar(std::ostream& stream) : stream_(stream) {}
 
-  void onStart(Training& /*training*/) override { start_ = drawn_ = Clock::now(); }
+  void onStart(Training& training) override {
+    prints_ = training.cluster().rank() == 0;
+    start_ = drawn_ = Clock::now();
+  }
 
   void onResume(Training& training, const Arrays& /*saved*/) override {
     printLine("resumed " + placeOf(training));
@@ -29,7 +32,7 @@ class ProgressBar final : public TrainingListener {
 
   void onStep(Training& training) override {
     constexpr std::int64_t width = 30;
-    if (!isTerminal_ || Clock::now() - drawn_ < std::chrono::milliseconds(100)) return;
+    if (!prints_ || !isTerminal_ || Clock::now() - drawn_ < std::chrono::milliseconds(100)) return;
     drawn_ = Clock::now();
     const std::string done(width * training.batchesDone() / training.batchCount(), '#');
     // The cursor goes back to the start, so that whatever is printed next takes the bar's place.
@@ -42,6 +45,7 @@ class ProgressBar final : public TrainingListener {
     std::string line = fmt::format("epoch {}/{}", training.epochsDone(), training.epochCount());
     for (const auto& [name, values] : training.history().curves)
       line += fmt::format("  {} {:#.4g}", name, values.back());
+    if (training.rateFactor() != 1) line += fmt::format("  rate x{:.3g}", training.rateFactor());
     const std::chrono::duration<double> time = Clock::now() - start_;
     printLine(fmt::format("{}  {:.1f} s", line, time.count()));
     start_ = Clock::now();
@@ -59,11 +63,12 @@ class ProgressBar final : public TrainingListener {
   }
 
   void printLine(const std::string& line) {
-    stream_ << (isTerminal_ ? eraseLine : "") << line << '\n' << std::flush;
+    if (prints_) stream_ << (isTerminal_ ? eraseLine : "") << line << '\n' << std::flush;
   }
 
   std::ostream& stream_;
   bool isTerminal_ = isTerminal(stream_);
+  bool prints_ = true;
   Clock::time_point start_, drawn_;
 };
 

@@ -58,6 +58,9 @@ inline void copyBytes(const void* from, std::size_t bytes, void* to) {
 /// Copies between arrays of the same size in bytes, which may overlap.
 void copyValues(const NDArray& from, const NDArray& to);
 
+/// Adds so many bytes of numbers to others.
+void addNumbers(DataType type, const void* from, std::size_t bytes, void* to);
+
 bool overlaps(const void* a, std::size_t aBytes, const void* b, std::size_t bBytes);
 
 }  // namespace dodiff::detail

@@ -13,6 +13,9 @@ struct BatchRequest {
   /// For random changes to them. Each step of training has its own, the same in a resumed run. In validation
   /// and in predict, it depends on the place of the batch and not on the epoch.
   std::uint64_t seed;
+  /// With a cluster or `accumulate`, a step reads its examples in parts, each with a `seed` of its own. This
+  /// one is the same for all the parts, and is the `seed` that a single request would have had.
+  std::uint64_t stepSeed = seed;
 };
 
 /// Examples that are read or made a batch at a time.
@@ -24,8 +27,12 @@ class DataSource {
   virtual std::int64_t size() const = 0;
 
   /// Their arrays, by placeholder, which need last only until the next call. Shapes may differ from batch to
-  /// batch, at the cost of a plan for each. It is called on the thread of fit or predict.
+  /// batch, at the cost of a plan for each. By default, it is called on the thread of fit or predict.
   virtual Arrays read(const BatchRequest& request) = 0;
+
+  /// Whether the next batch may be read on another thread while this one is used. No read then overlaps
+  /// another, or a listener. The source must not read the model's vars, since those are changing.
+  virtual bool readsAhead() const { return false; }
 };
 
 }  // namespace dodiff

@@ -56,6 +56,11 @@ struct TrainingConfig {
   std::map<std::string, SDVariable> metrics = {};
   std::vector<Listener> listeners = {};
   bool training = true;  // as in PlanSpec; without it, running statistics are used and stay as they are
+  /// Of states or untrained vars, in each step. As in any plan, they read the values from before the step.
+  std::vector<Update> updates = {};
+  /// Each step is that of one batch of `accumulate * batchSize` examples, computed `batchSize` at a time.
+  std::int64_t accumulate = 1;
+  Cluster cluster = {};  // whose ranks share out each batch of `batchSize` examples
 };
 
 /// Trains the graph's vars. A later call goes on from their values and the updater's states, with new

@@ -31,6 +31,10 @@ Initializer normal(double stddev);
 Initializer uniform(double low, double high);
 Initializer constant(double value);
 
+/// For a shape whose first `axes` axes count separate weights, such as [experts, inputs, outputs], and are no
+/// window. Each of those starts as `each` would make it alone, with a seed of its own.
+Initializer stacked(const Initializer& each, int axes = 1);
+
 }  // namespace initializers
 
 /// Adds a var. Its seed comes from the graph's and from its whole name, so no other variable changes it.

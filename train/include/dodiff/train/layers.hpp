@@ -4,6 +4,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -105,6 +107,34 @@ Recurrence lstm(const Argument& x, const std::string& name, std::int64_t hidden,
 Recurrence gru(const Argument& x, const std::string& name, std::int64_t hidden,
                const RecurrentOptions& options = {});
 
+/// How many recurrences there are, and the RecurrentOptions of each.
+struct StackOptions {
+  int layers = 1;
+  bool bidirectional = false;
+  double dropout = 0;  // between the layers
+  /// None, or one for each recurrence, in the order of RecurrentStack::each.
+  SDVariables initialHidden = {};
+  SDVariables initialCell = {};
+  SDVariable lengths = {};
+  bool batchFirst = true;
+  Initializer initializer = initializers::xavierUniform();
+  Initializer recurrentInitializer = initializers::orthogonal();
+  bool reuse = false;
+};
+
+/// The first three are those of the last layer. Its two directions lie side by side on their last axis.
+struct RecurrentStack {
+  SDVariable outputs, hidden, cell;
+  std::vector<Recurrence> each;  // layer by layer, and forward before backward, as in PyTorch
+};
+
+/// Layers that each read the outputs of the one before. They are named "0", "1" and so on, and those that run
+/// backward "0_reverse" and so on.
+RecurrentStack stackedLstm(const Argument& x, const std::string& name, std::int64_t hidden,
+                           const StackOptions& options = {});
+RecurrentStack stackedGru(const Argument& x, const std::string& name, std::int64_t hidden,
+                          const StackOptions& options = {});
+
 /// What multiHeadAttention attends to, and then the DenseOptions of its four layers.
 struct AttentionOptions {
   SDVariable context = {};  // [batch, keys, any width], which gives the keys and values; by default x
@@ -119,5 +149,27 @@ struct AttentionOptions {
 /// Over x [batch, queries, width], with the dense layers "query", "key", "value" and "output".
 SDVariable multiHeadAttention(const Argument& x, const std::string& name, std::int64_t heads,
                               const AttentionOptions& options = {});
+
+/// The parts of a transformerBlock. Those that AttentionOptions has mean the same.
+struct TransformerOptions {
+  SDVariable mask = {};
+  bool causal = false;
+  SDVariable context = {};  // if given, the block also attends to this, as a decoder does
+  SDVariable contextMask = {};
+  std::optional<std::int64_t> hidden = {};  // of the feed-forward network; by default four times the width
+  std::function<SDVariable(const SDVariable&)> activation = {};  // by default gelu
+  bool normFirst = true;  // normalise what each part reads, as GPT-2 does; else each sum, as BERT does
+  double dropout = 0;     // of the attention weights, the hidden units, and each part's result
+  double epsilon = 1e-5;
+  bool bias = true;  // of the dense layers
+  Initializer initializer = initializers::xavierUniform();
+  bool reuse = false;
+};
+
+/// Over x [batch, tokens, width]. It adds to x the result of each part in turn: "attention", perhaps
+/// "context_attention", and the dense layers "mlp/in" and "mlp/out". Each part has a layerNorm, such as
+/// "attention_norm".
+SDVariable transformerBlock(const Argument& x, const std::string& name, std::int64_t heads,
+                            const TransformerOptions& options = {});
 
 }  // namespace dodiff::layers

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "dodiff/autodiff/same_diff.hpp"
+#include "dodiff/train/cluster.hpp"
 #include "dodiff/train/history.hpp"
 
 namespace dodiff {
@@ -26,6 +27,9 @@ class Training {
   SameDiff& sameDiff() const;
   const History& history() const;
 
+  /// Each rank has its own listeners, and all see the same figures. Let rank 0 alone print or write.
+  const Cluster& cluster() const;
+
   std::int64_t epochsDone() const;
   std::int64_t epochCount() const;
 
@@ -40,7 +44,12 @@ class Training {
   double loss() const;
   double meanLoss() const;
 
-  // These three take effect when every listener has heard of the present event.
+  /// What all learning rates are multiplied by, on top of their schedules. Each call of fit starts at 1.
+  double rateFactor() const;
+  void setRateFactor(double factor);
+
+  // These three take effect when every listener has heard of the present event. Like setRateFactor, they act
+  // on all ranks, whichever calls them.
 
   void stop();
 
@@ -100,6 +109,20 @@ struct EarlyStoppingOptions {
 
 /// Stops when a curve no longer improves.
 Listener earlyStopping(const EarlyStoppingOptions& options = {});
+
+/// What reduceOnPlateau watches, as in EarlyStoppingOptions, and what it does.
+struct PlateauOptions {
+  std::string monitor = "validation/loss";
+  std::optional<bool> maximize = {};
+  std::int64_t patience = 2;  // it lowers the rate after so many epochs in a row with no improvement
+  double minDelta = 0;
+  double factor = 0.1;        // by which it multiplies the rate
+  double leastFactor = 0;     // below which it does not take Training::rateFactor
+  std::int64_t cooldown = 0;  // epochs after that, which do not count towards the patience
+};
+
+/// Lowers the learning rates whenever a curve no longer improves.
+Listener reduceOnPlateau(const PlateauOptions& options = {});
 
 /// When checkpoints are written, and whether one is taken up.
 struct CheckpointOptions {

@@ -13,6 +13,13 @@
 
 namespace dodiff {
 
+/// Vars that are trained otherwise than the rest.
+struct UpdaterGroup {
+  SDVariables variables = {};
+  std::optional<Updater> updater = {};      // by default that of the rest
+  std::optional<double> learningRate = {};  // in place of that updater's
+};
+
 /// The first six act in the order that they are listed. None changes the loss that is reported.
 struct MinimizeOptions {
   VariableChoice variables = {};  // the vars to train, of those that the loss depends on; by default, all
@@ -27,6 +34,8 @@ struct MinimizeOptions {
   /// For a var that the loss reads only by `gather`: a step leaves the other rows as they are, with their
   /// moments. With Adam, these are the steps of PyTorch's SparseAdam.
   bool lazy = false;
+
+  std::vector<UpdaterGroup> groups = {};  // of the trained vars; clipNorm still takes the norm of all
 };
 
 /// The updates of one step down a floating loss, which is summed if it is not a scalar.

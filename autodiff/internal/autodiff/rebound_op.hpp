@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "transforms/rewriter.hpp"
+#include "autodiff/rewriter.hpp"
 
 namespace dodiff::detail {
 

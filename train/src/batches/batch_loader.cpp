@@ -1,0 +1,55 @@
+#include "batches/batch_loader.hpp"
+
+#include "cluster/meetings.hpp"
+
+namespace dodiff::detail {
+
+std::vector<Arrays> BatchLoader::copiesOf(std::int64_t batch, std::uint64_t seed) {
+  std::vector<Arrays> copies;
+  for (const BatchPart& part : batches_.partsOf(batch)) {
+    for (auto& [name, array] : copies.emplace_back(batches_.read(batch, seed, part))) array = array.dup();
+  }
+  return copies;
+}
+
+void BatchLoader::load(std::int64_t batch, const Seeds& seedOf) {
+  batch_ = batch;
+  seed_ = seedOf(batch);
+  parts_ = batches_.partsOf(batch);
+  isIdle_ = parts_.empty();
+  held_.clear();
+  firstHeld_ = 0;
+  // A step may go through its parts several times. Those of arrays are gathered again, but a source is asked
+  // only once.
+  const DataSource* source = batches_.usersSource();
+  const bool readsAhead = source != nullptr && source->readsAhead();
+  if (next_.valid()) {
+    held_ = next_.get();
+  } else if (readsAhead || (source != nullptr && parts_.size() > 1)) {
+    held_ = copiesOf(batch, seed_);
+  }
+  if (readsAhead && batch + 1 < batches_.count())
+    next_ = std::async(std::launch::async, &BatchLoader::copiesOf, this, batch + 1, seedOf(batch + 1));
+
+  if (ranks_ == nullptr || examples() >= ranks_->size()) return;
+  const std::vector<Arrays> lent =
+      gatherArrays(*ranks_, {"share a short batch"}, ranks_->rank() == 0 ? arraysOf(0) : Arrays());
+  if (!isIdle_) return;
+  parts_ = {{0, 1}};
+  held_ = {lent.front()};
+}
+
+void BatchLoader::settle() const {
+  if (next_.valid()) next_.wait();
+}
+
+const Arrays& BatchLoader::arraysOf(std::size_t part) {
+  if (part < firstHeld_ || part >= firstHeld_ + held_.size()) {
+    held_.clear();
+    held_.push_back(batches_.read(batch_, seed_, parts_[part]));
+    firstHeld_ = part;
+  }
+  return held_[part - firstHeld_];
+}
+
+}  // namespace dodiff::detail

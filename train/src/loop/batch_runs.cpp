@@ -1,0 +1,79 @@
+#include "loop/batch_runs.hpp"
+
+#include <cmath>
+
+#include "dodiff/ops/reduce.hpp"
+
+#include "autodiff/rule_ops.hpp"
+#include "metrics/figures.hpp"
+
+namespace dodiff::detail {
+namespace {
+
+using parts::SplitStep;
+
+/// Figures takes the mean of each.
+SDVariables asScalars(SDVariables figures) {
+  for (SDVariable& figure : figures) {
+    if (figure.shape().rank() != 0) figure = mean(inType(figure, DataType::Float64));
+  }
+  return figures;
+}
+
+const Arrays& feedsOf(std::optional<SplitStep>& split, BatchLoader& batch) {
+  return split ? split->totalsOf(batch) : batch.arraysOf(0);
+}
+
+Repetition repetitionOf(std::optional<SplitStep>& split, BatchLoader& batch) {
+  return split ? [&step = *split, &batch] { step.repeat(batch); } : Repetition();
+}
+
+}  // namespace
+
+TrainingRun::TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures,
+                         const Arrays& feeds, const Descent& descent)
+    : steps_(sd, {feeds, figures, config.updates, config.training}, descent, config.minimize.weightDecay) {}
+
+TrainingRun::TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures,
+                         const Arrays& feeds, const SDVariables& trained, const SDVariable& rateFactor,
+                         BatchLoader& sample)
+    : split_(std::in_place, sd,
+             parts::BatchSpec{asScalars(figures), config.feeds, config.training, trained, config.updates},
+             sample.arraysOf(0), sample.batches().sizeOf(0), Ranks::of(config.cluster),
+             config.accumulate == 1),
+      steps_(
+          sd, {feeds, split_->figures(), split_->updates(), config.training},
+          descend(figures.front(), config.updater, config.minimize, OfFit{rateFactor, split_->gradients()}),
+          config.minimize.weightDecay) {}
+
+void TrainingRun::run(BatchLoader& batch, const std::function<void(const Plan&)>& use) {
+  use(steps_.take(feedsOf(split_, batch), repetitionOf(split_, batch)));
+  steps_.release();
+  if (split_) split_->countRun();
+}
+
+ValidationRun::ValidationRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures,
+                             const Arrays& sample, std::int64_t examples)
+    : sd_(sd) {
+  if (Division::of(config).divides()) {
+    split_.emplace(sd, parts::BatchSpec{asScalars(figures), config.feeds}, sample, examples,
+                   Ranks::of(config.cluster), config.accumulate == 1);
+  }
+  plans_.emplace(sd, PlanSpec{.feeds = config.feeds, .outputs = split_ ? split_->figures() : figures});
+  if (split_) return;
+  plans_->planFor(sample);
+  plans_->release();
+}
+
+void ValidationRun::run(BatchLoader& batch, const std::function<void(const Plan&)>& use) {
+  BatchPlans& plans = plans_.value();
+  const Arrays& feeds = feedsOf(split_, batch);
+  Plan& plan = plans.planFor(feeds);
+  plan.run();
+  if (std::isnan(meanOf(plan.output(0)))) explainLoss(sd_, plans.specFor(feeds), repetitionOf(split_, batch));
+  use(plan);
+  plans.release();
+  if (split_) split_->countRun();
+}
+
+}  // namespace dodiff::detail

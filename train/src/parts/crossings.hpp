@@ -1,0 +1,51 @@
+// The nodes at which a value crosses between one part of a batch and the whole batch.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "autodiff/graph.hpp"
+
+namespace dodiff::detail::parts {
+
+/// Each of the first two pairs is the other's gradient.
+enum class Crossing {
+  Sum,    // of all the parts' values
+  Share,  // the whole's value, as each part has it
+  Join,   // the parts' rows, one after another
+  Own,    // this part's rows of the whole's
+  Once,   // a var, as the whole reads it. The first part takes its gradient along with its own.
+  Rows,   // a table's gradient as indices and rows, from those of all the parts
+};
+
+/// Whether it needs all the parts. Such a crossing is a total.
+inline bool isTotal(Crossing kind) {
+  return kind == Crossing::Sum || kind == Crossing::Join || kind == Crossing::Rows;
+}
+
+/// The placeholders that tell a plan of its part.
+struct PartLeaves {
+  explicit PartLeaves(Graph& graph);
+
+  SDVariable first;             // the place of its first example in the batch
+  SDVariable own, all;          // likes of one axis, as long as the part and as the batch
+  SDVariable stepKey, partKey;  // of the random draws that all parts share, and of its own
+};
+
+/// A placeholder of fit's own. An earlier call may have left it in the graph.
+SDVariable fitPlaceHolder(Graph& graph, const std::string& role, const TensorType& type);
+
+SDVariable summed(const SDVariable& x);
+SDVariable shared(const SDVariable& x);
+SDVariable once(const SDVariable& var, const PartLeaves& leaves);
+
+/// Along this axis. A join with a `refusal` is that error if it turns out to be needed.
+SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves, const std::string& refusal = {});
+SDVariable ownRows(const SDVariable& x, int axis, const PartLeaves& leaves);
+
+/// The sum over the parts of a var's gradient, which stays in rows if it is.
+SDVariable summedGradient(const SDVariable& gradient, const SDVariable& var);
+
+std::optional<Crossing> crossingOf(const Node& node);
+
+}  // namespace dodiff::detail::parts
