@@ -8,6 +8,11 @@ target_link_libraries(dodiff_bench PRIVATE benchmark::benchmark)
 # The peak is that of the kernels' instruction set.
 set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-march=${DODIFF_ARCH};-ffp-contract=fast")
 
+if(DODIFF_MPI)
+  dodiff_program(time_ranks ranks/main.cpp ranks/traffic.cpp workload.cpp)
+  target_link_libraries(time_ranks PRIVATE dodiff::mpi MPI::MPI_CXX)
+endif()
+
 find_package(Ceres 2.1 QUIET)
 if(Ceres_FOUND)
   add_library(checkers MODULE EXCLUDE_FROM_ALL checkers/checkers.cpp)

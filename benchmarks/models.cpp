@@ -1,6 +1,7 @@
 // Whole models: a training step with Adam, or a value with its gradients.
 
 #include "layers.hpp"
+#include "transformer.hpp"
 
 namespace bench {
 namespace {
@@ -85,42 +86,11 @@ Plan recurrent(Model& model) {
   return model.trainingStep(sparseSoftmaxCrossEntropy(head(last), labels(model, {32}, 10)));
 }
 
-constexpr std::int64_t batch = 16;
-constexpr std::int64_t tokens = 64;
-constexpr std::int64_t width = 128;
-
-struct Block {
-  explicit Block(Model& model) {
-    for (int i = 0; i < 4; ++i) norms.push_back(model.var(model.normal({width})));
-    project = denseLayers(model, {width, 3 * width}).front();
-    merge = denseLayers(model, {width, width}).front();
-    mlp = denseLayers(model, {width, 4 * width, width});
-  }
-
-  SDVariable operator()(SDVariable x) const {
-    constexpr std::int64_t heads = 4;
-    const SDVariable projected =
-        reshape(project(layerNorm(x, norms[0], norms[1])), {batch, tokens, 3, heads, -1});
-    const SDVariables qkv = unstack(permute(projected, {2, 0, 3, 1, 4}));
-    x += merge(reshapeLike(permute(attention(qkv[0], qkv[1], qkv[2], {.causal = true}), {0, 2, 1, 3}), x));
-    return x + mlp[1](gelu(mlp[0](layerNorm(x, norms[2], norms[3])), {.approximate = true}));
-  }
-
-  SDVariables norms;
-  Dense project, merge;
-  std::vector<Dense> mlp;
-};
-
 Plan transformer(Model& model) {
-  constexpr std::int64_t vocabulary = 96;
-  const SDVariable embeddings = model.var(model.normal({vocabulary, width}));
-  const SDVariable positions = model.var(model.normal({tokens, width}));
-  const Block first(model);
-  const Block second(model);
-  const Dense head = denseLayers(model, {width, vocabulary}).front();
-  const SDVariable x = gather(embeddings, labels(model, {batch, tokens}, vocabulary)) + positions;
-  const SDVariable logits = reshape(head(second(first(x))), {-1, vocabulary});
-  return model.trainingStep(sparseSoftmaxCrossEntropy(logits, labels(model, {batch * tokens}, vocabulary)));
+  const Transformer network(model);
+  const SDVariable ids = labels(model, {Transformer::batch, Transformer::tokens}, Transformer::vocabulary);
+  const SDVariable next = labels(model, {Transformer::batch * Transformer::tokens}, Transformer::vocabulary);
+  return model.trainingStep(network.loss(ids, next));
 }
 
 }  // namespace

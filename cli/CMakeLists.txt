@@ -1,10 +1,15 @@
 dodiff_program(dodiff_cli
-  advice.cpp check.cpp convert.cpp examples.cpp logits.cpp main.cpp model.cpp objective.cpp run.cpp train.cpp)
+  advice.cpp check.cpp convert.cpp examples.cpp logits.cpp main.cpp model.cpp new_head.cpp objective.cpp run.cpp
+  train.cpp)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(dodiff_cli PROPERTIES OUTPUT_NAME dodiff INSTALL_RPATH $ORIGIN/${to_libraries})
 target_include_directories(dodiff_cli PRIVATE ${PROJECT_SOURCE_DIR}/interchange/internal)
 target_link_libraries(dodiff_cli PRIVATE dodiff::interchange CLI11::CLI11)
 target_compile_definitions(dodiff_cli PRIVATE DODIFF_VERSION="${PROJECT_VERSION}")
 target_compile_options(dodiff_cli PRIVATE $<$<CONFIG:Release>:-Os>)
+if(DODIFF_MPI)
+  target_link_libraries(dodiff_cli PRIVATE dodiff::mpi)
+  target_compile_definitions(dodiff_cli PRIVATE DODIFF_HAS_MPI)
+endif()
 dodiff_uses_internals(dodiff_cli)
 install(TARGETS dodiff_cli)

@@ -30,6 +30,10 @@ constexpr auto phrases = std::to_array<Phrase>({
     {"give those with the import", "give those with --inputs"},
     {"with dropLast, ", "the model fixes the size of a batch, and "},
     {"; loadArrays or loadWeights reads it", ", so it is no model"},
+    {"name another, or set resume to false. To train on from its weights, loadWeights from it, and name "
+     "another",
+     "or name another"},
+    {"With a cluster or accumulate", "With --mpi or --accumulate"},
     {", as with setNonFiniteCheck", ""},
 });
 

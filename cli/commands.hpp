@@ -29,15 +29,20 @@ struct TableOptions {
 };
 
 struct TrainOptions {
-  std::filesystem::path data, inputs, out, tensorBoard;
+  std::filesystem::path data, inputs, out, tensorBoard, checkpoint;
+  std::optional<std::int64_t> checkpointEvery, newHead;
   std::string loss, labels;
   std::optional<int> classAxis;
   Names variables, frozen;  // patterns
   std::string updater = "adam";
   double learningRate = 1e-3;
+  std::string schedule = "constant";
+  std::int64_t warmUp = 0;
   double validation = 0;
   std::int64_t epochs = 1;
   std::optional<std::int64_t> batchSize;
+  std::int64_t accumulate = 1;
+  Cluster cluster;
   std::uint64_t seed = 0;
   bool inferenceMode = false;
   TableOptions table;

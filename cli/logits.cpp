@@ -9,12 +9,6 @@
 namespace dodiff::cli {
 namespace {
 
-bool onlyRearranges(std::string_view op) {
-  static const std::set<std::string_view> names = {"expand_dims", "identity",     "merge_axes", "permute",
-                                                   "reshape",     "reshape_like", "split_axis", "squeeze"};
-  return names.contains(op);
-}
-
 /// The axis of the op's result that is this one of its argument.
 std::optional<int> axisAfter(const DifferentialFunction& op, int axis) {
   const Shape from = op.arg().shape();
@@ -35,6 +29,12 @@ std::optional<int> axisAfter(const DifferentialFunction& op, int axis) {
 }
 
 }  // namespace
+
+bool onlyRearranges(std::string_view op) {
+  static const std::set<std::string_view> names = {"expand_dims", "identity",     "merge_axes", "permute",
+                                                   "reshape",     "reshape_like", "split_axis", "squeeze"};
+  return names.contains(op);
+}
 
 Logits logitsOf(const SDVariable& output, const Names& opNames) {
   std::vector<const DifferentialFunction*> after;

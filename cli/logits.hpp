@@ -5,6 +5,9 @@
 
 namespace dodiff::cli {
 
+/// Whether the op of this name is a reshape or a permutation.
+bool onlyRearranges(std::string_view op);
+
 struct Logits {
   SDVariable values;  // in the output's shape
   /// That of a softmax, if one axis of the output is that; else the last if there is no softmax.

@@ -5,12 +5,25 @@
 
 #include "advice.hpp"
 #include "commands.hpp"
+#include "train/meetings.hpp"
+
+#ifdef DODIFF_HAS_MPI
+#include "dodiff/mpi.hpp"
+#endif
 
 namespace dodiff::cli {
 namespace {
 
 constexpr int failed = 1;
 constexpr int misused = 2;
+
+Cluster world() {
+#ifdef DODIFF_HAS_MPI
+  return mpi::world();
+#else
+  fail("--mpi: this program was built without MPI; install it, and build the program again");
+#endif
+}
 
 /// From such as "x=1,3,-1".
 std::pair<std::string, Shape> shapeIn(const std::string& text) {
@@ -210,26 +223,58 @@ class Program {
         ->type_name("PATTERN")
         ->delimiter(',')
         ->allow_extra_args(false);
+    command.add_option("--new-head", train_.newHead, "Start the last layer anew, with so many units")
+        ->type_name("UNITS")
+        ->check(CLI::PositiveNumber);
     command.add_option("--epochs", train_.epochs, "Passes over the data")
         ->check(CLI::PositiveNumber)
         ->capture_default_str();
     command.add_option("--batch-size", train_.batchSize, "By default 32, unless the model fixes it")
         ->check(CLI::PositiveNumber);
+    command.add_option("--accumulate", train_.accumulate, "Batches that make one step")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
     command.add_option("--updater", train_.updater, "The optimiser")
         ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop"}))
         ->capture_default_str();
     command.add_option("--learning-rate", train_.learningRate, "The updater's")
         ->check(below(std::numeric_limits<double>::infinity()))
         ->capture_default_str();
+    command.add_option("--schedule", train_.schedule, "How the rate falls to 0 over the run")
+        ->check(CLI::IsMember({"constant", "cosine", "linear"}))
+        ->capture_default_str();
+    command.add_option("--warm-up", train_.warmUp, "Steps over which the rate first rises")
+        ->check(CLI::NonNegativeNumber);
     command.add_option("--validation", train_.validation, "The share of the examples to hold out")
         ->check(below(1));
-    command.add_option("--seed", train_.seed, "Of the order of the examples")->capture_default_str();
+    command.add_option("--seed", train_.seed, "Of the order of the examples, and of a new head")
+        ->capture_default_str();
     command.add_flag("--inference-mode", train_.inferenceMode,
                      "Keep running statistics as they are, and drop nothing out");
     command.add_option("--tensorboard", train_.tensorBoard, "Write TensorBoard's events there")
         ->type_name("FOLDER");
+    CLI::Option* checkpoint = command
+                                  .add_option("--checkpoint", train_.checkpoint,
+                                              "Save the run there after each epoch, and resume it from there")
+                                  ->type_name("FILE");
+    command.add_option("--checkpoint-every", train_.checkpointEvery, "Also save it after so many steps")
+        ->type_name("STEPS")
+        ->check(CLI::PositiveNumber)
+        ->needs(checkpoint);
+    command.add_flag("--mpi", usesMpi_, "Share each batch among the processes that mpirun has started");
     addTableOptions(*command.add_option_group("For a table"), train_.table);
-    command.callback([this] { train(source_, train_); });
+    command.callback([this] { trainOnRanks(); });
+  }
+
+  /// All ranks get any error, and rank 0 tells of it.
+  void trainOnRanks() {
+    if (usesMpi_) train_.cluster = world();
+    try {
+      detail::together(train_.cluster, [this] { train(source_, train_); });
+    } catch (const Error&) {
+      if (train_.cluster.rank() == 0) throw;
+      status_ = failed;
+    }
   }
 
   void addConvert() {
@@ -242,7 +287,7 @@ class Program {
   CLI::App app_{"Runs, checks, trains and converts differentiable models.", "dodiff"};
   ModelSource source_;
   std::filesystem::path inputs_, out_;
-  bool dot_ = false;
+  bool dot_ = false, usesMpi_ = false;
   RunOptions run_;
   CheckOptions check_;
   TrainOptions train_;

@@ -95,27 +95,31 @@ SDVariable classLoss(In output, const NDArray& given, std::optional<int> classAx
 
 bool isBuiltInLoss(const std::string& name) { return name == crossEntropy || elementLosses().contains(name); }
 
+SDVariable trainedOutputOf(const SameDiff& model) {
+  const SDVariables outputs = floatingOutputsOf(model);
+  if (outputs.size() != 1)
+    fail("choose the one floating output to train with --select; the model has {}",
+         listing(namesOf(outputs)));
+  return outputs[0];
+}
+
 Objective objectiveOf(SameDiff& model, const Arrays& feeds, const ModelSource& source,
                       const TrainOptions& options) {
   SDVariables inputs = inputsOf(model);
   std::erase_if(inputs, [&](In input) { return feeds.contains(input.name()); });
   const Examples examples = examplesFor(model, inputs, source, options);
-  const SDVariables outputs = floatingOutputsOf(model);
-  if (outputs.size() != 1)
-    fail("choose the one floating output to train with --select; the model has {}",
-         listing(namesOf(outputs)));
+  const SDVariable output = trainedOutputOf(model);
   if (options.classAxis && options.loss != crossEntropy) fail("--class-axis is for cross-entropy alone");
 
   Objective objective{{}, examples.inputs, feeds};
   const NameScope scope = model.withNameScope("dodiff train");
   // So that errors name the option, and no line of this file.
   objective.loss = build({"--loss"}, Access::graph(model), [&] {
-    if (!examples.labels) return mean(outputs[0]);
-    if (outputs[0].shape().rank() == 0 || examples.labels->shape().rank() == 0)
+    if (!examples.labels) return mean(output);
+    if (output.shape().rank() == 0 || examples.labels->shape().rank() == 0)
       fail("the output and the labels need a first axis, along which the examples lie");
-    return options.loss == crossEntropy
-               ? classLoss(outputs[0], *examples.labels, options.classAxis, objective)
-               : elementLoss(outputs[0], *examples.labels, options.loss, objective);
+    return options.loss == crossEntropy ? classLoss(output, *examples.labels, options.classAxis, objective)
+                                        : elementLoss(output, *examples.labels, options.loss, objective);
   });
   return objective;
 }

@@ -15,6 +15,9 @@ struct Objective {
 /// Whether it names one of the program's losses, and not a variable of the model.
 bool isBuiltInLoss(const std::string& name);
 
+/// Throws unless it has one floating output.
+SDVariable trainedOutputOf(const SameDiff& model);
+
 /// Adds the loss, and a placeholder for its labels, to the model.
 Objective objectiveOf(SameDiff& model, const Arrays& feeds, const ModelSource& source,
                       const TrainOptions& options);

@@ -8,6 +8,7 @@
 #include "interchange/producer.hpp"
 #include "io/files.hpp"
 #include "io/listing.hpp"
+#include "new_head.hpp"
 #include "objective.hpp"
 
 namespace dodiff::cli {
@@ -54,25 +55,49 @@ SDVariables chosenVariables(const SDVariable& loss, const ModelSource& source, c
   return vars;
 }
 
-Updater updaterOf(const TrainOptions& options) {
-  if (options.updater == "sgd") return Sgd{options.learningRate};
-  if (options.updater == "adamw") return AdamW{options.learningRate};
-  if (options.updater == "rmsprop") return RmsProp{options.learningRate};
-  return Adam{options.learningRate};
+/// Over a run of so many steps.
+Schedule scheduleOf(const TrainOptions& options, std::int64_t steps) {
+  if (options.schedule == "constant") return warmUp(options.warmUp);
+  const std::int64_t falling = steps - options.warmUp;
+  if (falling < 1)
+    fail("--warm-up takes {} steps, which leaves none of the run's {} to --schedule", options.warmUp, steps);
+  const Schedule linear = [=](const SDVariable& step) { return maximum(1 - step / falling, 0); };
+  return warmUp(options.warmUp, options.schedule == "cosine" ? cosineDecay(falling) : linear);
+}
+
+Updater updaterOf(const TrainOptions& options, const Schedule& schedule) {
+  const double rate = options.learningRate;
+  if (options.updater == "sgd") return Sgd{.learningRate = rate, .schedule = schedule};
+  if (options.updater == "adamw") return AdamW{.learningRate = rate, .schedule = schedule};
+  if (options.updater == "rmsprop") return RmsProp{.learningRate = rate, .schedule = schedule};
+  return Adam{.learningRate = rate, .schedule = schedule};
+}
+
+std::int64_t stepCountOf(const TrainingConfig& config, const Arrays& data) {
+  const Shape shape = data.empty() ? Shape() : data.begin()->second.shape();
+  const std::int64_t examples = shape.rank() == 0 ? 0 : shape[0];
+  // With no batch, fit says what is wrong.
+  const std::int64_t batches = (examples - (config.dropLast ? 0 : 1)) / config.batchSize / config.accumulate +
+                               (config.dropLast ? 0 : 1);
+  return std::min(config.epochs, INT64_MAX / std::max<std::int64_t>(batches, 1)) *
+         std::max<std::int64_t>(batches, 1);
 }
 
 TrainingConfig configOf(const SameDiff& model, const Objective& objective, const ModelSource& source,
                         const TrainOptions& options) {
   TrainingConfig config{.loss = objective.loss,
-                        .updater = updaterOf(options),
                         .minimize = {.variables = chosenVariables(objective.loss, source, options)},
                         .epochs = options.epochs,
                         .seed = options.seed,
                         .feeds = objective.feeds,
                         .metrics = objective.metrics,
                         .listeners = {progressBar()},
-                        .training = !options.inferenceMode};
+                        .training = !options.inferenceMode,
+                        .accumulate = options.accumulate,
+                        .cluster = options.cluster};
   if (!options.tensorBoard.empty()) config.listeners.push_back(tensorBoard(options.tensorBoard));
+  if (!options.checkpoint.empty())
+    config.listeners.push_back(checkpoints(options.checkpoint, {.everySteps = options.checkpointEvery}));
   config.batchSize = options.batchSize.value_or(config.batchSize);
   for (const SDVariable& input : inputsOf(model)) {
     const std::int64_t fixed = input.shape().rank() == 0 ? -1 : input.shape()[0];
@@ -98,27 +123,55 @@ void selectOutputs(SameDiff& model, const Names& names, const TrainOptions& opti
   if (!outputs.empty()) model.setOutputVariables(outputs);
 }
 
+/// The model with its new head, if it is to have one.
+SameDiff modelToTrain(const ModelSource& whole, const Arrays& fixed, const Names& selected,
+                      const TrainOptions& options) {
+  SameDiff model = openModel(whole, fixed);
+  if (!options.newHead) return model;
+  const SDVariables all = model.getOutputVariables();
+  if (!isBuiltInLoss(options.loss)) fail("--new-head needs one of the losses that --help lists");
+  selectOutputs(model, selected, options);
+  const std::string output = trainedOutputOf(model).name();
+  model.setOutputVariables(all);
+  return withNewHead(model, output, *options.newHead, options.seed);
+}
+
+void requireOwnFile(const std::filesystem::path& checkpoint, const ModelSource& source,
+                    const TrainOptions& options) {
+  for (const std::filesystem::path& other : {source.path, options.out, options.data, options.inputs}) {
+    std::error_code unknown;
+    if (!checkpoint.empty() && !other.empty() &&
+        weakly_canonical(absolute(checkpoint), unknown) == weakly_canonical(absolute(other), unknown) &&
+        !unknown)
+      fail("--checkpoint needs a file of its own, not {:?}", other.string());
+  }
+}
+
 }  // namespace
 
 void train(const ModelSource& source, const TrainOptions& options) {
-  requireSavable(options.out);
+  const bool writes = options.cluster.rank() == 0;
+  if (writes) requireSavable(options.out);
+  requireOwnFile(options.checkpoint, source, options);
   // What is written has nothing of the loss or the updater. Opened alike, the two have the same names.
   ModelSource whole = source;
   whole.outputs.clear();
   whole.arrays.names.clear();  // those are of the data
   const Arrays fixed = arraysIn(options.inputs, whole);
-  SameDiff result = openModel(whole, fixed);
-  if (detail::extensionOf(options.out) == ".onnx") requireExportable(result, source, options.out);
+  SameDiff result = modelToTrain(whole, fixed, source.outputs, options);
+  if (writes && detail::extensionOf(options.out) == ".onnx") requireExportable(result, source, options.out);
 
-  SameDiff model = openModel(whole, fixed);
+  SameDiff model = modelToTrain(whole, fixed, source.outputs, options);
   selectOutputs(model, source.outputs, options);
   const Objective objective = objectiveOf(model, feedsFor(model, fixed), source, options);
   TrainingConfig config = configOf(model, objective, source, options);
   DataSplit data{objective.data, {}};
   if (options.validation > 0) data = splitData(objective.data, options.validation, options.seed);
   config.validation = data.heldOut;
+  config.updater = updaterOf(options, scheduleOf(options, stepCountOf(config, data.training)));
   fit(model, data.training, config, {});
 
+  if (!writes) return;
   setWeights(result, getWeights(model));
   saveModel(result, source, options.out);
 }

@@ -118,7 +118,7 @@ endfunction()
 
 # For what is built beside the library, and sees the headers that its modules share.
 function(dodiff_sees_internals target)
-  foreach(module linalg autodiff ops io)
+  foreach(module linalg autodiff ops io train)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${module}/internal)
   endforeach()
   target_link_libraries(${target} PRIVATE fmt::fmt)

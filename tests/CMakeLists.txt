@@ -27,7 +27,8 @@ add_library(test_support STATIC
   op_table/solver_rows.cpp
   op_table/structured_rows.cpp
   op_table/table.cpp
-  support/support.cpp)
+  support/support.cpp
+  train/split_models.cpp)
 target_link_libraries(test_support PUBLIC test_files Catch2::Catch2WithMain Threads::Threads)
 dodiff_warnings(test_support)
 
@@ -103,6 +104,7 @@ dodiff_program(dodiff_tests
   ops/test_softmax.cpp
   ops/test_sparse.cpp
   scalars/test_real.cpp
+  train/test_accumulate.cpp
   train/test_checkpoint_refusals.cpp
   train/test_checkpoints.cpp
   train/test_evaluation.cpp
@@ -124,6 +126,9 @@ catch_discover_tests(dodiff_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
 if(DODIFF_INTERCHANGE)
   add_subdirectory(interchange)
+endif()
+if(DODIFF_MPI)
+  add_subdirectory(mpi)
 endif()
 add_subdirectory(c_source)
 add_subdirectory(formulas)

@@ -1,5 +1,5 @@
 #include "onnx_text.hpp"
-#include "shell.hpp"
+#include "support/shell.hpp"
 
 TEST_CASE("example fine_tune gives a model a head that separates its features") {
   Shell fineTune(FINE_TUNE);

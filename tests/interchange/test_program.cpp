@@ -1,7 +1,7 @@
 // The dodiff program, through its command line.
 
 #include "onnx_text.hpp"
-#include "shell.hpp"
+#include "support/shell.hpp"
 
 namespace {
 

@@ -33,6 +33,11 @@ SavedModel flatten(const Graph& graph, std::size_t variableCount = SIZE_MAX);
 /// The graph takes the arrays as its buffers.
 SameDiff rebuild(const SavedModel& model, const OpRegistry& ownOps);
 
+/// A copy of a graph of built-in ops, in which some vars or states have other values, of any shape, and some
+/// nodes other attributes. Both go by name. Throws if an op does not take its new arguments.
+SameDiff rebuiltWith(const SameDiff& sd, const Arrays& values,
+                     const std::map<std::string, Attributes>& attributes);
+
 /// The CRC-32 of their names, types, shapes and bytes, going on from `sum`.
 std::uint32_t crcOf(const Arrays& arrays, std::uint32_t sum = 0);
 

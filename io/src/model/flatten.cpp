@@ -89,4 +89,24 @@ SavedModel flatten(const Graph& graph, std::size_t variableCount) {
   return model;
 }
 
+SameDiff rebuiltWith(const SameDiff& sd, const Arrays& values,
+                     const std::map<std::string, Attributes>& attributes) {
+  const auto lock = Access::graph(sd).lock();
+  const SavedModel original = flatten(Access::graph(sd));
+  SavedModel changed{{}, values};
+  changed.arrays.insert(original.arrays.begin(), original.arrays.end());
+  for (auto& [name, array] : changed.arrays) array = array.dup();
+  for (std::string_view lines = original.graph; !lines.empty();) {
+    Json line = parseJson(takeUntil(lines, "\n"));
+    if (line.contains("leaf") && values.contains(line["name"]))
+      line["shape"] = values.at(line["name"]).shape().toVector();
+    if (line.contains("names") && attributes.contains(line["names"][0])) {
+      for (const auto& [name, attribute] : attributes.at(line["names"][0]))
+        line["attributes"][name] = toJson(attribute);
+    }
+    changed.graph += jsonText(line) + '\n';
+  }
+  return rebuild(changed, {});
+}
+
 }  // namespace dodiff::detail

@@ -1,6 +1,6 @@
 #include "batches/batch_loader.hpp"
 
-#include "cluster/meetings.hpp"
+#include "train/meetings.hpp"
 
 namespace dodiff::detail {
 

@@ -1,4 +1,4 @@
-#include "cluster/meetings.hpp"
+#include "train/meetings.hpp"
 
 #include "linalg/array/array_access.hpp"
 

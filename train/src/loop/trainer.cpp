@@ -7,10 +7,10 @@
 
 #include "autodiff/build.hpp"
 #include "autodiff/checks.hpp"
-#include "cluster/meetings.hpp"
 #include "curve_names.hpp"
 #include "linalg/errors/error_context.hpp"
 #include "linalg/errors/settings.hpp"
+#include "train/meetings.hpp"
 
 namespace dodiff::detail {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "autodiff/fingerprint.hpp"
-#include "cluster/meetings.hpp"
 #include "io/files.hpp"
 #include "io/listing.hpp"
 #include "loop/trainer.hpp"
+#include "train/meetings.hpp"
 
 namespace dodiff::detail {
 namespace {
@@ -112,7 +112,6 @@ void Trainer::confer(const std::function<void()>& listen) {
   if (!checkpointsDue_.empty())
     own.set("save", std::vector<std::string>(checkpointsDue_.begin(), checkpointsDue_.end()));
   if (phase_ == Phase::Starting && resumption_) own.set("resume", std::vector{resumption_->string()});
-  checkpointsDue_.clear();
 
   // Where wishes clash, the lowest rank has its way.
   const std::vector<Fields> all = gatherFields(*ranks_, {"hear from their listeners"}, own);
@@ -141,10 +140,9 @@ void Trainer::heed(const Fields& wishes) {
   // Rank 0 alone may have drawn random numbers, as for a sample that it printed.
   if (const Variable* runs = Access::graph(sd_).runContext().runs; runs != nullptr && wishes.has("runs"))
     Access::handle(*runs).setArray(NDArray::scalar(wishes.number("runs")));
-  for (const std::string& path : wishes.has("save") ? wishes.texts("save") : std::vector<std::string>()) {
-    if (std::ranges::count(checkpointsDue_, std::filesystem::path(path)) == 0)
-      checkpointsDue_.emplace_back(path);
-  }
+  if (!wishes.has("save")) return;
+  const std::vector<std::string> paths = wishes.texts("save");
+  checkpointsDue_.assign(paths.begin(), paths.end());
 }
 
 SavedModel Trainer::readCheckpoint(const std::filesystem::path& path) const {

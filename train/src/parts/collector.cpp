@@ -1,9 +1,9 @@
 #include "parts/collector.hpp"
 
-#include "cluster/meetings.hpp"
 #include "linalg/array/array_access.hpp"
 #include "linalg/array/shape_rules.hpp"
 #include "linalg/errors/fail.hpp"
+#include "train/meetings.hpp"
 
 namespace dodiff::detail::parts {
 namespace {

@@ -1,12 +1,14 @@
 #include "parts/crossings.hpp"
 
 #include "dodiff/ops/math.hpp"
+#include "dodiff/ops/shape.hpp"
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/gradient_rows.hpp"
 #include "autodiff/prepared_op.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "linalg/array/array_access.hpp"
+#include "ops/shape_ops.hpp"
 #include "optimizers/read_rows.hpp"
 
 namespace dodiff::detail::parts {
@@ -90,11 +92,9 @@ SDVariable crossed(Crossing kind, const SDVariables& arguments, Attributes attri
   return addNode<CrossingOp>(arguments, attributes);
 }
 
-SDVariable crossedAlong(Crossing kind, In x, int axis, const PartLeaves& leaves,
-                        const Attributes& attributes) {
-  return movedAxes(
-      crossed(kind, {movedAxes(x, axis, 1, 0), leaves.first, leaves.own, leaves.all}, attributes), 0, 1,
-      axis);
+SDVariable crossedAlong(Crossing kind, In x, int axis, const PartLeaves& leaves) {
+  return movedAxes(crossed(kind, {movedAxes(x, axis, 1, 0), leaves.first, leaves.own, leaves.all}), 0, 1,
+                   axis);
 }
 
 }  // namespace
@@ -123,13 +123,18 @@ SDVariable once(const SDVariable& var, const PartLeaves& leaves) {
   return crossed(Crossing::Once, {var, leaves.first});
 }
 
-SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves, const std::string& refusal) {
-  return crossedAlong(Crossing::Join, x, axis, leaves,
-                      refusal.empty() ? Attributes() : Attributes{{"refusal", refusal}});
+SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves) {
+  return crossedAlong(Crossing::Join, x, axis, leaves);
 }
 
 SDVariable ownRows(const SDVariable& x, int axis, const PartLeaves& leaves) {
-  return crossedAlong(Crossing::Own, x, axis, leaves, {});
+  return crossedAlong(Crossing::Own, x, axis, leaves);
+}
+
+SDVariable likeJoined(const SDVariable& x, int axis, const PartLeaves& leaves) {
+  const int rank = x.shape().rank();
+  const SDVariable empty = joined(resized(expandDims(x, rank), rank, 0), axis, leaves);
+  return spread(scalarLike(x, 0), likeAxes({{empty, otherAxes({}, rank)}}));
 }
 
 SDVariable summedGradient(const SDVariable& gradient, const SDVariable& var) {

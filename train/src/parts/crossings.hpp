@@ -39,9 +39,12 @@ SDVariable summed(const SDVariable& x);
 SDVariable shared(const SDVariable& x);
 SDVariable once(const SDVariable& var, const PartLeaves& leaves);
 
-/// Along this axis. A join with a `refusal` is that error if it turns out to be needed.
-SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves, const std::string& refusal = {});
+/// Along this axis.
+SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves);
 SDVariable ownRows(const SDVariable& x, int axis, const PartLeaves& leaves);
+
+/// What stands for that join where only its type and shape are read. No element crosses.
+SDVariable likeJoined(const SDVariable& x, int axis, const PartLeaves& leaves);
 
 /// The sum over the parts of a var's gradient, which stays in rows if it is.
 SDVariable summedGradient(const SDVariable& gradient, const SDVariable& var);

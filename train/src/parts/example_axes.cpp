@@ -27,7 +27,6 @@ int exampleAxisOf(const Shape& usual, const Shape& doubled, std::int64_t example
 }
 
 bool isTangled(const Layout& layout) { return layout.axis == Layout::tangled; }
-bool isInOrder(const Layout& layout) { return layout.repeats <= 1 && !layout.isOffsets; }
 
 VariableList listedIn(const Node& holder, const Attribute& places) {
   VariableList variables;
@@ -102,7 +101,7 @@ Role ExampleAxes::roleOf(const Node& node, const Layouts& inputs, Layouts& outpu
   if (std::ranges::any_of(inputs, isTangled) || std::ranges::any_of(outputs, isTangled)) return Role::Whole;
   if (!node.traits.holdsRegion && !node.traits.isCustomGradient())
     return isUsers(node) ? Role::Whole : roleOfBuiltIn(node, inputs, outputs, examples_);
-  if (!std::ranges::all_of(inputs, isInOrder)) return Role::Whole;
+  if (!std::ranges::all_of(inputs, &Layout::isInOrder)) return Role::Whole;
   // A trial passes on values that were computed outside it.
   const bool passesOn = node.traits.isCustomGradient() || node.op->opName() == "trial";
   if (passesOn && !std::ranges::all_of(outputs, &Layout::varies)) return Role::Whole;
@@ -165,7 +164,7 @@ bool ExampleAxes::bodySuitsParts(const Node& holder, const Layouts& parameters) 
   }
   return std::ranges::all_of(body.results, [&](const Variable* result) {
     const Layout layout = inside.of(result);
-    return isInOrder(layout) && (!isRule || layout.varies() || sums.contains(result));
+    return layout.isInOrder() && (!isRule || layout.varies() || sums.contains(result));
   });
 }
 

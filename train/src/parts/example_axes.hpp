@@ -23,6 +23,7 @@ struct Layout {
   static constexpr int tangled = -2;  // as in [batch, batch] or [batch - 1]
 
   bool varies() const { return axis != none; }
+  bool isInOrder() const { return repeats <= 1 && !isOffsets; }
   int rank() const { return types[0].shape.rank(); }
 
   std::array<TensorType, 2> types;  // for the two sizes of batch
@@ -42,9 +43,12 @@ enum class Role {
   Whole,        // on all the examples, which must first be joined
 };
 
-/// Whether to go back from a node through an argument. The rule of a body may read what the body does not.
+/// Such a rule may read what the node itself takes only for its shape.
+inline bool hasRuleOfItsOwn(const Node& node) { return node.traits.holdsRegion || !node.traits.builtIn; }
+
+/// Whether to go back from a node through an argument.
 inline bool mayNeed(const Node& node, std::size_t argument) {
-  return needsArgument(node, argument) || node.traits.holdsRegion || !node.traits.builtIn;
+  return needsArgument(node, argument) || hasRuleOfItsOwn(node);
 }
 
 class ExampleAxes {

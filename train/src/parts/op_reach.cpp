@@ -81,11 +81,30 @@ bool findsOffsetsOfOwnExample(const Node& node, const Layout& indices, const Lay
          indices.types[0].shape[x.axis] == x.types[0].shape[x.axis];
 }
 
+/// A formula of sizes may be in proportion for two batches by chance.
+bool holdsForOneExample(const Node& node, const Layouts& inputs, const Layout& output,
+                        std::int64_t examples) {
+  const auto forOne = [&](const Layout& x) {
+    const auto& [dataType, shape] = x.types[0];
+    return TensorType{dataType, x.varies() ? withSize(shape, x.axis, shape[x.axis] / examples) : shape};
+  };
+  std::vector<TensorType> types(inputs.size());
+  std::ranges::transform(inputs, types.begin(), forOne);
+  try {
+    return node.op->calculateOutputTypes(types).front() == forOne(output);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 bool takesEachExampleAlone(const Node& node, const Layouts& inputs, Layout& output, std::int64_t examples) {
   const DifferentialFunction& op = *node.op;
   if (isElementwise(op) || op.opType() == OpType::Broadcast || op.opType() == OpType::BroadcastBool)
     return true;
-  if (isAmong(node, alongNoAxis) || isAmong(node, ofShapes)) return true;
+  // What is out of order is computed on both sides, which would not draw alike.
+  if (isAmong(node, " attention attention_gradient dropout ") && output.repeats > 1) return false;
+  if (isAmong(node, alongNoAxis)) return true;
+  if (isAmong(node, ofShapes)) return holdsForOneExample(node, inputs, output, examples);
   if (isAmong(node, views)) return inputs[0].varies() && keepsExamplesApart(inputs[0], output, examples);
   if (isAmong(node, alongTheirAxes)) return !worksAlongExamples(node, inputs[0]);
   if (isAmong(node, onMatrices))

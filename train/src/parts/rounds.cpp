@@ -82,7 +82,6 @@ struct Survey {
 
 Total totalOf(const Node& node, Fingerprints& fingerprints) {
   const Attributes attributes = node.op->attributes();
-  if (attributes.contains("refusal")) fail("{}", attribute<std::string>(attributes, "refusal"));
   const Variable* x = node.inputs[0];
   return {crossingOf(node).value(), fingerprints.of(node.outputs[0]),
           fmt::format("\"{}\"{}", x->name, x->creator == nullptr ? "" : atLine(x->creator->site.location)),

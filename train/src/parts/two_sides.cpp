@@ -112,23 +112,26 @@ class Separator {
 
   SDVariable whole(const Variable* x) {
     Images& images = imagesOf(x);
-    if (!images.whole.empty()) return images.whole;
-    const Layout layout = axes_.of(x);
-    std::string refusal;
-    if (layout.repeats > 1 || layout.isOffsets) {
-      refusal = fmt::format(
-          "an op needs all the examples of \"{}\"{} at once, but they have been merged with an earlier axis. "
-          "With a "
-          "cluster or accumulate, put the examples' axis first before the reshape",
-          x->name, atLine(x->creator->site.location));
-    }
-    return images.whole = joined(images.part, layout.axis, leaves_, refusal);
+    if (images.whole.empty()) images.whole = joined(images.part, axes_.of(x).axis, leaves_);
+    return images.whole;
   }
 
-  SDVariables argumentsOf(const Node& node, SDVariable (Separator::*side)(const Variable*)) {
+  SDVariables partArguments(const Node& node) {
     SDVariables arguments = node.op->args();
     for (std::size_t i = 0; i < arguments.size(); ++i) {
-      if (mayNeed(node, i)) arguments[i] = (this->*side)(node.inputs[i]);
+      if (mayNeed(node, i)) arguments[i] = part(node.inputs[i]);
+    }
+    return arguments;
+  }
+
+  SDVariables wholeArguments(const Node& node) {
+    SDVariables arguments = node.op->args();
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const Variable* x = node.inputs[i];
+      if (!mayNeed(node, i)) continue;
+      const bool isLike =
+          !readsValue(node, i) && !hasRuleOfItsOwn(node) && axes_.of(x).varies() && !madeWhole_.contains(x);
+      arguments[i] = isLike ? likeJoined(part(x), axes_.of(x).axis, leaves_) : whole(x);
     }
     return arguments;
   }
@@ -179,8 +182,7 @@ class Separator {
       case Role::EachExample:
         return addToParts(node);
       case Role::Sum:
-        return give(node, {summed(partCopier_.outputsOn(node, argumentsOf(node, &Separator::part))[0])},
-                    &Images::whole);
+        return give(node, {summed(partCopier_.outputsOn(node, partArguments(node))[0])}, &Images::whole);
       case Role::Mean:
         return give(node,
                     {meanOf(part(node.inputs[0]), node, attribute<bool>(node.op->attributes(), "keepDims"))},
@@ -188,23 +190,26 @@ class Separator {
       case Role::Statistics:
         return addStatistics(node);
       case Role::Whole:
-        return give(node, copier_.outputsOn(node, argumentsOf(node, &Separator::whole)), &Images::whole);
+        madeWhole_.insert(node.outputs.begin(), node.outputs.end());
+        return give(node, copier_.outputsOn(node, wholeArguments(node)), &Images::whole);
     }
   }
 
-  /// An output with no examples may still depend on a part's other sizes. So the whole computes its own.
+  /// The whole computes its own of an output that cannot be joined. Even one with no examples may depend on a
+  /// part's other sizes.
   void addToParts(const Node& node) {
     const auto varies = [&](const Variable* x) { return axes_.of(x).varies(); };
-    SDVariables arguments = argumentsOf(node, &Separator::part);
+    const auto canJoin = [&](const Variable* x) { return varies(x) && axes_.of(x).isInOrder(); };
+    SDVariables arguments = partArguments(node);
     if (std::ranges::any_of(node.outputs, varies)) arguments = withPartKeys(node, arguments);
     const SDVariables inPart = partCopier_.outputsOn(node, arguments);
     give(node, inPart, &Images::part);
-    if (std::ranges::all_of(node.outputs, varies)) return;
-    const SDVariables others = argumentsOf(node, &Separator::whole);
+    if (std::ranges::all_of(node.outputs, canJoin)) return;
+    const SDVariables others = wholeArguments(node);
     const SDVariables inWhole =
         NodeCopier::areSame(arguments, others) ? inPart : copier_.outputsOn(node, others);
     for (std::size_t i = 0; i < inWhole.size(); ++i) {
-      if (!varies(node.outputs[i])) images_[node.outputs[i]].whole = inWhole[i];
+      if (!canJoin(node.outputs[i])) images_[node.outputs[i]].whole = inWhole[i];
     }
   }
 
@@ -224,7 +229,11 @@ class Separator {
     const SDVariable mean = isCentred ? meanOf(x, node, true) : scalarLike(x, 0);
     const SDVariable squares = meanOf(square(x - stopGradient(mean)), node, true);
     const SDVariable variance = abs(where(isInf(squares), std::numeric_limits<double>::quiet_NaN(), squares));
-    const SDVariable inverseSpread = rsqrt(variance + node.inputs[1]->value.toDouble());
+    // As a constant, epsilon shows that the root has no singular point.
+    const Variable* epsilon = node.inputs[1];
+    const SDVariable inverseSpread =
+        rsqrt(epsilon->kind == VariableType::Constant ? variance + epsilon->value.toDouble()
+                                                      : variance + inType(whole(epsilon), DataType::Float64));
     give(node,
          {{}, inType(inverseSpread, type), inType(spread(mean, variance), type), inType(variance, type)},
          &Images::whole);
@@ -239,7 +248,7 @@ class Separator {
   std::unordered_map<const Variable*, Images> images_;
   std::unordered_map<const Variable*, SDVariable> partKeys_;
   std::unordered_map<const Node*, bool> gates_;
-  VariableSet written_;
+  VariableSet written_, madeWhole_;
   std::vector<Update> tracked_;
   bool draws_ = false;
 };

@@ -22,6 +22,8 @@ class ProgressBar final : public TrainingListener {
 
   void onStart(Training& training) override {
     prints_ = training.cluster().rank() == 0;
+    // mpirun gives each rank a terminal, even where its own output goes to a file.
+    isTerminal_ = training.cluster().size() == 1 && isTerminal(stream_);
     start_ = drawn_ = Clock::now();
   }
 
@@ -32,7 +34,7 @@ class ProgressBar final : public TrainingListener {
 
   void onStep(Training& training) override {
     constexpr std::int64_t width = 30;
-    if (!prints_ || !isTerminal_ || Clock::now() - drawn_ < std::chrono::milliseconds(100)) return;
+    if (!isTerminal_ || Clock::now() - drawn_ < std::chrono::milliseconds(100)) return;
     drawn_ = Clock::now();
     const std::string done(width * training.batchesDone() / training.batchCount(), '#');
     // The cursor goes back to the start, so that whatever is printed next takes the bar's place.
@@ -67,8 +69,7 @@ class ProgressBar final : public TrainingListener {
   }
 
   std::ostream& stream_;
-  bool isTerminal_ = isTerminal(stream_);
-  bool prints_ = true;
+  bool prints_ = true, isTerminal_ = false;
   Clock::time_point start_, drawn_;
 };
 
