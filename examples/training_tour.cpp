@@ -52,6 +52,8 @@ int main() {
   SameDiff loaded = load("model.safetensors");
   const NDArray again = predict(loaded.getVariable("logits"), validation);
 
+  const bool isSame = allClose(again, predict(logits, validation), {0, 0}).passed();
+
   saveArrays(getWeights(sd), "weights.npz");
   loadWeights(loaded, "weights.npz");
 
@@ -62,5 +64,19 @@ int main() {
        .updater = Adam{.schedule = cosineDecay(25)},
        .training = false});
 
-  return scores.accuracy > 0.95 && allClose(again, predict(logits, validation), {0, 0}) ? 0 : 1;
+  const SDVariable w = sd.getVariable("out/w");
+  const SDVariable average = sd.state("out/average", w.getArr());
+  fit(sd, training,
+      {.loss = config.loss,
+       .minimize = {.groups = {{.variables = {sd.getVariable("hidden/w")}, .learningRate = 1e-4}}},
+       .epochs = 10,
+       .validation = validation,
+       .listeners = {reduceOnPlateau({.factor = 0.5})},
+       .updates = {{average, 0.99 * average + 0.01 * w}},
+       .accumulate = 4});
+  const NDArray smoothed = predict(substitute({logits}, {{w, average}})[0], validation);
+
+  return evaluateClasses(smoothed, validation.at("y")).accuracy > 0.95 && scores.accuracy > 0.95 && isSame
+             ? 0
+             : 1;
 }

@@ -109,6 +109,7 @@ dodiff_program(dodiff_tests
   train/test_checkpoints.cpp
   train/test_evaluation.cpp
   train/test_fit.cpp
+  train/test_fit_options.cpp
   train/test_history.cpp
   train/test_kept_statistics.cpp
   train/test_layers.cpp

@@ -4,14 +4,14 @@
 
 namespace dodiff::detail {
 
-MpiRanks::MpiRanks(bool hasThread) {
+MpiRanks::MpiRanks(bool hasThread, std::chrono::microseconds nap) : nap_(nap) {
   if (hasThread && size() > 1) thread_ = std::thread([this] { work(); });
 }
 
 void MpiRanks::pause() {
   if (isAwaited_) return std::this_thread::yield();
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, std::chrono::microseconds(100), [&] { return isAwaited_.load(); });
+  changed_.wait_for(lock, nap_, [&] { return isAwaited_.load(); });
 }
 
 void MpiRanks::doNextSum(std::unique_lock<std::mutex>& lock) {

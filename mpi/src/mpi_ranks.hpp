@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -15,8 +16,8 @@ namespace dodiff::detail {
 /// sums while the caller computes. It mostly sleeps, and leaves the processor to the caller.
 class MpiRanks final : public Ranks {
  public:
-  /// With no thread, the sums wait until they are finished.
-  explicit MpiRanks(bool hasThread);
+  /// With no thread, the sums wait until they are finished. `nap` is how long the thread sleeps at a time.
+  MpiRanks(bool hasThread, std::chrono::microseconds nap);
 
   int rank() const override { return channel_.rank(); }
   int size() const override { return channel_.size(); }
@@ -39,6 +40,7 @@ class MpiRanks final : public Ranks {
   void doNextSum(std::unique_lock<std::mutex>& lock);
   void pause();
 
+  std::chrono::microseconds nap_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Sum> sums_;

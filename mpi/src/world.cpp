@@ -16,8 +16,9 @@ namespace {
 
 using namespace detail;
 
-/// mpirun may have bound each rank to processors of its own, or to some that others share.
-void shareProcessors() {
+/// mpirun may have bound each rank to processors of its own, or to some that others share. Returns how many
+/// ranks this machine has.
+int shareProcessors() {
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   int count = 1;
@@ -31,6 +32,7 @@ void shareProcessors() {
     return CPU_COUNT_S(sizeof own, other.data()) != 0;
   };
   shareMachine(std::max(1, static_cast<int>(std::ranges::count_if(all, competes))), count);
+  return count;
 }
 
 /// The child of a fork has no part in MPI.
@@ -66,8 +68,12 @@ Cluster started() {
     finalizeAtExit();
   }
   MPI_Query_thread(&threading);
-  shareProcessors();
-  const auto ranks = std::make_shared<MpiRanks>(threading == MPI_THREAD_MULTIPLE);
+  int size = 1;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  // A network must be kept busy. Within one machine it is the processors that copy, so waking often only
+  // costs.
+  const std::chrono::microseconds nap(shareProcessors() == size ? 2000 : 100);
+  const auto ranks = std::make_shared<MpiRanks>(threading == MPI_THREAD_MULTIPLE, nap);
   closeWithMpi(*ranks);
   return Ranks::asCluster(ranks);
 }

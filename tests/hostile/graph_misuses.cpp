@@ -36,7 +36,9 @@ void train(M m, X x) {
        .batchSize = m.size(),
        .feeds = m.flag() ? m.feeds() : Arrays(),
        .metrics = {{m.name(), m.variable()}},
-       .listeners = {m.chance(10) ? nullptr : earlyStopping({.monitor = "loss"})}});
+       .listeners = {m.chance(10) ? nullptr : earlyStopping({.monitor = "loss"})},
+       .updates = m.chance(10) ? std::vector<Update>{{m.variable(), m.variable()}} : std::vector<Update>(),
+       .accumulate = m.flag() ? 1 : m.size()});
 }
 
 void saveAndLoad(M m, X /*x*/) {

@@ -219,6 +219,10 @@ const Misuses networks = {
     }),
     [](M m, X x) { layers::batchNorm(x, m.name()); },
     [](M m, X x) { layers::lstm(x, m.name(), m.size(), {maybe(m, x), maybe(m, x), maybe(m, x)}); },
+    [](M m, X x) {
+      layers::stackedGru(x, m.name(), m.smallCount(), {m.smallCount(), m.flag(), m.number(), {maybe(m, x)}});
+    },
+    [](M m, X x) { layers::transformerBlock(x, m.name(), m.size(), {maybe(m, x), m.flag(), maybe(m, x)}); },
     [](M m, X x) { layers::multiHeadAttention(x, m.name(), m.size(), {maybe(m, x), maybe(m, x)}); },
 };
 

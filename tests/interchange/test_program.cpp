@@ -210,3 +210,54 @@ TEST_CASE("dodiff train trains a scalar that was a parameter in PyTorch") {
   CHECK(gives(importOnnx(dodiff.folder / "tuned.onnx").getVariable("y"), peer.at("after"), 1e-4,
               {{"x", peer.at("x")}}));
 }
+
+TEST_CASE("dodiff train follows a schedule, and resumes from a checkpoint") {
+  Dodiff dodiff;
+  // The labels lie far above the line, so each step adds its rate to b.
+  saveArrays({{"x", NDArray::zeros({4, 2})}, {"y", NDArray::full({4}, 100)}}, dodiff.folder / "data.npz");
+  const auto biasAfter = [&](const std::string& flags) {
+    REQUIRE(dodiff("train line.onnx --data data.npz --loss mae --updater sgd --learning-rate 1 --out "
+                   "out.safetensors " +
+                   flags) == 0);
+    return getWeights(load(dodiff.folder / "out.safetensors")).at("b") - 0.5;
+  };
+  CHECK(near(biasAfter("--batch-size 1 --schedule linear"), floats({1}, {1 + 0.75 + 0.5 + 0.25}), 1e-6));
+  CHECK(near(biasAfter("--batch-size 1 --schedule cosine --warm-up 2"), floats({1}, {0.5 + 1 + 1 + 0.5}),
+             1e-6));
+  CHECK(near(biasAfter("--batch-size 1 --accumulate 3 --schedule linear"), floats({1}, {1 + 0.5}), 1e-6));
+
+  CHECK(equal(biasAfter("--epochs 2 --checkpoint run.safetensors"), floats({1}, {2})));
+  CHECK(equal(biasAfter("--epochs 5 --checkpoint run.safetensors --checkpoint-every 1"), floats({1}, {5})));
+  CHECK(dodiff.out.starts_with("resumed after epoch 2\nepoch 3/5"));
+  const std::string train = "train line.onnx --data data.npz --loss mse --out out.safetensors ";
+  CHECK(dodiff.refuses(train + "--checkpoint run.safetensors", "remove the file, or name another"));
+  CHECK(dodiff.refuses(train + "--checkpoint ./out.safetensors", "a file of its own"));
+  CHECK(dodiff.refuses(train + "--schedule cosine --warm-up 1", "leaves none"));
+}
+
+TEST_CASE("dodiff train --new-head gives the last layer another width, and keeps the rest") {
+  Dodiff dodiff;
+  const std::string start = R"(g (float[N, 2] x) => (float[N, 2] y)
+    <float[2, 2] body = {1.0, 0.0, 0.0, 1.0}, float[2, 2] w = {1.0, 2.0, 3.0, 4.0}, float[2] b = {1.0, 2.0},
+     float[2, 2, 1, 1] filter = {1.0, 2.0, 3.0, 5.0}, int64[4] image = {-1, 2, 1, 1}, int64[2] flat = {-1, 2}> {
+    h = MatMul (x, body) )";
+  const std::string head =
+      GENERATE("z = Gemm <transB = 1> (h, w, b) y = Softmax (z)", "z = MatMul (h, w) y = Add (b, z)",
+               "i = Reshape (h, image) z = Conv (i, filter, b) y = Reshape (z, flat)");
+  dodiff.write("two.onnx", start + head + '}');
+  const NDArray x = floats({3, 2}, {5, 0, -3, 4, -3, -4});
+  const NDArray labels = NDArray::of<std::int64_t>({3}, {2, 0, 1});
+  saveArrays({{"x", x}, {"labels", labels}}, dodiff.folder / "data.npz");
+  const std::string flags = " --data data.npz --loss cross-entropy --out three.onnx --new-head 3";
+  REQUIRE(dodiff("train two.onnx --freeze body --epochs 50 --learning-rate 0.1" + flags) == 0);
+  const SameDiff trained = importOnnx(dodiff.folder / "three.onnx");
+  CHECK(trained.getVariable("y").shape() == Shape{-1, 3});
+  CHECK(equal(argmax(trained.getVariable("y").eval({{"x", x}}), 1), labels));
+  CHECK(equal(getWeights(trained).at("body"), floats({2, 2}, {1, 0, 0, 1})));
+  CHECK(getWeights(trained).size() == 3);
+
+  dodiff.write("tied.onnx", start + "y = MatMul (h, body) }");
+  CHECK(dodiff.refuses("train tied.onnx" + flags, "an earlier layer shares its weight"));
+  dodiff.write("skip.onnx", start + "y = Add (h, x) }");
+  CHECK(dodiff.refuses("train skip.onnx" + flags, "comes after any such"));
+}

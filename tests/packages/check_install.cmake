@@ -1,5 +1,5 @@
 # Installs the build in BINARY_DIR and moves it. Then builds programs against it, through find_package and through
-# pkg-config, and runs them. All of that happens in WORK. INTERCHANGE and PROGRAM say whether the build has those.
+# pkg-config, and runs them. All of that happens in WORK. INTERCHANGE, MPI and PROGRAM say what the build has.
 file(REMOVE_RECURSE ${WORK})
 file(COPY ${CMAKE_CURRENT_LIST_DIR} ${CMAKE_CURRENT_LIST_DIR}/../compatibility DESTINATION ${WORK})
 load_cache(${BINARY_DIR} READ_WITH_PREFIX "" CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS CMAKE_GENERATOR CMAKE_INSTALL_LIBDIR)
@@ -25,7 +25,8 @@ run(${CMAKE_COMMAND} --install ${BINARY_DIR} --prefix ${WORK}/first)
 file(RENAME ${WORK}/first ${prefix})
 
 run(${CMAKE_COMMAND} -S packages/found -B build -G ${CMAKE_GENERATOR} -DCMAKE_PREFIX_PATH=${prefix}
-  -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}" -DINTERCHANGE=${INTERCHANGE})
+  -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}" -DINTERCHANGE=${INTERCHANGE}
+  -DMPI=${MPI})
 load_cache(${WORK}/build READ_WITH_PREFIX "" dodiff_DIR)
 require_in_prefix(${dodiff_DIR})
 run(${CMAKE_COMMAND} --build build)
@@ -47,6 +48,9 @@ endfunction()
 check_pkg_config(dodiff train_network)
 if(INTERCHANGE)
   check_pkg_config(dodiff-interchange round_trip)
+endif()
+if(MPI)
+  check_pkg_config(dodiff-mpi sum_ranks)
 endif()
 if(PROGRAM)
   run(${prefix}/bin/dodiff summary square.onnx)

@@ -35,16 +35,15 @@ struct NoisyModel {
                {.updater = AmsGrad{.learningRate = 0.05, .schedule = warmUp(3, cosineDecay(100, 0.1))},
                 .minimize = {.clipNorm = 1},
                 .epochs = epochs,
-                .batchSize = 8 / accumulate,
+                .batchSize = 8,
                 .validation = examples(10, 2),
                 .metrics = {{"accuracy", sd.getVariable("accuracy")}},
                 .listeners = listeners,
-                .accumulate = accumulate,
+
                 .cluster = cluster});
   }
 
   SameDiff sd{{.seed = 7}};
-  std::int64_t accumulate = 1;
   Cluster cluster;
 };
 

@@ -134,9 +134,10 @@ std::map<std::string, Study::Builder> networks() {
          regress(s, rematerialize([&] { return SDVariables{layers::batchNorm(h, "norm")}; })[0]);
        }},
       {"a small table", [](Study& s) { regress(s, mean(embedded(s, 7), 1)); }},
-      {"a large table, with lazy Adam",
+      {"a large table", [](Study& s) { regress(s, mean(embedded(s, 5000), 1)); }},
+      {"a table with lazy Adam",
        [](Study& s) {
-         regress(s, mean(embedded(s, 400), 1));
+         regress(s, mean(embedded(s, 40), 1));
          s.config.updater = Adam{.learningRate = 0.05};
          s.config.minimize = {.clipNorm = 0.5, .lazy = true};
        }},

@@ -25,6 +25,30 @@ const std::map<std::string, std::function<SDVariable(In)>> layersByName = {
     {"lstm", [](In x) { return layers::lstm(x, "layer", 3).outputs; }},
     {"gru", [](In x) { return layers::gru(x, "layer", 3).outputs; }},
     {"multiHeadAttention", [](In x) { return layers::multiHeadAttention(x, "layer", 2, {.causal = true}); }},
+    {"stackedLstm",
+     [](In x) {
+       const SDVariable lengths = x.sameDiff().constant(NDArray::of<std::int64_t>({2}, {3, 2}));
+       return layers::stackedLstm(x, "layer", 3,
+                                  {.layers = 2, .bidirectional = true, .dropout = 0.5, .lengths = lengths})
+           .outputs;
+     }},
+    {"stackedGru",
+     [](In x) {
+       const SDVariable start = x[{Slice{}, 0, Slice{0, 3}}];
+       const SDVariables starts = {0 * start, start, 2 * start, 3 * start};
+       return layers::stackedGru(x, "layer", 3, {.layers = 2, .bidirectional = true, .initialHidden = starts})
+           .hidden;
+     }},
+    {"encoder", [](In x) { return layers::transformerBlock(x, "layer", 2, {.causal = true}); }},
+    {"decoder",
+     [](In x) {
+       return layers::transformerBlock(x, "layer", 2,
+                                       {.causal = true,
+                                        .context = sin(x[{Slice{}, Slice{1, 3}}]),
+                                        .hidden = 5,
+                                        .activation = [](In y) { return relu(y); },
+                                        .normFirst = false});
+     }},
 };
 
 double valueOf(const SDVariable& scalar) { return scalar.eval().item<double>(); }
@@ -48,6 +72,19 @@ TEST_CASE("each layer, given PyTorch's weights by name, gives PyTorch's output")
     ++count;
   }
   CHECK(count == layersByName.size());
+}
+
+TEST_CASE("each weight of a stack starts as it would alone, and not as a window") {
+  const NDArray experts =
+      initializers::stacked(initializers::heNormal(), 2)({2, 8, 50, 100}, DataType::Float64, 0);
+  CHECK(std::abs(mean(experts * experts).item<double>() / (2.0 / 50) - 1) < 0.03);
+  CHECK(!equal(experts[{0, 0}], experts[{0, 1}]));
+
+  const NDArray turns = initializers::stacked(initializers::orthogonal())({3, 2, 2}, DataType::Float64, 0);
+  for (int i = 0; i < 3; ++i)
+    CHECK(near(matmul(turns[i], transpose(turns[i])), doubles({2, 2}, {1, 0, 0, 1}), 0, 1e-12));
+  CHECK(refuses([] { initializers::stacked(initializers::heNormal(), 2)({3}, DataType::Float32, 0); },
+                "no 2 axes"));
 }
 
 TEST_CASE("initializers have their variances and bounds") {

@@ -12,6 +12,13 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+if(MPI)
+  find_package(dodiff REQUIRED COMPONENTS mpi)
+  add_executable(sum_ranks ../sum_ranks.cpp)
+  target_link_libraries(sum_ranks PRIVATE dodiff::mpi)
+  add_test(NAME sum_ranks COMMAND sum_ranks)
+endif()
+
 if(INTERCHANGE)
   find_package(dodiff REQUIRED COMPONENTS interchange)
   add_executable(round_trip ../round_trip.cpp)

@@ -38,7 +38,8 @@ TrainingRun::TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVar
                          const Arrays& feeds, const SDVariables& trained, const SDVariable& rateFactor,
                          BatchLoader& sample)
     : split_(std::in_place, sd,
-             parts::BatchSpec{asScalars(figures), config.feeds, config.training, trained, config.updates},
+             parts::BatchSpec{asScalars(figures), config.feeds, config.training, trained, config.updates,
+                              config.minimize.lazy},
              sample.arraysOf(0), sample.batches().sizeOf(0), Ranks::of(config.cluster),
              config.accumulate == 1),
       steps_(

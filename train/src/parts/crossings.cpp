@@ -108,6 +108,7 @@ SDVariable fitPlaceHolder(Graph& graph, const std::string& role, const TensorTyp
 
 PartLeaves::PartLeaves(Graph& graph)
     : first(fitPlaceHolder(graph, "first", {DataType::Int64, {}})),
+      examples(fitPlaceHolder(graph, "examples", {DataType::Int64, {}})),
       own(fitPlaceHolder(graph, "own", {DataType::Bool, {-1}})),
       all(fitPlaceHolder(graph, "all", {DataType::Bool, {-1}})),
       stepKey(fitPlaceHolder(graph, "step_key", {DataType::Int64, {}})),
@@ -137,8 +138,11 @@ SDVariable likeJoined(const SDVariable& x, int axis, const PartLeaves& leaves) {
   return spread(scalarLike(x, 0), likeAxes({{empty, otherAxes({}, rank)}}));
 }
 
-SDVariable summedGradient(const SDVariable& gradient, const SDVariable& var) {
-  if (!isInRows(gradient)) return summed(requireShapeOf(gradient, var, "gradient"));
+SDVariable summedGradient(const SDVariable& gradient, const SDVariable& var, bool isLazy) {
+  // A rank gets the rows of every other, and most ranks would send most rows of such a table.
+  constexpr std::size_t smallTable = 128 << 10;
+  if (!isInRows(gradient) || (!isLazy && byteCount(var.shape(), var.dataType()) <= smallTable))
+    return summed(requireShapeOf(gradient, var, "gradient"));
   const auto [indices, slopes, zeros, axis] = RowReads(gradient);
   const SDVariables merged =
       crossed(Crossing::Rows, {inType(indices, DataType::Int64), movedAxes(slopes, axis, 1, 0)},

@@ -28,6 +28,7 @@ struct PartLeaves {
   explicit PartLeaves(Graph& graph);
 
   SDVariable first;             // the place of its first example in the batch
+  SDVariable examples;          // how many the batch has
   SDVariable own, all;          // likes of one axis, as long as the part and as the batch
   SDVariable stepKey, partKey;  // of the random draws that all parts share, and of its own
 };
@@ -46,8 +47,9 @@ SDVariable ownRows(const SDVariable& x, int axis, const PartLeaves& leaves);
 /// What stands for that join where only its type and shape are read. No element crosses.
 SDVariable likeJoined(const SDVariable& x, int axis, const PartLeaves& leaves);
 
-/// The sum over the parts of a var's gradient, which stays in rows if it is.
-SDVariable summedGradient(const SDVariable& gradient, const SDVariable& var);
+/// The sum over the parts of a var's gradient, which stays in rows if it is. That of a small table does so
+/// only for a lazy updater.
+SDVariable summedGradient(const SDVariable& gradient, const SDVariable& var, bool isLazy);
 
 std::optional<Crossing> crossingOf(const Node& node);
 

@@ -59,6 +59,8 @@ class ExampleAxes {
   /// For a placeholder whose first axis holds the examples, and is fed a part like this one.
   void addData(const Variable* placeHolder, const NDArray& part);
 
+  std::int64_t examples() const { return examples_; }
+
   void set(const Variable* variable, const Layout& layout) { layouts_.insert_or_assign(variable, layout); }
 
   /// One that has not been added has no examples.

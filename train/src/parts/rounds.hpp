@@ -1,11 +1,11 @@
 // Taking the totals out of a graph, so that it can be planned.
 //
 // Each total becomes a node that posts a part's value to the Collector. What reads the total then reads a
-// placeholder, in a later round. A mean loss takes two rounds over the parts:
+// placeholder, in a later round. A weighted mean takes two rounds over the parts:
 //
-//   round 0    post count
-//   round 1    post sum(e), and each gradient of sum(e) / count
-//   afterwards loss = sum / count
+//   round 0      post sum(w)
+//   round 1      post sum(w e), and each gradient of sum(w e) / Sum(w)
+//   afterwards   loss = Sum(w e) / Sum(w)
 //
 // A total is put in the last round that will do, so that as little as possible is computed twice. A rank that
 // has only one part needs no rounds: its plan waits for a total, and goes on.

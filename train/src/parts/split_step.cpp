@@ -35,13 +35,14 @@ Rounds SplitStep::roundsOf(const BatchSpec& spec, bool hasOnePart) {
       spec.trained.empty() ? SDVariables() : dodiff::gradients(wanted.front(), spec.trained);
   const NodeRange sweep{begin, graph_.nodeCount()};
   for (std::size_t i = 0; i < shares.size(); ++i)
-    wanted.push_back(summedGradient(shares[i], spec.trained[i]));
+    wanted.push_back(summedGradient(shares[i], spec.trained[i], spec.isLazy));
   return {wanted, sweep, ranks_, hasOnePart};
 }
 
 const Arrays& SplitStep::totalsOf(BatchLoader& batch) {
   if (whole_.draws) key_ = copyOfValue(*graph_.runContext().runs).item<std::int64_t>();
-  totals_ = {{leaves_.stepKey.name(), NDArray::scalar(key_)}};
+  totals_ = {{leaves_.stepKey.name(), NDArray::scalar(key_)},
+             {leaves_.examples.name(), NDArray::scalar(batch.examples())}};
   Collector& collector = *rounds_.collector;
   collector.startStep();
   const auto runRound = [&](BatchPlans& plans) {

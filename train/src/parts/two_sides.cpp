@@ -29,6 +29,7 @@ class Separator {
       const Variable* data = &graph_.named(name);
       if (data->kind != VariableType::PlaceHolder) fail("\"{}\" is fed, but is not a placeholder", name);
       axes_.addData(data, array);
+      mayBeRagged_ = mayBeRagged_ || !isKnown(withSize(data->type.shape, 0, 1));
       images_[data].part = Access::handle(*data);
       copier_.forRules()[data] = &graph_.member(whole(data));
     }
@@ -182,7 +183,7 @@ class Separator {
       case Role::EachExample:
         return addToParts(node);
       case Role::Sum:
-        return give(node, {summed(partCopier_.outputsOn(node, partArguments(node))[0])}, &Images::whole);
+        return give(node, {sumOf(node)}, &Images::whole);
       case Role::Mean:
         return give(node,
                     {meanOf(part(node.inputs[0]), node, attribute<bool>(node.op->attributes(), "keepDims"))},
@@ -213,11 +214,26 @@ class Separator {
     }
   }
 
-  /// Along the node's axes.
-  static SDVariable meanOf(In x, const Node& node, bool keepDims) {
+  /// How many elements of its argument, which has x's type, lie along the node's axes. Where the number of
+  /// examples tells that, no rank has to wait for it.
+  SDVariable countOf(In x, const Node& node) const {
     const auto axes = attribute<Axes>(node.op->attributes(), "axes");
-    const SDVariable total = summed(sum(x, axes, {keepDims}));
-    return total / summed(termCount(x, axes));
+    const SDVariable own = termCount(x, axes);
+    if (mayBeRagged_) return summed(own);
+    const Shape shape = axes_.of(node.inputs[0]).types[0].shape;
+    std::int64_t count = 1;
+    for (const int axis : axes) count *= shape[axis];
+    return inType(leaves_.examples * (count / axes_.examples()), own.dataType());
+  }
+
+  SDVariable sumOf(const Node& node) {
+    if (node.op->opName() == "term_count") return countOf(part(node.inputs[0]), node);
+    return summed(partCopier_.outputsOn(node, partArguments(node))[0]);
+  }
+
+  SDVariable meanOf(In x, const Node& node, bool keepDims) const {
+    const SDVariable total = summed(sum(x, attribute<Axes>(node.op->attributes(), "axes"), {keepDims}));
+    return total / countOf(x, node);
   }
 
   /// In Float64, where a large mean costs no digit of Float32, and no square of one overflows. The variance
@@ -251,6 +267,7 @@ class Separator {
   VariableSet written_, madeWhole_;
   std::vector<Update> tracked_;
   bool draws_ = false;
+  bool mayBeRagged_ = false;  // the examples of two parts may differ in size
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ struct BatchSpec {
   bool training = false;
   SDVariables trained = {};
   std::vector<Update> updates = {};
+  bool isLazy = false;
 };
 
 struct WholeSide {
