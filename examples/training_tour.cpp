@@ -52,10 +52,9 @@ int main() {
   SameDiff loaded = load("model.safetensors");
   const NDArray again = predict(loaded.getVariable("logits"), validation);
 
-  const bool isSame = allClose(again, predict(logits, validation), {0, 0}).passed();
-
   saveArrays(getWeights(sd), "weights.npz");
   loadWeights(loaded, "weights.npz");
+  const bool isSame = allClose(again, predict(logits, validation), {0, 0}).passed();
 
   SameDiff tuned = load("model.safetensors");
   for (const char* name : {"hidden/w", "hidden/b"}) tuned.convertToConstant(tuned.getVariable(name));

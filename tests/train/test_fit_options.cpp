@@ -26,9 +26,9 @@ struct Reusing final : DataSource {
   std::int64_t size() const override { return 8; }
   bool readsAhead() const override { return isAhead; }
   Arrays read(const BatchRequest& request) override {
-    isReading = true;
     if (std::this_thread::get_id() != owner) ++readsElsewhere;
     if (++reads == failsAt) throw Error("no such batch");
+    isReading = true;
     std::ranges::copy(request.examples, buffer.values<double>().begin());
     buffer.values<double>()[0] += static_cast<double>(request.seed % 7);
     std::this_thread::yield();
