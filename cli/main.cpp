@@ -253,10 +253,12 @@ class Program {
                      "Keep running statistics as they are, and drop nothing out");
     command.add_option("--tensorboard", train_.tensorBoard, "Write TensorBoard's events there")
         ->type_name("FOLDER");
-    CLI::Option* checkpoint = command
-                                  .add_option("--checkpoint", train_.checkpoint,
-                                              "Save the run there after each epoch, and resume it from there")
-                                  ->type_name("FILE");
+    CLI::Option* checkpoint =
+        command
+            .add_option("--checkpoint", train_.checkpoint,
+                        "Save the run there after each epoch, and resume it from there")
+            ->type_name("FILE")
+            ->check([](const std::string& path) { return path.empty() ? "it names no file" : ""; });
     command.add_option("--checkpoint-every", train_.checkpointEvery, "Also save it after so many steps")
         ->type_name("STEPS")
         ->check(CLI::PositiveNumber)

@@ -112,7 +112,9 @@ Objective objectiveOf(SameDiff& model, const Arrays& feeds, const ModelSource& s
   if (options.classAxis && options.loss != crossEntropy) fail("--class-axis is for cross-entropy alone");
 
   Objective objective{{}, examples.inputs, feeds};
-  const NameScope scope = model.withNameScope("dodiff train");
+  std::string prefix = "dodiff train";
+  while (model.hasVariable(prefix + "/labels")) prefix += " again";  // the model is a checkpoint
+  const NameScope scope = model.withNameScope(prefix);
   // So that errors name the option, and no line of this file.
   objective.loss = build({"--loss"}, Access::graph(model), [&] {
     if (!examples.labels) return mean(output);

@@ -124,10 +124,10 @@ void selectOutputs(SameDiff& model, const Names& names, const TrainOptions& opti
 }
 
 /// The model with its new head, if it is to have one.
-SameDiff modelToTrain(const ModelSource& whole, const Arrays& fixed, const Names& selected,
-                      const TrainOptions& options) {
+NewHead modelToTrain(const ModelSource& whole, const Arrays& fixed, const Names& selected,
+                     const TrainOptions& options) {
   SameDiff model = openModel(whole, fixed);
-  if (!options.newHead) return model;
+  if (!options.newHead) return {std::move(model), {}};
   const SDVariables all = model.getOutputVariables();
   if (!isBuiltInLoss(options.loss)) fail("--new-head needs one of the losses that --help lists");
   selectOutputs(model, selected, options);
@@ -158,13 +158,18 @@ void train(const ModelSource& source, const TrainOptions& options) {
   whole.outputs.clear();
   whole.arrays.names.clear();  // those are of the data
   const Arrays fixed = arraysIn(options.inputs, whole);
-  SameDiff result = modelToTrain(whole, fixed, source.outputs, options);
+  SameDiff result = modelToTrain(whole, fixed, source.outputs, options).model;
   if (writes && detail::extensionOf(options.out) == ".onnx") requireExportable(result, source, options.out);
 
-  SameDiff model = modelToTrain(whole, fixed, source.outputs, options);
+  auto [model, headWeights] = modelToTrain(whole, fixed, source.outputs, options);
   selectOutputs(model, source.outputs, options);
   const Objective objective = objectiveOf(model, feedsFor(model, fixed), source, options);
   TrainingConfig config = configOf(model, objective, source, options);
+  const Names trained = namesOf(config.minimize.variables.list().value());
+  for (const std::string& name : headWeights) {
+    if (std::ranges::count(trained, name) == 0)
+      fail("the new head's weight {:?} would stay random, since it is not trained", name);
+  }
   DataSplit data{objective.data, {}};
   if (options.validation > 0) data = splitData(objective.data, options.validation, options.seed);
   config.validation = data.heldOut;

@@ -17,9 +17,21 @@ Arrays circle() {
   return {{"x", points}, {"y", (sum(points * points, 1) > 1).castTo(DataType::Int64)}};
 }
 
+/// For ids [batch, tokens], of which 0 is padding.
+SDVariable encoded(const SDVariable& ids) {
+  auto lengths = sum(cast(ids != 0, DataType::Int64), 1);
+  auto words = layers::embedding(ids, "words", 1000, 16);
+  auto read = layers::stackedLstm(words, "lstm", 8, {.layers = 2, .bidirectional = true, .lengths = lengths});
+  auto isWord = expandDims(expandDims(ids != 0, 1), 1);
+  return layers::transformerBlock(read.outputs, "block", /*heads=*/4, {.mask = isWord, .dropout = 0.1});
+}
+
 }  // namespace
 
 int main() {
+  SameDiff text;
+  std::cout << encoded(text.placeHolder("ids", DataType::Int64, {-1, -1})) << '\n';
+
   const Arrays data = circle();
   std::filesystem::remove("run.safetensors");
 

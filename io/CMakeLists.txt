@@ -1,6 +1,6 @@
 dodiff_module(io AFTER catalogue
   UNITS "arrays model" ". csv"
-  SMALL model/
+  SMALL arrays/array_files arrays/npy arrays/npz arrays/safetensors csv/layout export_c files json model/
   SOURCES
     arrays/array_entry.cpp
     arrays/array_files.cpp

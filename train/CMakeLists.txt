@@ -1,9 +1,9 @@
 dodiff_module(train AFTER io
   UNITS "batches checkpoints cluster layers loop metrics optimizers reporting"
   SMALL batches/batch_loader batches/predict checkpoints/ cluster/ layers/ loop/batch_runs loop/listeners loop/trainer
-    metrics/accuracy metrics/evaluation_table metrics/figures optimizers/clipping optimizers/descent optimizers/minimize
-    optimizers/read_rows optimizers/schedule optimizers/slope optimizers/state_keeper optimizers/trained optimizers/update
-    parts/ reporting/
+    metrics/accuracy metrics/evaluation_table metrics/figures optimizers/clipping optimizers/descent optimizers/line
+    optimizers/minimize optimizers/objective optimizers/read_rows optimizers/schedule optimizers/slope
+    optimizers/state_keeper optimizers/trained optimizers/update parts/ reporting/
   SOURCES
     batches/batch_loader.cpp
     batches/batch_plans.cpp
@@ -50,6 +50,7 @@ dodiff_module(train AFTER io
     parts/example_axes.cpp
     parts/merged_rows.cpp
     parts/op_reach.cpp
+    parts/reductions.cpp
     parts/rounds.cpp
     parts/split_step.cpp
     parts/two_sides.cpp

@@ -229,6 +229,8 @@ TEST_CASE("dodiff train follows a schedule, and resumes from a checkpoint") {
   CHECK(equal(biasAfter("--epochs 2 --checkpoint run.safetensors"), floats({1}, {2})));
   CHECK(equal(biasAfter("--epochs 5 --checkpoint run.safetensors --checkpoint-every 1"), floats({1}, {5})));
   CHECK(dodiff.out.starts_with("resumed after epoch 2\nepoch 3/5"));
+  CHECK(dodiff("train run.safetensors --data data.npz --loss mse --out out.safetensors") == 0);
+  CHECK(dodiff("train line.onnx --data data.npz --loss mse --out out.safetensors --checkpoint ''") == 2);
   const std::string train = "train line.onnx --data data.npz --loss mse --out out.safetensors ";
   CHECK(dodiff.refuses(train + "--checkpoint run.safetensors", "remove the file, or name another"));
   CHECK(dodiff.refuses(train + "--checkpoint ./out.safetensors", "a file of its own"));
@@ -241,9 +243,11 @@ TEST_CASE("dodiff train --new-head gives the last layer another width, and keeps
     <float[2, 2] body = {1.0, 0.0, 0.0, 1.0}, float[2, 2] w = {1.0, 2.0, 3.0, 4.0}, float[2] b = {1.0, 2.0},
      float[2, 2, 1, 1] filter = {1.0, 2.0, 3.0, 5.0}, int64[4] image = {-1, 2, 1, 1}, int64[2] flat = {-1, 2}> {
     h = MatMul (x, body) )";
-  const std::string head =
-      GENERATE("z = Gemm <transB = 1> (h, w, b) y = Softmax (z)", "z = MatMul (h, w) y = Add (b, z)",
-               "i = Reshape (h, image) z = Conv (i, filter, b) y = Reshape (z, flat)");
+  const std::string head = GENERATE(
+      "z = Gemm <transB = 1> (h, w, b) y = Softmax (z)", "z = MatMul (h, w) y = Add (b, z)",
+      "i = Reshape (h, image) z = Conv (i, filter, b) y = Reshape (z, flat)",
+      "i = Reshape (h, image) c = Conv (i, filter, b) z = GlobalMaxPool (c) n = Shape <end = 1> (z) "
+      "rest = Constant <value_ints = [-1]> () all = Concat <axis = 0> (n, rest) y = Reshape (z, all)");
   dodiff.write("two.onnx", start + head + '}');
   const NDArray x = floats({3, 2}, {5, 0, -3, 4, -3, -4});
   const NDArray labels = NDArray::of<std::int64_t>({3}, {2, 0, 1});
@@ -251,7 +255,7 @@ TEST_CASE("dodiff train --new-head gives the last layer another width, and keeps
   const std::string flags = " --data data.npz --loss cross-entropy --out three.onnx --new-head 3";
   REQUIRE(dodiff("train two.onnx --freeze body --epochs 50 --learning-rate 0.1" + flags) == 0);
   const SameDiff trained = importOnnx(dodiff.folder / "three.onnx");
-  CHECK(trained.getVariable("y").shape() == Shape{-1, 3});
+  CHECK(trained.getVariable("y").eval({{"x", x}}).shape() == Shape{3, 3});
   CHECK(equal(argmax(trained.getVariable("y").eval({{"x", x}}), 1), labels));
   CHECK(equal(getWeights(trained).at("body"), floats({2, 2}, {1, 0, 0, 1})));
   CHECK(getWeights(trained).size() == 3);
@@ -259,5 +263,12 @@ TEST_CASE("dodiff train --new-head gives the last layer another width, and keeps
   dodiff.write("tied.onnx", start + "y = MatMul (h, body) }");
   CHECK(dodiff.refuses("train tied.onnx" + flags, "an earlier layer shares its weight"));
   dodiff.write("skip.onnx", start + "y = Add (h, x) }");
-  CHECK(dodiff.refuses("train skip.onnx" + flags, "comes after any such"));
+  CHECK(dodiff.refuses("train skip.onnx" + flags, "the input \"x\" reaches it"));
+  dodiff.write("scaled.onnx", start + "z = MatMul (h, w) y = Mul (z, b) }");
+  CHECK(dodiff.refuses("train scaled.onnx" + flags, "another kind of layer comes later"));
+  dodiff.write(
+      "cut.onnx",
+      start + "z = MatMul (h, w) at = Constant <value_ints = [1, 0]> () y = Gather <axis = 1> (z, at) }");
+  CHECK(dodiff.refuses("train cut.onnx" + flags, "would still give that the shape [-1, 2]"));
+  CHECK(dodiff.refuses("train two.onnx --variables body" + flags, "would stay random"));
 }

@@ -93,6 +93,35 @@ std::map<std::string, Study::Builder> losses() {
          s.config.loss =
              mean(square(sqrt(sum(square(slope), 1)) - 1)) + mean(square(grad(slope, s.sd.getVariable("x"))));
        }},
+      {"extremes with ties, and norms",
+       [](Study& s) {
+         const SDVariable h = hiddenOf(s);
+         const SDVariable tied = round(2 * h) + (h - stopGradient(h));
+         s.config.loss =
+             sum(max(tied, 0)) - 2 * min(tied) + logSumExp(h) + sum(norm2(h, 0)) + standardDeviation(h);
+       }},
+      {"a derivative through steps that come first",
+       [](Study& s) {
+         const SDVariable h = hiddenOf(s);
+         const SDVariable picked = gatherElements(transpose(h), transpose(s.wholes("at", {2}, 6)), 0);
+         s.config.loss = mean(sin(grad(sum(sin(picked)), h) + s.input("target", {6})));
+       }},
+      {"a derivative through a batch norm",
+       [](Study& s) {
+         const SDVariable y = tanh(layers::batchNorm(hiddenOf(s), "norm"));
+         s.config.loss = mean(square(grad(y, s.sd.getVariable("x"))));
+       }},
+      {"rules with sums, and with a norm",
+       [](Study& s) {
+         const SDVariable h = hiddenOf(s);
+         const SDVariable a = s.weight("a", {1, 6});
+         const SDVariable b = s.weight("b", {});
+         const SDVariable scaled = customGradient("scaled", h * a + b, {h, a, b}, [&](In g) {
+           return SDVariables{g * a, 0.1 * expandDims(sum(g * h, 0), 0), zerosLike(b)};
+         });
+         regress(s, customGradient("clipped", 2 * scaled, {scaled},
+                                   [](In g) { return SDVariables{g / norm2(g)}; }));
+       }},
       {"an inner step of descent",
        [](Study& s) {
          regress(s, hiddenOf(s));

@@ -143,6 +143,70 @@ TEST_CASE("each part is read once, and may be padded to its own length") {
   CHECK(ragged.stepSeeds == padded.seeds);
 }
 
+TEST_CASE("ops that take each example alone, or only sum or compare them, join no parts") {
+  // Parts of different lengths could not be joined.
+  using Model = std::function<SDVariable(const SDVariable& x, const SDVariable& lengths)>;
+  using In = const SDVariable&;
+  const std::vector<std::pair<std::string, Model>> models = {
+      {"ctcLoss", [](In x, In n) { return ctcLoss(x, expandDims(onesLike(n), 1), {.batchFirst = true}); }},
+      {"reverseSequence", [](In x, In n) { return reverseSequence(x, n, 1, 0); }},
+      {"gridSample", [](In x, In) { return gridSample(expandDims(x, 1), expandDims(x, 1)); }},
+      {"gatherElements", [](In x, In n) { return gatherElements(x, splitAxis(n - 1, 0, {-1, 1, 1}), 1); }},
+      {"vmap",
+       [](In x, In n) {
+         return vmap({x, n},
+                     [](const SDVariables& each) { return SDVariables{gather(each[0], each[1] - 1)}; })[0];
+       }},
+      {"dropout", [](In x, In) { return dropout(reshape(permute(x, {1, 0, 2}), {-1, 2}), 0.5); }},
+      {"extremes and norms", [](In x, In) { return logSumExp(x) + min(x) + standardDeviation(x); }},
+      {"sizes",
+       [](In x, In) {
+         return sum(x, {1, 2}) * cast(positionsAlong(x, 0) + shapeOf(x)[0], DataType::Float64);
+       }},
+      {"norm layers",
+       [](In x, In) {
+         return layers::batchNorm(layers::groupNorm(layers::conv1d(x, "c", 2, 1), "g", 1), "b");
+       }},
+      {"sorting", [](In x, In) { return cumsum(sort(softmax(x), 1), 1); }},
+      {"a sum of all the steps", [](In x, In) { return cumsum(reshape(x, {-1}), 0); }},
+  };
+  for (const auto& [name, model] : models) {
+    SameDiff sd;
+    const SDVariable x = sd.placeHolder("x", DataType::Float64, {-1, -1, 2}) * sd.var("w", doubles({1, 2}));
+    const SDVariable loss = mean(sin(model(x, sd.placeHolder("lengths", DataType::Int64, {-1}))));
+    Ragged source(0);
+    const std::string error =
+        errorOf([&] { fit(sd, source, {.loss = loss, .batchSize = 2, .accumulate = 2}); });
+    INFO(name << ": " << error);
+    CHECK((name == models.back().first ? error.ends_with("pad the examples to one length") : error.empty()));
+  }
+}
+
+TEST_CASE("sequences of one step in the first batch do not hide a merged axis") {
+  struct Growing final : DataSource {
+    std::int64_t size() const override { return 8; }
+    Arrays read(const BatchRequest& request) override {
+      const std::int64_t first = request.examples.front();
+      return {{"x", NDArray::normal({8, first < 4 ? 1 : 3}, 1, 0, DataType::Float64)
+                        .rows(first, request.examples.back() + 1)}};
+    }
+  };
+  const auto trained = [](std::int64_t parts) {
+    SameDiff sd;
+    const SDVariable w = sd.var("w", NDArray::scalar(1.0));
+    const SDVariable flat = reshape(transpose(sd.placeHolder("x", DataType::Float64, {-1, -1}) * w), {-1});
+    Growing source;
+    fit(sd, source,
+        {.loss = sum(sin(cumsum(flat, 0))),
+         .updater = Sgd{0.1},
+         .batchSize = 4 / parts,
+         .shuffle = false,
+         .accumulate = parts});
+    return w.getArr();
+  };
+  CHECK(near(trained(2), trained(1), 1e-12));
+}
+
 TEST_CASE("each part has its own dropout, but noise on the weights is that of the whole step") {
   SameDiff sd;
   const SDVariable x = sd.placeHolder("x", DataType::Float64, {-1, 400});
@@ -160,7 +224,15 @@ TEST_CASE("each part has its own dropout, but noise on the weights is that of th
 
   const auto noisy = [](Study& s) {
     const SDVariable weights = s.weight("w", {5});
-    s.config.loss = mean(sin(s.input("x", {5}) * (weights + randomNormal(weights))));
+    const auto layer = [&](const SDVariables& h) {
+      return SDVariables{sin(h[0] * (weights + randomNormal(weights)))};
+    };
+    SDVariables h = layer({s.input("x", {5})});
+    h = rematerialize([&] { return layer(h); });
+    h = scan(h, {}, [&](const SDVariables& carry, const SDVariables&) { return Scanned{layer(carry)}; },
+             {.length = 2})
+            .carry;
+    s.config.loss = mean(h[0]);
   };
   CHECK(trainsAsWhole(noisy, inParts(3)));
 }
@@ -179,6 +251,12 @@ TEST_CASE("an error or a NaN in a later part names its place, and changes nothin
   inParts(3)(root.config);
   root.data.at("x").values<double>()[24] = -1e9;
   CHECK(refuses([&] { root.train(); }, "first made by op log"));
+}
+
+TEST_CASE("the op that makes a NaN is found behind a batch norm too") {
+  Study study([](Study& s) { s.config.loss = mean(log(layers::batchNorm(s.input("x", {2}), "norm"))); });
+  inParts(GENERATE(1, 2))(study.config);
+  CHECK(refuses([&] { study.train(); }, "first made by op log"));
 }
 
 TEST_CASE("what cannot be divided is refused") {

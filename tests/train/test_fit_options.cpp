@@ -95,6 +95,8 @@ TEST_CASE("extra updates read the values from before each step, and fail with it
   model.config.updates = {{average, log(model.a)}};
   CHECK(refuses([&] { model.train(); }, "first made by op log"));
   CHECK(equal(getWeights(model.sd), before));
+  model.config.updates = {{average, model.sd.constant(doubles({1, 2}))}};
+  CHECK(refuses([&] { model.train(); }, "an update gives \"average\""));
   model.config.updates = {{model.a, average}};
   CHECK(refuses([&] { model.train(); }, "as the updater does"));
 }

@@ -20,6 +20,10 @@ SDVariable filled(const Scalar& value, const SDVariable& like, int axis, std::in
 /// 0, 1, 2 and so on as Int64, as far as the shortest of some axes of `like`.
 SDVariable iota(const SDVariable& like, const Axes& axes);
 
+/// The same along one axis, for numbers that serve only to find each entry's own elements in an array whose
+/// axes have been merged. So they may count from 0 in any part of a batch.
+SDVariable entryNumbers(const SDVariable& like, int axis);
+
 /// x moved by one place along an axis, forward or back, with `fill` in the place left empty.
 SDVariable shifted(const SDVariable& x, int axis, bool back, const Scalar& fill);
 

@@ -11,6 +11,7 @@
 #include "autodiff/attributes.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "image/layout.hpp"
+#include "ops/shape_ops.hpp"
 
 namespace dodiff {
 namespace detail::symbolic {
@@ -66,7 +67,7 @@ SDVariable sampled(In x, In grid, const GridAttrs& attrs) {
   const SDVariable points = requireShapeOf(
       grid, likeSizes(sd, joined(joined({Size(x, 0)}, sizesOf(grid, 1, rank + 1)), {rank})), "grid");
   const SDVariables coordinates = split(mergeAxes(points, 1, rank), std::vector<std::int64_t>(rank, 1), 2);
-  Taps all{countTo(sd, Size(x, 0), 0, 3), withTrailingAxes(scalarLike(grid, 1), 3)};
+  Taps all{withTrailingAxes(entryNumbers(x, 0), 3), withTrailingAxes(scalarLike(grid, 1), 3)};
   for (int axis = 0; axis < rank; ++axis) {
     const Size size(x, axis + 1);
     const Taps next = tapsAlong(coordinates[rank - 1 - axis], size, attrs);

@@ -84,7 +84,7 @@ SDVariable ctcLosses(In given, In labels, const CtcAttrs& attrs) {
   const SDVariable isWithin =
       splitAxis(iota(logits, 0), 0, {-1, 1, 1}) < lengthsOrAll(attrs.logitLengths, "logitLengths", logits, 0);
   const SDVariable logarithms = logSoftmax(where(isWithin, logits, 0));
-  const SDVariable places = expandDims(iota(states, 0), 1) * sizeAt(logits, 2) + states;
+  const SDVariable places = expandDims(entryNumbers(states, 0), 1) * sizeAt(logits, 2) + states;
   // The logarithms grow with the steps, and in Float32 would leave the gradient few digits.
   const SDVariable emitted = inType(gather(mergeAxes(logarithms, 1, 2), places, 1), DataType::Float64);
 

@@ -47,7 +47,7 @@ SDVariable reverseSequence(const Argument& x, const Companion& lengths, int step
     const Axes first = Input(x).axes({batchAxis, stepAxis});
     const SDVariable ends = expandDims(checkedLengths(given, "lengths", x, first[1], first[0]), 1);
     const SDVariable steps = iota(x, first[1]);
-    const SDVariable starts = expandDims(iota(x, first[0]), 1) * sizeAt(x, first[1]);
+    const SDVariable starts = expandDims(entryNumbers(x, first[0]), 1) * sizeAt(x, first[1]);
 
     // Whole steps are gathered, from the two axes merged.
     std::vector<int> order(first.begin(), first.end());

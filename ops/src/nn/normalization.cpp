@@ -1,7 +1,6 @@
 #include "dodiff/ops/normalization.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "dodiff/ops/math.hpp"
 
@@ -46,9 +45,10 @@ SDVariable affine(SDVariable y, In x, const Axes& axes, In gain, In bias) {
 Axes axesFrom(In x, int first) { return otherAxes(otherAxes({}, Input(x).axis(first)), x.shape().rank()); }
 
 /// `value`, with the state tracking a batch's statistic if it `counts`. One that has overflowed makes the
-/// state NaN: an infinite variance would turn every later input into 0.
+/// state NaN: an infinite variance would turn every later input into 0. The NaN is not a constant, which a
+/// search for the first NaN would find.
 SDVariable tracked(In value, In state, In statistic, In counts, In gate, double momentum) {
-  const SDVariable observed = where(isInf(statistic), std::numeric_limits<double>::quiet_NaN(), statistic);
+  const SDVariable observed = statistic + 0 * statistic;
   return tracking(value, state, where(reshapeLike(counts, state), reshapeLike(observed, state), state), gate,
                   momentum);
 }

@@ -71,7 +71,7 @@ class ElementOffsets final : public PreparedOp<ElementOffsets> {
     const SDVariable inAll = batching.stackedAlike("axis").front();
     const SDVariable each =
         termCount(cast(batching.entryLike(1), DataType::Bool), otherAxes({}, batching.rank(1)));
-    return {inAll - spread(iota(inAll, 0) * each, inAll, Axes(0))};
+    return {inAll - spread(entryNumbers(inAll, 0) * each, inAll, Axes(0))};
   }
 
   OpTraits plannerTraits() const override { return {.shapeOnly = ArgSet::only(1)}; }
@@ -147,7 +147,7 @@ RowsOfEntries::RowsOfEntries(const Batching& batching, int axis)
     : byEntry(movedAxes(batching.stacked(0), axis + 1, 1, 1)), rows(mergeAxes(byEntry, 0, 2)) {
   // This checks each index and counts it from 0, so that with its offset none can reach another entry's rows.
   const SDVariable own = gather(iota(byEntry, 1), batching[1], 0);
-  indices = own + spread(iota(own, 0) * termCount(cast(byEntry, DataType::Bool), 1), own, Axes(0));
+  indices = own + spread(entryNumbers(own, 0) * termCount(cast(byEntry, DataType::Bool), 1), own, Axes(0));
 }
 
 void registerGatherRelatives(OpRegistry& registry) { registerOps<ElementOffsets, MergedIndices>(registry); }

@@ -108,6 +108,10 @@ SDVariable iota(const SDVariable& like, const Axes& axes) {
   return addNode<Iota>({like}, {{"axes", listAttribute(axes)}});
 }
 
+SDVariable entryNumbers(const SDVariable& like, int axis) {
+  return addNode<Iota>({like}, {{"axes", listAttribute(Axes(axis))}, {"ofEntries", true}});
+}
+
 SDVariable shifted(const SDVariable& x, int axis, bool back, const Scalar& fill) {
   const SDVariable end = filled(fill, x, axis, 1);
   return back ? stridedSlice(concat({x, end}, axis), axis, {1})

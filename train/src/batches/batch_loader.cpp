@@ -3,12 +3,19 @@
 #include "train/meetings.hpp"
 
 namespace dodiff::detail {
+namespace {
+
+Arrays copyOf(Arrays arrays) {
+  for (auto& [name, array] : arrays) array = array.dup();
+  return arrays;
+}
+
+}  // namespace
 
 std::vector<Arrays> BatchLoader::copiesOf(std::int64_t batch, std::uint64_t seed) {
   std::vector<Arrays> copies;
-  for (const BatchPart& part : batches_.partsOf(batch)) {
-    for (auto& [name, array] : copies.emplace_back(batches_.read(batch, seed, part))) array = array.dup();
-  }
+  for (const BatchPart& part : batches_.partsOf(batch))
+    copies.push_back(copyOf(batches_.read(batch, seed, part)));
   return copies;
 }
 
@@ -19,13 +26,11 @@ void BatchLoader::load(std::int64_t batch, const Seeds& seedOf) {
   isIdle_ = parts_.empty();
   held_.clear();
   firstHeld_ = 0;
-  // A step may go through its parts several times. Those of arrays are gathered again, but a source is asked
-  // only once.
   const DataSource* source = batches_.usersSource();
   const bool readsAhead = source != nullptr && source->readsAhead();
   if (next_.valid()) {
     held_ = next_.get();
-  } else if (readsAhead || (source != nullptr && parts_.size() > 1)) {
+  } else if (readsAhead) {
     held_ = copiesOf(batch, seed_);
   }
   if (readsAhead && batch + 1 < batches_.count())
@@ -41,6 +46,14 @@ void BatchLoader::load(std::int64_t batch, const Seeds& seedOf) {
 
 void BatchLoader::settle() const {
   if (next_.valid()) next_.wait();
+}
+
+void BatchLoader::keepParts() {
+  if (batches_.usersSource() == nullptr || held_.size() == parts_.size()) return;
+  std::vector<Arrays> copies;
+  for (std::size_t part = 0; part < parts_.size(); ++part) copies.push_back(copyOf(arraysOf(part)));
+  held_ = std::move(copies);
+  firstHeld_ = 0;
 }
 
 const Arrays& BatchLoader::arraysOf(std::size_t part) {

@@ -33,6 +33,10 @@ class BatchLoader {
 
   const std::vector<BatchPart>& parts() const { return parts_; }
 
+  /// For a step that goes through its parts several times. Those of arrays are gathered again, but a source
+  /// is asked only once.
+  void keepParts();
+
   /// Valid until the next call.
   const Arrays& arraysOf(std::size_t part);
 

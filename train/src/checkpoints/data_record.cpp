@@ -23,9 +23,9 @@ DataRecord::DataRecord(const DataSet& data, const TrainingConfig& config, std::i
                 {"seed", static_cast<std::int64_t>(config.seed)},
                 {"graphSeed", static_cast<std::int64_t>(graphSeed)}},
       sampled_(Division::of(config)),
-      addsSamples_(isListenedTo(config)) {
+      addsSamples_(mayBeSaved(config)) {
   sampled_.rank = 0;
-  if (!isListenedTo(config)) return;
+  if (!mayBeSaved(config)) return;
   for (const auto& [name, array] : config.feeds) feedsAtStart_[name] = checksumOf(array);
 }
 
@@ -59,6 +59,9 @@ void DataRecord::write(Fields& fields) {
 void DataRecord::requireSameSettings(const Fields& fields) {
   for (const auto& [name, value] : settings()) {
     const std::int64_t saved = fields.number("settings/" + name);
+    if (saved != value && name == "batchSize" && config_.accumulate != 1)
+      fail("it is of a run with {} examples in a step, not {} times {}", saved, config_.accumulate,
+           config_.batchSize);
     if (saved != value)
       fail("it is of a run {}with {} {}, not {}", name == "dataChecksum" ? "on other data, " : "", name,
            saved, value);

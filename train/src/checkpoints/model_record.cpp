@@ -65,7 +65,7 @@ ModelRecord::ModelRecord(SameDiff& sd, SDVariables losses, const Descent& descen
       descent_(descent),
       config_(config),
       usersVariables_(usersVariables) {
-  if (!isListenedTo(config)) return;
+  if (!mayBeSaved(config)) return;
   Graph& graph = Access::graph(sd);
   updater_ = describe(config, graph);
   start_ = checksumOfTrained();

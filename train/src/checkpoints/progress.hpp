@@ -10,8 +10,8 @@
 
 namespace dodiff::detail {
 
-/// Only a listener can ask for a checkpoint or another rate, though it may be one of another rank.
-inline bool isListenedTo(const TrainingConfig& config) {
+/// Only a listener can ask for a checkpoint, though it may be one of another rank.
+inline bool mayBeSaved(const TrainingConfig& config) {
   return !config.listeners.empty() || config.cluster.size() > 1;
 }
 

@@ -31,25 +31,36 @@ Repetition repetitionOf(std::optional<SplitStep>& split, BatchLoader& batch) {
 }  // namespace
 
 TrainingRun::TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures,
-                         const Arrays& feeds, const Descent& descent)
-    : steps_(sd, {feeds, figures, config.updates, config.training}, descent, config.minimize.weightDecay) {}
+                         const Descent& descent)
+    : steps_(std::in_place, sd, PlanSpec{config.feeds, figures, config.updates, config.training}, descent,
+             config.minimize.weightDecay) {}
 
 TrainingRun::TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures,
-                         const Arrays& feeds, const SDVariables& trained, const SDVariable& rateFactor,
-                         BatchLoader& sample)
-    : split_(std::in_place, sd,
-             parts::BatchSpec{asScalars(figures), config.feeds, config.training, trained, config.updates,
-                              config.minimize.lazy},
-             sample.arraysOf(0), sample.batches().sizeOf(0), Ranks::of(config.cluster),
-             config.accumulate == 1),
-      steps_(
-          sd, {feeds, split_->figures(), split_->updates(), config.training},
-          descend(figures.front(), config.updater, config.minimize, OfFit{rateFactor, split_->gradients()}),
-          config.minimize.weightDecay) {}
+                         const SDVariables& trained, BatchLoader& sample, bool scalesRate)
+    : scalesRate_(scalesRate) {
+  PlanSpec spec{config.feeds, figures, config.updates, config.training};
+  OfFit given;
+  if (scalesRate) {
+    given.rateFactor = parts::fitPlaceHolder(Access::graph(sd), "rate_factor", {DataType::Float64, {}});
+    spec.feeds[given.rateFactor.name()] = rateFactor_;
+  }
+  if (Division::of(config).divides()) {
+    const parts::BatchSpec batch{asScalars(figures), config.feeds,        config.training, trained,
+                                 config.updates,     config.minimize.lazy};
+    const SplitStep& split = split_.emplace(sd, batch, sample.arraysOf(0), sample.batches().sizeOf(0),
+                                            Ranks::of(config.cluster), config.accumulate == 1);
+    spec.outputs = split.figures();
+    spec.updates = split.updates();
+    given.gradients = split.gradients();
+  }
+  steps_.emplace(sd, spec, descend(figures.front(), config.updater, config.minimize, given),
+                 config.minimize.weightDecay);
+}
 
-void TrainingRun::run(BatchLoader& batch, const std::function<void(const Plan&)>& use) {
-  use(steps_.take(feedsOf(split_, batch), repetitionOf(split_, batch)));
-  steps_.release();
+void TrainingRun::run(BatchLoader& batch, double rateFactor, const std::function<void(const Plan&)>& use) {
+  rateFactor_.values<double>()[0] = rateFactor;
+  use(steps_.value().take(feedsOf(split_, batch), repetitionOf(split_, batch)));
+  steps_.value().release();
   if (split_) split_->countRun();
 }
 

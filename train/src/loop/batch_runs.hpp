@@ -6,22 +6,27 @@
 
 namespace dodiff::detail {
 
-/// The constructors add nodes, so the graph must be locked. One for a divided batch needs a `sample` part of
-/// it.
+/// The constructors add nodes, so the graph must be locked.
 class TrainingRun {
  public:
-  /// `feeds` are the config's, and any that the descent reads.
-  TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures, const Arrays& feeds,
-              const Descent& descent);
-  TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures, const Arrays& feeds,
-              const SDVariables& trained, const SDVariable& rateFactor, BatchLoader& sample);
+  /// For whole batches, at the updaters' own rates.
+  TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures, const Descent& descent);
+
+  /// For any batches, like the one that `sample` holds.
+  TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures,
+              const SDVariables& trained, BatchLoader& sample, bool scalesRate);
+
+  /// Whether it heeds a rate factor.
+  bool scalesRate() const { return scalesRate_; }
 
   /// Takes a step, and shows `use` the plan, whose outputs are the figures.
-  void run(BatchLoader& batch, const std::function<void(const Plan&)>& use);
+  void run(BatchLoader& batch, double rateFactor, const std::function<void(const Plan&)>& use);
 
  private:
+  bool scalesRate_ = false;
+  NDArray rateFactor_ = NDArray::scalar(1.0);
   std::optional<parts::SplitStep> split_;
-  FiniteSteps steps_;
+  std::optional<FiniteSteps> steps_;
 };
 
 class ValidationRun {

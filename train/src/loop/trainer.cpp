@@ -57,12 +57,15 @@ Graph& withUpdaterStates(Graph& graph, const SDVariables& losses, const Training
   return graph;
 }
 
-void requireOwnTargets(const std::vector<Update>& updates, const Descent& descent) {
+void checkUpdates(const std::vector<Update>& updates, const Descent& descent) {
   const Graph& graph = graphOf(descent.variables.front());
   VariableSet taken;
   for (const Update& update : descent.updates) taken.insert(&graph.member(update.variable));
   for (const auto& [variable, value] : updates) {
-    graph.member(value);
+    if (const TensorType& type = graph.member(value).type; !mayEqual(type, graph.member(variable).type)) {
+      fail("an update gives \"{}\", which is {} {}, the value \"{}\", which is {} {}", variable.name(),
+           variable.dataType(), variable.shape(), value.name(), type.dataType, type.shape);
+    }
     if (taken.contains(&graph.member(variable)))
       fail("an update writes \"{}\", as the updater does; change it in a listener, or do not train it",
            variable.name());
@@ -79,12 +82,8 @@ Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config
       losses_(lossesOf(Access::graph(sd), config.loss)),
       nodes_(withUpdaterStates(Access::graph(sd), losses_, config)),
       loss_(totalOf(losses_)),
-      rateFactor_(isListenedTo(config)
-                      ? parts::fitPlaceHolder(Access::graph(sd), "rate_factor", {DataType::Float64, {}})
-                      : SDVariable()),
-      feeds_(config.feeds),
       figures_(withMetrics(loss_, config), config.feeds),
-      descent_(descend(loss_, config.updater, config.minimize, OfFit{rateFactor_})),
+      descent_(descend(loss_, config.updater, config.minimize, OfFit())),
       loader_({data, stepSizeOf(config), config.dropLast, Division::of(config)}, ranks_),
       dataRecord_(data, config, loader_.batches().examples(), sd.options().seed),
       modelRecord_(sd, losses_, descent_, config, nodes_.countBefore()),
@@ -92,9 +91,8 @@ Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config
                 .firstStep = Access::graph(sd).fitted().steps,
                 .stepsBefore = Access::graph(sd).fitted().steps,
                 .totals = figures_.noTotals()} {
-  if (!rateFactor_.empty()) feeds_[rateFactor_.name()] = NDArray::scalar(1.0);
-  requireOwnTargets(config.updates, descent_);
-  if (!Division::of(config).divides()) training_.emplace(sd, config, figures_.outputs(), feeds_, descent_);
+  checkUpdates(config.updates, descent_);
+  if (!Division::of(config).divides()) training_.emplace(sd, config, figures_.outputs(), descent_);
   requireAtLeast("epochs", config.epochs, 0);
   if (std::ranges::count(config.listeners, nullptr) != 0) fail("a listener is null");
   std::vector<Curve>& curves = progress_.history.curves;
@@ -165,13 +163,14 @@ void Trainer::takeStep() {
   const Arrays& first = loader_.arraysOf(0);
   dataRecord_.noteBatch(progress_, first);
   modelRecord_.noteBatch(first);
-  if (!training_) {
-    addLateNodes([this] {
-      training_.emplace(sd_, config_, figures_.outputs(), feeds_, descent_.variables, rateFactor_, loader_);
+  // Most runs never change the rate's factor, and their plans need not read one.
+  const bool scalesRate = progress_.rateFactor != 1;
+  if (!training_ || (scalesRate && !training_->scalesRate())) {
+    addLateNodes([&] {
+      training_.emplace(sd_, config_, figures_.outputs(), descent_.variables, loader_, scalesRate);
     });
   }
-  if (!rateFactor_.empty()) feeds_.at(rateFactor_.name()).values<double>()[0] = progress_.rateFactor;
-  training_.value().run(loader_, [this](const Plan& plan) {
+  training_.value().run(loader_, progress_.rateFactor, [this](const Plan& plan) {
     progress_.loss = meanOf(plan.output(0));
     figures_.add(progress_.totals, plan, loader_.examples());
   });

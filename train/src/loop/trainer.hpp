@@ -67,10 +67,8 @@ class Trainer {
   CallSite site_;
   Ranks* ranks_;  // null for a process that is alone
   SDVariables losses_;
-  TemporaryNodes nodes_;   // of all that follows
-  SDVariable loss_;        // a scalar
-  SDVariable rateFactor_;  // a placeholder; empty if nothing could change it
-  Arrays feeds_;           // the config's, and that one
+  TemporaryNodes nodes_;  // of all that follows
+  SDVariable loss_;       // a scalar
   Figures figures_;
   Descent descent_;  // on a whole batch
   BatchLoader loader_;

@@ -26,7 +26,7 @@ class Collector {
   void startStep();
 
   /// Says what the calls of `add` that follow are of. `isLast` is among this rank's parts.
-  void startPart(bool counts, bool isLast);
+  void startPart(std::int64_t examples, bool counts, bool isLast);
 
   /// They are of a part that is computed a second time.
   void ignorePart() { ignores_ = true; }
@@ -48,7 +48,7 @@ class Collector {
   };
 
   void addToSum(const Total& total, Entry& entry, const NDArray& array);
-  std::vector<NDArray> valueOfJoin(const Total& total, Entry& entry) const;
+  std::vector<NDArray> valueOfPieces(const Total& total, Entry& entry) const;
   std::vector<NDArray> valueOfRows(const Total& total, const MergedRows& own) const;
 
   std::vector<Total> totals_;
@@ -56,6 +56,7 @@ class Collector {
   Buckets buckets_;
   std::vector<Entry> entries_;
   std::vector<std::size_t> incomplete_;  // that the last part has added to
+  std::int64_t examples_ = 1;
   bool counts_ = true, isLast_ = true, ignores_ = false;
 };
 

@@ -60,6 +60,10 @@ class CrossingOp final : public BuiltInOp<CrossingOp> {
   SDVariable slopeOf(In gradient) const {
     if (kind_ == Crossing::Sum) return gradient;
     if (kind_ == Crossing::Share) return summed(gradient);
+    if (kind_ == Crossing::Max || kind_ == Crossing::Min) {
+      const SDVariable ties = where(arg(0) == outputVariable(), arg(1), 0);
+      return chain(gradient, ties / summed(ties));
+    }
     if (movesRows())
       return crossed(kind_ == Crossing::Join ? Crossing::Own : Crossing::Join,
                      {gradient, arg(first), arg(own), arg(all)});
@@ -75,7 +79,8 @@ class CrossingOp final : public BuiltInOp<CrossingOp> {
 
   OpTraits plannerTraits() const override {
     OpTraits traits{.isTransient = true};
-    if (kind_ == Crossing::Once) traits.shapeOnly.add(first);
+    if (kind_ == Crossing::Once || kind_ == Crossing::Max || kind_ == Crossing::Min)
+      traits.shapeOnly.add(1);  // for the rule
     for (int i = own; movesRows() && i <= all; ++i) traits.shapeOnly.add(i);
     return traits;
   }
@@ -92,9 +97,11 @@ SDVariable crossed(Crossing kind, const SDVariables& arguments, Attributes attri
   return addNode<CrossingOp>(arguments, attributes);
 }
 
-SDVariable crossedAlong(Crossing kind, In x, int axis, const PartLeaves& leaves) {
-  return movedAxes(crossed(kind, {movedAxes(x, axis, 1, 0), leaves.first, leaves.own, leaves.all}), 0, 1,
-                   axis);
+SDVariable crossedAlong(Crossing kind, In x, int axis, const PartLeaves& leaves,
+                        const Attributes& attributes = {}) {
+  return movedAxes(
+      crossed(kind, {movedAxes(x, axis, 1, 0), leaves.first, leaves.own, leaves.all}, attributes), 0, 1,
+      axis);
 }
 
 }  // namespace
@@ -124,17 +131,25 @@ SDVariable once(const SDVariable& var, const PartLeaves& leaves) {
   return crossed(Crossing::Once, {var, leaves.first});
 }
 
-SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves) {
-  return crossedAlong(Crossing::Join, x, axis, leaves);
+SDVariable extreme(Crossing kind, const SDVariable& own, const SDVariable& ties) {
+  return squeeze(crossed(kind, {expandDims(own, 0), ties}), 0);
+}
+
+SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves, const std::string& what) {
+  return crossedAlong(Crossing::Join, x, axis, leaves, {{"what", what}});
+}
+
+SDVariable refused(const SDVariable& x, const std::string& error) {
+  return crossed(Crossing::Sum, {x}, {{"refusal", error}});
 }
 
 SDVariable ownRows(const SDVariable& x, int axis, const PartLeaves& leaves) {
   return crossedAlong(Crossing::Own, x, axis, leaves);
 }
 
-SDVariable likeJoined(const SDVariable& x, int axis, const PartLeaves& leaves) {
+SDVariable likeJoined(const SDVariable& x, int axis, const PartLeaves& leaves, const std::string& what) {
   const int rank = x.shape().rank();
-  const SDVariable empty = joined(resized(expandDims(x, rank), rank, 0), axis, leaves);
+  const SDVariable empty = joined(resized(expandDims(x, rank), rank, 0), axis, leaves, what);
   return spread(scalarLike(x, 0), likeAxes({{empty, otherAxes({}, rank)}}));
 }
 

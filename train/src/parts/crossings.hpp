@@ -16,11 +16,13 @@ enum class Crossing {
   Own,    // this part's rows of the whole's
   Once,   // a var, as the whole reads it. The first part takes its gradient along with its own.
   Rows,   // a table's gradient as indices and rows, from those of all the parts
+  Max,    // of the parts' own, each of which has one row
+  Min,
 };
 
 /// Whether it needs all the parts. Such a crossing is a total.
 inline bool isTotal(Crossing kind) {
-  return kind == Crossing::Sum || kind == Crossing::Join || kind == Crossing::Rows;
+  return kind != Crossing::Share && kind != Crossing::Own && kind != Crossing::Once;
 }
 
 /// The placeholders that tell a plan of its part.
@@ -40,12 +42,19 @@ SDVariable summed(const SDVariable& x);
 SDVariable shared(const SDVariable& x);
 SDVariable once(const SDVariable& var, const PartLeaves& leaves);
 
-/// Along this axis.
-SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves);
+/// `own` is a part's Max or Min, and `ties` how many of its elements attain that. A gradient goes in equal
+/// shares to all the batch's that do.
+SDVariable extreme(Crossing kind, const SDVariable& own, const SDVariable& ties);
+
+/// Along this axis. `what` tells an error whose examples they are.
+SDVariable joined(const SDVariable& x, int axis, const PartLeaves& leaves, const std::string& what);
 SDVariable ownRows(const SDVariable& x, int axis, const PartLeaves& leaves);
 
 /// What stands for that join where only its type and shape are read. No element crosses.
-SDVariable likeJoined(const SDVariable& x, int axis, const PartLeaves& leaves);
+SDVariable likeJoined(const SDVariable& x, int axis, const PartLeaves& leaves, const std::string& what);
+
+/// What stands for a whole that cannot be had. If it turns out to be needed, that is this error.
+SDVariable refused(const SDVariable& x, const std::string& error);
 
 /// The sum over the parts of a var's gradient, which stays in rows if it is. That of a small table does so
 /// only for a lazy updater.

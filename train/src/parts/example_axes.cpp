@@ -4,6 +4,7 @@
 
 #include "autodiff/attributes.hpp"
 #include "autodiff/fingerprint.hpp"
+#include "autodiff/gradient_rows.hpp"
 #include "autodiff/nesting.hpp"
 #include "autodiff/users_ops.hpp"
 #include "linalg/errors/error_context.hpp"
@@ -35,6 +36,28 @@ VariableList listedIn(const Node& holder, const Attribute& places) {
   return variables;
 }
 
+Region bodyOf(const Node& holder) {
+  Region body;
+  for (const auto& [name, attribute] : holder.op->attributes()) {
+    if (!listsVariables(name)) continue;
+    const VariableList listed = listedIn(holder, attribute);
+    if (name == "parameters") {
+      body.parameters.insert(listed.begin(), listed.end());
+    } else {
+      body.results.insert(body.results.end(), listed.begin(), listed.end());
+    }
+  }
+  return body;
+}
+
+/// Whether it is a random op, or has one in its body.
+bool mayDraw(const Node& node) {
+  if (!node.traits.holdsRegion) return drawsNumbers(node);
+  requireStackForBody();
+  return std::ranges::any_of(nodesOf(bodyOf(node), readsValue),
+                             [](const Node* each) { return mayDraw(*each); });
+}
+
 }  // namespace
 
 void ExampleAxes::addData(const Variable* placeHolder, const NDArray& part) {
@@ -62,6 +85,8 @@ Role ExampleAxes::add(const Node& node) {
   for (const Variable* input : node.inputs) inputs.push_back(of(input));
   Layouts outputs = outputsOf(node, inputs);
   const Role role = roleOf(node, inputs, outputs);
+  if (role == Role::NoExamples && mayDraw(node)) drawsForAll_ = true;
+  if (role == Role::EachExample && drawsNumbers(node)) drawing_.insert(&node);
   for (std::size_t i = 0; i < outputs.size(); ++i)
     set(node.outputs[i], role == Role::Whole ? Layout{outputs[i].types, outputs[i].axis} : outputs[i]);
   return role;
@@ -94,14 +119,14 @@ Layouts ExampleAxes::outputsOf(const Node& node, const Layouts& inputs) const {
       Inner::Keep);
 }
 
-Role ExampleAxes::roleOf(const Node& node, const Layouts& inputs, Layouts& outputs) const {
+Role ExampleAxes::roleOf(const Node& node, const Layouts& inputs, Layouts& outputs) {
   // A user's rule need not be linear, so it must see the gradient of all the examples.
   if (std::ranges::none_of(inputs, &Layout::varies))
     return hasUsersRule(node) ? Role::Whole : Role::NoExamples;
   if (std::ranges::any_of(inputs, isTangled) || std::ranges::any_of(outputs, isTangled)) return Role::Whole;
   if (!node.traits.holdsRegion && !node.traits.isCustomGradient())
     return isUsers(node) ? Role::Whole : roleOfBuiltIn(node, inputs, outputs, examples_);
-  if (!std::ranges::all_of(inputs, &Layout::isInOrder)) return Role::Whole;
+  if (!std::ranges::all_of(inputs, &Layout::canJoin)) return Role::Whole;
   // A trial passes on values that were computed outside it.
   const bool passesOn = node.traits.isCustomGradient() || node.op->opName() == "trial";
   if (passesOn && !std::ranges::all_of(outputs, &Layout::varies)) return Role::Whole;
@@ -110,9 +135,9 @@ Role ExampleAxes::roleOf(const Node& node, const Layouts& inputs, Layouts& outpu
   return passesOn ? Role::EachExample : Role::Whole;
 }
 
-bool ExampleAxes::suitsParts(const Node& holder, Layouts inputs) const {
+bool ExampleAxes::suitsParts(const Node& holder, Layouts inputs) {
   const Attributes attributes = holder.op->attributes();
-  for (Layout& input : inputs) input.repeats = 1;
+  for (Layout& input : inputs) input.order = {};
   if (holder.traits.isCustomGradient()) {
     // Its rule takes the gradient, the result, and the last arguments.
     const auto others = std::ssize(listedIn(holder, attributes.at("parameters"))) - 2;
@@ -135,36 +160,38 @@ bool ExampleAxes::suitsParts(const Node& holder, Layouts inputs) const {
   return bodySuitsParts(holder, inputs);
 }
 
-bool ExampleAxes::bodySuitsParts(const Node& holder, const Layouts& parameters) const {
+bool ExampleAxes::bodySuitsParts(const Node& holder, const Layouts& parameters) {
   requireStackForBody();
   ExampleAxes inside(examples_);
-  Region body;
-  for (const auto& [name, attribute] : holder.op->attributes()) {
-    if (!listsVariables(name)) continue;
-    const VariableList listed = listedIn(holder, attribute);
-    if (name != "parameters") body.results.insert(body.results.end(), listed.begin(), listed.end());
-    for (std::size_t i = 0; name == "parameters" && i < listed.size(); ++i) {
-      body.parameters.insert(listed[i]);
-      inside.set(listed[i], parameters[i]);
-    }
-  }
+  const Region body = bodyOf(holder);
+  const VariableList listed = listedIn(holder, holder.op->attributes().at("parameters"));
+  for (std::size_t i = 0; i < listed.size(); ++i) inside.set(listed[i], parameters[i]);
   // A rule may end in a sum over the examples, as the gradient of a weight does. Any other gradient that has
   // no examples would be counted once for each part.
   const bool isRule = holder.traits.isCustomGradient();
   VariableSet sums;
   for (const Node* node : nodesOf(body, mayNeed)) {
-    if (std::ranges::any_of(node->inputs, [&](const Variable* input) { return sums.contains(input); }))
-      return false;
+    ArgSet summands;
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      if (readsValue(*node, i) && sums.contains(node->inputs[i])) summands.add(i);
+    }
     const Role role = inside.add(*node);
-    if (role == Role::Sum && isRule) {
+    const bool givesSum = summands.empty() ? isRule && role == Role::Sum
+                                           : role == Role::NoExamples && isLinearIn(*node, summands);
+    if (givesSum) {
       sums.insert(node->outputs[0]);
-    } else if (role != Role::NoExamples && role != Role::EachExample) {
+    } else if (!summands.empty() || (role != Role::NoExamples && role != Role::EachExample)) {
       return false;
     }
   }
+  // A body has one key, which is either the part's or the whole's.
+  if (!inside.drawing_.empty() && inside.drawsForAll_) return false;
+  if (!inside.drawing_.empty()) drawing_.insert(&holder);
+  drawsForAll_ = drawsForAll_ || inside.drawsForAll_;
   return std::ranges::all_of(body.results, [&](const Variable* result) {
     const Layout layout = inside.of(result);
-    return layout.isInOrder() && (!isRule || layout.varies() || sums.contains(result));
+    return layout.canJoin() &&
+           (!isRule || layout.varies() || sums.contains(result) || isZeros(Access::handle(*result)));
   });
 }
 

@@ -12,24 +12,40 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "autodiff/region.hpp"
 
 namespace dodiff::detail::parts {
+
+/// How an axis goes through the examples, if others that came before it have been merged into it.
+struct Order {
+  static const Order any;  // of what is the same for all examples, or is random
+
+  bool operator==(const Order&) const = default;
+
+  std::int64_t repeats = 1;
+  int openAxes = 0;  // among those others, whose sizes may be 1 in only some batches
+};
+inline constexpr Order Order::any = {0, 0};
 
 struct Layout {
   static constexpr int none = -1;
   static constexpr int tangled = -2;  // as in [batch, batch] or [batch - 1]
 
   bool varies() const { return axis != none; }
-  bool isInOrder() const { return repeats <= 1 && !isOffsets; }
   int rank() const { return types[0].shape.rank(); }
+
+  /// Whether the parts' values, one after another, are the whole's.
+  bool canJoin() const { return (order == Order() || order == Order::any) && !offsetsInto; }
 
   std::array<TensorType, 2> types;  // for the two sizes of batch
   int axis = none;
-  std::int64_t repeats = 1;  // how often the axis goes through the examples; 0 if any order would do
-  bool isOffsets = false;    // its values are places in an array of the same examples
+  Order order = {};
+  std::optional<Order> offsetsInto =
+      {};  // if its values are places in an array of the same part, in that order
 };
 using Layouts = std::vector<Layout>;
 
@@ -38,8 +54,7 @@ enum class Role {
   NoExamples,   // alike in a part and in the whole
   EachExample,  // on each part alone
   Sum,          // on each part, and then added up
-  Mean,         // as a sum over a count
-  Statistics,   // a batch norm's, from two sums
+  Reduction,    // from sums and extremes over the parts: see reductions.hpp
   Whole,        // on all the examples, which must first be joined
 };
 
@@ -69,14 +84,19 @@ class ExampleAxes {
   /// Finds the layouts of its outputs. Throws if it takes only one size of batch.
   Role add(const Node& node);
 
+  /// Whether a node that has been added draws random numbers for each example, or has a body that does.
+  bool drawsForEach(const Node& node) const { return drawing_.contains(&node); }
+
  private:
   Layouts outputsOf(const Node& node, const Layouts& inputs) const;
-  Role roleOf(const Node& node, const Layouts& inputs, Layouts& outputs) const;
-  bool suitsParts(const Node& holder, Layouts inputs) const;
-  bool bodySuitsParts(const Node& holder, const Layouts& parameters) const;
+  Role roleOf(const Node& node, const Layouts& inputs, Layouts& outputs);
+  bool suitsParts(const Node& holder, Layouts inputs);
+  bool bodySuitsParts(const Node& holder, const Layouts& parameters);
 
   std::int64_t examples_;
   std::unordered_map<const Variable*, Layout> layouts_;
+  std::unordered_set<const Node*> drawing_;
+  bool drawsForAll_ = false;  // some node draws numbers that belong to no example
 };
 
 }  // namespace dodiff::detail::parts

@@ -33,7 +33,7 @@ constexpr std::string_view onMatrices =
 constexpr std::string_view onImages =
     " avg_pool avg_pool_gradient conv2d conv2d_input_gradient conv2d_transpose max_pool max_pool_gradient"
     " quantized_max_pool ";
-constexpr std::string_view sums = " conv2d_filter_gradient matmul reduce_norm1 reduce_sum sum_to term_count ";
+constexpr std::string_view sums = " conv2d_filter_gradient matmul reduce_norm1 reduce_sum sum_to ";
 
 /// Whether the node's "axis" or "axes" include that of x's examples.
 bool worksAlongExamples(const Node& node, const Layout& x) {
@@ -46,25 +46,48 @@ bool worksAlongExamples(const Node& node, const Layout& x) {
 
 bool isBeforeLast(const Layout& x, int count) { return !x.varies() || x.axis < x.rank() - count; }
 
-/// That of the values that it reads; nothing if they disagree.
-std::optional<std::int64_t> repeatsOf(const Node& node, const Layouts& inputs) {
-  std::int64_t repeats = 0;
+bool suits(const Order& given, const Order& wanted) { return given == Order::any || given == wanted; }
+
+/// Gives the outputs the order of the values that the node reads, and their offsets if it computes with
+/// those. Returns false if they disagree.
+bool inherit(const Node& node, const Layouts& inputs, Layouts& outputs) {
+  Order order = Order::any;
+  std::optional<Order> offsetsInto;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].varies() || inputs[i].repeats == 0 || !readsValue(node, i)) continue;
-    if (repeats != 0 && repeats != inputs[i].repeats) return std::nullopt;
-    repeats = inputs[i].repeats;
+    const Layout& x = inputs[i];
+    if (!x.varies() || !readsValue(node, i)) continue;
+    if (order == Order::any) order = x.order;
+    if (!offsetsInto) offsetsInto = x.offsetsInto;
+    if (!suits(x.order, order) || (x.offsetsInto && x.offsetsInto != offsetsInto)) return false;
   }
-  return repeats;
+  for (Layout& output : outputs) {
+    output.order = order;
+    if (types::index.has(output.types[0].dataType)) output.offsetsInto = offsetsInto;
+  }
+  return true;
 }
 
-/// The axes before the examples' go into their axis as repeats, or come out of it.
-bool keepsExamplesApart(const Layout& from, Layout& to, std::int64_t examples) {
-  const auto before = [](const Layout& x) { return subShape(x.types[0].shape, 0, x.axis).elementCount(); };
-  const std::int64_t times = before(from) * std::max<std::int64_t>(from.repeats, 1);
-  if (before(to) <= 0 || times <= 0 || times % before(to) != 0) return false;
-  to.repeats = times / before(to);
-  to.isOffsets = from.isOffsets;
-  return to.types[0].shape[to.axis] / examples % to.repeats == 0;
+/// The order that the axes before that of the examples would give it.
+Order leadOf(const Variable* x, const Layout& layout) {
+  const Shape declared = subShape(x->type.shape, 0, layout.axis);
+  return {subShape(layout.types[0].shape, 0, layout.axis).elementCount(),
+          static_cast<int>(std::ranges::count(declared, unknownSize))};
+}
+
+/// That of all its elements along one axis.
+Order flatOrderOf(const Variable* x, const Layout& layout) {
+  const Order lead = leadOf(x, layout);
+  return {lead.repeats * std::max<std::int64_t>(layout.order.repeats, 1),
+          lead.openAxes + layout.order.openAxes};
+}
+
+/// For a reshape: earlier axes go into that of the examples, or come out of it.
+bool keepsExamplesApart(const Node& node, const Layout& from, Layout& to, std::int64_t examples) {
+  const Order flat = flatOrderOf(node.inputs[0], from);
+  const Order lead = leadOf(node.outputs[0], to);
+  if (lead.repeats <= 0 || flat.repeats <= 0 || flat.repeats % lead.repeats != 0) return false;
+  to.order = {flat.repeats / lead.repeats, std::max(flat.openAxes - lead.openAxes, 0)};
+  return to.types[0].shape[to.axis] / examples % to.order.repeats == 0;
 }
 
 bool slicesAllExamples(const Node& node, const Layout& x, const Layout& result) {
@@ -76,9 +99,18 @@ bool slicesAllExamples(const Node& node, const Layout& x, const Layout& result) 
 /// gatherElements reads a flat array at such offsets.
 bool findsOffsetsOfOwnExample(const Node& node, const Layout& indices, const Layout& x, Layout& offsets) {
   if (!x.varies()) return true;
-  offsets.isOffsets = true;
-  return indices.axis == x.axis && !worksAlongExamples(node, x) && indices.repeats <= 1 && x.repeats <= 1 &&
+  offsets.offsetsInto = flatOrderOf(node.inputs[1], x);
+  return indices.axis == x.axis && !worksAlongExamples(node, x) && indices.canJoin() && x.canJoin() &&
          indices.types[0].shape[x.axis] == x.types[0].shape[x.axis];
+}
+
+/// For a gather or a scatter along the examples, at offsets.
+bool staysInPart(const Node& node, const Layouts& inputs, Layout& output) {
+  const Order places = inputs[1].order;
+  const Order table = inputs[1].offsetsInto.value();
+  const bool gathers = isAmong(node, " gather ");
+  output.order = gathers ? places : table;
+  return suits(inputs[0].order, table) && (gathers || suits(inputs[2].order, places));
 }
 
 /// A formula of sizes may be in proportion for two batches by chance.
@@ -101,11 +133,14 @@ bool takesEachExampleAlone(const Node& node, const Layouts& inputs, Layout& outp
   const DifferentialFunction& op = *node.op;
   if (isElementwise(op) || op.opType() == OpType::Broadcast || op.opType() == OpType::BroadcastBool)
     return true;
-  // What is out of order is computed on both sides, which would not draw alike.
-  if (isAmong(node, " attention attention_gradient dropout ") && output.repeats > 1) return false;
   if (isAmong(node, alongNoAxis)) return true;
   if (isAmong(node, ofShapes)) return holdsForOneExample(node, inputs, output, examples);
-  if (isAmong(node, views)) return inputs[0].varies() && keepsExamplesApart(inputs[0], output, examples);
+  if (isAmong(node, views))
+    return inputs[0].varies() && keepsExamplesApart(node, inputs[0], output, examples);
+  if (isAmong(node, " iota ") && op.attributes().contains("ofEntries") && output.varies()) {
+    output = {output.types, output.axis, {}, Order()};
+    return inputs[0].canJoin();
+  }
   if (isAmong(node, alongTheirAxes)) return !worksAlongExamples(node, inputs[0]);
   if (isAmong(node, onMatrices))
     return std::ranges::all_of(inputs, [](const Layout& x) { return isBeforeLast(x, 2); });
@@ -123,7 +158,7 @@ bool takesEachExampleAlone(const Node& node, const Layouts& inputs, Layout& outp
 }
 
 Role roleOfReduction(const Node& node, const Layouts& inputs) {
-  if (isAmong(node, " reduce_mean ")) return Role::Mean;
+  if (isAmong(node, " reduce_max reduce_mean reduce_min reduce_norm2 ")) return Role::Reduction;
   const bool isAlongImages = std::ranges::all_of(inputs, [](const Layout& x) { return x.axis <= 0; });
   return isAmong(node, sums) && (isAlongImages || !isAmong(node, " conv2d_filter_gradient ")) ? Role::Sum
                                                                                               : Role::Whole;
@@ -132,21 +167,35 @@ Role roleOfReduction(const Node& node, const Layouts& inputs) {
 }  // namespace
 
 Role roleOfBuiltIn(const Node& node, const Layouts& inputs, Layouts& outputs, std::int64_t examples) {
-  if (inputs.size() > 1 && inputs[1].isOffsets && isAmong(node, alongTheirAxes)) {  // a gather or a scatter
-    outputs[0].repeats = inputs[isAmong(node, " gather ") ? 1 : 0].repeats;
-    return Role::EachExample;
-  }
-  const std::optional<std::int64_t> repeats = repeatsOf(node, inputs);
-  if (!repeats) return Role::Whole;
-  for (Layout& output : outputs) output.repeats = *repeats;
+  if (isAmong(node, " gather scatter_add scatter_max scatter_min scatter_update ") && inputs[1].offsetsInto &&
+      worksAlongExamples(node, inputs[0]))
+    return staysInPart(node, inputs, outputs[0]) ? Role::EachExample : Role::Whole;
+  if (!inherit(node, inputs, outputs)) return Role::Whole;
+  if (isAmong(node, " shape_of ") ||
+      (isAmong(node, " standardize term_count ") && worksAlongExamples(node, inputs[0])))
+    return Role::Reduction;
 
   bool readsExamples = false;
   for (std::size_t i = 0; i < inputs.size(); ++i)
     readsExamples = readsExamples || (inputs[i].varies() && readsValue(node, i));
-  if (isAmong(node, " standardize term_count ") && worksAlongExamples(node, inputs[0]))
-    return readsExamples ? Role::Statistics : Role::Sum;
   if (readsExamples && !std::ranges::all_of(outputs, &Layout::varies)) return roleOfReduction(node, inputs);
   return takesEachExampleAlone(node, inputs, outputs[0], examples) ? Role::EachExample : Role::Whole;
+}
+
+bool drawsNumbers(const Node& node) {
+  if (!node.traits.builtIn) return false;
+  if (isAmong(node, " attention attention_gradient "))
+    return attribute<double>(node.op->attributes(), "rate") != 0;
+  return isAmong(node, " dropout random_normal random_uniform ");
+}
+
+bool isLinearIn(const Node& node, const ArgSet& arguments) {
+  const bool inFirst = arguments == ArgSet::only(0);
+  if (isAmong(node, " chain matmul multiply ")) return inFirst || arguments == ArgSet::only(1);
+  if (isAmong(node, " accumulate add subtract ")) return arguments.has(0) && arguments.has(1);
+  return inFirst &&
+         (isAmong(node, views) ||
+          isAmong(node, " divide identity negative permute reduce_mean reduce_sum require_shape sum_to "));
 }
 
 }  // namespace dodiff::detail::parts

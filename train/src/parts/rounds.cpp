@@ -82,9 +82,11 @@ struct Survey {
 
 Total totalOf(const Node& node, Fingerprints& fingerprints) {
   const Attributes attributes = node.op->attributes();
-  const Variable* x = node.inputs[0];
+  if (attributes.contains("refusal")) fail("{}", attribute<std::string>(attributes, "refusal"));
+  const Node* maker = node.inputs[0]->creator;
+  const std::string usual = "a result" + (maker == nullptr ? "" : atLine(maker->site.location));
   return {crossingOf(node).value(), fingerprints.of(node.outputs[0]),
-          fmt::format("\"{}\"{}", x->name, x->creator == nullptr ? "" : atLine(x->creator->site.location)),
+          attributes.contains("what") ? attribute<std::string>(attributes, "what") : usual,
           attributes.contains("tableRows") ? attribute<std::int64_t>(attributes, "tableRows") : 0};
 }
 
@@ -127,7 +129,7 @@ class Posting {
   }
 
   void post(const Node& total, const SDVariables& arguments) {
-    exchange(total, crossingOf(total) == Crossing::Join ? SDVariables{arguments[0]} : arguments, nullptr);
+    exchange(total, crossingOf(total) == Crossing::Rows ? arguments : SDVariables{arguments[0]}, nullptr);
     if (waits_) {
       unawaited_[total.outputs[0]] = arguments;
     } else {

@@ -45,9 +45,10 @@ const Arrays& SplitStep::totalsOf(BatchLoader& batch) {
              {leaves_.examples.name(), NDArray::scalar(batch.examples())}};
   Collector& collector = *rounds_.collector;
   collector.startStep();
+  if (!onePlan_ && roundPlans_.size() > 1) batch.keepParts();
   const auto runRound = [&](BatchPlans& plans) {
     for (std::size_t part = 0; part < batch.parts().size(); ++part) {
-      collector.startPart(!batch.isIdle(), part + 1 == batch.parts().size());
+      collector.startPart(batch.parts()[part].count, !batch.isIdle(), part + 1 == batch.parts().size());
       run(plans, batch, part);
     }
     collector.complete();

@@ -1,18 +1,29 @@
 #include "parts/two_sides.hpp"
 
-#include <limits>
-
 #include "dodiff/ops/math.hpp"
-#include "dodiff/ops/reduce.hpp"
 
 #include "autodiff/build.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/run_context.hpp"
+#include "ops/shape_ops.hpp"
 #include "parts/example_axes.hpp"
 #include "parts/node_copier.hpp"
+#include "parts/reductions.hpp"
 
 namespace dodiff::detail::parts {
 namespace {
+
+/// It is part of a total's label, so it has no automatic name, which may differ between ranks.
+std::string descriptionOf(const Variable* x) {
+  if (x->creator == nullptr) return fmt::format("\"{}\"", x->name);
+  return fmt::format("the result of op {}{}", x->creator->op->opName(), atLine(x->creator->site.location));
+}
+
+/// The sweep would look for the inputs of a custom gradient behind its value, where their images may not be.
+SDVariables withValueApart(const Node& node, SDVariables arguments) {
+  if (node.traits.isCustomGradient()) arguments[0] = stopGradient(arguments[0]);
+  return arguments;
+}
 
 class Separator {
  public:
@@ -60,11 +71,6 @@ class Separator {
   }
 
  private:
-  /// Either is made from the other when it is first needed.
-  struct Images {
-    SDVariable part, whole;
-  };
-
   /// No plan of a part writes a var, so none could tell whether a batch norm is being trained.
   bool isOpen(const Node& gate) {
     const auto [entry, isNew] = gates_.try_emplace(&gate);
@@ -82,11 +88,13 @@ class Separator {
                                                                      : std::nullopt;
   }
 
-  /// The argument that a `where` on a gate chooses.
+  /// The argument that a `where` on a gate chooses, unless it must also be broadcast.
   std::optional<std::size_t> choiceOf(const Node& node) {
     if (!node.traits.builtIn || node.op->opName() != "where") return std::nullopt;
     const std::optional<bool> open = gateValue(node.inputs[0]);
-    return open ? std::optional<std::size_t>(*open ? 1 : 2) : std::nullopt;
+    if (!open) return std::nullopt;
+    const std::size_t chosen = *open ? 1 : 2;
+    return node.inputs[chosen]->type == node.outputs[0]->type ? std::optional(chosen) : std::nullopt;
   }
 
   bool tracks(const Node& node) {
@@ -113,7 +121,7 @@ class Separator {
 
   SDVariable whole(const Variable* x) {
     Images& images = imagesOf(x);
-    if (images.whole.empty()) images.whole = joined(images.part, axes_.of(x).axis, leaves_);
+    if (images.whole.empty()) images.whole = joined(images.part, axes_.of(x).axis, leaves_, descriptionOf(x));
     return images.whole;
   }
 
@@ -122,7 +130,7 @@ class Separator {
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (mayNeed(node, i)) arguments[i] = part(node.inputs[i]);
     }
-    return arguments;
+    return withValueApart(node, arguments);
   }
 
   SDVariables wholeArguments(const Node& node) {
@@ -132,12 +140,11 @@ class Separator {
       if (!mayNeed(node, i)) continue;
       const bool isLike =
           !readsValue(node, i) && !hasRuleOfItsOwn(node) && axes_.of(x).varies() && !madeWhole_.contains(x);
-      arguments[i] = isLike ? likeJoined(part(x), axes_.of(x).axis, leaves_) : whole(x);
+      arguments[i] = isLike ? likeJoined(part(x), axes_.of(x).axis, leaves_, descriptionOf(x)) : whole(x);
     }
-    return arguments;
+    return withValueApart(node, arguments);
   }
 
-  /// What has examples draws its own random numbers in each part.
   SDVariables withPartKeys(const Node& node, SDVariables arguments) const {
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (partKeys_.contains(node.inputs[i])) arguments[i] = partKeys_.at(node.inputs[i]);
@@ -183,77 +190,68 @@ class Separator {
       case Role::EachExample:
         return addToParts(node);
       case Role::Sum:
-        return give(node, {sumOf(node)}, &Images::whole);
-      case Role::Mean:
-        return give(node,
-                    {meanOf(part(node.inputs[0]), node, attribute<bool>(node.op->attributes(), "keepDims"))},
-                    &Images::whole);
-      case Role::Statistics:
-        return addStatistics(node);
+        return give(node, {summed(partCopier_.outputsOn(node, partArguments(node))[0])}, &Images::whole);
+      case Role::Reduction:
+        return addReduction(node);
       case Role::Whole:
         madeWhole_.insert(node.outputs.begin(), node.outputs.end());
-        return give(node, copier_.outputsOn(node, wholeArguments(node)), &Images::whole);
+        return give(node, wholeOutputs(node), &Images::whole);
     }
+  }
+
+  SDVariables wholeOutputs(const Node& node) {
+    const Variable* x = node.inputs[0];
+    if (node.op->opName() != "iota" || !node.traits.builtIn || axes_.of(x).axis < 0)
+      return copier_.outputsOn(node, wholeArguments(node));
+    // Only the sizes that it counts along need be the same in all parts.
+    const Axes axes = normalizeAxes(attribute<Axes>(node.op->attributes(), "axes"), x->type.shape.rank());
+    if (axes.size() != 1 || axes[0] != axes_.of(x).axis) return copier_.outputsOn(node, wholeArguments(node));
+    return {iota(likeJoined(likeAxes({{part(x), axes}}), 0, leaves_, descriptionOf(x)), 0)};
   }
 
   /// The whole computes its own of an output that cannot be joined. Even one with no examples may depend on a
   /// part's other sizes.
   void addToParts(const Node& node) {
-    const auto varies = [&](const Variable* x) { return axes_.of(x).varies(); };
-    const auto canJoin = [&](const Variable* x) { return varies(x) && axes_.of(x).isInOrder(); };
-    SDVariables arguments = partArguments(node);
-    if (std::ranges::any_of(node.outputs, varies)) arguments = withPartKeys(node, arguments);
-    const SDVariables inPart = partCopier_.outputsOn(node, arguments);
-    give(node, inPart, &Images::part);
+    const auto canJoin = [&](const Variable* x) { return axes_.of(x).varies() && axes_.of(x).canJoin(); };
+    const bool draws = axes_.drawsForEach(node);
+    const SDVariables arguments = draws ? withPartKeys(node, partArguments(node)) : partArguments(node);
+    SDVariables outputs = partCopier_.outputsOn(node, arguments);
+    give(node, outputs, &Images::part);
     if (std::ranges::all_of(node.outputs, canJoin)) return;
-    const SDVariables others = wholeArguments(node);
-    const SDVariables inWhole =
-        NodeCopier::areSame(arguments, others) ? inPart : copier_.outputsOn(node, others);
-    for (std::size_t i = 0; i < inWhole.size(); ++i) {
-      if (!canJoin(node.outputs[i])) images_[node.outputs[i]].whole = inWhole[i];
+    if (draws) {
+      for (SDVariable& output : outputs) {
+        output = refused(output, descriptionOf(node.outputs[0]) +
+                                     " is random, and is needed for all the examples at once, but cannot be "
+                                     "put in their order. With a cluster or accumulate, put the examples' "
+                                     "axis first before you merge it with another");
+      }
+    } else if (const SDVariables others = wholeArguments(node); !NodeCopier::areSame(arguments, others)) {
+      outputs = copier_.outputsOn(node, others);
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (!canJoin(node.outputs[i])) images_[node.outputs[i]].whole = outputs[i];
     }
   }
 
-  /// How many elements of its argument, which has x's type, lie along the node's axes. Where the number of
-  /// examples tells that, no rank has to wait for it.
-  SDVariable countOf(In x, const Node& node) const {
-    const auto axes = attribute<Axes>(node.op->attributes(), "axes");
-    const SDVariable own = termCount(x, axes);
-    if (mayBeRagged_) return summed(own);
+  /// How many elements of the node's argument lie along its axes. Where the number of examples tells that, no
+  /// rank has to wait for it.
+  SDVariable countFor(const Node& node) {
+    const Attributes attributes = node.op->attributes();
+    if (!attributes.contains("axes")) return {};
+    const auto axes = attribute<Axes>(attributes, "axes");
+    if (mayBeRagged_) return summed(termCount(cast(part(node.inputs[0]), DataType::Bool), axes));
     const Shape shape = axes_.of(node.inputs[0]).types[0].shape;
     std::int64_t count = 1;
     for (const int axis : axes) count *= shape[axis];
-    return inType(leaves_.examples * (count / axes_.examples()), own.dataType());
+    return leaves_.examples * (count / axes_.examples());
   }
 
-  SDVariable sumOf(const Node& node) {
-    if (node.op->opName() == "term_count") return countOf(part(node.inputs[0]), node);
-    return summed(partCopier_.outputsOn(node, partArguments(node))[0]);
-  }
-
-  SDVariable meanOf(In x, const Node& node, bool keepDims) const {
-    const SDVariable total = summed(sum(x, attribute<Axes>(node.op->attributes(), "axes"), {keepDims}));
-    return total / countOf(x, node);
-  }
-
-  /// In Float64, where a large mean costs no digit of Float32, and no square of one overflows. The variance
-  /// has no slope in the mean.
-  void addStatistics(const Node& node) {
-    const DataType type = node.inputs[0]->type.dataType;
-    const SDVariable x = inType(part(node.inputs[0]), DataType::Float64);
-    const bool isCentred = attribute<bool>(node.op->attributes(), "centred");
-    const SDVariable mean = isCentred ? meanOf(x, node, true) : scalarLike(x, 0);
-    const SDVariable squares = meanOf(square(x - stopGradient(mean)), node, true);
-    const SDVariable variance = abs(where(isInf(squares), std::numeric_limits<double>::quiet_NaN(), squares));
-    // As a constant, epsilon shows that the root has no singular point.
-    const Variable* epsilon = node.inputs[1];
-    const SDVariable inverseSpread =
-        rsqrt(epsilon->kind == VariableType::Constant ? variance + epsilon->value.toDouble()
-                                                      : variance + inType(whole(epsilon), DataType::Float64));
-    give(node,
-         {{}, inType(inverseSpread, type), inType(spread(mean, variance), type), inType(variance, type)},
-         &Images::whole);
-    give(node, {inType((x - shared(mean)) * shared(inverseSpread), type)}, &Images::part);
+  void addReduction(const Node& node) {
+    const Variable* x = node.inputs[0];
+    const std::vector<Images> outputs =
+        reducedInParts(node, {part(x), axes_.of(x).axis, countFor(node)},
+                       node.inputs.size() > 1 ? whole(node.inputs[1]) : SDVariable());
+    for (std::size_t i = 0; i < outputs.size(); ++i) images_[node.outputs[i]] = outputs[i];
   }
 
   Graph& graph_;

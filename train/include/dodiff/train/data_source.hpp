@@ -31,7 +31,8 @@ class DataSource {
   virtual Arrays read(const BatchRequest& request) = 0;
 
   /// Whether the next batch may be read on another thread while this one is used. No read then overlaps
-  /// another, or a listener. The source must not read the model's vars, since those are changing.
+  /// another, or a listener. The source must not depend on the model's vars, or on what a listener does in
+  /// onStep: the next batch has been read by then, but a resumed run reads it afterwards.
   virtual bool readsAhead() const { return false; }
 };
 
