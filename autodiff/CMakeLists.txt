@@ -8,7 +8,8 @@ endif()
 
 dodiff_module(autodiff AFTER linalg
   UNITS ". graph program reports runtime" "passes memory" "regions sweep transforms" "sparsity"
-  SMALL c_source/ checker/ reports/ regions/ sweep/ transforms/
+  SMALL c_source/ checker/ primitives/batching primitives/picked primitives/premise primitives/term primitives/views
+    reports/ regions/ sweep/ transforms/
   SOURCES
     c_source/c_array_steps.cpp
     c_source/c_arrays.cpp

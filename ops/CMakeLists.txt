@@ -1,7 +1,8 @@
 dodiff_module(ops AFTER autodiff
   UNITS "nn loss random" ". matrix shape" "sparse quantized" "image symbolic"
-  SMALL image/ symbolic/ loss/ctc loss/losses loss/weighting matrix/ nn/attention_formulas nn/lengths nn/normalization
-    nn/recurrent random/distributions
+  SMALL image/ symbolic/ loss/ctc loss/losses loss/weighting matrix/ nn/attention_formulas nn/convolution nn/lengths
+    nn/normalization nn/pooling nn/recurrent nn/windows random/distributions reduce/statistics shape/brackets
+    shape/gather.cpp shape/repeat shape/scatter shape/segments shape/size_formula
   SOURCES
     image/channels.cpp
     image/grids.cpp

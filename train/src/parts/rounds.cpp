@@ -140,10 +140,10 @@ class Posting {
   SDVariables exchange(const Node& total, SDVariables arguments, const DifferentialFunction* awaited) {
     SDVariable& token = tokens_[waits_ ? 0 : survey_.rounds - 1 - survey_.totalsAfter.at(&total)];
     arguments.insert(arguments.begin(), token);
-    SDVariables outputs = graph_
-                              .addNode(std::make_unique<Exchange>(arguments, rounds_.collector,
-                                                                  survey_.numbers.at(&total), awaited))
-                              .op->outputVariables();
+    Node& node = graph_.addNode(
+        std::make_unique<Exchange>(arguments, rounds_.collector, survey_.numbers.at(&total), awaited));
+    node.site = {"putting a batch together"};  // fit's own line comes before any error already
+    SDVariables outputs = node.op->outputVariables();
     token = outputs[0];
     return outputs;
   }
