@@ -8,6 +8,7 @@
 #include "mpi/ranks.hpp"
 #include "ranks/traffic.hpp"
 #include "support/files.hpp"
+#include "support/user_op.hpp"
 #include "train/noisy_model.hpp"
 
 namespace {
@@ -26,32 +27,6 @@ struct Numbers final : DataSource {
 
   std::int64_t count;
   std::string seen;
-};
-
-/// Passes its argument on. If it is given a test, it first waits until that holds, or for half a minute.
-class Waiting final : public DifferentialFunction {
- public:
-  using Test = std::function<bool()>;
-
-  Waiting(const SDVariable& x, Test forwardTest, Test backwardTest)
-      : DifferentialFunction({x}), forward_(std::move(forwardTest)), backward_(std::move(backwardTest)) {}
-
-  std::string_view opName() const override { return "waiting"; }
-  std::vector<TensorType> calculateOutputTypes(std::span<const TensorType> inputs) const override {
-    return {inputs[0]};
-  }
-  void forward(std::span<const NDArray> inputs, std::span<NDArray> outputs) const override {
-    for (int i = 0; i < 30'000 && forward_ && !forward_(); ++i)
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    std::ranges::copy(inputs[0].values<double>(), outputs[0].values<double>().begin());
-  }
-  SDVariables doDiff(const SDVariables& gradients) const override {
-    return {
-        arg().sameDiff().addOp(std::make_unique<Waiting>(gradients[0], backward_, nullptr)).outputVariable()};
-  }
-
- private:
-  Test forward_, backward_;
 };
 
 }  // namespace
@@ -139,10 +114,21 @@ TEST_CASE("the last layer's gradient travels before the backward pass reaches th
   if (rankCount() == 1) return;
   const bench::Traffic start = bench::Traffic::now();
   bool hasTravelled = false;
-  const auto test = [&] { return hasTravelled = (bench::Traffic::now() - start).summed >= 500 * 500 * 8; };
+  bool hasWaited = false;
+  const auto waitForTraffic = [&](double gradient) {
+    for (int i = 0; i < 30'000 && !hasTravelled && !hasWaited; ++i) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      hasTravelled = (bench::Traffic::now() - start).summed >= 500 * 500 * 8;
+    }
+    hasWaited = true;
+    return gradient;
+  };
   Study study([&](Study& s) {
     const auto waiting = [&](const SDVariables& each) {
-      return s.sd.addOp(std::make_unique<Waiting>(each[0], nullptr, test)).outputVariables();
+      const auto rule = [&](const SDVariable& gradient, const SDVariable&) {
+        return SDVariables{userOp(gradient, waitForTraffic)};
+      };
+      return SDVariables{userOp(each[0], std::identity(), rule)};
     };
     const SDVariable first = vmap({layers::dense(s.input("x", {3}), "first", 500)}, waiting)[0];
     s.config.loss = mean(square(layers::dense(tanh(layers::dense(first, "middle", 500)), "last", 500)));

@@ -206,6 +206,10 @@ std::map<std::string, Study::Builder> networks() {
        }},
       {"a running sum through merged axes",
        [](Study& s) { s.config.loss = mean(sin(cumsum(reshape(transpose(hiddenOf(s)), {-1}), 0))); }},
+      {"a batch norm of the examples twice over, and a running sum of that",
+       [](Study& s) {
+         s.config.loss = mean(sin(cumsum(layers::batchNorm(tile(hiddenOf(s), {2, 1}), "norm"), 0)));
+       }},
       {"a mean inside a loop",
        [](Study& s) {
          const SDVariable w = s.weight("w", {3});

@@ -252,6 +252,8 @@ class Separator {
         reducedInParts(node, {part(x), axes_.of(x).axis, countFor(node)},
                        node.inputs.size() > 1 ? whole(node.inputs[1]) : SDVariable());
     for (std::size_t i = 0; i < outputs.size(); ++i) images_[node.outputs[i]] = outputs[i];
+    const Layout first = axes_.of(node.outputs[0]);
+    if (first.varies() && !first.canJoin()) images_[node.outputs[0]].whole = wholeOutputs(node)[0];
   }
 
   Graph& graph_;
