@@ -165,7 +165,7 @@ void train(const ModelSource& source, const TrainOptions& options) {
   selectOutputs(model, source.outputs, options);
   const Objective objective = objectiveOf(model, feedsFor(model, fixed), source, options);
   TrainingConfig config = configOf(model, objective, source, options);
-  const Names trained = namesOf(config.minimize.variables.list().value());
+  const Names trained = namesOf(config.minimize.variables.list().value_or(SDVariables()));
   for (const std::string& name : headWeights) {
     if (std::ranges::count(trained, name) == 0)
       fail("the new head's weight {:?} would stay random, since it is not trained", name);

@@ -50,13 +50,17 @@ void MpiRanks::startSum(const Meeting& meeting, const NDArray& values) {
   changed_.notify_all();
 }
 
-void MpiRanks::finishSums() {
+std::exception_ptr MpiRanks::failureOfSums() {
   std::unique_lock lock(mutex_);
   isAwaited_ = true;
   if (isBusy_) changed_.notify_all();
   changed_.wait(lock, [&] { return !isBusy_; });
   while (!sums_.empty()) doNextSum(lock);
-  if (failure_) std::rethrow_exception(std::exchange(failure_, {}));
+  return std::exchange(failure_, {});
+}
+
+void MpiRanks::finishSums() {
+  if (const std::exception_ptr failure = failureOfSums()) std::rethrow_exception(failure);
 }
 
 std::vector<std::string> MpiRanks::gather(const Meeting& meeting, std::string_view own) {
@@ -70,11 +74,7 @@ void MpiRanks::fail(const std::string& message) {
 }
 
 void MpiRanks::close() {
-  try {
-    finishSums();
-  } catch (
-      const SharedFailure&) {  // NOLINT(bugprone-empty-catch): the others have it, and this rank is ending
-  }
+  failureOfSums();  // the others have that too, and this rank is ending
   channel_.close();
   {
     const std::scoped_lock lock(mutex_);

@@ -36,6 +36,9 @@ class MpiRanks final : public Ranks {
     NDArray values;
   };
 
+  /// Finishes them. Null if none has failed.
+  std::exception_ptr failureOfSums();
+
   void work();
   void doNextSum(std::unique_lock<std::mutex>& lock);
   void pause();

@@ -20,7 +20,7 @@ struct Source final : DataSource {
         NDArray::of({request.examples.size()}, std::vector(request.examples.begin(), request.examples.end()));
     Arrays batch;
     for (const auto& [name, array] : arrays)
-      batch[name] = compute([](auto x, auto at) { return gather(x, at); }, array, rows);
+      batch[name] = compute([](const auto& x, const auto& at) { return gather(x, at); }, array, rows);
     return batch;
   }
 

@@ -56,9 +56,8 @@ void detail::copyValues(const NDArray& from, const NDArray& to) {
 
 void detail::addNumbers(DataType type, const void* from, std::size_t bytes, void* to) {
   dispatch<types::real>(realTypeOf(type), [&]<class T>() {
-    const auto* terms = static_cast<const T*>(from);
-    std::transform(terms, terms + bytes / sizeof(T), static_cast<T*>(to), static_cast<T*>(to),
-                   std::plus<T>());
+    const std::span terms(static_cast<const T*>(from), bytes / sizeof(T));
+    std::transform(terms.begin(), terms.end(), static_cast<T*>(to), static_cast<T*>(to), std::plus<T>());
   });
 }
 

@@ -1,5 +1,6 @@
 // The layers that are made of other layers.
 
+#include "dodiff/autodiff/primitives.hpp"
 #include "dodiff/ops/math.hpp"
 #include "dodiff/ops/nn.hpp"
 #include "dodiff/ops/random.hpp"

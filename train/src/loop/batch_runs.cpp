@@ -32,8 +32,9 @@ Repetition repetitionOf(std::optional<SplitStep>& split, BatchLoader& batch) {
 
 TrainingRun::TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures,
                          const Descent& descent)
-    : steps_(std::in_place, sd, PlanSpec{config.feeds, figures, config.updates, config.training}, descent,
-             config.minimize.weightDecay) {}
+    : steps_(std::make_unique<FiniteSteps>(sd,
+                                           PlanSpec{config.feeds, figures, config.updates, config.training},
+                                           descent, config.minimize.weightDecay)) {}
 
 TrainingRun::TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVariables& figures,
                          const SDVariables& trained, BatchLoader& sample, bool scalesRate)
@@ -53,14 +54,15 @@ TrainingRun::TrainingRun(SameDiff& sd, const TrainingConfig& config, const SDVar
     spec.updates = split.updates();
     given.gradients = split.gradients();
   }
-  steps_.emplace(sd, spec, descend(figures.front(), config.updater, config.minimize, given),
-                 config.minimize.weightDecay);
+  steps_ = std::make_unique<FiniteSteps>(sd, spec,
+                                         descend(figures.front(), config.updater, config.minimize, given),
+                                         config.minimize.weightDecay);
 }
 
 void TrainingRun::run(BatchLoader& batch, double rateFactor, const std::function<void(const Plan&)>& use) {
   rateFactor_.values<double>()[0] = rateFactor;
-  use(steps_.value().take(feedsOf(split_, batch), repetitionOf(split_, batch)));
-  steps_.value().release();
+  use(steps_->take(feedsOf(split_, batch), repetitionOf(split_, batch)));
+  steps_->release();
   if (split_) split_->countRun();
 }
 
@@ -71,14 +73,15 @@ ValidationRun::ValidationRun(SameDiff& sd, const TrainingConfig& config, const S
     split_.emplace(sd, parts::BatchSpec{asScalars(figures), config.feeds}, sample, examples,
                    Ranks::of(config.cluster), config.accumulate == 1);
   }
-  plans_.emplace(sd, PlanSpec{.feeds = config.feeds, .outputs = split_ ? split_->figures() : figures});
+  plans_ = std::make_unique<BatchPlans>(
+      sd, PlanSpec{.feeds = config.feeds, .outputs = split_ ? split_->figures() : figures});
   if (split_) return;
   plans_->planFor(sample);
   plans_->release();
 }
 
 void ValidationRun::run(BatchLoader& batch, const std::function<void(const Plan&)>& use) {
-  BatchPlans& plans = plans_.value();
+  BatchPlans& plans = *plans_;
   const Arrays& feeds = feedsOf(split_, batch);
   Plan& plan = plans.planFor(feeds);
   plan.run();

@@ -26,7 +26,7 @@ class TrainingRun {
   bool scalesRate_ = false;
   NDArray rateFactor_ = NDArray::scalar(1.0);
   std::optional<parts::SplitStep> split_;
-  std::optional<FiniteSteps> steps_;
+  std::unique_ptr<FiniteSteps> steps_;
 };
 
 class ValidationRun {
@@ -41,7 +41,7 @@ class ValidationRun {
  private:
   SameDiff& sd_;
   std::optional<parts::SplitStep> split_;
-  std::optional<BatchPlans> plans_;
+  std::unique_ptr<BatchPlans> plans_;
 };
 
 }  // namespace dodiff::detail

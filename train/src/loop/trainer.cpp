@@ -92,7 +92,8 @@ Trainer::Trainer(SameDiff& sd, const DataSet& data, const TrainingConfig& config
                 .stepsBefore = Access::graph(sd).fitted().steps,
                 .totals = figures_.noTotals()} {
   checkUpdates(config.updates, descent_);
-  if (!Division::of(config).divides()) training_.emplace(sd, config, figures_.outputs(), descent_);
+  if (!Division::of(config).divides())
+    training_ = std::make_unique<TrainingRun>(sd, config, figures_.outputs(), descent_);
   requireAtLeast("epochs", config.epochs, 0);
   if (std::ranges::count(config.listeners, nullptr) != 0) fail("a listener is null");
   std::vector<Curve>& curves = progress_.history.curves;
@@ -116,7 +117,8 @@ void Trainer::prepareValidation() {
     // So that a mistake in it shows now, and not after an epoch.
     Arrays sample = config_.validation.arrays();
     for (auto& [name, array] : sample) array = array.rows(0, batches.sizeOf(0));
-    validation_.emplace(sd_, config_, figures_.outputs(), sample, batches.sizeOf(0));
+    validation_ =
+        std::make_unique<ValidationRun>(sd_, config_, figures_.outputs(), sample, batches.sizeOf(0));
   };
   during([] { return "validation"; }, prepare);
 }
@@ -167,10 +169,11 @@ void Trainer::takeStep() {
   const bool scalesRate = progress_.rateFactor != 1;
   if (!training_ || (scalesRate && !training_->scalesRate())) {
     addLateNodes([&] {
-      training_.emplace(sd_, config_, figures_.outputs(), descent_.variables, loader_, scalesRate);
+      training_ = std::make_unique<TrainingRun>(sd_, config_, figures_.outputs(), descent_.variables, loader_,
+                                                scalesRate);
     });
   }
-  training_.value().run(loader_, progress_.rateFactor, [this](const Plan& plan) {
+  training_->run(loader_, progress_.rateFactor, [this](const Plan& plan) {
     progress_.loss = meanOf(plan.output(0));
     figures_.add(progress_.totals, plan, loader_.examples());
   });
@@ -208,10 +211,11 @@ Totals Trainer::validate(BatchLoader& loader) {
       const Arrays& first = loader.arraysOf(0);
       dataRecord_.noteValidationBatch(first);
       if (!validation_)
-        addLateNodes(
-            [&] { validation_.emplace(sd_, config_, figures_.outputs(), first, loader.examples()); });
-      validation_.value().run(loader,
-                              [&](const Plan& plan) { figures_.add(totals, plan, loader.examples()); });
+        addLateNodes([&] {
+          validation_ =
+              std::make_unique<ValidationRun>(sd_, config_, figures_.outputs(), first, loader.examples());
+        });
+      validation_->run(loader, [&](const Plan& plan) { figures_.add(totals, plan, loader.examples()); });
     };
     during(
         [&] {

@@ -73,8 +73,8 @@ class Trainer {
   Descent descent_;  // on a whole batch
   BatchLoader loader_;
   std::optional<BatchLoader> validationLoader_;
-  std::optional<TrainingRun> training_;
-  std::optional<ValidationRun> validation_;
+  std::unique_ptr<TrainingRun> training_;
+  std::unique_ptr<ValidationRun> validation_;
   DataRecord dataRecord_;
   ModelRecord modelRecord_;
   Progress progress_;

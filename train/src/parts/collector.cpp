@@ -25,7 +25,7 @@ NDArray byExample(const NDArray& rows, std::int64_t examples) {
 }
 
 NDArray asRows(const NDArray& examples) {
-  const Shape shape = examples.shape();
+  const Shape& shape = examples.shape();
   return examples.reshape(withSize(subShape(shape, 1, shape.rank()), 0, shape[0] * shape[1]));
 }
 

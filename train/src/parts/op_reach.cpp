@@ -105,9 +105,8 @@ bool findsOffsetsOfOwnExample(const Node& node, const Layout& indices, const Lay
 }
 
 /// For a gather or a scatter along the examples, at offsets.
-bool staysInPart(const Node& node, const Layouts& inputs, Layout& output) {
+bool staysInPart(const Node& node, const Layouts& inputs, const Order& table, Layout& output) {
   const Order places = inputs[1].order;
-  const Order table = inputs[1].offsetsInto.value();
   const bool gathers = isAmong(node, " gather ");
   output.order = gathers ? places : table;
   return suits(inputs[0].order, table) && (gathers || suits(inputs[2].order, places));
@@ -167,9 +166,11 @@ Role roleOfReduction(const Node& node, const Layouts& inputs) {
 }  // namespace
 
 Role roleOfBuiltIn(const Node& node, const Layouts& inputs, Layouts& outputs, std::int64_t examples) {
-  if (isAmong(node, " gather scatter_add scatter_max scatter_min scatter_update ") && inputs[1].offsetsInto &&
-      worksAlongExamples(node, inputs[0]))
-    return staysInPart(node, inputs, outputs[0]) ? Role::EachExample : Role::Whole;
+  if (isAmong(node, " gather scatter_add scatter_max scatter_min scatter_update ") &&
+      worksAlongExamples(node, inputs[0])) {
+    const std::optional<Order>& table = inputs[1].offsetsInto;
+    if (table) return staysInPart(node, inputs, *table, outputs[0]) ? Role::EachExample : Role::Whole;
+  }
   if (!inherit(node, inputs, outputs)) return Role::Whole;
   if (isAmong(node, " shape_of ") ||
       (isAmong(node, " standardize term_count ") && worksAlongExamples(node, inputs[0])))

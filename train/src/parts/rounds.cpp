@@ -1,6 +1,7 @@
 #include "parts/rounds.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "autodiff/built_in_op.hpp"
 #include "autodiff/fingerprint.hpp"
@@ -56,13 +57,13 @@ struct Survey {
       forEachMaker(*node, [&](const Node* maker) { time = std::max(time, times.at(maker)); });
       times[node] = time;
     }
-    std::ranges::stable_sort(nodes, {}, [&](const Node* node) { return times.at(node); });
+    std::ranges::sort(nodes, {}, [&](const Node* node) { return std::pair(times.at(node), node->id); });
     for (const Node* node : nodes) {
       if (isTotal(crossingOf(*node).value_or(Crossing::Share))) numbers.emplace(node, numbers.size());
     }
-    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-      const std::size_t after = totalsAfter[*node] + numbers.count(*node);
-      forEachMaker(**node,
+    for (const Node* node : std::views::reverse(nodes)) {
+      const std::size_t after = totalsAfter[node] + numbers.count(node);
+      forEachMaker(*node,
                    [&](const Node* maker) { totalsAfter[maker] = std::max(totalsAfter[maker], after); });
       rounds = std::max(rounds, after);
     }
@@ -85,7 +86,7 @@ Total totalOf(const Node& node, Fingerprints& fingerprints) {
   if (attributes.contains("refusal")) fail("{}", attribute<std::string>(attributes, "refusal"));
   const Node* maker = node.inputs[0]->creator;
   const std::string usual = "a result" + (maker == nullptr ? "" : atLine(maker->site.location));
-  return {crossingOf(node).value(), fingerprints.of(node.outputs[0]),
+  return {crossingOf(node).value_or(Crossing::Sum), fingerprints.of(node.outputs[0]),
           attributes.contains("what") ? attribute<std::string>(attributes, "what") : usual,
           attributes.contains("tableRows") ? attribute<std::int64_t>(attributes, "tableRows") : 0};
 }

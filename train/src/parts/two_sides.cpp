@@ -3,6 +3,7 @@
 #include "dodiff/ops/math.hpp"
 
 #include "autodiff/build.hpp"
+#include "autodiff/checks.hpp"
 #include "autodiff/rule_ops.hpp"
 #include "autodiff/run_context.hpp"
 #include "ops/shape_ops.hpp"
