@@ -86,6 +86,8 @@ TEST_CASE("under a memory cap, what does not fit is an Error, and training goes 
   CHECK(equal(getWeights(model.sd), weights));
   fit(model.sd, model.feeds, {.loss = model.loss, .epochs = 5});
   CHECK(model.loss.eval(model.feeds).item<float>() < loss.item<float>());
+  // The same step fits in parts.
+  CHECK(fit(model.sd, large.feeds, {.loss = model.loss, .batchSize = 1000, .accumulate = 100}).epochs() == 1);
 }
 
 TEST_CASE("a thread's scratch memory is refused before a run starts, and is freed when the thread ends") {

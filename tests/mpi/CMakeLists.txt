@@ -39,5 +39,6 @@ catch_discover_tests(dodiff_mpirun_tests PROPERTIES TIMEOUT 600 PROCESSORS 2 ENV
 
 if(BUILD_SHARED_LIBS)
   add_test(NAME "the core does not need MPI" COMMAND ${CMAKE_READELF} --dynamic $<TARGET_FILE:dodiff>)
-  set_tests_properties("the core does not need MPI" PROPERTIES PASS_REGULAR_EXPRESSION NEEDED FAIL_REGULAR_EXPRESSION libmpi)
+  set_tests_properties("the core does not need MPI" PROPERTIES
+    PASS_REGULAR_EXPRESSION NEEDED FAIL_REGULAR_EXPRESSION libmpi)
 endif()

@@ -7,7 +7,8 @@ dodiff_program(dodiff_process_tests
   test_small_stack.cpp
   test_two_graphs.cpp
   test_workers.cpp)
-target_include_directories(dodiff_process_tests PRIVATE ${PROJECT_SOURCE_DIR}/linalg/src ${PROJECT_SOURCE_DIR}/linalg/internal)
+target_include_directories(dodiff_process_tests PRIVATE
+  ${PROJECT_SOURCE_DIR}/linalg/src ${PROJECT_SOURCE_DIR}/linalg/internal)
 target_link_libraries(dodiff_process_tests PRIVATE test_support)
 if(DODIFF_INTERCHANGE)
   target_link_libraries(dodiff_process_tests PRIVATE dodiff::interchange)

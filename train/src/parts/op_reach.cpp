@@ -23,11 +23,9 @@ constexpr std::string_view alongNoAxis =
 constexpr std::string_view views = " expand_dims merge_axes reshape reshape_like split_axis squeeze ";
 constexpr std::string_view ofShapes = " computed_sizes joined_shape picked_sizes resized ";
 constexpr std::string_view alongTheirAxes =
-    " argmax argmin argsort concat cumprod cumsum gather iota linear_recurrence reduce_max reduce_mean "
-    "reduce_min"
-    " reduce_norm1 reduce_norm2 reduce_prod reduce_sum scatter_add scatter_max scatter_min scatter_update "
-    "split"
-    " standardize term_count ";
+    " argmax argmin argsort concat cumprod cumsum gather iota linear_recurrence reduce_max reduce_mean"
+    " reduce_min reduce_norm1 reduce_norm2 reduce_prod reduce_sum scatter_add scatter_max scatter_min"
+    " scatter_update split standardize term_count ";
 constexpr std::string_view onMatrices =
     " adjugate attention attention_gradient cholesky complete_qr det eigh log_abs_det logdet lu qr svd ";
 constexpr std::string_view onImages =
