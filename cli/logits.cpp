@@ -19,6 +19,12 @@ std::optional<int> axisAfter(const DifferentialFunction& op, int axis) {
     const auto isIt = [&](std::int64_t each) { return each == axis || each == axis - from.rank(); };
     return std::ranges::find_if(order, isIt) - order.begin();
   }
+  return sameAxis(from, axis, to);
+}
+
+}  // namespace
+
+std::optional<int> sameAxis(const Shape& from, int axis, const Shape& to) {
   const auto step = [](const Shape& shape, int at) {
     return detail::subShape(shape, at + 1, shape.rank()).elementCount();
   };
@@ -27,8 +33,6 @@ std::optional<int> axisAfter(const DifferentialFunction& op, int axis) {
   }
   return {};
 }
-
-}  // namespace
 
 bool onlyRearranges(std::string_view op) {
   static const std::set<std::string_view> names = {"expand_dims", "identity",     "merge_axes", "permute",

@@ -18,17 +18,6 @@ struct Weight {
   int axis;
 };
 
-/// The axis of `before` that is this one of `after`, if the two differ only by axes of size 1.
-std::optional<int> sameAxis(const Shape& after, int axis, const Shape& before) {
-  const auto sizeFrom = [](const Shape& shape, int first) {
-    return subShape(shape, first, shape.rank()).elementCount();
-  };
-  for (int each = before.rank(); each-- > 0;) {
-    if (before[each] == after[axis] && sizeFrom(before, each) == sizeFrom(after, axis)) return each;
-  }
-  return std::nullopt;
-}
-
 /// The var that x is, if only rearranged.
 std::optional<Weight> weightBehind(const Variable* x, std::optional<int> axis) {
   for (; axis && x->creator != nullptr; x = x->creator->inputs[0]) {

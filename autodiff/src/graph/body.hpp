@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "autodiff/built_in_op.hpp"
+#include "autodiff/listed_variables.hpp"
 #include "autodiff/region.hpp"
 
 namespace dodiff::detail {
@@ -41,11 +42,6 @@ VariableSet parametersRead(const Region& region, const EdgeFilter& follows = rea
 /// What the results need beside the region's parameters and its own constants: the other leaves, and the
 /// variables that were made before the graph had `firstInside` of them.
 PassedList capturedBy(const Region& region, std::size_t firstInside = 0);
-
-/// A list of variables as an attribute, and back. `anchor` is any variable of their graph.
-Attribute variablesAttribute(const VariableList& variables);
-VariableList variablesAttribute(const Attributes& attributes, const std::string& name,
-                                const SDVariable& anchor);
 
 /// Throws unless the predicate is a Bool scalar.
 void checkPredicate(const Input& predicate);

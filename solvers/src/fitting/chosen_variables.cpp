@@ -1,11 +1,14 @@
 #include "solvers/chosen_variables.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <unordered_set>
 #include <utility>
 
 #include "autodiff/checks.hpp"
 #include "autodiff/fingerprint.hpp"
 #include "autodiff/hidden_inputs.hpp"
+#include "autodiff/listed_variables.hpp"
 
 namespace dodiff::detail {
 
@@ -61,10 +64,10 @@ std::vector<const Node*> nodesBehind(const SDVariables& losses) {
       if (!seen.insert(node).second) continue;
       nodes.push_back(node);
       if (!node->traits.holdsRegion) continue;
-      for (const auto& [name, attribute] : node->op->attributes()) {
-        if (!listsVariables(name)) continue;
-        for (const std::int64_t place : std::get<std::vector<std::int64_t>>(attribute))
-          next.push_back(graph.variables()[place].get());
+      const Attributes attributes = node->op->attributes();
+      for (const auto& [name, attribute] : attributes) {
+        if (listsVariables(name))
+          std::ranges::copy(variablesAttribute(attributes, name, losses.front()), std::back_inserter(next));
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "autodiff/listed_variables.hpp"
 #include "autodiff/wide_values.hpp"
 #include "linalg/array/type_set.hpp"
 
@@ -57,8 +58,8 @@ bool isBranchWithQuotient(const Node& node) {
   if (opOf(node.outputs[0]) != "cond") return false;
   Region body{{}, {node.inputs.begin(), node.inputs.end()}};
   for (const char* branch : {"results", "otherResults"}) {
-    for (const std::int64_t place : attributeOf<std::vector<std::int64_t>>(node.op->attributes(), branch))
-      body.results.push_back(node.outputs[0]->graph->variables()[place].get());
+    std::ranges::copy(variablesAttribute(node.op->attributes(), branch, node.op->outputVariable()),
+                      std::back_inserter(body.results));
   }
   return std::ranges::any_of(nodesOf(body, readsValue), isQuotient);
 }

@@ -5,6 +5,7 @@
 #include "autodiff/attributes.hpp"
 #include "autodiff/fingerprint.hpp"
 #include "autodiff/gradient_rows.hpp"
+#include "autodiff/listed_variables.hpp"
 #include "autodiff/nesting.hpp"
 #include "autodiff/users_ops.hpp"
 #include "linalg/errors/error_context.hpp"
@@ -29,18 +30,15 @@ int exampleAxisOf(const Shape& usual, const Shape& doubled, std::int64_t example
 
 bool isTangled(const Layout& layout) { return layout.axis == Layout::tangled; }
 
-VariableList listedIn(const Node& holder, const Attribute& places) {
-  VariableList variables;
-  for (const std::int64_t place : std::get<std::vector<std::int64_t>>(places))
-    variables.push_back(holder.outputs[0]->graph->variables()[place].get());
-  return variables;
+VariableList listedIn(const Node& holder, const std::string& name) {
+  return variablesAttribute(holder.op->attributes(), name, holder.op->outputVariable());
 }
 
 Region bodyOf(const Node& holder) {
   Region body;
   for (const auto& [name, attribute] : holder.op->attributes()) {
     if (!listsVariables(name)) continue;
-    const VariableList listed = listedIn(holder, attribute);
+    const VariableList listed = listedIn(holder, name);
     if (name == "parameters") {
       body.parameters.insert(listed.begin(), listed.end());
     } else {
@@ -140,7 +138,7 @@ bool ExampleAxes::suitsParts(const Node& holder, Layouts inputs) {
   for (Layout& input : inputs) input.order = {};
   if (holder.traits.isCustomGradient()) {
     // Its rule takes the gradient, the result, and the last arguments.
-    const auto others = std::ssize(listedIn(holder, attributes.at("parameters"))) - 2;
+    const auto others = std::ssize(listedIn(holder, "parameters")) - 2;
     Layouts parameters(2, inputs.front());
     parameters.insert(parameters.end(), inputs.end() - others, inputs.end());
     return bodySuitsParts(holder, parameters);
@@ -164,7 +162,7 @@ bool ExampleAxes::bodySuitsParts(const Node& holder, const Layouts& parameters) 
   requireStackForBody();
   ExampleAxes inside(examples_);
   const Region body = bodyOf(holder);
-  const VariableList listed = listedIn(holder, holder.op->attributes().at("parameters"));
+  const VariableList listed = listedIn(holder, "parameters");
   for (std::size_t i = 0; i < listed.size(); ++i) inside.set(listed[i], parameters[i]);
   // A rule may end in a sum over the examples, as the gradient of a weight does. Any other gradient that has
   // no examples would be counted once for each part.
